@@ -1,0 +1,59 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DEMO := --store out/demo-store --until 2026-08-11
+
+.PHONY: help demo test lint check docs bench bench-all test-lowest clean
+
+help: ## List the tasks
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' Makefile
+
+demo: $(VENV)/.run ## Ingest the samples, write the CSVs and the report to out/, print the milestones
+	$(BIN)/bootlake nightly data/samples --out out $(DEMO)
+	$(BIN)/bootlake query milestone_times $(DEMO)
+
+test: $(VENV)/.test ## Run the tests
+	$(BIN)/pytest -q -rs -n auto --maxprocesses 8 --dist worksteal
+
+lint: $(VENV)/.lint ## Run ruff, mypy, import-linter and sqlfluff
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/sqlfluff lint queries --processes 0 --disable-progress-bar
+
+check: lint test ## All that CI runs
+
+docs: $(VENV)/.run ## Write the generated pages of docs/
+	$(BIN)/python docs/generate.py
+
+bench: $(VENV)/.run ## Race ingest against hand-tuned DuckDB SQL
+	$(BIN)/python -m benchmarks.ingest
+
+bench-all: bench ## Measure scaling, the store, queries and the error rates of check too
+	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.store
+	$(BIN)/python -m benchmarks.queries
+	$(BIN)/python -m benchmarks.check_rates
+
+test-lowest: $(VENV)/.run ## Run the tests with each dependency at its lower bound
+	$(BIN)/pip install -q uv
+	$(BIN)/uv venv -q --clear --seed out/lowest
+	$(BIN)/uv pip install -q -p out/lowest --resolution lowest-direct -e ".[test]"
+	out/lowest/bin/pytest -q -rs -n auto --maxprocesses 8 --dist worksteal
+
+clean: ## Remove the environment and all output
+	rm -rf $(VENV) out build pipeline/*.egg-info
+
+$(VENV)/.run: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/.test: $(VENV)/.run
+	$(BIN)/pip install -q -e ".[test]"
+	touch $@
+
+$(VENV)/.lint: $(VENV)/.test
+	$(BIN)/pip install -q -e ".[lint]"
+	touch $@

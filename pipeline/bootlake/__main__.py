@@ -1,0 +1,5 @@
+"""`python -m bootlake`."""
+
+from bootlake.cli import main
+
+main()

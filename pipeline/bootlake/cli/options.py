@@ -1,0 +1,149 @@
+"""Options that several commands share, declared once as groups."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from enum import StrEnum
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from bootlake.cli import printing
+from bootlake.errors import UsageError
+
+if TYPE_CHECKING:
+    from bootlake.lake import Lake
+    from bootlake.query.selection import Filters
+
+Format = StrEnum("Format", ["table", "csv", "json", "markdown", "parquet"])
+OutputFile = Annotated[
+    Path | None,
+    Option(
+        "-o",
+        "--output",
+        metavar="FILE",
+        readable=False,
+        help="Write to a file; its extension sets the format.",
+    ),
+]
+Run = Annotated[str, Argument(help="A run's id, or any part of its name.")]
+By = Annotated[
+    str | None, Option(metavar="LABEL", help="Compare like with like: a label, version or host.")
+]
+LockTimeout = Annotated[
+    float, Option(min=0, metavar="SECONDS", help="How long to wait for another writer.")
+]
+LOCK_TIMEOUT_S = 3600.0
+
+
+@dataclass
+class Place:
+    store: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR",
+            help="The store. Else BOOTLAKE_STORE, bootlake.toml, or ./bootlake-store.",
+        ),
+    ] = None
+    config: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Settings. Else BOOTLAKE_CONFIG, or ./bootlake.toml."),
+    ] = None
+
+    def lake(self, lock_timeout: float = LOCK_TIMEOUT_S) -> "Lake":
+        from bootlake.lake import Lake
+
+        return Lake(
+            self.store,
+            config=self.config,
+            lock_timeout=lock_timeout,
+            notify=printing.note,
+            progress=printing.progress,
+        )
+
+
+@dataclass
+class Runs:
+    since: Annotated[
+        str | None,
+        Option(
+            metavar="DATE",
+            help="Runs that started then or later: 2026-05-28, '2026-05-28 06:00', 7d.",
+        ),
+    ] = None
+    until: Annotated[
+        str | None,
+        Option(
+            metavar="DATE", help="Runs that started before then. A day alone includes that day."
+        ),
+    ] = None
+    where: Annotated[
+        list[str] | None,
+        Option(metavar="K=V", help="Runs with this label, version or host. Repeatable."),
+    ] = None
+    recent: Annotated[
+        str, Option(metavar="SPAN", help="The span, up to --until or now, that is recent.")
+    ] = "24h"
+    baseline_days: Annotated[
+        int, Option(metavar="N", help="The days with runs, before that, to compare with.")
+    ] = 14
+
+    @property
+    def filters(self) -> "Filters":
+        where: dict[str, list[str]] = {}
+        for key, value in (pair(text, "--where") for text in self.where or ()):
+            where.setdefault(key, []).append(value)
+        return {
+            "since": self.since,
+            "until": self.until,
+            "where": where,
+            "recent": self.recent,
+            "baseline_days": self.baseline_days,
+        }
+
+
+@dataclass
+class Rows:
+    format: Annotated[
+        Format | None, Option(help="How to write the rows. The default is a table.")
+    ] = None
+    output: OutputFile = None
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of each dataclass parameter as options of the command."""
+    own = inspect.signature(command).parameters.values()
+    groups = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}  # type: ignore[arg-type]
+
+    @wraps(command)
+    def with_groups(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field: given.pop(field) for field in members[name]})  # type: ignore[operator]
+        try:
+            command(**given)
+        finally:
+            printing.end_progress()
+
+    flat = [p for p in own if p.name not in groups] + [
+        p for each in members.values() for p in each.values()
+    ]
+    with_groups.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
+    with_groups.__annotations__ = {p.name: p.annotation for p in flat}
+    return with_groups
+
+
+def pair(text: str, option: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not key.strip() or not equals:
+        raise UsageError(f"{option} takes NAME=VALUE, and '{text}' is not that")
+    return key.strip(), value
+
+
+def size(text: str) -> int:
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT]?)(?:I?B)?", text.upper())):
+        raise UsageError(f"'{text}' is not a size", "write it like 64GiB or 500MiB")
+    return int(float(found[1]) * (1 << 10 * " KMGT".index(found[2] or " ")))

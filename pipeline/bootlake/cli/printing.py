@@ -1,0 +1,137 @@
+"""Rows go to standard output; progress, remarks and errors to standard error."""
+
+import os
+import shutil
+import sys
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bootlake.errors import UsageError
+from bootlake.terminal import visible
+
+if TYPE_CHECKING:
+    import polars as pl
+    from rich.progress import Progress
+
+_FORMAT_OF_SUFFIX = {
+    ".csv": "csv",
+    ".json": "json",
+    ".md": "markdown",
+    ".parquet": "parquet",
+    ".xml": "junit",
+}
+_MAX_FITTED_ROWS = 2000  # rich takes a millisecond a row
+_NARROWEST_TEXT = 24
+
+
+def remark(text: str) -> None:
+    print(visible(text, keep="\n"), file=sys.stderr)
+
+
+def note(text: str) -> None:
+    remark(f"note: {text}")
+
+
+def format_of(format: str | None, output: Path | None) -> str:
+    return format or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", "table")
+
+
+def rows(frame: "pl.DataFrame", format: str | None, output: Path | None) -> None:
+    from bootlake.query import formats
+
+    format = format_of(format, output)
+    if format == "junit":
+        raise UsageError("only `check` writes XML", "choose with --format")
+    if not output and sys.stdout.isatty():
+        if format == "parquet":
+            raise UsageError("Parquet is not for a terminal", "add -o FILE")
+        if format == "table" and frame.height <= _MAX_FITTED_ROWS:
+            write(_fitted(frame))
+            return
+    write(formats.render(frame, format), output)
+
+
+def write(data: str | bytes, output: Path | None = None) -> bool:
+    """False once the reader of a pipe has gone, which is no error."""
+    data = data.encode(errors="backslashreplace") if isinstance(data, str) else data
+    if output and str(output) not in ("-", "/dev/stdout"):
+        from bootlake.query import formats
+
+        formats.save(output, data)
+        return True
+    end_progress()
+    if sys.stdout.isatty():
+        data = visible(data.decode(), keep="\n\t").encode()
+    try:
+        rest = memoryview(data)
+        while rest:  # unbuffered, a write can be partial
+            rest = rest[sys.stdout.buffer.write(rest) :]
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return False
+    return True
+
+
+def progress(done: int, total: int) -> None:
+    if total and sys.stderr.isatty():
+        bar = _bar()
+        bar.start()
+        bar.update(bar.task_ids[0], completed=done, total=total)
+
+
+def end_progress() -> None:
+    if _bar.cache_info().currsize:
+        _bar().stop()
+        _bar.cache_clear()
+
+
+@cache
+def _bar() -> "Progress":
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar.add_task("working")
+    return bar
+
+
+def _fitted(frame: "pl.DataFrame") -> str:
+    """A table that wraps its long texts or, if even that is too wide, one block for each row."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from bootlake.query import formats
+
+    cells, width = formats.cells(frame), shutil.get_terminal_size().columns
+    names = [visible(name) for name in frame.columns]
+    longest = [
+        max([len(name), *map(len, column)]) for name, column in zip(names, cells, strict=True)
+    ]
+    wraps = [dtype.base_type().__name__ not in ("Datetime", "Float64") for dtype in frame.dtypes]
+    least = [
+        min(size, max(_NARROWEST_TEXT, len(n))) if wrap else size
+        for size, wrap, n in zip(longest, wraps, names, strict=True)
+    ]
+    if sum(least) + 2 * len(least) <= width or frame.is_empty():
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        for name, dtype, size, minimum in zip(names, frame.dtypes, longest, least, strict=True):
+            justify = "right" if dtype.is_numeric() else "left"
+            table.add_column(Text(name), justify=justify, overflow="fold", no_wrap=size == minimum)  # type: ignore[arg-type]
+        for row in cells.iter_rows():
+            table.add_row(*map(Text, row))
+    else:
+        table = Table.grid(padding=(0, 2))
+        table.add_column(no_wrap=True)
+        table.add_column(overflow="fold")
+        for row in cells.iter_rows():
+            for name, cell in zip(names, row, strict=True):
+                table.add_row(Text(name), Text(cell))
+            table.add_row()
+    console = Console(width=width, color_system=None, force_terminal=False)
+    with console.capture() as capture:
+        console.print(table)
+    return "".join(line.rstrip() + "\n" for line in capture.get().splitlines())

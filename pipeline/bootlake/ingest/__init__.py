@@ -1,0 +1,1 @@
+"""The batch job: plan tasks, read and parse them on an executor, and commit."""

@@ -1,0 +1,83 @@
+"""What the user can say about an ingest, checked once."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta, timezone, tzinfo
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from bootlake.errors import UsageError
+
+_LABEL_KEY = re.compile(r"[\w./-]+")
+
+
+@dataclass(frozen=True)
+class Options:
+    labels: Mapping[str, str] = field(default_factory=dict)
+    label_from: tuple[str, ...] = ()
+    year: int | None = None
+    tz: str | None = None
+    max_file_bytes: int = 16 << 30
+    force: bool = False
+    batch_bytes: int = 12 << 20  # text that is parsed at once; memory is about ten times this
+
+    def __post_init__(self) -> None:
+        check_labels(self.labels)
+        if self.year is not None and not 2000 <= self.year <= 2099:
+            raise UsageError(f"--year {self.year} is not a year from 2000 to 2099")
+        _ = self.zone, self.patterns
+
+    @cached_property
+    def zone(self) -> tzinfo | None:
+        if self.tz is None:
+            return None
+        if offset := re.fullmatch(r"([+-])([01]\d)(?::?([0-5]\d))?", self.tz):
+            ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+            return timezone(-ahead if offset[1] == "-" else ahead)
+        try:
+            return ZoneInfo(self.tz)
+        except (KeyError, ValueError, OSError):
+            raise UsageError(
+                f"no time zone is named '{self.tz}'", "write it like UTC, Asia/Kolkata or +05:30"
+            ) from None
+
+    @cached_property
+    def patterns(self) -> list[re.Pattern[str]]:
+        return list(map(_pattern, self.label_from))
+
+    @property
+    def about_time(self) -> str:
+        return f"year={self.year} tz={self.tz}"
+
+    def labels_of(self, path: str) -> dict[str, str]:
+        matches = filter(None, (pattern.search(path) for pattern in self.patterns))
+        found = {
+            key: value for match in matches for key, value in match.groupdict().items() if value
+        }
+        return found | dict(self.labels)
+
+
+def check_labels(labels: Mapping[str, str]) -> None:
+    for key, value in labels.items():
+        if (
+            not _LABEL_KEY.fullmatch(key)
+            or not str(value).isprintable()
+            or not isinstance(value, str)
+            or not value
+        ):
+            raise UsageError(
+                f"'{key}={value}' is not a label",
+                "write KEY=VALUE, with a key of letters, digits and . _ - /",
+            )
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    example = "name each label as a group, like '/(?P<job>[^/]+)/(?P<build>\\d+)/'"
+    try:
+        pattern = re.compile(re.sub(r"(?<!\\)\(\?<(?=\w)", "(?P<", text))
+    except re.error as error:
+        raise UsageError(f"the label pattern '{text}' is not valid: {error}", example) from None
+    if not pattern.groupindex:
+        raise UsageError(f"the label pattern '{text}' has no named group", example)
+    return pattern

@@ -1,0 +1,104 @@
+"""Decide what has to be read, and share it out in tasks."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from bootlake.ingest.options import Options
+from bootlake.ingest.tasks import Known, Task, Unit
+from bootlake.read import rotation, sidecars
+from bootlake.read.entries import Entry
+from bootlake.schema import RUNS, SOURCES, STREAMS
+from bootlake.store.transaction import Transaction
+
+# Each task makes one part of each table and one commit, so large jobs get large tasks.
+_TASKS_WANTED, _MAX_TASK_BYTES = 24, 256 << 20
+_PACKED, _PACKING_RATIO = (".gz", ".tgz", ".zst", ".xz", ".bz2", ".zip"), 8
+_BYTES_A_FILE = 4096  # opening a file costs about as much as parsing this
+
+
+@dataclass
+class Plan:
+    tasks: list[Task]
+    unchanged: pl.DataFrame  # rows of `_streams`
+
+
+def plan(
+    transaction: Transaction, found: list[Entry], above: list[Entry], options: Options, workers: int
+) -> Plan:
+    index = sidecars.Index([*above, *found])
+    settings = repr((options.about_time, sorted(options.labels.items()), options.label_from))
+    units = [
+        _unit(family, index.of(family[-1].path), settings) for family in rotation.families(found)
+    ]
+    unchanged = STREAMS.frame()
+    if not options.force:
+        signatures = pl.Series([unit.signature for unit in units], dtype=pl.String).implode()
+        unchanged = transaction.read(
+            STREAMS, pl.col("signature").is_in(signatures) & ~pl.col("failed")
+        )
+        settled = set(unchanged["signature"])
+        units = [unit for unit in units if unit.signature not in settled]
+    known = {} if options.force else _known(transaction, units, options)
+    tasks = [
+        Task(
+            share,
+            options,
+            {d: k for size in {u.size for u in share} for d, k in known.get(size, {}).items()},
+            transaction.stage,
+        )
+        for share in _shares(units, options.batch_bytes, workers)
+    ]
+    return Plan(tasks, unchanged)
+
+
+def _unit(family: list[Entry], beside: sidecars.Sidecars, settings: str) -> Unit:
+    files = (entry.fingerprint for entry in (*family, *(beside[name] for name in sorted(beside))))
+    text = "\n".join((settings, str(family[-1].named), *files))
+    return Unit(family, beside, hashlib.sha256(text.encode()).hexdigest()[:20])
+
+
+def _known(
+    transaction: Transaction, units: list[Unit], options: Options
+) -> dict[int, dict[str, Known]]:
+    """By size and digest, the files parsed before whose bytes these units may share."""
+    if not units:
+        return {}
+    sizes = pl.Series([unit.size for unit in units]).unique().implode()
+    sources = transaction.read(SOURCES, pl.col("bytes").is_in(sizes) & (pl.col("status") == "ok"))
+    if sources.is_empty():
+        return {}
+    alone = (pl.col("time_options") == options.about_time) & pl.col("family_digests").is_null()
+    streams = transaction.read(
+        STREAMS, pl.col("path").is_in(sources["path"].implode()) & alone, ["path"]
+    )
+    guessed = transaction.read(
+        RUNS, pl.col("year_from").is_in(["path", "sidecar", "mtime"]), ["run_id"]
+    )
+    guessed_ids = set(guessed["run_id"])
+    known: dict[int, dict[str, Known]] = {}
+    for source in sources.join(streams, "path", "semi").iter_rows(named=True):
+        firm = guessed_ids.isdisjoint(source["run_ids"])
+        known.setdefault(source["bytes"], {})[source["digest"]] = Known(source, firm)
+    return known
+
+
+def _shares(units: list[Unit], batch_bytes: int, workers: int) -> Iterator[list[Unit]]:
+    weights = [
+        unit.size * (_PACKING_RATIO if unit.files[0].path.endswith(_PACKED) else 1) + _BYTES_A_FILE
+        for unit in units
+    ]
+    total = sum(weights)
+    size = max(batch_bytes, min(_MAX_TASK_BYTES, total // max(_TASKS_WANTED, 4 * workers)))
+    count = -(-total // size)
+    count += -count % workers if count > workers else 0  # so that no worker ends alone
+    share: list[Unit] = []
+    done = filled = 0
+    for unit, weight in zip(units, weights, strict=True):
+        share.append(unit)
+        filled += weight
+        if filled * count // total > done:
+            yield share
+            share, done = [], filled * count // total

@@ -1,0 +1,310 @@
+"""`Lake`, the Python API. The command line is a thin layer over it."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar, Unpack
+
+import polars as pl
+
+from bootlake import config as configuration
+from bootlake.errors import BootlakeError, UsageError
+from bootlake.ingest import job, upkeep
+from bootlake.ingest.options import Options, check_labels
+from bootlake.ingest.summary import Summary
+from bootlake.query import catalogue, formats
+from bootlake.query.selection import Filters, When, moment, select
+from bootlake.schema import Row
+from bootlake.store import compaction, inspection
+from bootlake.store.layout import Layout
+from bootlake.store.manifest import Manifest
+from bootlake.store.reading import consistently
+from bootlake.store.transaction import DEFAULT_LOCK_TIMEOUT_S, Notify, Transaction, writing
+
+if TYPE_CHECKING:  # DuckDB is imported when first needed: an ingest does without it
+    from duckdb import DuckDBPyConnection
+
+    from bootlake.query.check import CheckResult
+    from bootlake.query.session import Session
+
+T = TypeVar("T")
+StrPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    run: Row
+    rows: pl.DataFrame
+
+
+class Lake:
+    """A store of parsed logs.
+
+    `path` is the store's folder; without it, `BOOTLAKE_STORE`, then `bootlake.toml`, then
+    `./bootlake-store`. `notify` gets remarks, such as a wait for the lock or a query's caveat;
+    `progress` gets the work done and its total.
+    """
+
+    def __init__(
+        self,
+        path: StrPath | None = None,
+        *,
+        config: StrPath | None = None,
+        lock_timeout: float = DEFAULT_LOCK_TIMEOUT_S,
+        notify: Notify = lambda remark: None,
+        progress: job.Progress = lambda done, total: None,
+    ) -> None:
+        self._config = configuration.load(config)
+        self._layout = Layout(path or os.environ.get("BOOTLAKE_STORE") or self._config.store)
+        self._lock_timeout, self._notify, self._progress = lock_timeout, notify, progress
+
+    @property
+    def path(self) -> Path:
+        """The store's folder."""
+        return self._layout.root
+
+    def exists(self) -> bool:
+        """Whether anything has been committed there."""
+        return self._layout.snapshot() is not None
+
+    def ingest(
+        self,
+        *paths: StrPath | Iterable[StrPath],
+        labels: Mapping[str, str] | None = None,
+        label_from: str | Sequence[str] = (),
+        year: int | None = None,
+        tz: str | None = None,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+        dry_run: bool = False,
+        force: bool = False,
+        max_file_bytes: int = Options.max_file_bytes,
+        batch_bytes: int = Options.batch_bytes,
+    ) -> Summary:
+        """Read files, folders, archives, URLs or `-`. Inputs that fail are in the summary."""
+        patterns = (
+            *self._config.label_from,
+            *([label_from] if isinstance(label_from, str) else label_from),
+        )
+        options = Options(
+            dict(labels or {}), patterns, year, tz, max_file_bytes, force, batch_bytes
+        )
+        lists = ([each] if isinstance(each, str | os.PathLike) else each for each in paths)
+        return job.ingest(
+            self._layout,
+            [os.fspath(path) for each in lists for path in each],
+            options,
+            jobs=jobs,
+            scheduler=scheduler,
+            dry_run=dry_run,
+            lock_timeout=self._lock_timeout,
+            notify=self._notify,
+            progress=self._progress,
+        )
+
+    def queries(self) -> pl.DataFrame:
+        """The name, question and parameters of each query, ours and the user's."""
+        rows = [
+            (
+                q.name,
+                q.question or None,
+                " ".join(f"{p.name}={p.default or ''}" for p in q.parameters.values()) or None,
+            )
+            for q in catalogue.catalogue(self._config.query_folders).values()
+        ]
+        return pl.DataFrame(
+            rows, dict.fromkeys(("name", "question", "parameters"), pl.String), orient="row"
+        )
+
+    def query_text(self, name: StrPath) -> str:
+        """The SQL of a query, with its header."""
+        return catalogue.find(os.fspath(name), self._config.query_folders).text
+
+    def query(
+        self, name: StrPath, params: Mapping[str, object] | None = None, **filters: Unpack[Filters]
+    ) -> pl.DataFrame:
+        """Run a query by its name, or a `.sql` file by its path."""
+        query = catalogue.find(os.fspath(name), self._config.query_folders)
+        query.values(params or {})  # a mistake here comes before a missing store
+
+        def run(session: "Session") -> pl.DataFrame:
+            frame = session.run(query, params)
+            for caveat in session.caveats(query, frame):
+                self._notify(caveat)
+            return frame
+
+        return self._read(run, filters)
+
+    def sql(self, text: str, **filters: Unpack[Filters]) -> pl.DataFrame:
+        """Run one SELECT statement over the tables and views."""
+        return self._read(lambda session: session.sql(text), filters)
+
+    def connect(self, **filters: Unpack[Filters]) -> "DuckDBPyConnection":
+        """A DuckDB connection with the tables and views, on the parts that the store has now."""
+        session = self._read(lambda session: session, filters, keep_open=True)
+        session.make_all()
+        return session.connection
+
+    def export(self, folder: StrPath, **filters: Unpack[Filters]) -> list[Path]:
+        """Write every query as `folder/<name>.csv`. One that fails does not cost the others."""
+        queries = catalogue.catalogue(self._config.query_folders)
+
+        def run(session: "Session") -> list[Path]:
+            written, errors = [], []
+            for done, query in enumerate(queries.values()):
+                self._progress(done, len(queries))
+                if any(parameter.default is None for parameter in query.parameters.values()):
+                    self._notify(f"{query.name} is not exported: a parameter has no default")
+                    continue
+                try:
+                    data = formats.render(session.run(query), "csv")
+                except BootlakeError as error:
+                    errors.append(f"query '{query.name}' failed: {error}")
+                    continue
+                formats.save(path := Path(folder, f"{query.name}.csv"), data)
+                written.append(path)
+            self._progress(len(queries), len(queries))
+            if errors:
+                raise BootlakeError("\n".join(errors))
+            for caveat in session.untraced():
+                self._notify(caveat)
+            return written
+
+        return self._read(run, filters)
+
+    def check(self, *, by: str | None = None, **filters: Unpack[Filters]) -> "CheckResult":
+        """Compare the recent runs with the baseline; with `by`, for each value of that label."""
+        from bootlake.query.check import check
+
+        return self._read(lambda session: check(session, self._config, by), filters)
+
+    def report(
+        self, *, format: str = "html", by: str | None = None, **filters: Unpack[Filters]
+    ) -> str:
+        """The report as one HTML page, or its first part as `markdown`."""
+        from bootlake.query.check import check
+        from bootlake.report import page
+
+        if format not in ("html", "markdown"):
+            raise UsageError(f"a report is html or markdown, not '{format}'")
+        write = page.html if format == "html" else page.markdown
+        return self._read(lambda session: write(session, check(session, self._config, by)), filters)
+
+    def show(self, run: str, **filters: Unpack[Filters]) -> Timeline:
+        """A run, by its id or any part of its name, beside the fleet that the filters choose."""
+
+        def work(session: "Session") -> Timeline:
+            found = session.find_run(run)
+            rows = session.run(
+                catalogue.shipped("show")["timeline"], {"run_ids": [found["run_id"]]}
+            )
+            return Timeline(
+                found, rows.insert_column(1, pl.lit(found["run_name"]).alias("run_name"))
+            )
+
+        return self._read(work, filters)
+
+    def cat(self, run: str, **filters: Unpack[Filters]) -> Iterator[str]:
+        """A run's log as klog text, in blocks of whole lines."""
+        from bootlake.query.replay import klog_text
+
+        return self._read(
+            lambda session: klog_text(session, session.find_run(run)), filters, keep_open=True
+        )
+
+    def schema(self) -> pl.DataFrame:
+        """Each column of each table and view, with its meaning."""
+        from bootlake.query import script
+
+        return script.columns()
+
+    def duckdb_script(self) -> str:
+        """SQL that gives stock DuckDB the same tables and views."""
+        from bootlake.query import script
+
+        return consistently(
+            self._layout, lambda *_: script.init_script(self._layout.current, self._config.chain)
+        )
+
+    def info(self) -> pl.DataFrame:
+        """Rows, files and bytes by table, and the oldest parser version in each."""
+        from bootlake.parse import PARSER_VERSION
+
+        frame = consistently(self._layout, lambda _, manifest: inspection.info(manifest))
+        if (frame["parser_version"] < PARSER_VERSION).any():
+            self._notify(
+                "some runs were parsed with older rules; `bootlake store reparse` updates them"
+            )
+        return frame
+
+    def verify(self) -> None:
+        """Check the manifest, checksums, keys and references; raise `StoreError` on damage."""
+        consistently(self._layout, inspection.verify)
+
+    def compact(self) -> None:
+        """Merge each table into as few files as it can be."""
+        with self._writing() as transaction:
+            compaction.compact(transaction)
+            transaction.commit()
+
+    def prune(
+        self, *, before: When | None = None, runs: str | Sequence[str] = (), dry_run: bool = False
+    ) -> pl.DataFrame:
+        """Delete the runs that started before a date, or the runs named. Returns them."""
+        if (before is None) == (not runs):
+            raise UsageError("say which runs to prune, with either --before DATE or --run RUN")
+        until = None if before is None else moment(before)
+
+        def chosen(session: "Session") -> pl.DataFrame:
+            frame = session.sql(
+                "SELECT run_id, run_name, started_at FROM runs ORDER BY started_at, run_id"
+            )
+            named = [
+                session.find_run(run)["run_id"]
+                for run in ([runs] if isinstance(runs, str) else runs)
+            ]
+            return frame.filter(pl.col("run_id").is_in(named)) if named else frame
+
+        if dry_run:
+            return self._read(chosen, {"until": until})
+        with self._writing() as transaction:
+            doomed = self._read(chosen, {"until": until})
+            upkeep.prune(transaction, doomed["run_id"].to_list())
+            transaction.commit()
+        return doomed
+
+    def label(self, run: str, labels: Mapping[str, str]) -> None:
+        """Set labels on a run, such as its job's result. No later ingest overrides them."""
+        check_labels(labels)
+        with self._writing() as transaction:
+            upkeep.label(transaction, self._read(lambda s: s.find_run(run), {})["run_id"], labels)
+            transaction.commit()
+
+    def reparse(self) -> int:
+        """Rebuild all that derives from `events` with today's rules. Returns the number of runs."""
+        with self._writing() as transaction:
+            count = upkeep.reparse(transaction, self._progress)
+            transaction.commit()
+        return count
+
+    def _writing(self) -> AbstractContextManager[Transaction]:
+        return writing(self._layout, self._lock_timeout, self._notify)
+
+    def _read(
+        self, work: Callable[["Session"], T], filters: Filters, *, keep_open: bool = False
+    ) -> T:
+        from bootlake.query.session import Session
+
+        selection = select(**filters)
+
+        def in_session(tree: Path, manifest: Manifest) -> T:
+            session = Session(tree, manifest, selection, self._config.chain)
+            try:
+                return work(session)
+            finally:
+                if not keep_open:
+                    session.connection.close()
+
+        return consistently(self._layout, in_session)

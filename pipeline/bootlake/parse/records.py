@@ -1,0 +1,175 @@
+"""Group lines into records, and say what each is."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from bootlake.klog import SEVERITIES, Piece
+from bootlake.parse import json_records
+from bootlake.parse.distinct import per_distinct
+from bootlake.parse.lines import HEADER_WIDTH, lines
+from bootlake.parse.meanings import meanings
+
+_OWN_FORM = (
+    r'^(?:Flag --\S+ has been deprecated|\{"level":|panic: |fatal error: |Error: '
+    r"|[0-9]{4}/[0-9]{2}/[0-9]{2} [0-9:]{8} )"
+)
+_CONTINUES = r"^(?:[ \t+,}\])-]|\[[+-]\])"
+_STACK_FOLLOWS = (
+    r"^(?:panic: |fatal error: |goroutine [0-9]+ )|Observed a panic|panic serving|panic'd"
+)
+_TRACE_LINE = r"Trace\[[0-9]+\]:"
+_OPEN_ERROR = r"[ ,]err(?:or)?:"
+_ITEM_END = r"(?:ms \([0-9:.]{12}\)\]*|s\):)\s*$"
+_ORIGIN = r"^ *(?:[0-9]{1,18} +)?(?:[^ \t\n]+:[0-9]+)?$"
+
+text, row = pl.col("text"), pl.col("row")
+
+
+def records(pieces: Sequence[Piece], logs: Sequence[int]) -> pl.DataFrame:
+    """One row a record. `logs` numbers each piece's log.
+
+    Beside the columns of `events` that need no run: `log`, `member`, `month`, `clock`, the
+    `epoch` of a JSON time, the `printed_zone` of the etcd client's, and a wrapper's `stamp`.
+    """
+    frame = lines(pieces).with_row_index("row").pipe(_located, pieces, logs)
+    frame = json_records.decoded(frame).pipe(_joined)
+    letters = {ord(letter): severity for letter, severity in SEVERITIES.items()}
+    from_klog = pl.col("letter").is_not_null()
+    bare = pl.when(pl.col("month").is_null()).then(text)
+    # Every format becomes `pid caller] message`, so that one stage serves them all.
+    body = pl.coalesce(
+        pl.when(from_klog).then(text).str.slice(HEADER_WIDTH), "json_body", "] " + bare
+    )
+    frame = frame.with_columns(
+        body=body,
+        format=pl.when(from_klog)
+        .then(pl.lit("klog"))
+        .when(pl.col("month").is_not_null())
+        .then(pl.lit("json"))
+        .otherwise(pl.lit("bare")),
+    )
+    frame = frame.hstack(per_distinct(frame["body"], _described))
+    by_kind = pl.when(pl.col("kind") == "panic").then(pl.lit("fatal"))
+    by_kind = by_kind.when(pl.col("kind") == "command_failed").then(pl.lit("error"))
+    severity = pl.coalesce(
+        pl.col("letter").replace_strict(letters, default=None, return_dtype=pl.String),
+        "json_severity",
+        by_kind.otherwise(pl.lit("info")),
+    )
+    return frame.with_columns(severity=severity).drop(
+        "row", "piece", "line", "text", "letter", "body", "json_body", "json_severity"
+    )
+
+
+def _described(bodies: pl.Series) -> pl.DataFrame:
+    body, origin = pl.col("body"), pl.col("origin")
+    parts = body.str.splitn("]", 2).struct.rename_fields(["origin", "message"])
+    frame = bodies.to_frame("body").with_columns(parts=parts).unnest("parts")
+    whole = origin.str.contains(_ORIGIN) & pl.col("message").is_not_null()
+    words = pl.when("whole").then(origin).str.strip_chars().str.split(" ")
+    message = pl.when("whole").then(pl.col("message").str.strip_prefix(" ")).otherwise(body)
+    frame = frame.with_columns(whole=whole).select(
+        pid=words.list.first().cast(pl.Int64, strict=False),
+        caller=words.list.last().replace("", None),
+        message=message.str.strip_chars_end().replace("", None),
+    )
+    return frame.hstack(meanings(frame["message"]))
+
+
+def _located(frame: pl.DataFrame, pieces: Sequence[Piece], logs: Sequence[int]) -> pl.DataFrame:
+    """Add `log`, `member`, `line_number` and `stamp`."""
+    last_lines = frame.filter(pl.col("piece") != pl.col("piece").shift(-1, fill_value=-1))["line"]
+    firsts = [0, *(last_lines + 1)]
+    marks = pl.DataFrame(
+        [
+            (first + mark.line, log, mark.member, mark.line_number - mark.line - first)
+            for piece, log, first, end in zip(pieces, logs, firsts, firsts[1:], strict=False)
+            for mark in piece.marks
+            if first + mark.line < end
+        ],
+        dict.fromkeys(("line", "log", "member", "line_number"), pl.Int64),
+        orient="row",
+    )
+    mark_of_row = marks["line"].search_sorted(frame["line"], "right") - 1
+    frame = frame.hstack(marks.drop("line")[mark_of_row])
+    stamps = {
+        first + stamp.line: stamp.time
+        for piece, first in zip(pieces, firsts, strict=False)
+        for stamp in piece.stamps
+    }
+    stamp = pl.lit(None, pl.Int64)
+    if stamps:
+        starts_line = pl.when(pl.col("line").diff().fill_null(1) > 0).then("line")
+        stamp = starts_line.replace_strict(stamps, default=None, return_dtype=pl.Int64)
+    return frame.with_columns(line_number=pl.col("line_number") + pl.col("line"), stamp=stamp)
+
+
+def _joined(frame: pl.DataFrame) -> pl.DataFrame:
+    """Append to each record the lines that continue it, and drop blank lines."""
+    loose = pl.col("month").is_null()
+    near = frame.select("row", "piece", "text", "letter", timed=~loose).filter(
+        ~pl.col("timed") | ~pl.col("timed").shift(-1, fill_value=True)
+    )
+    if near.is_empty():
+        return frame
+    near = _owners(near)
+    continuing = near.filter(pl.col("owner") != row)
+    tails = continuing.group_by("owner").agg(text.implode()).with_columns(text.list.join(""))
+    texts = frame["text"]
+    whole = texts.gather(tails["owner"]) + tails["text"]
+    gone = near.filter(pl.col("owner").ne_missing(row))["row"]
+    keep = pl.repeat(True, frame.height, eager=True).scatter(gone, False)
+    frame = frame.with_columns(text=texts.scatter(tails["owner"], whole))
+    # The text of a JSON record is its line, so what follows that line is added to its body.
+    if frame["json_body"].null_count() < frame.height:
+        more = pl.when(pl.col("json_body").is_not_null()).then(text).str.extract(r"(?s)(\n.*)")
+        frame = frame.with_columns(pl.col("json_body") + more.fill_null(""))
+    return frame.filter(keep)
+
+
+def _owners(near: pl.DataFrame) -> pl.DataFrame:
+    """Add `owner`: the row at which each line's record starts. A blank line has none."""
+    timed, anchor, blank = pl.col("timed"), pl.col("anchor"), pl.col("blank")
+    opens_piece = pl.col("piece").ne_missing(pl.col("piece").shift())
+
+    def since(start: pl.Expr, value: pl.Expr) -> pl.Expr:
+        """The value at the last row where `start` held, within the piece."""
+        return value.gather(
+            pl.when(start | opens_piece).then(pl.int_range(pl.len())).forward_fill()
+        )
+
+    near = near.with_columns(
+        blank=~text.str.contains(r"\S"),
+        anchor=timed | text.str.contains(_OWN_FORM),
+        trace=pl.when(timed | text.str.starts_with("Trace["))
+        .then(text)
+        .str.extract(_TRACE_LINE, 0),
+        dumps=pl.col("letter").eq_missing(ord("F")) | text.str.contains(_STACK_FOLLOWS),
+        open_error=text.str.contains(_OPEN_ERROR) & ~text.str.contains(_ITEM_END),
+    ).with_columns(
+        of_trace=(
+            ~timed & (pl.col("trace") == since(timed, pl.when(timed).then("trace")))
+        ).fill_null(False),
+        in_dump=since(anchor | pl.col("dumps"), pl.col("dumps")),
+    )
+    unfinished = pl.col("open_error") & (
+        pl.col("trace").is_not_null() | text.str.contains(r":\s*$")
+    )
+    near = near.with_columns(
+        continues=~anchor
+        & (
+            pl.col("of_trace")
+            | blank
+            | text.str.contains(_CONTINUES)
+            | (pl.col("in_dump") & ~pl.col("dumps"))
+            | (pl.col("dumps") & pl.col("in_dump").shift(fill_value=False))
+            | since(anchor | pl.col("of_trace"), unfinished)
+        )
+        & since(~blank, ~blank).shift(fill_value=False).and_(~opens_piece)
+    )
+    starts = ~pl.col("continues") & ~blank
+    owner = pl.when("of_trace").then(since(timed, row)).otherwise(pl.when(starts).then(row))
+    empty = text == "\n"
+    near = near.with_columns(owner=since(starts | pl.col("of_trace"), owner))
+    return near.with_columns(pl.when(~empty | pl.col("in_dump")).then("owner"))

@@ -1,0 +1,1 @@
+"""The catalogue of queries, the DuckDB connection, `check`, and output formats."""

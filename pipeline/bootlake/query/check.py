@@ -1,0 +1,169 @@
+"""`check`: gather the findings, with their evidence, for the fleet or for each group of runs."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from xml.etree import ElementTree
+
+import polars as pl
+
+from bootlake.config import FINDINGS, Config
+from bootlake.query import catalogue
+from bootlake.query.findings import Finding, NotJudged, outcomes
+from bootlake.query.session import Session
+from bootlake.schema import Row
+from bootlake.terminal import visible
+
+COLUMNS = {
+    "finding": pl.String,
+    "subject": pl.String,
+    "baseline": pl.Float64,
+    "recent": pl.Float64,
+    "unit": pl.String,
+    "baseline_run_count": pl.Int64,
+    "recent_run_count": pl.Int64,
+    "run_id": pl.String,
+    "run_name": pl.String,
+    "ts": pl.Datetime("us"),
+    "path": pl.String,
+    "line_number": pl.Int64,
+    "p_value": pl.Float64,
+    "cohort": pl.String,
+    "acknowledged": pl.String,
+    "detail": pl.String,
+}
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    findings: pl.DataFrame  # the acknowledged ones too, with their reason
+    not_judged: list[NotJudged]
+    recent_run_count: int
+    baseline_run_count: int
+
+    @property
+    def open_findings(self) -> pl.DataFrame:
+        return self.findings.filter(pl.col("acknowledged").is_null())
+
+    @property
+    def ok(self) -> bool:
+        return self.open_findings.is_empty()
+
+    @property
+    def verdict(self) -> str:
+        runs = f"{_runs(self.recent_run_count, 'recent')} against {_runs(self.baseline_run_count, 'baseline')}"
+        if count := self.open_findings.height:
+            return f"{count} finding{'s' * (count > 1)} in {runs}."
+        known = f", besides {self.findings.height} acknowledged" if self.findings.height else ""
+        if {"all", "slower"} & {each.finding for each in self.not_judged}:
+            return f"No findings{known}, but not everything could be judged: {runs}."
+        return f"No findings{known}: nothing got slower or broke in {runs}."
+
+    def junit(self) -> bytes:
+        """One test case for each finding, and one for each kind of finding that there is none of."""
+        suite = ElementTree.Element("testsuite", name="bootlake check")
+
+        def case(
+            kind: str, name: str, result: str | None = None, message: str = "", text: str = ""
+        ) -> None:
+            element = ElementTree.SubElement(
+                suite, "testcase", classname=f"bootlake.{kind}", name=_xml(name)
+            )
+            if result:
+                ElementTree.SubElement(element, result, message=_xml(message)).text = _xml(text)
+
+        for row in self.findings.iter_rows(named=True):
+            name = " ".join(filter(None, [f"{row['finding']}: {row['subject']}", row["cohort"]]))
+            evidence = f"{row['run_name']}, {row['ts']}, {row['path']}:{row['line_number']}"
+            if row["acknowledged"]:
+                case(row["finding"], name, "skipped", f"acknowledged: {row['acknowledged']}")
+            else:
+                case(row["finding"], name, "failure", row["detail"], evidence)
+        for kind in FINDINGS:
+            reasons = [each.reason for each in self.not_judged if each.finding in (kind, "all")]
+            if kind not in self.findings["finding"]:
+                case(
+                    kind, kind, "skipped" if reasons else None, "not judged: " + "; ".join(reasons)
+                )
+        counts = {
+            "tests": str(len(suite)),
+            "failures": str(len(suite.findall("*/failure"))),
+            "errors": "0",
+            "skipped": str(len(suite.findall("*/skipped"))),
+        }
+        suite.attrib |= counts
+        root = ElementTree.Element("testsuites", counts)
+        root.append(suite)
+        ElementTree.indent(root)
+        document: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
+        return document + b"\n"
+
+
+def check(session: Session, config: Config, by: str | None) -> CheckResult:
+    periods = session.run(catalogue.shipped("check")["periods"])
+    counts = dict(periods.select("period", "run_count").iter_rows())
+    rows, not_judged = list[Row](), list[NotJudged]()
+    for cohort, own in _cohorts(session, by if "recent" in counts else None, not_judged):
+        found = []
+        for outcome in outcomes(own, config.budgets):
+            if isinstance(outcome, Finding):
+                found.append(outcome)
+            else:
+                not_judged.append(
+                    outcome._replace(reason=outcome.reason + (f" ({cohort})" if cohort else ""))
+                )
+        for finding, evidence in zip(found, _evidence(own, found), strict=True):
+            rows.append(
+                finding._asdict()
+                | evidence
+                | {"cohort": cohort, "acknowledged": _reason(finding, config)}
+            )
+        own.connection.close()
+    rows.sort(key=lambda row: FINDINGS.index(row["finding"]))
+    frame = pl.DataFrame([[row[name] for name in COLUMNS] for row in rows], COLUMNS, orient="row")
+    return CheckResult(frame, not_judged, counts.get("recent", 0), counts.get("baseline", 0))
+
+
+def _cohorts(
+    session: Session, by: str | None, not_judged: list[NotJudged]
+) -> Iterator[tuple[str | None, Session]]:
+    """Each group has a baseline and a chain of its own."""
+    selection = session.selection
+    if by is None:
+        yield None, session.for_check(selection)
+        return
+    cohorts = session.run(catalogue.shipped("check")["cohorts"], {"by": by})
+    for value, recent_count, is_nightly in cohorts.iter_rows():
+        if value is None:
+            if recent_count:
+                not_judged.append(
+                    NotJudged("all", f"{_runs(recent_count, 'recent')} with no '{by}'")
+                )
+        elif recent_count or is_nightly:  # a retired version is no broken collection
+            yield (
+                f"{by}={value}",
+                session.for_check(replace(selection, where={**selection.where, by: [value]})),
+            )
+
+
+def _evidence(session: Session, found: list[Finding]) -> list[Row]:
+    if not found:
+        return []
+    asked = {"run_ids": [each.run_id for each in found], "seqs": [each.seq for each in found]}
+    return session.run(catalogue.shipped("check")["evidence"], asked).to_dicts()
+
+
+def _reason(finding: Finding, config: Config) -> str | None:
+    for known in config.acknowledged:
+        pattern = ".*".join(map(re.escape, known.subject.split("*")))
+        if known.finding == finding.finding and re.fullmatch(pattern, finding.subject):
+            return known.reason
+    return None
+
+
+def _runs(count: int, kind: str) -> str:
+    return f"{count:,} {kind} run{'s' * (count != 1)}"
+
+
+def _xml(text: str) -> str:
+    return re.sub("[\ufffe\uffff]", "\ufffd", visible(text))

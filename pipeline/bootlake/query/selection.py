@@ -1,0 +1,106 @@
+"""Which runs a command reads, and which of them are recent."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from typing import TypedDict
+
+from bootlake.errors import UsageError
+
+When = str | date | datetime
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_SPAN = re.compile(r"(\d{1,5}(?:\.\d+)?) ?(s|m|min|h|hours?|d|days?|w|weeks?)(?: ago)?")
+_DAY = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[ Tt]+(\d\d?:\d\d.*))?")
+_FORMS = "write 2026-05-28, '2026-05-28 06:00' (UTC), 2026-05-28T06:00+02:00, or a span: 7d, 36h"
+
+
+class Filters(TypedDict, total=False):
+    """The keyword arguments of every method of `Lake` that reads runs."""
+
+    since: When | None
+    until: When | None
+    where: Mapping[str, str | Sequence[str]] | None
+    recent: str | timedelta
+    baseline_days: int
+
+
+@dataclass(frozen=True)
+class Selection:
+    since: datetime | None
+    until: datetime | None  # the first instant that is left out
+    where: Mapping[str, Sequence[str]]
+    recent_from: datetime
+    recent_to: datetime
+    baseline_days: int
+
+
+def select(
+    since: When | None = None,
+    until: When | None = None,
+    where: Mapping[str, str | Sequence[str]] | None = None,
+    recent: str | timedelta = "24h",
+    baseline_days: int = 14,
+) -> Selection:
+    start = None if since is None else moment(since)
+    end = None if until is None else moment(until, end_of_day=True)
+    if start and end and start >= end:
+        raise UsageError(f"--since ({start}) is not before --until ({end})")
+    length = recent if isinstance(recent, timedelta) else _span(recent)
+    if not length:
+        raise UsageError(
+            f"--recent '{recent}' is not a span of time", "write it like 24h, 90m or 3d"
+        )
+    if baseline_days < 1:
+        raise UsageError("--baseline-days must be at least 1")
+    wanted = {
+        key: [values] if isinstance(values, str) else list(values)
+        for key, values in (where or {}).items()
+    }
+    if "version" in wanted:
+        wanted["version"] = ["v" + value.removeprefix("v") for value in wanted["version"]]
+    now = _now()
+    # A server in an unknown zone east of UTC seems to start in the future, and is recent too.
+    return Selection(
+        start, end, wanted, (end or now) - length, end or now + timedelta(days=1), baseline_days
+    )
+
+
+def moment(when: When, *, end_of_day: bool = False) -> datetime:
+    """In UTC. A day with no time is its first instant or, with `end_of_day`, the next day's."""
+    if isinstance(when, str):
+        when = _parsed(when.strip())
+    if not isinstance(when, datetime):
+        return datetime(when.year, when.month, when.day) + timedelta(days=end_of_day)
+    return when.astimezone(UTC).replace(tzinfo=None) if when.tzinfo else when
+
+
+def _parsed(text: str) -> date | datetime:
+    now = _now()
+    words = {"now": now, "today": now.date(), "yesterday": now.date() - timedelta(days=1)}
+    if text.lower() in words:
+        return words[text.lower()]
+    if span := _span(text):
+        return now - span
+    if not (found := _DAY.fullmatch(text)):
+        problem = "ambiguous" if re.fullmatch(r"[\d./ :-]+", text) else "not a date"
+        raise UsageError(f"'{text}' is {problem}", _FORMS)
+    try:
+        day = date(int(found[1]), int(found[2]), int(found[3]))
+        if not 1970 <= day.year <= 9000:
+            raise ValueError("the year is out of range")
+        if not found[4]:
+            return day
+        time = re.sub(r"^(?=\d:)", "0", found[4].upper().replace("UTC", "Z").replace(" ", ""))
+        return datetime.fromisoformat(f"{day}T{time}")
+    except ValueError as error:
+        raise UsageError(f"'{text}' is not a date: {error}", _FORMS) from None
+
+
+def _span(text: str) -> timedelta | None:
+    found = _SPAN.fullmatch(text.strip())
+    return found and timedelta(**{_UNITS[found[2][0]]: float(found[1])})
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)

@@ -1,0 +1,1 @@
+"""Paths to text: find, decompress, decode and unwrap."""

@@ -1,0 +1,178 @@
+"""A file's bytes, decompressed, within the size limit."""
+
+import bz2
+import gzip
+import hashlib
+import io
+import lzma
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from tarfile import TarError
+from typing import IO, Any
+
+from bootlake.errors import InputError, cause
+from bootlake.read.entries import Entry
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+CHUNK_BYTES = 2 << 20
+_MEASURE_AFTER_BYTES = 64 << 20
+_LAYERS = 3
+_CODECS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+    b"\x50\x2a\x4d\x18": zstd.open,  # pzstd starts with a skippable frame
+    b"\xfd7zXZ\0": lzma.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
+}
+_MAGIC = tuple(_CODECS)
+READ_ERRORS = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    TarError,
+    zipfile.BadZipFile,
+)
+
+
+class Content:
+    """Reads one entry, as often as needed. A small one is opened only once."""
+
+    def __init__(self, entry: Entry, max_bytes: int) -> None:
+        self.entry = entry
+        self.digest: str | None = None  # known once all of it has been read
+        self.cut_off = False
+        self._max_bytes = max_bytes
+        self._whole: bytes | None = None
+        if entry.size <= CHUNK_BYTES:
+            with _input_errors(), entry.open() as file:
+                self._whole = file.read()
+            self.digest = hashlib.sha256(self._whole).hexdigest()
+
+    def open(self) -> IO[bytes]:
+        return self.entry.open() if self._whole is None else io.BytesIO(self._whole)
+
+    def hashed(self) -> str:
+        """The digest, at the cost of one more pass over a large file."""
+        if self.digest is None:
+            with _input_errors(), self.open() as file:
+                self.digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        return self.digest
+
+    def head(self) -> bytes:
+        """Enough of the decompressed bytes to recognise an archive."""
+        if self._whole is not None and not self._whole.startswith(_MAGIC):
+            return self._whole[:512]
+        with _input_errors(), decompressed(self.open) as file:
+            return _fill(file, 512)[0]
+
+    def chunks(self) -> Iterator[bytes]:
+        if self._whole is not None and not self._whole.startswith(_MAGIC):
+            self._check(len(self._whole))
+            yield self._whole
+            return
+        self._check(self.entry.size)
+        with _input_errors(), self.open() as raw:
+            tee = _Hashing(raw)
+            with decompressed(lambda: io.BufferedReader(tee, 1 << 16)) as file:
+                size, measured, self.cut_off = 0, False, False
+                while not self.cut_off:
+                    chunk, self.cut_off = _fill(file, CHUNK_BYTES)
+                    if not chunk:
+                        break
+                    self._check(size := size + len(chunk))
+                    if not measured and size > max(_MEASURE_AFTER_BYTES, 2 * tee.size):
+                        measured = True
+                        self._measure()
+                    yield chunk
+                self.digest = tee.finish()
+
+    def _measure(self) -> None:
+        """Decompressing is far quicker than parsing, so an oversized file is found out early."""
+        with decompressed(self.open) as file:
+            size = 0
+            while count := len(_fill(file, CHUNK_BYTES)[0]):
+                self._check(size := size + count)
+
+    def _check(self, size: int) -> None:
+        if size > self._max_bytes:
+            raise InputError(
+                f"over the limit of {_size(self._max_bytes)} for a decompressed file "
+                "(--max-file-size raises it)"
+            )
+
+
+@contextmanager
+def decompressed(opener: Callable[[], IO[bytes]]) -> Iterator[IO[bytes]]:
+    """Open a file through whatever compression its first bytes show."""
+    with ExitStack() as stack:
+        file: Any = stack.enter_context(opener())
+        for _ in range(_LAYERS + 1):
+            if not hasattr(file, "peek"):
+                file = io.BufferedReader(file)
+            try:
+                head = file.peek(8)
+            except EOFError:
+                head = b""
+            if not head.startswith(_MAGIC):
+                yield file
+                return
+            codec = next(codec for magic, codec in _CODECS.items() if head.startswith(magic))
+            file = stack.enter_context(codec(file))
+        raise InputError(f"compressed more than {_LAYERS} times over, which is the limit")
+
+
+def _fill(file: Any, size: int) -> tuple[bytes, bool]:
+    """Up to `size` bytes, and whether the stream was cut off. `read` would drop what it had."""
+    parts = []
+    try:
+        while size and (part := file.read1(size)):
+            parts.append(part)
+            size -= len(part)
+    except EOFError:
+        return b"".join(parts), True
+    return b"".join(parts), False
+
+
+class _Hashing(io.RawIOBase):
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._hash, self.size = file, hashlib.sha256(), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._file.read(len(buffer))
+        self._hash.update(data)
+        self.size += len(data)
+        buffer[: len(data)] = data
+        return len(data)
+
+    def finish(self) -> str:
+        for data in iter(partial(self._file.read, CHUNK_BYTES), b""):
+            self._hash.update(data)
+        return self._hash.hexdigest()
+
+
+@contextmanager
+def _input_errors() -> Iterator[None]:
+    try:
+        yield
+    except READ_ERRORS as error:
+        raise InputError(f"cannot be read: {cause(error)}") from error
+
+
+def _size(count: int) -> str:
+    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if count % (1 << shift) == 0:
+            return f"{count >> shift} {unit}"
+    return f"{count} bytes"

@@ -1,0 +1,55 @@
+"""The output of `journalctl`. Each pid is a log of its own."""
+
+import re
+
+from bootlake.read.wrappers.base import RFC_3339, Origin, Peeled, Wrapper, json_object, to_bytes
+
+
+class Journal(Wrapper):
+    """short and short-iso, precise or not: `May 28 00:35:50 node1 k3s[812]: text`."""
+
+    name = "journald"
+    signature = re.compile(
+        rb"(?m)^(?:(%b)|[^\s\d]{2,12} +\d\d? \d\d:\d\d:\d\d(?:\.\d+)?)"
+        rb" (\S+) ([^\s\[:]+)(?:\[(\d+)\])?:(?: |$)" % RFC_3339
+    )
+    _notice = re.compile(rb"-- .* --\s*$")
+    _indent = b"\n"  # journalctl lines up the further lines of a message under its first
+
+    def peel(self, line: bytes) -> Peeled | None:
+        if found := self.signature.match(line):
+            time, host, program, pid = found.groups(b"")
+            self._indent = b" " * found.end()
+            return Peeled(line[found.end() :], time, _origin(host, program, pid))
+        if line.startswith(self._indent):
+            return Peeled(line[len(self._indent) :])
+        return Peeled(None) if self._notice.match(line) else None
+
+
+class JournalJson(Wrapper):
+    """`journalctl -o json`."""
+
+    name = "journald-json"
+    signature = re.compile(rb'(?m)^\{.*"(?:__REALTIME_TIMESTAMP|__CURSOR)" ?:')
+
+    def peel(self, line: bytes) -> Peeled | None:
+        fields = json_object(line)
+        if not fields or "MESSAGE" not in fields:
+            return None
+        message = fields["MESSAGE"]
+        if message is None:
+            self.lose("messages over 4096 bytes are missing; export with `journalctl --all`")
+            return Peeled(None)
+        try:
+            text = bytes(message) if isinstance(message, list) else to_bytes(message)
+        except (TypeError, ValueError):
+            return None
+        program = fields.get("CONTAINER_NAME") or fields.get("SYSLOG_IDENTIFIER", "")
+        origin = _origin(*map(to_bytes, (fields.get("_HOSTNAME"), program, fields.get("_PID", ""))))
+        partial = fields.get("CONTAINER_PARTIAL_MESSAGE") == "true"
+        time = fields.get("__REALTIME_TIMESTAMP")
+        return Peeled(text.removesuffix(b"\n"), time, origin, partial=partial)
+
+
+def _origin(host: bytes, program: bytes, pid: bytes) -> Origin:
+    return Origin(b" ".join((host, program, pid)), program.decode(errors="replace"), pid)

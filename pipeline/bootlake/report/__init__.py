@@ -1,0 +1,1 @@
+"""The report: HTML and charts, from query results only."""

@@ -1,0 +1,262 @@
+"""Every table and column of the store, declared once."""
+
+import base64
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+TEXT, INTEGER, REAL, FLAG = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean()
+TIME = pl.Datetime("us")  # UTC, with no zone attached, so that no session setting moves it
+PAIRS = pl.Map(pl.String, pl.String)
+TEXTS = pl.List(pl.String)
+
+Row = dict[str, Any]
+
+
+def make_id(letter: str, text: str) -> str:
+    """80 bits of SHA-256. The leading letter keeps a spreadsheet from reading a number."""
+    digest = hashlib.sha256(text.encode(errors="backslashreplace")).digest()
+    return letter + base64.b32encode(digest[:10]).decode().lower()
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    dtype: pl.DataType
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    row: str
+    key: tuple[str, ...]
+    columns: tuple[Column, ...]
+
+    @cached_property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({column.name: column.dtype for column in self.columns})
+
+    def conform(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """This table's columns of `frame`, in their order and with their types."""
+        return frame.select(pl.col(name).cast(dtype) for name, dtype in self.schema.items())
+
+    def frame(self, rows: Sequence[Mapping[str, Any]] = ()) -> pl.DataFrame:
+        """Rows as a frame. What a row leaves out is NULL, as is an empty map or list."""
+        return pl.DataFrame(
+            [_series(column, [row.get(column.name) for row in rows]) for column in self.columns]
+        )
+
+
+def _series(column: Column, values: list[Any]) -> pl.Series:
+    if column.dtype == TEXTS:
+        # polars builds a Series for each Python list, which is thirty times slower than this.
+        joined = ["\0".join(value) if value else None for value in values]
+        return pl.Series(column.name, joined, TEXT).str.split("\0")
+    if column.dtype == PAIRS:
+        keys = _series(Column("key", TEXTS, ""), values)
+        texts = _series(Column("value", TEXTS, ""), [value and value.values() for value in values])
+        entries = pl.DataFrame([keys, texts]).with_row_index().explode("key", "value")
+        maps = entries.drop_nulls().group_by("index").agg(pairs=pl.struct("key", "value"))
+        rows = keys.to_frame().with_row_index().join(maps, "index", "left", maintain_order="left")
+        return rows["pairs"].list.to_map().alias(column.name)
+    return pl.Series(column.name, values, column.dtype)
+
+
+RUN_ID = Column("run_id", TEXT, "The run. The same for every copy of its log.")
+SEQ = Column("seq", INTEGER, "The record's place in its run, from 1. Order by this, not by time.")
+TS = Column("ts", TIME, "When the record was logged.")
+
+SOURCES = Table(
+    "sources",
+    row="an input file",
+    key=("source_id",),
+    columns=(
+        Column("source_id", TEXT, "The file, with the content that it had when it was read."),
+        Column("path", TEXT, "Its absolute path or URL; `archive!/member` inside an archive."),
+        Column("bytes", INTEGER, "Its size, before decompression."),
+        Column("modified_at", TIME, "Its modification time."),
+        Column("digest", TEXT, "SHA-256 of its bytes."),
+        Column("wrapper", TEXT, "What stood around the log's lines, outermost first: `cri`."),
+        Column("status", TEXT, "`ok`, `skipped` or `failed`."),
+        Column("reason", TEXT, "Why it was skipped or failed, or what is amiss in a file read."),
+        Column("record_count", INTEGER, "Its klog and JSON records."),
+        Column("bare_count", INTEGER, "Its events that have no header."),
+        Column("bad_byte_count", INTEGER, "Invalid bytes, replaced with U+FFFD."),
+        Column("run_ids", TEXTS, "The runs of which it holds a copy."),
+        Column("ingested_at", TIME, "When this row was written."),
+    ),
+)
+
+RUNS = Table(
+    "runs",
+    row="the life of one kube-apiserver process",
+    key=("run_id",),
+    columns=(
+        RUN_ID,
+        Column("run_name", TEXT, "The path below the folder given; `#2` for a file's second run."),
+        Column("path", TEXT, "The file of the best copy; of rotated files, the newest."),
+        Column("version", TEXT, "As the server printed it: `v1.28.13`."),
+        Column("minor_version", INTEGER, "28, for v1.28.13."),
+        Column("host", TEXT, "The server's external host, else the address that it advertised."),
+        Column("started_at", TIME, "The time of its first record."),
+        Column("ended_at", TIME, "The time of its latest record. An idle server is silent."),
+        Column("run_date", pl.Date(), "The UTC date of `started_at`."),
+        Column(
+            "start_kind",
+            TEXT,
+            "`bootstrap` (it created the system priority classes or the `default/kubernetes` "
+            "Service), `existing` (it found them there), `fragment` (no version line), `unknown`.",
+        ),
+        Column(
+            "end_kind",
+            TEXT,
+            "`fatal` (an F record, an unrecovered panic, a failed command), `shutdown`, or "
+            "`unknown`: a log that merely stops is no failure.",
+        ),
+        Column("year_from", TEXT, "`log`, `wrapper`, `option`, `path`, `sidecar` or `mtime`."),
+        Column("utc_offset_s", INTEGER, "How far the server's clock was ahead of UTC."),
+        Column(
+            "traces_logged",
+            FLAG,
+            "Whether slow requests would show: before 1.31, with `--v` of 2 or more, or with any "
+            "trace. NULL for a fragment with none.",
+        ),
+        Column("event_count", INTEGER, "Its rows in `events`."),
+        Column("labels", PAIRS, "From options, path patterns, CI sidecars and `store label`."),
+    ),
+)
+
+EVENTS = Table(
+    "events",
+    row="a record, with all its lines",
+    key=("run_id", "seq"),
+    columns=(
+        RUN_ID,
+        SEQ,
+        Column("ts", TIME, "When it was logged. NULL for a bare line, except the etcd client's."),
+        Column("severity", TEXT, "`info`, `warning`, `error` or `fatal`."),
+        Column("format", TEXT, "`klog`, `json`, or `bare` for a line with no header."),
+        Column("pid", INTEGER, "The process id in the header."),
+        Column("caller", TEXT, "The source file and line that logged it: `alloc.go:330`."),
+        Column("message", TEXT, "The text after the header. JSON is written as klog would."),
+        Column("kind", TEXT, "What it says: `serving`, `ip_allocated`, `trace`, ... or `other`."),
+        Column("subject", TEXT, "What it says that of: a Service, an API group, a webhook."),
+        Column("template", TEXT, "The message with numbers, addresses and ids masked."),
+        Column("attrs", PAIRS, "The `key=value` pairs of a structured message, unquoted."),
+        Column("source_id", TEXT, "The file in which the record starts."),
+        Column("line_number", INTEGER, "The line of that file, from 1."),
+        Column("is_first", FLAG, "Whether it is its run's first event of this kind and subject."),
+    ),
+)
+
+TRACES = Table(
+    "traces",
+    row="a `Trace[...]` record: one slow operation",
+    key=("run_id", "seq"),
+    columns=(
+        RUN_ID,
+        SEQ,
+        Column("trace_id", INTEGER, "The random number in the brackets. It is not unique."),
+        Column("name", TEXT, "The operation, as printed: `Update`, `Create etcd3`."),
+        Column("started_at", TIME, "When the operation began."),
+        Column("ts", TIME, "When it ended and was logged."),
+        Column("duration_ms", REAL, "Its total time."),
+        Column("unattributed_ms", REAL, "The part of it that no step or span covers."),
+        Column("verb", TEXT, "`GET`, `LIST`, `POST`, `PUT`, `PATCH`, `APPLY` or `DELETE`."),
+        Column("url", TEXT, "The request's path, with no query string."),
+        Column("api_group", TEXT, "NULL for the core group."),
+        Column("resource", TEXT, "The plural name, with no group: `leases`."),
+        Column("namespace", TEXT, "The namespace of the request."),
+        Column("user_agent", TEXT, "As the client sent it."),
+        Column("client_name", TEXT, "The product name that starts the user agent."),
+        Column("client_ip", TEXT, "The client's address."),
+        Column("audit_id", TEXT, "The request's id in the audit log."),
+        Column("fields", PAIRS, "The other pairs of the trace's first line."),
+        Column(
+            "is_request",
+            FLAG,
+            "False for a storage or webhook trace logged on its own. Up to 1.25 one slow write "
+            "gives both kinds, so count requests only.",
+        ),
+        Column("truncated", FLAG, "Whether the log was cut inside this trace."),
+    ),
+)
+
+TRACE_STEPS = Table(
+    "trace_steps",
+    row="a step or a nested span of a trace",
+    key=("run_id", "seq", "step"),
+    columns=(
+        RUN_ID,
+        SEQ,
+        Column("step", INTEGER, "Its place in the trace, from 1."),
+        Column("parent_step", INTEGER, "The span that holds it; NULL at the top."),
+        Column("depth", INTEGER, "How many spans hold it; 0 at the top."),
+        Column("is_span", FLAG, "True for a nested span, false for a step."),
+        Column("name", TEXT, "Its text. A step is named for the end of its interval."),
+        Column("started_at", TIME, "When it began. NULL where 1.19 to 1.21 print false seconds."),
+        Column("duration_ms", REAL, "As printed. These overlap: do not add them up."),
+        Column("self_ms", REAL, "The time charged to it alone. Add these up."),
+        Column("fields", PAIRS, "Its pairs."),
+    ),
+)
+
+ALLOCATIONS = Table(
+    "allocations",
+    row="one address given to a Service",
+    key=("run_id", "seq", "family"),
+    columns=(
+        RUN_ID,
+        SEQ,
+        TS,
+        Column("namespace", TEXT, "The Service's namespace."),
+        Column("service", TEXT, "The Service's name."),
+        Column("family", TEXT, "`IPv4` or `IPv6`."),
+        Column("ip", TEXT, "The address, as the server wrote it."),
+    ),
+)
+
+COPIES = Table(
+    "_copies",
+    row="what decides between the stored copy of a run and the next one that arrives",
+    key=("run_id",),
+    columns=(
+        RUN_ID,
+        Column("path", TEXT, "The stored copy's file."),
+        Column("source_ids", TEXTS, "The files in which its events start."),
+        Column("digest", TEXT, "The digest of that file; NULL for a rotation family."),
+        Column("timed_count", INTEGER, "Its klog and JSON records."),
+        Column("flattened", FLAG, "Whether it had lost its line ends."),
+        Column("tail_bytes", INTEGER, "The length of its last record and the lines after it."),
+        Column("first_clock", INTEGER, "The day and time printed on its first record."),
+        Column("year", INTEGER, "The year of that record, on the server's clock."),
+        Column("zone_from", TEXT, "`log`, `wrapper`, `option` or `default`."),
+        Column("label_origins", PAIRS, "For each label, the path of the copy that gave it."),
+        Column("pruned", FLAG, "Whether the run was deleted, and must not come back."),
+    ),
+)
+
+STREAMS = Table(
+    "_streams",
+    row="a file, archive or rotation family that an ingest has looked at",
+    key=("path",),
+    columns=(
+        Column("path", TEXT, "The file; of rotated files, the newest."),
+        Column("signature", TEXT, "A hash of its sizes, times, sidecars and the options given."),
+        Column("time_options", TEXT, "The `--year` and `--tz` that it was read with."),
+        Column("run_ids", TEXTS, "The runs found in it."),
+        Column("family_digests", TEXTS, "The digests of its rotated files."),
+        Column("skipped_count", INTEGER, "Its files that were skipped."),
+        Column("failed", FLAG, "Whether it is to be tried again."),
+    ),
+)
+
+DERIVED = (TRACES, TRACE_STEPS, ALLOCATIONS)
+RECORD_TABLES = (EVENTS, *DERIVED)
+PUBLIC_TABLES = (SOURCES, RUNS, *RECORD_TABLES)
+ALL_TABLES = (*PUBLIC_TABLES, COPIES, STREAMS)

@@ -1,0 +1,1 @@
+"""Parquet parts, the manifest, the commit and upkeep. Nothing here knows a log format."""

@@ -1,0 +1,113 @@
+"""What a store holds, and whether it is sound."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from bootlake.errors import StoreError, cause
+from bootlake.schema import (
+    ALL_TABLES,
+    COPIES,
+    DERIVED,
+    EVENTS,
+    PUBLIC_TABLES,
+    RUNS,
+    SOURCES,
+    TRACE_STEPS,
+    TRACES,
+    Table,
+)
+from bootlake.store import parts
+from bootlake.store.manifest import FORMAT_VERSION, Manifest, Part
+
+
+def info(manifest: Manifest) -> pl.DataFrame:
+    """One row for each table."""
+    return pl.DataFrame(
+        [
+            {
+                "table": table.name,
+                "row_count": sum(part.rows for part in manifest.of(table)),
+                "file_count": len(manifest.of(table)),
+                "bytes": sum(part.bytes for part in manifest.of(table)),
+                "parser_version": min(
+                    filter(None, (p.parser_version for p in manifest.of(table))), default=None
+                ),
+                "format_version": FORMAT_VERSION,
+                "generation": manifest.generation,
+            }
+            for table in PUBLIC_TABLES
+        ],
+        schema_overrides={"parser_version": pl.Int64},
+    )
+
+
+def verify(tree: Path, manifest: Manifest) -> None:
+    """Raise a `StoreError` that names each damaged file."""
+    faults = list(_file_faults(tree, manifest)) or list(_row_faults(tree, manifest))
+    if faults:
+        raise StoreError(
+            "the store is damaged:\n" + "\n".join(f"  {path}: {fault}" for path, fault in faults),
+            "restore these files from a backup, or ingest the logs into a new store",
+        )
+
+
+def _file_faults(tree: Path, manifest: Manifest) -> Iterator[tuple[Path, str]]:
+    listed = {tree / part.path for part in manifest.parts}
+    for table in ALL_TABLES:
+        for stray in sorted(set((tree / table.name).glob("*.parquet")) - listed):
+            yield stray, "not in the manifest, though a glob would read it"
+        for part in manifest.of(table):
+            if fault := _fault_of(tree / part.path, part, table):
+                yield tree / part.path, fault
+
+
+def _fault_of(path: Path, part: Part, table: Table) -> str | None:
+    try:
+        with path.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != part.sha256:
+                return "its checksum differs from the manifest's"
+        frame = parts.scan([path])
+        if frame.collect_schema() != table.schema:
+            return "its columns are not the table's"
+        if frame.select(pl.len()).collect().item() != part.rows:
+            return "its row count differs from the manifest's"
+    except (OSError, pl.exceptions.PolarsError) as error:
+        return cause(error)
+    return None
+
+
+def _row_faults(tree: Path, manifest: Manifest) -> Iterator[tuple[Path, str]]:
+    def scan(table: Table) -> pl.LazyFrame:
+        return parts.scan([tree / part.path for part in manifest.of(table)])
+
+    def any_in(rows: pl.LazyFrame) -> bool:
+        return not rows.head(1).collect(engine="streaming").is_empty()
+
+    # Whole runs lie in one part, so keys are checked part by part, and then their first column.
+    for table in ALL_TABLES:
+        seen = pl.Series(dtype=pl.String)
+        for path in (tree / part.path for part in manifest.of(table)):
+            keys = parts.scan([path]).select(table.key).collect()
+            leading = keys.to_series().unique()
+            if keys.is_duplicated().any() or leading.is_in(seen.implode()).any():
+                yield path, f"a key ({', '.join(table.key)}) is there twice"
+            seen = pl.concat([seen, leading])
+
+    traces = scan(EVENTS).filter(pl.col("kind").is_in(["trace", "ip_allocated"]))
+    counted = scan(EVENTS).group_by("run_id").agg(event_count=pl.len().cast(pl.Int64))
+    references = [
+        (EVENTS, ["run_id"], scan(RUNS), "has events of no run"),
+        (EVENTS, ["source_id"], scan(SOURCES), "has events of no source"),
+        (RUNS, ["run_id", "event_count"], counted, "has a run whose events are not all there"),
+        (RUNS, ["run_id"], scan(COPIES), f"has a run that {COPIES.name} lacks"),
+        *((table, ["run_id", "seq"], traces, "has rows of no event") for table in DERIVED),
+        (TRACE_STEPS, ["run_id", "seq"], scan(TRACES), "has steps of no trace"),
+    ]
+    for table, key, parent, fault in references:
+        known = parent.select(key).collect(engine="streaming").lazy()
+        for path in (tree / part.path for part in manifest.of(table)):
+            if any_in(parts.scan([path]).select(key).unique().join(known, key, "anti")):
+                yield path, fault

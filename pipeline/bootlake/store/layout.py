@@ -1,0 +1,137 @@
+"""A store's folders, and the one step that puts a new tree in the place of `current/`."""
+
+import ctypes
+import errno
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from bootlake.errors import StoreError
+from bootlake.store import manifest
+from bootlake.store.manifest import Manifest
+
+_AT_CWD, _EXCHANGE = -100, 2  # RENAME_EXCHANGE on Linux and RENAME_SWAP on macOS are both 2
+_NOT_OFFERED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EPERM, errno.EXDEV)
+
+
+class Layout:
+    def __init__(self, root: str | os.PathLike[str]) -> None:
+        self.root = Path(os.path.abspath(root))
+        self.current = self.root / "current"
+        self.lock = self.root / ".lock"
+        self.stage = self.root / ".work" / "stage"  # new parts, before a commit
+        self.next = self.root / ".work" / "next"
+        self.previous = self.root / ".work" / "previous"
+
+    def snapshot(self) -> tuple[Path, Manifest] | None:
+        """The committed tree and its manifest; None if nothing has been committed."""
+        for _ in range(3):
+            # Between the two renames of a commit, the new tree is whole but not in its place.
+            tree = self.next if self.is_between_renames() else self.current
+            try:
+                return tree, manifest.load(tree)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+        return None
+
+    def require(self) -> tuple[Path, Manifest]:
+        if found := self.snapshot():
+            return found
+        if (self.current / "events").is_dir():
+            raise StoreError(
+                f"{self.current / manifest.FILE_NAME} is missing", "restore it from a backup"
+            )
+        raise StoreError(
+            f"there is no store at {self.root}",
+            "`bootlake ingest PATH` makes one; --store DIR names another place",
+        )
+
+    def is_between_renames(self) -> bool:
+        return not self.current.exists() and self.previous.exists() and self.next.exists()
+
+    def refuse_if_occupied(self) -> None:
+        if self.root.exists() and not self.root.is_dir():
+            raise StoreError(f"cannot make a store at {self.root}: it is a file")
+        names = set(os.listdir(self.root)) if self.root.exists() else set()
+        if ".work" in names and ".lock" in names:
+            names.remove(".work")
+        if (others := sorted(names - {".lock", "lost+found"})) and not self.snapshot():
+            raise StoreError(
+                f"will not make a store in {self.root}, which holds other things ({others[0]})",
+                "give --store a new or empty folder",
+            )
+
+    def recover(self) -> None:
+        """Finish an interrupted commit, and clear away what it left. Needs the lock."""
+        if self.is_between_renames():
+            os.rename(self.next, self.current)
+            _sync(self.root)
+        for leftover in (self.previous, self.next, self.stage):
+            if leftover.exists():
+                shutil.rmtree(leftover)
+
+    def commit(self, old: Manifest, new: Manifest) -> None:
+        """Make `new` the store. Its parts are in `current/` or in the stage. Needs the lock."""
+        dropped = {part.name for part in set(old.parts) - set(new.parts)} | {manifest.FILE_NAME}
+        if self.current.exists():
+            # Whatever else someone has put in the tree comes along.
+            _link_tree(self.current, self.next, dropped)
+        for part in set(new.parts) - set(old.parts):
+            (self.next / part.table).mkdir(parents=True, exist_ok=True)
+            os.rename(self.stage / part.name, self.next / part.path)
+        with (self.next / manifest.FILE_NAME).open("w") as file:
+            file.write(new.to_json())
+            file.flush()
+            os.fsync(file.fileno())
+        for folder in {self.next, *(self.next / part.table for part in new.parts)}:
+            _sync(folder)
+        outdated: Path | None = self.next
+        if not self.current.exists():
+            os.rename(self.next, self.current)
+            outdated = None
+        elif not exchange(self.next, self.current):
+            os.rename(self.current, outdated := self.previous)
+            os.rename(self.next, self.current)
+        _sync(self.root)
+        if outdated:
+            shutil.rmtree(outdated)
+
+
+def exchange(one: Path, other: Path) -> bool:
+    """Swap two folders in one step. False where the system does not offer that."""
+    libc, paths = ctypes.CDLL(None, use_errno=True), (os.fsencode(one), os.fsencode(other))
+    if sys.platform == "darwin":
+        result = libc.renamex_np(*paths, _EXCHANGE)
+    elif hasattr(libc, "renameat2"):
+        result = libc.renameat2(_AT_CWD, paths[0], _AT_CWD, paths[1], _EXCHANGE)
+    else:
+        return False
+    if result and (code := ctypes.get_errno()) not in _NOT_OFFERED:
+        raise OSError(code, os.strerror(code), str(other))
+    return not result
+
+
+def _link_tree(source: Path, target: Path, without: Iterable[str]) -> None:
+    target.mkdir()
+    for child in source.iterdir():
+        if child.name in without:
+            continue
+        if child.is_dir() and not child.is_symlink():
+            _link_tree(child, target / child.name, set(without) - {manifest.FILE_NAME})
+            continue
+        try:
+            os.link(child, target / child.name, follow_symlinks=False)
+        except OSError:  # a file system with no hard links
+            shutil.copy2(child, target / child.name, follow_symlinks=False)
+            if not child.is_symlink():
+                _sync(target / child.name)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

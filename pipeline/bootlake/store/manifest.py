@@ -1,0 +1,61 @@
+"""`manifest.json`: the list of the parts that make up the store."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from bootlake.errors import StoreError
+from bootlake.schema import ALL_TABLES, Table
+
+FORMAT_VERSION = 1
+FILE_NAME = "manifest.json"
+
+
+class Part(NamedTuple):
+    """An immutable Parquet file. One part of a table holds all of a run's rows in that table."""
+
+    table: str
+    name: str
+    rows: int
+    bytes: int
+    sha256: str
+    parser_version: int | None  # of every run in it; None for tables that are not parsed
+
+    @property
+    def path(self) -> str:
+        return f"{self.table}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    generation: int = 0
+    parts: tuple[Part, ...] = ()
+
+    def of(self, table: Table) -> list[Part]:
+        return [part for part in self.parts if part.table == table.name]
+
+    def to_json(self) -> str:
+        parts = [part._asdict() for part in self.parts]
+        document = {"format_version": FORMAT_VERSION, "generation": self.generation, "parts": parts}
+        return json.dumps(document, indent=1) + "\n"
+
+
+def load(tree: Path) -> Manifest:
+    """Raises `FileNotFoundError` if `tree` has no manifest."""
+    path = tree / FILE_NAME
+    try:
+        document = json.loads(path.read_bytes())
+        if (version := document["format_version"]) > FORMAT_VERSION:
+            raise StoreError(
+                f"the store at {tree.parent} has format version {version}, which is newer than "
+                f"this bootlake reads ({FORMAT_VERSION})",
+                "upgrade bootlake; the store has not been touched",
+            )
+        parts = tuple(Part(**part) for part in document["parts"])
+        tables = {table.name for table in ALL_TABLES}
+        if {part.table for part in parts} != tables or any("/" in part.name for part in parts):
+            raise ValueError("its parts are not those of a store")
+        return Manifest(int(document["generation"]), parts)
+    except (ValueError, KeyError, TypeError) as error:
+        raise StoreError(f"{path} is damaged: {error!r}", "restore it from a backup") from error

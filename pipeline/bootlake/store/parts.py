@@ -1,0 +1,119 @@
+"""Write and read one Parquet part. pyarrow is imported late: most commands never need it."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from bootlake.errors import StoreError, cause
+from bootlake.schema import Table
+from bootlake.store.manifest import Part
+
+ROW_GROUP_ROWS = 100_000
+_RISING = ("seq", "line_number", "ts", "started_at")  # stored as differences
+_MOSTLY_UNIQUE = ("audit_id", "trace_id", "duration_ms", "unattributed_ms", "digest", "signature")
+
+
+class PartWriter:
+    """Writes frames to a new part in `folder`, so that a part can be larger than memory."""
+
+    def __init__(self, table: Table, folder: Path, parser_version: int | None = None) -> None:
+        self._table, self._parser_version = table, parser_version
+        self._path = folder / f"{time.time_ns() // 1000:014x}-{os.urandom(6).hex()}.parquet"
+        self._writer: Any = None
+        self._waiting: list[pl.DataFrame] = []
+        self._rows = 0
+
+    def write(self, frame: pl.DataFrame) -> None:
+        """Each call with enough rows makes a row group; fewer rows wait for more."""
+        self._rows += frame.height
+        self._waiting.append(frame)
+        if sum(map(len, self._waiting)) >= 1000:
+            self._flush()
+
+    def close(self, *, keep_empty: bool = False) -> list[Part]:
+        """The finished part, synced to disk; none if it has no rows."""
+        if not self._rows and not keep_empty:
+            return []
+        if self._waiting or not self._rows:
+            self._flush()
+        self._writer.close()
+        with self._path.open("r+b") as file:
+            os.fsync(file.fileno())
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        size = self._path.stat().st_size
+        return [
+            Part(self._table.name, self._path.name, self._rows, size, digest, self._parser_version)
+        ]
+
+    def _flush(self) -> None:
+        import pyarrow.parquet as pq
+
+        frame = pl.concat(self._waiting) if self._waiting else self._table.frame()
+        self._waiting = []
+        arrow = frame.to_arrow(compat_level=pl.CompatLevel.newest())
+        if self._writer is None:
+            rising = [name for name in frame.columns if name in _RISING]
+            repeating = [name for name in frame.columns if name not in (*_RISING, *_MOSTLY_UNIQUE)]
+            self._writer = pq.ParquetWriter(
+                self._path,
+                arrow.schema,
+                compression="zstd",
+                compression_level=3,
+                use_dictionary=[
+                    name + leaf
+                    for name in repeating
+                    for leaf in ("", ".key_value.key", ".key_value.value")
+                ],
+                dictionary_pagesize_limit=16 << 20,
+                column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+                write_statistics=rising,
+                store_schema=False,  # it would ask readers for Arrow's newest string type
+            )
+        if frame.height:
+            self._writer.write_table(arrow, row_group_size=2 * ROW_GROUP_ROWS)
+
+    def __del__(self) -> None:
+        # After a failed write, pyarrow's own clean-up would fail again, and print a traceback.
+        if self._writer is not None and self._writer.is_open:
+            with suppress(OSError):
+                self._writer.close()
+            self._writer.is_open = False
+
+
+def read(paths: Sequence[Path], where: pl.Expr, columns: Sequence[str] = ()) -> pl.DataFrame:
+    with _reading(paths[0] if len(paths) == 1 else paths[0].parent):
+        return scan(paths).filter(where).select(columns or pl.all()).collect()
+
+
+def distinct(path: Path, column: str) -> pl.Series:
+    with _reading(path):
+        return scan([path]).select(column).unique().collect(engine="streaming").to_series()
+
+
+def scan(paths: Sequence[Path]) -> pl.LazyFrame:
+    # Or `[1]` in a folder's name is a pattern, and a folder named `run_id=7` overrides the column.
+    return pl.scan_parquet(list(paths), glob=False, hive_partitioning=False)
+
+
+def batches(path: Path, table: Table) -> Iterator[pl.DataFrame]:
+    import pyarrow.parquet as pq
+
+    with _reading(path), pq.ParquetFile(path, pre_buffer=False) as file:
+        for batch in file.iter_batches(ROW_GROUP_ROWS):
+            yield table.conform(pl.DataFrame(batch))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, pl.exceptions.PolarsError) as error:
+        raise StoreError(
+            f"cannot read {path}: {cause(error)}", "`bootlake store verify` lists what is damaged"
+        ) from error

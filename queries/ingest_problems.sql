@@ -1,0 +1,19 @@
+-- question: Which inputs were skipped or failed, and why?
+-- row: one file that failed, was skipped though its path suggests an API server, or was read
+--   with something amiss
+-- column path: the file
+-- column status: `failed`, `skipped`, or `ok` for one that was read
+-- column reason: why, or what is amiss
+-- column bytes: its size
+-- column bad_byte_count: invalid bytes that were replaced
+-- column ingested_at: when this was found
+SELECT
+    path,
+    status,
+    coalesce(reason, 'invalid bytes are replaced') AS reason,
+    bytes,
+    bad_byte_count,
+    ingested_at
+FROM sources
+WHERE reason IS NOT NULL OR bad_byte_count > 0
+ORDER BY status, path, source_id

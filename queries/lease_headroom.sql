@@ -1,0 +1,38 @@
+-- question: How close did leader election come to its deadline?
+-- row: one client with slow requests on Leases
+-- param deadline_s DOUBLE = 10: the renew deadline; 10 s in client-go, less in kube-vip
+-- column client_name: who sent the requests
+-- column slow_request_count: its slow requests on Leases
+-- column run_count: the runs that have any
+-- column worst_ms: the longest
+-- column deadline_s: the deadline
+-- column headroom_s: the deadline less the longest request; negative if it was passed
+-- column url: the path of the longest request
+-- column run_id: its run
+-- column run_name: that run's name
+-- caveat: A renewal can take two requests, so real headroom is less. Node heartbeats are Leases too.
+WITH clients AS (
+    SELECT
+        client_name,
+        count(*) AS slow_request_count,
+        count(DISTINCT run_id) AS run_count,
+        max((duration_ms, run_id, url)) AS worst
+    FROM traces
+    -- By resource, because not every elector's user agent says `leader-election`.
+    WHERE is_request AND resource = 'leases' AND duration_ms IS NOT NULL
+    GROUP BY client_name
+)
+
+SELECT
+    clients.client_name,
+    clients.slow_request_count,
+    clients.run_count,
+    clients.worst[1] AS worst_ms,
+    $deadline_s AS deadline_s,
+    $deadline_s - clients.worst[1] / 1000 AS headroom_s,
+    clients.worst[3] AS url,
+    runs.run_id,
+    runs.run_name
+FROM clients
+INNER JOIN runs ON clients.worst[2] = runs.run_id
+ORDER BY worst_ms DESC, clients.client_name ASC

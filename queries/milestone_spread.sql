@@ -1,0 +1,33 @@
+-- question: How widely does each milestone vary, in recent runs and in the baseline?
+-- row: one milestone, other than `resource:`, in one period
+-- column milestone: its name
+-- column period: `recent`, `baseline`, or `other` for the remaining runs
+-- column run_count: bootstraps of that period that reached it
+-- column p05_s: the 5th percentile of the time from the start
+-- column p25_s: the lower quartile
+-- column p50_s: the median
+-- column p75_s: the upper quartile
+-- column p95_s: the 95th percentile
+-- caveat: Restarts and fragments are left out. Times are of the runs that got there.
+WITH spread AS (
+    SELECT
+        landmarks.milestone,
+        coalesce(bootstraps.period, 'other') AS period,
+        count(*) AS run_count,
+        quantile_cont(landmarks.elapsed_s, [0.05, 0.25, 0.5, 0.75, 0.95]) AS at_s
+    FROM landmarks
+    INNER JOIN bootstraps ON landmarks.run_id = bootstraps.run_id
+    GROUP BY landmarks.milestone, bootstraps.period
+)
+
+SELECT
+    milestone,
+    period,
+    run_count,
+    at_s[1] AS p05_s,
+    at_s[2] AS p25_s,
+    at_s[3] AS p50_s,
+    at_s[4] AS p75_s,
+    at_s[5] AS p95_s
+FROM spread
+ORDER BY first(p50_s) OVER (PARTITION BY milestone ORDER BY period), milestone, period

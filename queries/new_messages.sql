@@ -1,0 +1,44 @@
+-- question: Which warnings and errors are new in the recent runs?
+-- row: one template that recent runs print and no run of the baseline does
+-- column template: the message, with its variable parts masked
+-- column severity: the gravest with which it was logged
+-- column event_count: how often
+-- column run_count: in how many recent runs
+-- column first_at: the first time
+-- column run_id: the run of an example
+-- column run_name: its name
+-- column path: the file of that example
+-- column line_number: its line
+-- column seq: its event
+-- caveat: With no baseline nothing is new, and against a small one much is.
+WITH new_templates AS MATERIALIZED (
+    SELECT
+        complaints.template,
+        arg_max(
+            complaints.severity, list_position(['warning', 'error', 'fatal'], complaints.severity)
+        ) AS severity,
+        count(*) AS event_count,
+        count(DISTINCT complaints.run_id) AS run_count,
+        min(complaints.ts) AS first_at,
+        min((runs.started_at, runs.run_id, complaints.seq, runs.run_name)) AS earliest
+    FROM complaints
+    INNER JOIN runs ON complaints.run_id = runs.run_id
+    WHERE runs.period IS NOT NULL AND (SELECT bool_or(period = 'baseline') FROM runs)
+    GROUP BY complaints.template
+    HAVING bool_and(runs.period = 'recent')
+)
+
+SELECT
+    found.template,
+    found.severity,
+    found.event_count,
+    found.run_count,
+    found.first_at,
+    places.run_id,
+    found.earliest[4] AS run_name,
+    places.path,
+    places.line_number,
+    places.seq
+FROM new_templates AS found
+INNER JOIN places ON found.earliest[2] = places.run_id AND found.earliest[3] = places.seq
+ORDER BY found.run_count DESC, found.event_count DESC, found.template ASC

@@ -1,0 +1,36 @@
+-- question: How long does each phase take?
+-- row: one phase of the chain
+-- column from_milestone: where it begins
+-- column to_milestone: where it ends
+-- column run_count: bootstraps that passed through it
+-- column p50_s: its median duration
+-- column p95_s: the 95th percentile
+-- column max_s: the longest
+-- column run_id: the run that took longest
+-- column run_name: its name
+-- caveat: A run that did not reach both ends of a phase is not in its figures.
+WITH totals AS (
+    SELECT
+        phase_number,
+        from_milestone,
+        to_milestone,
+        count(*) AS run_count,
+        quantile_cont(duration_s, [0.5, 0.95]) AS at_s,
+        max(duration_s) AS max_s,
+        max((duration_s, run_id))[2] AS run_id
+    FROM phases
+    GROUP BY phase_number, from_milestone, to_milestone
+)
+
+SELECT
+    totals.from_milestone,
+    totals.to_milestone,
+    totals.run_count,
+    totals.at_s[1] AS p50_s,
+    totals.at_s[2] AS p95_s,
+    totals.max_s,
+    runs.run_id,
+    runs.run_name
+FROM totals
+INNER JOIN runs ON totals.run_id = runs.run_id
+ORDER BY totals.phase_number

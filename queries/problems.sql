@@ -1,0 +1,44 @@
+-- question: Which warnings and errors do the runs print, less those of every healthy start?
+-- row: one template
+-- param top INTEGER = 1000: how many to list, the most widespread first
+-- column template: the message, with its variable parts masked
+-- column severity: the gravest with which it was logged
+-- column event_count: how often
+-- column run_count: in how many runs
+-- column first_at: the first time
+-- column last_at: the latest time
+-- column run_id: the run of an example
+-- column run_name: its name
+-- column path: the file of that example
+-- column line_number: its line
+-- caveat: A failed webhook call counts once. JSON logs do not mark most warnings.
+WITH totals AS MATERIALIZED (
+    SELECT
+        template,
+        arg_max(severity, list_position(['warning', 'error', 'fatal'], severity)) AS severity,
+        count(*) AS event_count,
+        count(DISTINCT run_id) AS run_count,
+        min(ts) AS first_at,
+        max(ts) AS last_at,
+        max((coalesce(ts, '1970-01-01'), run_id, seq)) AS latest
+    FROM complaints
+    GROUP BY template
+    ORDER BY run_count DESC, event_count DESC, template ASC
+    LIMIT $top
+)
+
+SELECT
+    totals.template,
+    totals.severity,
+    totals.event_count,
+    totals.run_count,
+    totals.first_at,
+    totals.last_at,
+    runs.run_id,
+    runs.run_name,
+    places.path,
+    places.line_number
+FROM totals
+INNER JOIN runs ON totals.latest[2] = runs.run_id
+INNER JOIN places ON totals.latest[2] = places.run_id AND totals.latest[3] = places.seq
+ORDER BY totals.run_count DESC, totals.event_count DESC, totals.template ASC

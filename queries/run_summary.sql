@@ -1,0 +1,86 @@
+-- question: How did each run go?
+-- row: one run
+-- column run_id: the run
+-- column run_name: its name
+-- column version: its version
+-- column host: its host
+-- column started_at: when it started
+-- column start_kind: how it started
+-- column end_kind: how it ended
+-- column logged_s: from its first record to its latest
+-- column serving_s: when it began to listen
+-- column priority_classes_s: when the system priority classes were there
+-- column kubernetes_service_s: when `default/kubernetes` got its address
+-- column dns_service_s: when `kube-system/kube-dns` got its address
+-- column slow_request_count: its slow requests; NULL if it could not log traces
+-- column stall_count: its stalls; NULL likewise
+-- column webhook_failure_count: its failed webhook calls
+-- column error_count: its error and fatal events
+-- caveat: Logs differ in length, so compare counts with `slow_rate`, not here.
+WITH reached AS (
+    SELECT
+        run_id,
+        min(elapsed_s) FILTER (kind = 'serving') AS serving_s,
+        min(elapsed_s) FILTER (kind = 'priority_classes_ready') AS priority_classes_s,
+        min(elapsed_s) FILTER (subject = 'default/kubernetes') AS kubernetes_service_s,
+        min(elapsed_s) FILTER (subject = 'kube-system/kube-dns') AS dns_service_s,
+        count(*) FILTER (kind LIKE 'webhook_failed_%') AS webhook_failure_count
+    FROM events
+    WHERE
+        kind IN (
+            'serving', 'priority_classes_ready', 'ip_allocated',
+            'webhook_failed_open', 'webhook_failed_closed'
+        )
+        AND ts IS NOT NULL
+    GROUP BY run_id
+),
+
+errors AS (
+    SELECT
+        run_id,
+        count(*) AS error_count
+    FROM events
+    WHERE severity IN ('error', 'fatal')
+    GROUP BY run_id
+),
+
+slow AS (
+    SELECT
+        run_id,
+        count(*) AS request_count
+    FROM traces
+    WHERE is_request
+    GROUP BY run_id
+),
+
+stalled AS (
+    SELECT
+        run_id,
+        count(*) AS stall_count
+    FROM stalls
+    GROUP BY run_id
+)
+
+SELECT
+    runs.run_id,
+    runs.run_name,
+    runs.version,
+    runs.host,
+    runs.started_at,
+    runs.start_kind,
+    runs.end_kind,
+    (epoch_us(runs.ended_at) - epoch_us(runs.started_at)) / 1e6 AS logged_s,
+    reached.serving_s,
+    reached.priority_classes_s,
+    reached.kubernetes_service_s,
+    reached.dns_service_s,
+    if(runs.traces_logged, coalesce(slow.request_count, 0), NULL) AS slow_request_count,
+    if(runs.traces_logged, coalesce(stalled.stall_count, 0), NULL) AS stall_count,
+    coalesce(reached.webhook_failure_count, 0) AS webhook_failure_count,
+    coalesce(errors.error_count, 0) AS error_count
+FROM runs
+LEFT JOIN reached ON runs.run_id = reached.run_id
+LEFT JOIN errors ON runs.run_id = errors.run_id
+LEFT JOIN slow ON runs.run_id = slow.run_id
+LEFT JOIN stalled ON runs.run_id = stalled.run_id
+ORDER BY runs.started_at, runs.run_id

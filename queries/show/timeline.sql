@@ -1,0 +1,89 @@
+-- row: one thing that happened in a run, or an expected milestone that did not
+-- param run_ids VARCHAR[]: the runs
+-- column run_id: the run
+-- column elapsed_s: seconds from its start; NULL for what did not happen or has no time
+-- column what: `milestone`, `missed`, `unobserved`, `stall`, `webhook`, or a severity
+-- column detail: the milestone, or a description
+-- column fleet_p50_s: for a milestone, the median of all bootstraps
+-- column fleet_p95_s: their 95th percentile
+-- column seq: the event
+WITH chosen AS MATERIALIZED (
+    SELECT
+        run_id,
+        started_at
+    FROM runs
+    WHERE list_contains($run_ids, run_id)
+),
+
+-- A message is unusual when under half of the other runs print it.
+usual AS (
+    SELECT template
+    FROM complaints
+    GROUP BY template
+    HAVING 2 * (count(DISTINCT run_id) - 1) >= (SELECT greatest(count(*) - 1, 1) FROM runs)
+),
+
+happenings AS (
+    SELECT
+        milestones.run_id,
+        milestones.seq,
+        milestones.ts,
+        'milestone' AS what,
+        milestones.milestone AS detail,
+        stats.p50_s,
+        stats.p95_s
+    FROM milestones
+    LEFT JOIN milestone_stats AS stats ON milestones.milestone = stats.milestone
+    UNION ALL BY NAME
+    SELECT
+        run_id,
+        if(is_missed, 'missed', 'unobserved') AS what,
+        milestone AS detail,
+        p50_s,
+        p95_s
+    FROM gaps
+    UNION ALL BY NAME
+    SELECT
+        run_id,
+        seq,
+        released_at AS ts,
+        'stall' AS what,
+        format('{} requests held, the longest for {:.0f} ms', trace_count, longest_ms) AS detail
+    FROM stalls
+    UNION ALL BY NAME
+    SELECT
+        run_id,
+        min(seq) AS seq,
+        min(ts) AS ts,
+        'webhook' AS what,
+        format('{} {}: {}', webhook, replace(outcome, '_', ' '), cause)
+        || if(count(*) > 1, format(' ({} times)', count(*)), '') AS detail
+    FROM webhook_failures
+    GROUP BY run_id, webhook, outcome, cause
+    UNION ALL BY NAME
+    SELECT
+        complaints.run_id,
+        min(complaints.seq) AS seq,
+        min(complaints.ts) AS ts,
+        complaints.severity AS what,
+        left(complaints.template, 200)
+        || if(count(*) > 1, format(' ({} times)', count(*)), '') AS detail
+    FROM complaints
+    LEFT JOIN usual ON complaints.template = usual.template
+    WHERE
+        complaints.kind NOT LIKE 'webhook_failed_%'
+        AND (usual.template IS NULL OR complaints.severity = 'fatal')
+    GROUP BY complaints.run_id, complaints.severity, complaints.template
+)
+
+SELECT
+    chosen.run_id,
+    (epoch_us(happenings.ts) - epoch_us(chosen.started_at)) / 1e6 AS elapsed_s,
+    happenings.what,
+    happenings.detail,
+    happenings.p50_s AS fleet_p50_s,
+    happenings.p95_s AS fleet_p95_s,
+    happenings.seq
+FROM happenings
+INNER JOIN chosen ON happenings.run_id = chosen.run_id
+ORDER BY chosen.run_id, happenings.seq, happenings.p50_s, happenings.detail

@@ -1,0 +1,74 @@
+-- question: Where does slow time go?
+-- row: one name of a step or span; `(unattributed)` is the time that none covers
+-- column step_name: the step, which is named for the end of its interval
+-- column self_ms: the time charged to it, each instant once
+-- column share: its share of all; the shares add up to 1
+-- column trace_count: the traces in which it has any
+-- caveat: Only slow operations are traced. One that lies within a request's trace counts once.
+WITH timed AS (
+    SELECT
+        run_id,
+        seq,
+        ts,
+        started_at,
+        is_request,
+        unattributed_ms,
+        -- From 1.25 an empty audit id marks the server's own work, which no request holds.
+        NOT is_request AND audit_id IS NULL AND fields['key'] LIKE '/masterleases/%' AS is_own
+    FROM traces
+    WHERE duration_ms IS NOT NULL
+),
+
+doubtful_runs AS (
+    SELECT DISTINCT run_id
+    FROM timed
+    WHERE NOT is_request AND is_own IS NOT TRUE
+),
+
+inner_traces AS (
+    SELECT
+        timed.run_id,
+        timed.seq
+    FROM timed
+    SEMI JOIN doubtful_runs ON timed.run_id = doubtful_runs.run_id
+    QUALIFY
+        NOT timed.is_request
+        AND timed.is_own IS NOT TRUE
+        AND timed.ts <= max(if(timed.is_request, timed.ts, NULL))
+            OVER (PARTITION BY timed.run_id ORDER BY timed.started_at)
+),
+
+counted AS MATERIALIZED (
+    SELECT
+        timed.run_id,
+        timed.seq,
+        timed.unattributed_ms
+    FROM timed
+    ANTI JOIN inner_traces ON timed.run_id = inner_traces.run_id AND timed.seq = inner_traces.seq
+),
+
+totals AS (
+    SELECT
+        steps.name AS step_name,
+        sum(steps.self_ms) AS self_ms,
+        count(DISTINCT (steps.run_id, steps.seq)) AS trace_count
+    FROM trace_steps AS steps
+    SEMI JOIN counted ON steps.run_id = counted.run_id AND steps.seq = counted.seq
+    WHERE steps.self_ms > 0
+    GROUP BY steps.name
+    UNION ALL
+    SELECT
+        '(unattributed)' AS step_name,
+        sum(unattributed_ms) AS self_ms,
+        count(*) FILTER (unattributed_ms > 0) AS trace_count
+    FROM counted
+    HAVING count(*) > 0
+)
+
+SELECT
+    step_name,
+    round(self_ms, 3) AS self_ms,
+    totals.self_ms / nullif(sum(totals.self_ms) OVER (), 0) AS share,
+    trace_count
+FROM totals
+ORDER BY round(totals.self_ms, 3) DESC, step_name ASC

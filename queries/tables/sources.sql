@@ -1,0 +1,18 @@
+-- row: a file that holds a chosen run, or no run at all
+WITH holdings AS (
+    SELECT
+        source_id,
+        unnest(run_ids) AS run_id
+    FROM stored_sources
+),
+
+chosen AS (
+    SELECT DISTINCT holdings.source_id
+    FROM holdings
+    SEMI JOIN runs ON holdings.run_id = runs.run_id
+)
+
+SELECT stored.*
+FROM stored_sources AS stored
+LEFT JOIN chosen ON stored.source_id = chosen.source_id
+WHERE stored.run_ids IS NULL OR chosen.source_id IS NOT NULL

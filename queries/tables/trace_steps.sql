@@ -1,0 +1,4 @@
+-- row: a row of trace_steps whose run is chosen
+SELECT stored.*
+FROM stored_trace_steps AS stored
+SEMI JOIN runs ON stored.run_id = runs.run_id

@@ -1,0 +1,20 @@
+-- row: a run that counts in milestone statistics: no restart, further node or fragment
+-- column run_id: the run
+-- column run_name: its name
+-- column started_at: when it started
+-- column run_date: the date of that
+-- column minor_version: its Kubernetes minor version
+-- column end_kind: how it ended
+-- column period: `recent`, `baseline` or NULL
+-- column logged_s: from its first record to its latest
+SELECT
+    run_id,
+    run_name,
+    started_at,
+    run_date,
+    minor_version,
+    end_kind,
+    period,
+    (epoch_us(ended_at) - epoch_us(started_at)) / 1e6 AS logged_s
+FROM runs
+WHERE start_kind IN ('bootstrap', 'unknown')

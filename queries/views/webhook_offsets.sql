@@ -1,0 +1,47 @@
+-- row: one failed call, against the nearest time that its Service got an address in that run
+-- column run_id: the run
+-- column seq: the event
+-- column ts: its time
+-- column webhook: the webhook's name
+-- column outcome: `failed_open` or `failed_closed`
+-- column cause: why it failed
+-- column service: `<namespace>/<name>`
+-- column offset_s: seconds after the address was given; negative before; NULL if none was
+-- cached
+WITH given AS MATERIALIZED (
+    SELECT
+        allocations.run_id,
+        allocations.namespace,
+        allocations.service,
+        list(epoch_us(allocations.ts)) AS times
+    FROM allocations
+    SEMI JOIN webhook_failures AS failures
+        ON
+            allocations.run_id = failures.run_id
+            AND allocations.namespace = failures.namespace
+            AND allocations.service = failures.service
+    GROUP BY allocations.run_id, allocations.namespace, allocations.service
+),
+
+offsets AS (
+    SELECT
+        failures.*,
+        list_transform(given.times, LAMBDA given_us: epoch_us(failures.ts) - given_us) AS all_us
+    FROM webhook_failures AS failures
+    LEFT JOIN given
+        ON
+            failures.run_id = given.run_id
+            AND failures.namespace = given.namespace
+            AND failures.service = given.service
+)
+
+SELECT
+    run_id,
+    seq,
+    ts,
+    webhook,
+    outcome,
+    cause,
+    namespace || '/' || service AS service,
+    list_reduce(list_sort(all_us), LAMBDA a, b: if(abs(a) < abs(b), a, b)) / 1e6 AS offset_s
+FROM offsets

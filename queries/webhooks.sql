@@ -1,0 +1,74 @@
+-- question: Which webhooks fail, and is it a race with their Service or a lasting fault?
+-- row: one webhook
+-- param grace_s DOUBLE = 60: how far from its Service's address a failure is still a race
+-- column webhook: its name
+-- column service: its Service
+-- column verdict: `lasting` if it is so in any run, else `race` if in any, else `unknown`
+-- column failure_count: its failed calls
+-- column failed_closed_count: those that refused a request
+-- column run_count: the runs in which it failed
+-- column race_run_count: runs in which every failure is within the grace of the address
+-- column lasting_run_count: runs with a failure beyond the grace, failures that span more than
+--   the grace, or a Service that never came
+-- column earliest_offset_s: the earliest failure, in seconds after the address; negative before
+-- column latest_offset_s: the latest
+-- column causes: why the calls failed
+-- caveat: Calls that succeed are not logged, so a webhook that nobody calls again looks recovered.
+WITH per_run AS (
+    SELECT
+        run_id,
+        webhook,
+        min(service) AS service,
+        count(*) AS failure_count,
+        count(*) FILTER (outcome = 'failed_closed') AS failed_closed_count,
+        min(offset_s) AS earliest_offset_s,
+        max(offset_s) AS latest_offset_s,
+        min(epoch_us(ts)) / 1e6 AS first_s,
+        max(epoch_us(ts)) / 1e6 AS last_s,
+        bool_and(cause = 'service not found') AS never_found
+    FROM webhook_offsets
+    GROUP BY run_id, webhook
+),
+
+judged AS (
+    SELECT
+        per_run.*,
+        CASE
+            WHEN greatest(-per_run.earliest_offset_s, per_run.latest_offset_s) <= $grace_s THEN 'race'
+            WHEN per_run.latest_offset_s IS NOT NULL THEN 'lasting'
+            WHEN per_run.last_s - per_run.first_s > $grace_s THEN 'lasting'
+            -- Before 1.23 no address is logged, and a short log may end before the Service comes.
+            WHEN
+                per_run.never_found
+                AND runs.minor_version >= 23
+                AND (runs.end_kind != 'unknown' OR epoch(runs.ended_at) - per_run.first_s > $grace_s)
+                THEN 'lasting'
+        END AS verdict
+    FROM per_run
+    INNER JOIN runs ON per_run.run_id = runs.run_id
+),
+
+causes AS (
+    SELECT
+        webhook,
+        array_to_string(list_sort(list(DISTINCT cause)), ', ') AS causes
+    FROM webhook_offsets
+    GROUP BY webhook
+)
+
+SELECT
+    judged.webhook,
+    min(judged.service) AS service,
+    coalesce(min(judged.verdict), 'unknown') AS verdict,
+    sum(judged.failure_count)::BIGINT AS failure_count,
+    sum(judged.failed_closed_count)::BIGINT AS failed_closed_count,
+    count(*) AS run_count,
+    count(*) FILTER (judged.verdict = 'race') AS race_run_count,
+    count(*) FILTER (judged.verdict = 'lasting') AS lasting_run_count,
+    min(judged.earliest_offset_s) AS earliest_offset_s,
+    max(judged.latest_offset_s) AS latest_offset_s,
+    causes.causes
+FROM judged
+INNER JOIN causes ON judged.webhook = causes.webhook
+GROUP BY judged.webhook, causes.causes
+ORDER BY lasting_run_count DESC, sum(judged.failure_count) DESC, judged.webhook ASC
