@@ -14,7 +14,7 @@ from bootlake.errors import BootlakeError, UsageError
 from bootlake.ingest import job, upkeep
 from bootlake.ingest.options import Options, check_labels
 from bootlake.ingest.summary import Summary
-from bootlake.query import catalogue, formats
+from bootlake.query import catalogue
 from bootlake.query.selection import Filters, When, moment, select
 from bootlake.schema import Row
 from bootlake.store import compaction, inspection
@@ -149,30 +149,27 @@ class Lake:
 
     def export(self, folder: StrPath, **filters: Unpack[Filters]) -> list[Path]:
         """Write every query as `folder/<name>.csv`. One that fails does not cost the others."""
-        queries = catalogue.catalogue(self._config.query_folders)
+        from bootlake.query.export import export
 
-        def run(session: "Session") -> list[Path]:
-            written, errors = [], []
-            for done, query in enumerate(queries.values()):
-                self._progress(done, len(queries))
-                if any(parameter.default is None for parameter in query.parameters.values()):
-                    self._notify(f"{query.name} is not exported: a parameter has no default")
-                    continue
-                try:
-                    data = formats.render(session.run(query), "csv")
-                except BootlakeError as error:
-                    errors.append(f"query '{query.name}' failed: {error}")
-                    continue
-                formats.save(path := Path(folder, f"{query.name}.csv"), data)
-                written.append(path)
-            self._progress(len(queries), len(queries))
-            if errors:
-                raise BootlakeError("\n".join(errors))
-            for caveat in session.untraced():
-                self._notify(caveat)
-            return written
+        queries = catalogue.catalogue(self._config.query_folders).values()
+        return self._read(
+            lambda session: export(session, queries, Path(folder), self._notify, self._progress),
+            filters,
+        )
 
-        return self._read(run, filters)
+    def publish(
+        self, folder: StrPath, *, by: str | None = None, **filters: Unpack[Filters]
+    ) -> tuple["CheckResult", BootlakeError | None]:
+        """What `nightly` does after its ingest. Returns the check, and any query's error."""
+        from bootlake.report.nightly import publish
+
+        queries = catalogue.catalogue(self._config.query_folders).values()
+        return self._read(
+            lambda session: publish(
+                session, self._config, queries, Path(folder), by, self._notify, self._progress
+            ),
+            filters,
+        )
 
     def check(self, *, by: str | None = None, **filters: Unpack[Filters]) -> "CheckResult":
         """Compare the recent runs with the baseline; with `by`, for each value of that label."""

@@ -76,15 +76,8 @@ def nightly(
     problems = [] if summary.run_count else [inputs.no_log(summary)]
     if not lake.exists():
         raise problems[0]
-    result = lake.check(by=by, **filters)
-    _write(result, "csv", out / "check.csv")
-    _write(result, "junit", out / "check.xml")
-    try:
-        lake.export(out, **filters)
-    except errors.BootlakeError as error:  # a user's broken query must not cost the report
-        problems.append(error)
-    printing.write(lake.report(by=by, **filters), out / "report.html")
-    printing.write(lake.report(format="markdown", by=by, **filters), out / "report.md")
+    result, failure = lake.publish(out, by=by, **filters)
+    problems += [failure] if failure else []
     _write(result, "table", None)
     _remark(result)
     printing.remark(f"wrote {out / 'report.html'}, and the CSV files beside it")

@@ -62,6 +62,7 @@ class Session:
         self._state = tree, manifest
         self._chain = chain
         self._made: set[str] = set()
+        self._results: dict[str, pl.DataFrame] = {}  # of our queries, with their defaults
         self.connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
@@ -111,34 +112,43 @@ class Session:
                 raise UsageError(f"parameter '{parameter.name}': {_message(error)}") from None
         if not query.is_ours:
             return self.sql(query.sql)
+        if not given and query.name in self._results:
+            return self._results[query.name]
         self._make(query.reads, cache=True)
-        # Sums of floats differ in their last bits from one run of a query to the next.
         frame = self._fetch(query.sql)
-        reals = [name for name, dtype in frame.schema.items() if dtype == pl.Float64]
-        return frame.with_columns(
-            pl.col(name).round(6 if name.endswith(("_s", "_ms")) else 12) for name in reals
+        # Sums of floats differ in their last bits from one run of a query to the next.
+        frame = frame.with_columns(
+            pl.col(name).round(6 if name.endswith(("_s", "_ms")) else 12)
+            for name, dtype in frame.schema.items()
+            if dtype == pl.Float64
         )
+        if not given:
+            self._results[query.name] = frame
+        return frame
 
     def caveats(self, query: Query, result: pl.DataFrame) -> list[str]:
         """What a reader of this result must know."""
         about_traces = any(relation.name == "traces" for relation in in_order(query.reads))
-        found = [*query.caveats, *(self.untraced() if about_traces else [])]
-        if "LIMIT $top" in query.text:
-            (row,) = self.rows("SELECT getvariable('param_top') AS top")
-            found += [f"only the first {row['top']} rows are listed; -p top=N lists more"] * (
-                result.height == row["top"]
-            )
-        return found
+        untraced = self.untraced() if about_traces else []
+        return [*query.caveats, *untraced, *self.cut_short(query, result)]
+
+    def cut_short(self, query: Query, result: pl.DataFrame) -> list[str]:
+        if "LIMIT $top" not in query.text:
+            return []
+        top = self.rows("SELECT getvariable('param_top') AS top")[0]["top"]
+        remark = f"only the first {top} rows are listed; `query` with -p top=N lists more"
+        return [remark] if result.height == top else []
 
     def untraced(self) -> list[str]:
         (row,) = self.rows(
-            "SELECT count(*) FILTER (traces_logged IS NOT TRUE) AS without, count(*) AS total FROM runs"
+            "SELECT count(*) FILTER (traces_logged IS NOT TRUE) AS left_out, count(*) AS total"
+            " FROM runs"
         )
-        text = (
-            f"{row['without']} of {row['total']} runs could not log traces (from 1.31 that takes "
+        remark = (
+            f"{row['left_out']} of {row['total']} runs could not log traces (from 1.31 that takes "
             "--v=2), and are left out of every figure on slow requests"
         )
-        return [text] if row["without"] else []
+        return [remark] if row["left_out"] else []
 
     def sql(self, text: str) -> pl.DataFrame:
         with _translated():
