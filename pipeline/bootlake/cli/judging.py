@@ -110,6 +110,6 @@ def _write(result: "CheckResult", format: str, output: Path | None) -> None:
 
 
 def _remark(result: "CheckResult") -> None:
-    for finding, reason in result.not_judged:
-        printing.note(f"could not judge{'' if finding == 'all' else f' `{finding}`'}: {reason}")
+    for remark in result.remarks:
+        printing.note(remark)
     printing.remark(result.verdict)

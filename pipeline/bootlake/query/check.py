@@ -33,6 +33,15 @@ COLUMNS = {
     "detail": pl.String,
 }
 
+_HEADLINES = {
+    "no_runs": "no logs arrived",
+    "fatal": "more servers crashed",
+    "missing": "fewer runs reached a milestone",
+    "slower": "bootstraps got slower",
+    "budget": "a budget was passed",
+    "new_message": "a new warning or error appeared",
+}
+
 
 @dataclass(frozen=True)
 class CheckResult:
@@ -51,13 +60,23 @@ class CheckResult:
 
     @property
     def verdict(self) -> str:
-        runs = f"{_runs(self.recent_run_count, 'recent')} against {_runs(self.baseline_run_count, 'baseline')}"
-        if count := self.open_findings.height:
-            return f"{count} finding{'s' * (count > 1)} in {runs}."
+        recent = _runs(self.recent_run_count, "recent")
+        runs = f"{recent} against {_runs(self.baseline_run_count, 'baseline')}"
+        if kinds := self.open_findings["finding"].unique(maintain_order=True).to_list():
+            count, news = self.open_findings.height, "; ".join(_HEADLINES[kind] for kind in kinds)
+            return f"{news.capitalize()}. {count} finding{'s' * (count > 1)} in {runs}."
         known = f", besides {self.findings.height} acknowledged" if self.findings.height else ""
         if {"all", "slower"} & {each.finding for each in self.not_judged}:
             return f"No findings{known}, but not everything could be judged: {runs}."
-        return f"No findings{known}: nothing got slower or broke in {runs}."
+        return f"No findings{known}: nothing {'else ' * bool(known)}got slower or broke in {runs}."
+
+    @property
+    def remarks(self) -> list[str]:
+        """What could not be judged, with one sentence for each reason."""
+        by_reason: dict[str, list[str]] = {}
+        for finding, reason in self.not_judged:
+            by_reason.setdefault(reason, []).append("any change" if finding == "all" else finding)
+        return [f"could not judge {', '.join(kinds)}: {why}" for why, kinds in by_reason.items()]
 
     def junit(self) -> bytes:
         """One test case for each finding, and one for each kind of finding that there is none of."""

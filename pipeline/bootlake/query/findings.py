@@ -160,16 +160,10 @@ def _slower(session: Session) -> Iterator[Outcome]:
                 p,
             )
     if unjudged:
-        which = (
-            "any phase"
-            if len(unjudged) == len(phases)
-            else ", ".join(r["subject"] for r in unjudged)
-        )
-        counts = (
-            max(r["recent_count"] for r in unjudged),
-            max(r["baseline_count"] for r in unjudged),
-        )
-        yield NotJudged("slower", f"{_too_few(*counts)} for {which}")
+        names = ", ".join(row["subject"] for row in unjudged)
+        which = "" if len(unjudged) == len(phases) else f" for {names}"
+        recent, baseline = (max(row[f"{p}_count"] for row in unjudged) for p in ("recent", "baseline"))
+        yield NotJudged("slower", _too_few(recent, baseline) + which)
 
 
 def _new_messages(session: Session, baseline: int, recent: int) -> Iterator[Outcome]:

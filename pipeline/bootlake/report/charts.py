@@ -10,7 +10,7 @@ from bootlake.terminal import visible
 
 # From Okabe and Ito's palette. Colour never stands alone: shape or dash says the same.
 BLUE, ORANGE, GREY, INK = "#0072B2", "#D55E00", "#767676", "#1b1f24"
-_WIDTH, _ROW, _LABEL_CHARS = 340, 36, 56
+_WIDTH, _ROW, _LABEL_CHARS = 340, 42, 56
 _CONFIG = {
     "aria": False,
     "font": "Liberation Sans, Arial, Helvetica, sans-serif",
@@ -38,7 +38,7 @@ def spread(rows: pl.DataFrame) -> str:
     base, labels = _labelled_rows(rows, "milestone")
     base = base.encode(
         color=alt.Color("period:N", scale=alt.Scale(domain=periods, range=colours)),
-        yOffset=alt.YOffset("period:N", scale=alt.Scale(domain=periods, range=[12, 32])),
+        yOffset=alt.YOffset("period:N", scale=alt.Scale(domain=periods, range=[18, 40])),
     )
     return _svg(
         base.mark_rule(strokeWidth=1).encode(x=x, x2="p95_s:Q"),
@@ -52,7 +52,7 @@ def spread(rows: pl.DataFrame) -> str:
 
 def trend(days: pl.DataFrame, changes: pl.DataFrame) -> str:
     names = {"p50_s": "median", "p95_s": "p95"}
-    lines = days.rename(names).unpivot(list(names.values()), index="run_date")
+    lines = days.rename(names).unpivot(["p95", "median"], index="run_date")  # the median on top
     span = (max(days["run_date"]) - min(days["run_date"])).days
     x = alt.X("run_date:T", title=None, scale=alt.Scale(type="utc", padding=8)).axis(
         format="%-d %b", tickCount=max(1, min(5, span)), labelOverlap="greedy", grid=False
@@ -61,7 +61,9 @@ def trend(days: pl.DataFrame, changes: pl.DataFrame) -> str:
     base = _chart(lines).encode(
         x=x,
         y=alt.Y("value:Q", title="seconds", axis=alt.Axis(tickCount=4)),
-        color=alt.Color("variable:N", scale=alt.Scale(domain=kinds, range=[BLUE, GREY])),
+        color=alt.Color("variable:N", scale=alt.Scale(domain=kinds, range=[BLUE, GREY])).legend(
+            symbolType="stroke", symbolSize=300
+        ),
     )
     dashes = alt.StrokeDash("variable:N", scale=alt.Scale(domain=kinds, range=[[1, 0], [4, 3]]))
     layers = [base.mark_line(strokeWidth=1.6).encode(strokeDash=dashes)]
@@ -100,7 +102,7 @@ def stalls(rows: pl.DataFrame) -> str:
         x=alt.X("released_at:T", title="time (UTC)", scale=alt.Scale(type="utc", padding=10)).axis(
             format=form, tickCount=4, labelOverlap="greedy", labelSeparation=6
         ),
-        yOffset=alt.YOffset("kind:N", scale=alt.Scale(domain=kinds, range=[12, 34])),
+        yOffset=alt.YOffset("kind:N", scale=alt.Scale(domain=kinds, range=[18, 40])),
         color=alt.Color("kind:N", scale=alt.Scale(domain=kinds, range=[BLUE, ORANGE])),
         shape=alt.Shape("kind:N", scale=alt.Scale(domain=kinds, range=["circle", "diamond"])),
         size=alt.value(60 if rows.height < 100 else 22),
@@ -151,10 +153,11 @@ def _labelled_rows(rows: pl.DataFrame, name: str) -> tuple[Any, Any]:
     legend = pl.DataFrame([names, pl.Series("label", texts)]).with_row_index("row")
     y = alt.Y("row:O", axis=None, scale=alt.Scale(type="band", padding=0))
     labels = _chart(legend.drop(name)).encode(y=y, text="label:N")
-    style = {"align": "left", "x": 0, "dy": -9, "fontSize": 11}
+    style = {"align": "left", "x": 0, "dy": -11, "fontSize": 11}
     halo = labels.mark_text(stroke="white", strokeWidth=3, strokeJoin="round", **style)
     numbered = rows.join(legend.drop("label"), name, nulls_equal=True).drop(name)
-    return _chart(numbered).encode(y=y), halo + labels.mark_text(color=INK, **style)
+    divider = _chart(legend.select("row")).mark_rule(color="#d9dee3", yOffset=-_ROW / 2).encode(y=y)
+    return _chart(numbered).encode(y=y), divider + halo + labels.mark_text(color=INK, **style)
 
 
 def _svg(*layers: Any, height: int | None = None) -> str:

@@ -14,7 +14,8 @@ from bootlake.query.formats import markdown_text
 from bootlake.query.session import Session
 from bootlake.terminal import visible
 
-_RUNS_SHOWN, _MILESTONES_SHOWN, _PHASES_SHOWN, _DAYS_SHOWN, _BARS_SHOWN = 10, 20, 18, 400, 8
+_RUNS_SHOWN, _RUNS_SHOWN_IF_OLD = 10, 5
+_MILESTONES_SHOWN, _PHASES_SHOWN, _DAYS_SHOWN, _BARS_SHOWN = 20, 18, 400, 8
 _LONGEST_TEXT = 400
 
 
@@ -75,7 +76,8 @@ def _first_part(session: Session, check: CheckResult) -> dict[str, Any]:
     attention = session.run(catalogue.shipped()["attention"])
     runs: dict[str, list[dict[str, Any]]] = {}
     for row in attention.iter_rows(named=True):
-        if row["run_id"] in runs or len(runs) < _RUNS_SHOWN:
+        room = _RUNS_SHOWN if row["period"] == "recent" else _RUNS_SHOWN_IF_OLD
+        if row["run_id"] in runs or len(runs) < room:
             runs.setdefault(row["run_id"], []).append(row)
     selection = session.selection
     return {
@@ -105,7 +107,7 @@ def _environment(escape: Callable[[str], str], *, autoescape: bool) -> jinja2.En
         if isinstance(value, datetime):
             return f"{value:%Y-%m-%d %H:%M:%S}"
         if isinstance(value, float):
-            return f"{value:,.3f}"
+            return f"{value:.1g}" if 0 < abs(value) < 0.001 else f"{value:,.3f}"
         if isinstance(value, int):
             return f"{value:,}"
         text = "" if value is None else visible(str(value))

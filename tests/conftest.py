@@ -1,0 +1,36 @@
+import pytest
+from hypothesis import HealthCheck, settings
+from logs import SAMPLES
+
+from bootlake import Lake
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _apart(tmp_path, monkeypatch):
+    """No test sees the developer's store or settings."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("BOOTLAKE_STORE", "BOOTLAKE_CONFIG"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def samples(tmp_path_factory):
+    """A store of the five samples. Tests must not change it."""
+    lake = Lake(tmp_path_factory.mktemp("samples") / "store")
+    lake.ingest(SAMPLES)
+    return lake
+
+
+@pytest.fixture
+def lake(tmp_path):
+    return Lake(tmp_path / "store")

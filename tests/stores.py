@@ -1,0 +1,64 @@
+"""Look into stores, and run the command, as a user would."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import polars as pl
+from logs import write
+
+from bootlake import Lake
+
+TABLES = ("sources", "runs", "events", "traces", "trace_steps", "allocations")
+PLACE = ("source_id", "line_number", "path", "run_name")
+COMMAND = [sys.executable, "-m", "bootlake"]
+
+
+def bootlake(*arguments, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def table(lake, name):
+    """By a plain glob, which knows nothing of the manifest."""
+    files = sorted((lake.path / "current" / name).glob("*.parquet"))
+    frame = pl.read_parquet(files, glob=False, hive_partitioning=False)
+    keys = [key for key in ("run_id", "seq", "step", "family") if key in frame.columns]
+    return frame.sort(keys or ["path", "source_id"])
+
+
+def rows(lake, without=(), tables=TABLES[1:]):
+    return {name: table(lake, name).drop(*without, "ingested_at", strict=False).to_dicts() for name in tables}
+
+
+def content(lake, squeeze=False):
+    """The rows, apart from where they stood and, with `squeeze`, white space in messages."""
+    found = rows(lake, PLACE)
+    for event in found["events"] if squeeze else ():
+        event["message"] = " ".join((event["message"] or "").split())
+    return found
+
+
+def files(lake):
+    return {path: path.read_bytes() for path in (lake.path / "current").rglob("*") if path.is_file()}
+
+
+def ingested(data, name="input.log", **options):
+    """A new store of one named file, which must not fail."""
+    folder = Path(tempfile.mkdtemp(dir="."))
+    lake = Lake(folder / "store")
+    summary = lake.ingest(write(folder / name, data), **options)
+    assert summary.failures == []
+    return lake
+
+
+def fleet(logs, **options):
+    """A new store of logs given by name, in 2026."""
+    folder = Path(tempfile.mkdtemp(dir="."))
+    for name, text in logs.items():
+        write(folder / "logs" / name, text)
+    lake = Lake(folder / "store")
+    paths = [folder / "logs" / name for name in logs]
+    assert lake.ingest(paths, year=2026, **options).failures == []
+    return lake

@@ -1,0 +1,109 @@
+"""Real servers from 1.18 to 1.34, and small made-up cases, against their `expected.json`."""
+
+import json
+from datetime import datetime, timedelta
+
+import polars as pl
+import pytest
+from logs import DATA
+from stores import table
+
+from bootlake import Lake
+
+
+def folders(name):
+    return pytest.mark.parametrize("folder", sorted((DATA / name).glob("*/")), ids=lambda p: p.name)
+
+
+def utc(text):
+    return datetime.fromisoformat(text).replace(tzinfo=None)
+
+
+def iso(times):
+    return [None if time is None else f"{time:%Y-%m-%dT%H:%M:%S.%f}Z" for time in times]
+
+
+@folders("recorded")
+def test_recording(folder, lake: Lake):
+    expected = json.loads((folder / "expected.json").read_text())
+    summary = lake.ingest(folder, **expected["given"])
+    assert summary.failures == summary.warnings == []
+
+    runs = table(lake, "runs").sort("started_at").to_dicts()
+    for nth, (run, process) in enumerate(zip(runs, expected["runs"], strict=True)):
+        assert run["version"] == expected["version"]
+        assert timedelta() < run["started_at"] - utc(process["started_at"]) < timedelta(seconds=1)
+        end = {"SIGTERM": "shutdown", "SIGKILL": "unknown", None: "fatal"}[process["signal"]]
+        start = "unknown" if end == "fatal" else "existing" if nth else "bootstrap"
+        assert (run["start_kind"], run["end_kind"]) == (start, end)
+        assert run["traces_logged"] == (run["minor_version"] < 31 or folder.name.endswith("-v2"))
+
+    events, traces = table(lake, "events"), table(lake, "traces")
+    assert (events["format"] != "bare").sum() == expected["records"]
+    assert events.filter(format="bare")["kind"].is_in(["startup_notice", "panic", "etcd_client"]).all()
+    assert traces.height == expected["traces"]
+    given = lake.sql("SELECT namespace || '/' || service, ip FROM allocations ORDER BY ALL")
+    assert [list(row) for row in given.rows()] == expected["allocations"]
+    outcomes = lake.sql("SELECT outcome FROM webhook_failures")["outcome"].to_list()
+    assert [outcomes.count(o) for o in ("failed_open", "failed_closed")] == [
+        expected["failed_open"],
+        expected["failed_closed"],
+    ]
+
+    audited = expected["audited_slow_requests"]
+    for trace in traces.filter("is_request").to_dicts():
+        assert any(
+            trace["audit_id"] in (None, entry["auditID"])
+            and (trace["url"], trace["user_agent"]) == (entry["requestURI"].split("?")[0], entry["userAgent"])
+            and trace["duration_ms"] <= entry["duration_ms"] + 50
+            for entry in audited
+        ), trace
+        assert trace["verb"] in ("GET", "LIST", "POST", "PUT", "PATCH", "DELETE")
+        assert f"/{trace['resource']}" in trace["url"]
+        assert abs((trace["ts"] - trace["started_at"]).total_seconds() * 1000 - trace["duration_ms"]) < 50
+
+    if "json" not in folder.name:
+        printed = "".join(text for run in runs for text in lake.cat(run["run_id"]))
+        assert printed.split() == (folder / "kube-apiserver.log").read_text().split()
+
+
+@folders("cases")
+def test_case(folder, lake: Lake):
+    expected = json.loads((folder / "expected.json").read_text())
+    inputs, given = expected.pop("inputs"), expected.pop("given", {})
+    expected.pop("note", None)
+    assert lake.ingest([folder / name for name in inputs], **given).failures == []
+    events, traces, steps, allocations, runs = (
+        table(lake, name) for name in ("events", "traces", "trace_steps", "allocations", "runs")
+    )
+    records = events.filter(pl.col("format") != "bare")
+    offset = runs["utc_offset_s"][0]
+    ends = steps.select(pl.col("started_at") + pl.duration(milliseconds="duration_ms")).to_series()
+    found = {
+        "runs": runs.height,
+        "records": records.height,
+        "traces": traces.height,
+        "trace_steps": steps.height,
+        "allocations": allocations.height,
+        "first_ts": iso(records["ts"])[0],
+        "last_ts": iso(records["ts"])[-1],
+        "first_message": records["message"][0],
+        "last_message": records["message"][-1],
+        "allocation_ips": allocations["ip"].to_list(),
+        "allocation_ts": iso(allocations["ts"]),
+        "non_klog_lines": events.height - records.height,
+        "unparsed_lines": events.height - records.height,
+        "lines_per_record": [message.count("\n") + 1 for message in records["message"]],
+        "source_files": [(caller or "").split(":")[0] for caller in records["caller"]],
+        "severities": [severity[0].upper() for severity in records["severity"]],
+        "utc_offset": f"{offset // 3600:+03}:{offset % 3600 // 60:02}",
+        "trace_start": iso(traces["started_at"])[0] if traces.height else None,
+        "trace_total_ms": traces["duration_ms"].to_list(),
+        "step_duration_ms": steps["duration_ms"].to_list(),
+        "step_ts": iso(ends),
+        "distinct_records": records.select("ts", "message").n_unique(),
+        "record_years": [ts.year for ts in records["ts"]],
+    }
+    if folder.name == "trace-zeroed-seconds":
+        expected["step_ts"] = [None]  # its note allows this: the printed clock is false
+    assert {key: found[key] for key in expected} == expected

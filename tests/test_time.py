@@ -1,0 +1,113 @@
+"""The year and the zone."""
+
+import os
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from logs import log, recording, request, write
+from stores import fleet, ingested, table
+from wrapping import dump, each_line, iso, timestamps
+
+
+def run(lake):
+    return table(lake, "runs").select("started_at", "year_from", "utc_offset_s").row(0)
+
+
+def with_mtime(path, text, *moment):
+    stamp = datetime(*moment, tzinfo=UTC).timestamp()
+    os.utime(write(path, text), (stamp, stamp))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("text", "folder", "year", "expected"),
+    [
+        (timestamps(log((1, request(600)), start=datetime(2019, 5, 28))), "2022-05-28", 2021, (2019, "log")),
+        (timestamps(log()), "2022-05-28", 2021, (2026, "wrapper")),
+        (dump(log()), "2022-05-28", 2021, (2026, "wrapper")),
+        (log(), "2022-05-28", 2021, (2021, "option")),
+        (log(), "night/2022/05/28", None, (2022, "path")),
+        (log(), "job-20220529", None, (2022, "path")),
+        (log(), "build-1748392022052812345", None, (2023, "sidecar")),
+    ],
+    ids=range(7),
+)
+def test_first_evidence_of_the_year_wins(lake, text, folder, year, expected):
+    write("logs/started.json", '{"timestamp": 1685268000}')
+    lake.ingest(write(f"logs/{folder}/a.log", text), year=year)
+    started, year_from, _ = run(lake)
+    assert (started.year, year_from) == expected
+
+
+@pytest.mark.parametrize(
+    ("start", "mtime", "year"),
+    [
+        (datetime(2000, 5, 28, 10), (2021, 5, 27, 11), 2021),
+        (datetime(2000, 5, 28, 10), (2021, 5, 27, 9), 2020),
+        (datetime(2000, 12, 31, 23), (2022, 1, 1), 2021),
+        (datetime(2000, 2, 29), (2023, 6, 1), 2020),
+    ],
+)
+def test_mtime_gives_the_latest_year_that_fits(lake, start, mtime, year):
+    summary = lake.ingest(with_mtime("a.log", log(start=start), *mtime))
+    assert run(lake) == (start.replace(year=year), "mtime", 0)
+    assert summary.year_from_mtime == 1
+
+
+def test_folder_of_new_years_day_holds_last_years_log(lake):
+    lake.ingest(write("2026-01-01/a.log", log(start=datetime(2000, 12, 31, 23))))
+    assert run(lake)[0].year == 2025
+
+
+@pytest.mark.parametrize("start", [datetime(2023, 12, 31, 23, 59), datetime(2023, 2, 28, 23, 59), datetime(2024, 2, 28, 23, 59)])
+def test_times_run_on_across_midnight(start):
+    seconds = [0, 0, 0, 120, 86400 + 120]
+    lake = ingested(log(*((s, "x") for s in seconds[3:]), start=start), year=start.year)
+    assert table(lake, "events")["ts"].to_list() == [start + timedelta(seconds=s) for s in seconds]
+
+
+def test_year_that_has_no_29_february_is_not_used_silently(lake):
+    path = with_mtime("a.log", log(start=datetime(2024, 2, 29)), 2025, 1, 1)
+    summary = lake.ingest(path, year=2025)
+    assert "29 February" in summary.warnings[0][1]
+    assert run(lake)[:2] == (datetime(2024, 2, 29), "mtime")
+
+
+def test_pasted_logs_keep_their_own_years_and_lend_them():
+    starts = [datetime(2026, 8, 1), datetime(2024, 3, 1), datetime(2024, 3, 2)]
+    text = log((1, request(600)), start=starts[0]) + log((1, request(600)), start=starts[1])
+    runs = table(ingested(text + log(start=starts[2])), "runs").sort("run_name")
+    assert runs["started_at"].to_list() == starts
+
+
+@pytest.mark.parametrize(("tz", "offset"), [("America/New_York", -4 * 3600), ("+05:45", 20700)])
+def test_zone_option(tz, offset):
+    lake = fleet({"a": log((1, request(600)))}, tz=tz)
+    start = datetime(2026, 5, 28, 10) - timedelta(seconds=offset)
+    assert run(lake) == (start, "log", offset)
+    assert table(lake, "traces")["started_at"].item() == start + timedelta(milliseconds=400)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        log((1, 'Trace[7]: "Get" (started: 2026-05-28 10:00:00.4 +0530 IST m=+1) (total time: 600ms):')),
+        log() + '{"level":"warn","ts":"2026-05-28T10:15:01.5+0530","msg":"x"}\n',
+        log() + '{"ts":1779942601000.5,"msg":"x","v":0}\n',
+        each_line(lambda line, t: f"{iso(t - timedelta(minutes=330))} {line}")(log()),
+    ],
+    ids=["old trace", "etcd client", "json", "wrapper"],
+)
+def test_zone_in_the_log_beats_the_option(text):
+    started, _, offset = run(ingested(text, tz="UTC"))
+    assert (started, offset) == (datetime(2026, 5, 28, 4, 30), 19800)
+
+
+def test_console_that_prints_a_log_later_gives_no_zone():
+    later = each_line(lambda line, _: f"2026-12-25T11:00:05Z {line}")
+    text = later(log((60, "x"), (120, "y"), start=datetime(2026, 12, 25, 10)))
+    assert run(ingested(text)) == (datetime(2026, 12, 25, 10), "wrapper", 0)
+
+
+def test_json_log_needs_no_option():
+    assert run(ingested(recording("v1.30.3-json")))[:2] == (datetime(2026, 12, 25, 9, 59, 15, 552597), "log")
