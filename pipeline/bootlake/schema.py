@@ -47,12 +47,16 @@ class Table:
 
     def frame(self, rows: Sequence[Mapping[str, Any]] = ()) -> pl.DataFrame:
         """Rows as a frame. What a row leaves out is NULL, as is an empty map or list."""
+        if not rows:
+            return pl.DataFrame(schema=self.schema)
         return pl.DataFrame(
             [_series(column, [row.get(column.name) for row in rows]) for column in self.columns]
         )
 
 
 def _series(column: Column, values: list[Any]) -> pl.Series:
+    if column.dtype.is_nested() and not any(values):
+        return pl.Series(column.name, dtype=column.dtype).extend_constant(None, len(values))
     if column.dtype == TEXTS:
         # polars builds a Series for each Python list, which is thirty times slower than this.
         joined = ["\0".join(value) if value else None for value in values]

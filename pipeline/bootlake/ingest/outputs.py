@@ -1,30 +1,50 @@
 """Write events, and all that derives from them, as one part of each table."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import polars as pl
 
 from bootlake.parse import PARSER_VERSION
+from bootlake.parse.allocations import allocations
 from bootlake.parse.facts import Facts
-from bootlake.schema import EVENTS, RECORD_TABLES, Row
+from bootlake.parse.traces import traces_and_steps
+from bootlake.schema import ALLOCATIONS, EVENTS, RECORD_TABLES, TRACE_STEPS, TRACES, Row
 from bootlake.store.manifest import Part
 from bootlake.store.parts import PartWriter
+
+# Traces take a hundred polars calls however few they are, so they are saved up to this size.
+_DERIVE_AT_BYTES = 12 << 20
 
 
 class Output:
     def __init__(self, stage: Path) -> None:
         self._writers = {t.name: PartWriter(t, stage, PARSER_VERSION) for t in RECORD_TABLES}
-        self._facts: Facts | None = None
+        self._facts = Facts()
+        self._waiting: list[pl.DataFrame] = []
+        self._waiting_bytes = 0
 
-    def write(self, tables: Mapping[str, pl.DataFrame]) -> None:
-        self._facts = self._facts or Facts()
-        self._facts.add(tables[EVENTS.name])
-        for name, frame in tables.items():
-            self._writers[name].write(frame)
+    def write(self, events: pl.DataFrame) -> None:
+        self._writers[EVENTS.name].write(events)
+        self._facts.add(events)
+        rich = events.select("run_id", "seq", "ts", "kind", "subject", "message")
+        rich = rich.filter(pl.col("kind").is_in(["trace", "ip_allocated"]))
+        # A slice of a string keeps the whole batch's text alive; a concatenation is a copy.
+        self._waiting.append(rich.with_columns(pl.col("message", "subject") + ""))
+        self._waiting_bytes += int(rich["message"].str.len_bytes().sum())
+        if self._waiting_bytes >= _DERIVE_AT_BYTES:
+            self._derive()
 
     def close(self) -> tuple[list[Part], dict[str, Row]]:
         """The parts, and for each run in them the columns of `runs` that its events give."""
+        self._derive()
         parts = [part for writer in self._writers.values() for part in writer.close()]
-        rows = self._facts.by_run().iter_rows(named=True) if self._facts else ()
+        rows = self._facts.by_run().iter_rows(named=True) if parts else ()
         return parts, {row["run_id"]: row for row in rows}
+
+    def _derive(self) -> None:
+        if self._waiting_bytes:
+            events, self._waiting, self._waiting_bytes = pl.concat(self._waiting), [], 0
+            traces, steps = traces_and_steps(events)
+            self._writers[TRACES.name].write(traces)
+            self._writers[TRACE_STEPS.name].write(steps)
+            self._writers[ALLOCATIONS.name].write(allocations(events))

@@ -14,7 +14,7 @@ from bootlake.schema import RUNS, SOURCES, STREAMS
 from bootlake.store.transaction import Transaction
 
 # Each task makes one part of each table and one commit, so large jobs get large tasks.
-_TASKS_WANTED, _MAX_TASK_BYTES = 24, 256 << 20
+_TASKS_A_WORKER, _MAX_TASK_BYTES = 2, 128 << 20
 _PACKED, _PACKING_RATIO = (".gz", ".tgz", ".zst", ".xz", ".bz2", ".zip"), 8
 _BYTES_A_FILE = 4096  # opening a file costs about as much as parsing this
 
@@ -91,7 +91,7 @@ def _shares(units: list[Unit], batch_bytes: int, workers: int) -> Iterator[list[
         for unit in units
     ]
     total = sum(weights)
-    size = max(batch_bytes, min(_MAX_TASK_BYTES, total // max(_TASKS_WANTED, 4 * workers)))
+    size = max(batch_bytes, min(_MAX_TASK_BYTES, total // (_TASKS_A_WORKER * workers) + 1))
     count = -(-total // size)
     count += -count % workers if count > workers else 0  # so that no worker ends alone
     share: list[Unit] = []

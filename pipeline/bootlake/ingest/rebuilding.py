@@ -6,7 +6,6 @@ from typing import NamedTuple
 import polars as pl
 
 from bootlake.ingest.outputs import Output
-from bootlake.parse import derived
 from bootlake.parse.events import EventMaker
 from bootlake.schema import EVENTS, RECORD_TABLES, Row
 from bootlake.store import parts
@@ -72,4 +71,4 @@ def _rebuild(
     maker = EventMaker()
     for events in map(change, parts.batches(transaction.path(part), EVENTS)):
         if events.height:
-            output.write(derived.tables(maker.reparsed(events)))
+            output.write(maker.reparsed(events))

@@ -1,6 +1,6 @@
 """What goes to a worker, and what comes back. Both are pickled when the worker is on Dask."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,3 +53,8 @@ class Staged:
     twins: list[Twin] = field(default_factory=list)
     sources: list[Row] = field(default_factory=list)
     streams: list[Row] = field(default_factory=list)
+
+    def joined(self, other: "Staged") -> "Staged":
+        for copy in other.copies:
+            copy.group = None if copy.group is None else copy.group + len(self.groups)
+        return Staged(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))

@@ -17,13 +17,12 @@ from bootlake.ingest.spilling import Spill
 from bootlake.ingest.tasks import Staged, Task, Twin
 from bootlake.ingest.verdicts import Verdict
 from bootlake.klog import Log, Piece
-from bootlake.parse import derived
 from bootlake.parse.events import EventMaker, Placement
 from bootlake.parse.records import records
 from bootlake.parse.segments import Segment, segments, with_context
 from bootlake.read import remote, sidecars
 from bootlake.read.entries import Entry, is_url
-from bootlake.read.streams import Stream, open_streams
+from bootlake.read.streams import Member, Stream, open_streams
 from bootlake.schema import Row
 
 _LEFT_OUT = Placement(None)
@@ -42,7 +41,17 @@ class _Read(NamedTuple):
 
 
 def run_task(task: Task, stop: Event | None = None) -> Staged:
-    return _Worker(task, stop or Event()).run()
+    try:
+        return _Worker(task, stop or Event()).run()
+    except _PARSER_FAULTS as error:
+        # One strange file must not cost the others: halve the task until it is alone.
+        half = len(task.units) // 2
+        if half:
+            first = run_task(task._replace(units=task.units[:half]), stop)
+            return first.joined(run_task(task._replace(units=task.units[half:]), stop))
+        reason = f"bootlake could not parse it, which is a bug: {type(error).__name__}: {error}"
+        rows = [verdicts.source_row(Member(e), "failed", reason) for e in task.units[0].files]
+        return Staged(sources=rows)
 
 
 class _Worker:
@@ -135,80 +144,54 @@ class _Worker:
 
     def _parse_batch(self) -> None:
         batch, self._batch, self._batch_bytes = self._batch, [], 0
-        if batch:
-            self._parse(batch)
-
-    def _parse(self, batch: list[_Read]) -> None:
-        self._check_stop()
-        try:
-            judged, winners, tables = self._tables(batch)
-        except _PARSER_FAULTS as error:
-            # One strange file must not cost the others: halve the batch until it is alone.
-            if len(batch) > 1:
-                self._parse(batch[: len(batch) // 2])
-                self._parse(batch[len(batch) // 2 :])
-            else:
-                batch[0].stream.failed = _fault(error)
-                self._record(verdicts.unread(batch[0].stream), batch[0].unit)
-            return
-        self._write(winners, [tables] if tables else [])
-        for read, verdict in zip(batch, judged, strict=True):
-            self._record(verdict, read.unit)
-
-    def _tables(
-        self, batch: list[_Read]
-    ) -> tuple[list[Verdict], list[Copy], dict[str, pl.DataFrame]]:
         logs: dict[Log, list[Segment]] = {p.log: [] for read in batch for p in read.pieces}
         numbers, in_order = {log: at for at, log in enumerate(logs)}, list(logs.values())
-        pieces = sorted((p for read in batch for p in read.pieces), key=lambda p: numbers[p.log])
+        own_logs = [{p.log: logs[p.log] for p in read.pieces} for read in batch]
+        pieces = [piece for read in batch for piece in _drained(read.pieces)]
+        pieces.sort(key=lambda piece: numbers[piece.log])
         frame = records(pieces, [numbers[p.log] for p in pieces]) if pieces else pl.DataFrame()
+        del pieces
         found: list[Segment] = []
         if frame.height:
             frame, found = segments(with_context(frame))
         for segment in found:
             in_order[segment.log].append(segment)
         judged = [
-            verdicts.judged(
-                stream, {p.log: logs[p.log] for p in own}, self._build(stream), self._options
-            )
-            for stream, own, _ in batch
+            verdicts.judged(read.stream, own, self._build(read.stream), self._options)
+            for read, own in zip(batch, own_logs, strict=True)
         ]
         winners, placements = _winners(judged)
-        if not winners:
-            return judged, [], {}
-        places = [placements.get(segment.index, _LEFT_OUT) for segment in found]
-        return judged, winners, derived.tables(EventMaker().placed(frame, places))
+        if winners:
+            places = [placements.get(segment.index, _LEFT_OUT) for segment in found]
+            self._write(winners, [EventMaker().placed(frame, places)])
+        for read, verdict in zip(batch, judged, strict=True):
+            self._record(verdict, read.unit)
 
     def _parse_large(self, stream: Stream, pieces: Iterator[Piece], unit: Row) -> None:
         spill = Spill(self._task.stage)
         try:
-            try:
-                for piece in pieces:
-                    self._check_stop()
-                    spill.add(piece)
-                spill.finish()
-            except _PARSER_FAULTS as error:
-                raise InputError(_fault(error)) from error
+            for piece in pieces:
+                self._check_stop()
+                spill.add(piece)
+            spill.finish()
             verdict = verdicts.judged(stream, spill.logs, self._build(stream), self._options)
             winners, placements = _winners([verdict])
             maker = EventMaker()
-            tables = (
-                derived.tables(
-                    maker.placed(frame, [placements.get(at, _LEFT_OUT) for at in indexes])
-                )
+            frames = (
+                maker.placed(frame, [placements.get(at, _LEFT_OUT) for at in indexes])
                 for frame, indexes in spill.frames()
             )
-            self._write(winners, tables if winners else [])
+            self._write(winners, frames if winners else [])
             self._record(verdict, unit)
         finally:
             spill.discard()
 
-    def _write(self, copies: list[Copy], frames: Iterable[dict[str, pl.DataFrame]]) -> None:
+    def _write(self, copies: list[Copy], frames: Iterable[pl.DataFrame]) -> None:
         if any(copy.run_id in self._written for copy in copies):
             self._close_output()
-        for tables in frames:
+        for events in frames:
             self._check_stop()
-            self._output.write(tables)
+            self._output.write(events)
         self._written |= {copy.run_id: copy for copy in copies}
 
     def _close_output(self) -> None:
@@ -252,7 +235,3 @@ def _winners(judged: list[Verdict]) -> tuple[list[Copy], dict[int, Placement]]:
 def _drained(pieces: list[Piece]) -> Iterator[Piece]:
     while pieces:
         yield pieces.pop(0)
-
-
-def _fault(error: BaseException) -> str:
-    return f"bootlake could not parse it, which is a bug: {type(error).__name__}: {error}"

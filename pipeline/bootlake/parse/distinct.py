@@ -1,7 +1,8 @@
-"""Do costly work once for each distinct value: only about 12% of a fleet's messages differ."""
+"""Do costly work on few rows: only about 12% of a fleet's messages differ."""
 
 from collections.abc import Callable
 
+import numpy as np
 import polars as pl
 
 
@@ -10,5 +11,23 @@ def per_distinct(values: pl.Series, stage: Callable[[pl.Series], pl.DataFrame]) 
     row, first = pl.col("row"), pl.col("first")
     rows = values.to_frame("value").with_row_index("row")
     rows = rows.with_columns(first=row.first().over("value"))
-    place = rows.select(((row == first).cum_sum() - 1).gather(first)).to_series()
-    return stage(rows.filter(row == first)["value"]).rechunk()[place]
+    rows = rows.select(is_first=row == first, place=((row == first).cum_sum() - 1).gather(first))
+    return stage(values.filter(rows["is_first"])).rechunk()[rows["place"]]
+
+
+def only_where(
+    wanted: pl.Series, values: pl.Series, stage: Callable[[pl.Series], pl.Series]
+) -> pl.Series:
+    """`stage(values)` where `wanted`, else NULL.
+
+    `when().then()` would not do: polars runs a regular expression over masked rows too.
+    """
+    rows = wanted.arg_true()
+    return spread(stage(values.gather(rows)), rows, len(values))
+
+
+def spread(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
+    """`values` at `rows` of a series of NULLs."""
+    places = np.full(height, len(values), np.uint32)
+    places[rows.to_numpy()] = np.arange(len(values))
+    return values.extend_constant(None, 1).gather(places)

@@ -29,8 +29,9 @@ _JSON_STARTS = (b'{"ts":1', b'{"level":"')
 _HEADERS_OF_A_FLAT_LINE = 8
 # `cat a b` glues the first header of b to the end of a, when a has no final newline.
 _GLUED = re.compile(
-    rf'(?<=[A-Za-z0-9])(?<!\\[nrt])|(?<=\S)(?<!\\[nrt])(?<![=\s\\]["\'`]){HEADER}'
-    r" *\d+ \S+\] (?:external host was|FLAG: --|Version: v)".encode()
+    rf'(?<=[A-Za-z0-9])(?<!\\[nrt])|(?<=\S)(?<!\\[nrt])(?<![=\s\\,:(\[]["\'`]){HEADER}'
+    r" *\d+ \S+\] (?:external host was|FLAG: --|Version: v)"
+    rf"|(?<=\S ){HEADER} *\d+ \S+\] external host was not specified, using \S+\n".encode()
 )
 
 

@@ -4,6 +4,8 @@ import re
 
 import polars as pl
 
+from bootlake.parse.distinct import spread
+
 QUOTED = r'"(?:[^"\\]|\\.)*"'
 _NESTING = 8
 _COMMON_ESCAPES = {"\\\\": "\\", '\\"': '"', "\\n": "\n", "\\t": "\t"}
@@ -49,9 +51,7 @@ def attributes(messages: pl.Series) -> pl.Series:
 def as_maps(entries: pl.DataFrame, height: int) -> pl.Series:
     """Rows of `index`, `key` and `value` as one map for each index below `height`."""
     maps = entries.group_by("index").agg(pairs=pl.struct("key", "value"))
-    place = pl.repeat(None, height, dtype=pl.UInt32, eager=True)
-    place = place.scatter(maps["index"], pl.int_range(maps.height, dtype=pl.UInt32, eager=True))
-    return maps["pairs"].list.to_map().gather(place)
+    return spread(maps["pairs"].list.to_map(), maps["index"], height)
 
 
 def unquoted(quoted: pl.Series) -> pl.Series:

@@ -14,7 +14,7 @@ _OWN_FORM = (
     r'^(?:Flag --\S+ has been deprecated|\{"level":|panic: |fatal error: |Error: '
     r"|[0-9]{4}/[0-9]{2}/[0-9]{2} [0-9:]{8} )"
 )
-_CONTINUES = r"^(?:[ \t+,}\])-]|\[[+-]\])"
+_CONTINUES = r"^(?:[\s+,}\])-]|\[[+-]\])"
 _STACK_FOLLOWS = (
     r"^(?:panic: |fatal error: |goroutine [0-9]+ )|Observed a panic|panic serving|panic'd"
 )

@@ -3,7 +3,7 @@
 import polars as pl
 
 from bootlake.parse import trace_fields
-from bootlake.parse.distinct import per_distinct
+from bootlake.parse.distinct import per_distinct, spread
 from bootlake.parse.pairs import as_maps
 
 _COLUMN_OF_KEY = {
@@ -45,8 +45,7 @@ def with_request(traces: pl.DataFrame) -> pl.DataFrame:
     columns = [as_maps(pairs.filter(~known), traces.height).alias("fields")]
     for key, name in _COLUMN_OF_KEY.items():
         found = by_key.get((key,), pairs.clear())
-        empty = pl.repeat(None, traces.height, dtype=pl.String, eager=True)
-        columns.append(empty.scatter(found["index"], found["value"]).alias(name))
+        columns.append(spread(found["value"], found["index"], traces.height).alias(name))
     words = pl.col("name").str.splitn(" /", 2)  # before 1.16: `Create /api/v1/...`
     traces = traces.with_columns(columns).with_columns(
         pl.col("user_agent", "client_ip", "verb").replace("unknown", None),

@@ -162,7 +162,9 @@ def _slower(session: Session) -> Iterator[Outcome]:
     if unjudged:
         names = ", ".join(row["subject"] for row in unjudged)
         which = "" if len(unjudged) == len(phases) else f" for {names}"
-        recent, baseline = (max(row[f"{p}_count"] for row in unjudged) for p in ("recent", "baseline"))
+        recent, baseline = (
+            max(row[f"{p}_count"] for row in unjudged) for p in ("recent", "baseline")
+        )
         yield NotJudged("slower", _too_few(recent, baseline) + which)
 
 

@@ -91,14 +91,18 @@ def read(paths: Sequence[Path], where: pl.Expr, columns: Sequence[str] = ()) -> 
         return scan(paths).filter(where).select(columns or pl.all()).collect()
 
 
-def distinct(path: Path, column: str) -> pl.Series:
-    with _reading(path):
-        return scan([path]).select(column).unique().collect(engine="streaming").to_series()
+def holding(paths: Sequence[Path], where: pl.Expr) -> set[str]:
+    """The paths of the parts that have such a row."""
+    with _reading(paths[0].parent):
+        found = scan(paths, "part").filter(where).select("part").unique()
+        return set(found.collect(engine="streaming").to_series())
 
 
-def scan(paths: Sequence[Path]) -> pl.LazyFrame:
+def scan(paths: Sequence[Path], path_column: str | None = None) -> pl.LazyFrame:
     # Or `[1]` in a folder's name is a pattern, and a folder named `run_id=7` overrides the column.
-    return pl.scan_parquet(list(paths), glob=False, hive_partitioning=False)
+    return pl.scan_parquet(
+        list(paths), glob=False, hive_partitioning=False, include_file_paths=path_column
+    )
 
 
 def batches(path: Path, table: Table) -> Iterator[pl.DataFrame]:

@@ -25,7 +25,6 @@ class Transaction:
         self.stage, self._layout, self._dry_run = stage, layout, dry_run
         self._tree, self._committed = layout.snapshot() or (layout.current, Manifest())
         self._parts = [part for part in self._committed.parts if part.rows]
-        self._values: dict[tuple[str, str], pl.Series] = {}
         self._staged: set[Part] = set()
 
     def parts(self, table: Table) -> list[Part]:
@@ -36,27 +35,15 @@ class Transaction:
 
     def holding(self, table: Table, column: str, values: Collection[object]) -> list[Part]:
         """The parts in which `column` has any of these values."""
-        if not len(values):
+        own = {str(self.path(part)): part for part in self.parts(table)}
+        if not own or not len(values):
             return []
-        wanted = pl.Series(list(values), dtype=table.schema[column])
-        own = self.parts(table)
-        for part in own:
-            if (part.name, column) not in self._values:
-                distinct = parts.distinct(self.path(part), column)
-                self._values[part.name, column] = distinct
-        held = [self._values[part.name, column] for part in own]
-        if not held:
-            return []
-        ends = pl.Series(map(len, held)).cum_sum()
-        hits = pl.concat(held).is_in(wanted.implode()).arg_true().cast(pl.Int64)
-        return [own[at] for at in ends.search_sorted(hits, "right").unique().sort()]
+        found = parts.holding(list(map(Path, own)), _is_in(table, column, values))
+        return [part for path, part in own.items() if path in found]
 
     def lookup(self, table: Table, column: str, values: Collection[object]) -> pl.DataFrame:
         """The rows in which `column` has one of these values. For the small tables."""
-        paths = list(map(self.path, self.holding(table, column, values)))
-        if not paths:
-            return table.frame()
-        return parts.read(paths, _is_in(table, column, values))
+        return self.read(table, _is_in(table, column, values)) if len(values) else table.frame()
 
     def read(self, table: Table, where: pl.Expr, columns: Sequence[str] = ()) -> pl.DataFrame:
         paths = list(map(self.path, self.parts(table)))
