@@ -81,6 +81,8 @@ def log(*records, start=START, version="v1.30.3", host="192.0.2.1", pid=1):
     for seconds, message in [*(opening if version else []), *records]:
         moment = start + timedelta(seconds=seconds)
         message = message(moment) if callable(message) else message
-        letter, message = (message[0], message[2:]) if re.match("[WEF] ", message) else ("I", message)
+        letter, message = (
+            (message[0], message[2:]) if re.match("[WEF] ", message) else ("I", message)
+        )
         lines.append(f"{letter}{moment:%m%d %H:%M:%S.%f} {pid:7} demo.go:1] {message}\n")
     return "".join(lines)

@@ -29,7 +29,10 @@ def table(lake, name):
 
 
 def rows(lake, without=(), tables=TABLES[1:]):
-    return {name: table(lake, name).drop(*without, "ingested_at", strict=False).to_dicts() for name in tables}
+    return {
+        name: table(lake, name).drop(*without, "ingested_at", strict=False).to_dicts()
+        for name in tables
+    }
 
 
 def content(lake, squeeze=False):
@@ -41,7 +44,9 @@ def content(lake, squeeze=False):
 
 
 def files(lake):
-    return {path: path.read_bytes() for path in (lake.path / "current").rglob("*") if path.is_file()}
+    return {
+        path: path.read_bytes() for path in (lake.path / "current").rglob("*") if path.is_file()
+    }
 
 
 def ingested(data, name="input.log", **options):

@@ -14,7 +14,10 @@ from bootlake import Lake
 
 SCHEDULER = log((0, "Version: v1.28.13"), (1, "Serving securely on 127.0.0.1:10259"), version=None)
 AUDIT = '{"kind":"Event","apiVersion":"audit.k8s.io/v1","requestURI":"/api"}\n'
-PROW_JOB = {"spec": {"job": "e2e", "extra_refs": [{"base_ref": "main"}]}, "status": {"build_id": "77"}}
+PROW_JOB = {
+    "spec": {"job": "e2e", "extra_refs": [{"base_ref": "main"}]},
+    "status": {"build_id": "77"},
+}
 
 
 def sizes(lake):
@@ -37,8 +40,12 @@ def kind_tree():
         f"{pod}/0.log.20260811-081339.gz": gzip.compress("".join(wrapped[:112]).encode()),
         f"{pod}/0.log.20260811-081339": "".join(wrapped[:112]),
         f"{pod}/0.log.20260811-081400.tmp": "".join(wrapped[112:130]),
-        "job/artifacts/n1/containers/kube-apiserver-n1_kube-system_kube-apiserver-ab.log": "".join(wrapped[150:]),
-        "job/artifacts/n1/containers/kube-scheduler-n1_kube-system_kube-scheduler-cd.log": cri(SCHEDULER),
+        "job/artifacts/n1/containers/kube-apiserver-n1_kube-system_kube-apiserver-ab.log": "".join(
+            wrapped[150:]
+        ),
+        "job/artifacts/n1/containers/kube-scheduler-n1_kube-system_kube-scheduler-cd.log": cri(
+            SCHEDULER
+        ),
         "job/artifacts/n1/kube-apiserver-audit.log": AUDIT,
         "job/artifacts/n1/metrics-server.log": SCHEDULER,
         "job/artifacts/n1/kubelet.log.gz": b"\x1f\x8b broken",
@@ -46,15 +53,24 @@ def kind_tree():
     }
 
 
-@pytest.mark.parametrize("pack", [None, zipped, lambda members: tar(members, "w:gz")], ids=["folder", "zip", "tgz"])
+@pytest.mark.parametrize(
+    "pack", [None, zipped, lambda members: tar(members, "w:gz")], ids=["folder", "zip", "tgz"]
+)
 def test_prow_tree_with_rotation_copies_and_neighbours(lake, pack):
-    tree = {name: data.encode() if isinstance(data, str) else data for name, data in kind_tree().items()}
+    tree = {
+        name: data.encode() if isinstance(data, str) else data for name, data in kind_tree().items()
+    }
     for name, data in ({"all": pack(tree)} if pack else tree).items():
         write(f"logs/{name}", data)
     summary = lake.ingest("logs")
     assert (summary.added, summary.failures) == (1, [])
     found, expected = content(lake), content(ingested(sample(2)))
-    expected["runs"][0]["labels"] = {"branch": "main", "build": "77", "job": "e2e", "result": "FAILURE"}
+    expected["runs"][0]["labels"] = {
+        "branch": "main",
+        "build": "77",
+        "job": "e2e",
+        "result": "FAILURE",
+    }
     assert found == expected
     lake.verify()
 
@@ -101,7 +117,10 @@ def test_must_gather_joins_rotated_files_and_skips_the_pods_other_containers(lak
 def test_docker_rotation_counts_down(lake):
     parts = lines(WRAPPERS["docker-split"](sample(2)))
     for nth, suffix in enumerate((".10", ".2", ".1", "")):
-        write(f"d/ab-json.log{suffix}", "".join(parts[nth * 120 : None if nth == 3 else nth * 120 + 120]))
+        write(
+            f"d/ab-json.log{suffix}",
+            "".join(parts[nth * 120 : None if nth == 3 else nth * 120 + 120]),
+        )
     lake.ingest("d")
     assert content(lake) == content(ingested(sample(2)))
 
@@ -114,8 +133,16 @@ def test_only_the_info_file_of_klogs_own_files_is_read(lake):
 
 
 def test_interleaved_pods_are_separate_runs():
-    pods = {"a/kube-apiserver": sample(2), "b/kube-apiserver": sample(3), "c/kube-scheduler": SCHEDULER}
-    tagged = [(n, f"[pod/{pod}] {line}\n") for pod, text in pods.items() for n, line in enumerate(text.splitlines())]
+    pods = {
+        "a/kube-apiserver": sample(2),
+        "b/kube-apiserver": sample(3),
+        "c/kube-scheduler": SCHEDULER,
+    }
+    tagged = [
+        (n, f"[pod/{pod}] {line}\n")
+        for pod, text in pods.items()
+        for n, line in enumerate(text.splitlines())
+    ]
     assert sizes(ingested("".join(line for _, line in sorted(tagged)))) == [152, 177]
 
 
@@ -123,9 +150,13 @@ def test_journal_opens_a_run_for_each_pid_and_keeps_all_of_k3s():
     def journal(program, text):
         return each_line(lambda line, t: f"{t:%b %d %H:%M:%S} n1 {program}: {line}")(text)
 
-    first = 'time="x" level=info msg="Running kube-apiserver"\n' + log((9, "Version: v1.30.3"), pid=8)
+    first = 'time="x" level=info msg="Running kube-apiserver"\n' + log(
+        (9, "Version: v1.30.3"), pid=8
+    )
     text = "-- Logs begin at Thu 2026-05-28 --\n" + journal("k3s[8]", first) + "-- Reboot --\n"
-    text += journal("kubelet[5]", SCHEDULER) + journal("k3s[9]", log((60, "x"), version=None, pid=9))
+    text += journal("kubelet[5]", SCHEDULER) + journal(
+        "k3s[9]", log((60, "x"), version=None, pid=9)
+    )
     assert sizes(ingested(text)) == [1, 5]
 
 
@@ -168,7 +199,9 @@ SAVED = {
 def test_log_as_people_save_it(save, number):
     def read(text):
         lake = ingested(text)
-        records = lake.sql("SELECT run_id, ts, kind, subject, template FROM events WHERE format != 'bare' ORDER BY seq")
+        records = lake.sql(
+            "SELECT run_id, ts, kind, subject, template FROM events WHERE format != 'bare' ORDER BY seq"
+        )
         traces = table(lake, "traces").drop("seq")
         return records.rows(), traces.rows(), table(lake, "trace_steps").drop("seq").rows()
 
@@ -198,7 +231,10 @@ def test_invalid_bytes_are_replaced_and_counted():
 
 def test_latin_1_keeps_microseconds():
     text = 'Trace[7]: "Get" (started: 2026-05-28 10:00:00 +0000 UTC m=+1) (total time: 1s):\nTrace[7]: [250µs] [250µs] a'
-    assert table(ingested(log((1, text)).encode("latin-1")), "trace_steps")["duration_ms"].item() == 0.25
+    assert (
+        table(ingested(log((1, text)).encode("latin-1")), "trace_steps")["duration_ms"].item()
+        == 0.25
+    )
 
 
 @pytest.mark.parametrize("container", ["gzip", "zstd", "xz"])
@@ -264,5 +300,8 @@ def test_odd_paths(tmp_path):
     (folder / "loop").symlink_to(folder)
     for _ in range(2):  # the second time, the store is in the folder
         assert lake.ingest(folder).run_count == 1
-    assert lake.sql("SELECT DISTINCT run_name FROM events JOIN runs USING (run_id)").item() == r"\xff/kube-apiserver.log"
+    assert (
+        lake.sql("SELECT DISTINCT run_name FROM events JOIN runs USING (run_id)").item()
+        == r"\xff/kube-apiserver.log"
+    )
     lake.verify()

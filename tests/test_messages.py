@@ -36,7 +36,11 @@ def test_rule_matches_its_samples(rule):
 
 @pytest.mark.parametrize(
     "message",
-    ["Version: unknown", "saw Serving securely on x", '"[graceful-termination] waiting for shutdown"'],
+    [
+        "Version: unknown",
+        "saw Serving securely on x",
+        '"[graceful-termination] waiting for shutdown"',
+    ],
 )
 def test_lookalikes_are_other(message):
     assert meaning(message)["kind"] == "other"
@@ -45,7 +49,10 @@ def test_lookalikes_are_other(message):
 @pytest.mark.parametrize(
     ("message", "template"),
     [
-        ("dial tcp 10.1.2.3:443 and [fd00::1]:6443 or fd00:10::b3", "dial tcp <ip> and <ip> or <ip>"),
+        (
+            "dial tcp 10.1.2.3:443 and [fd00::1]:6443 or fd00:10::b3",
+            "dial tcp <ip> and <ip> or <ip>",
+        ),
         ("took 1m2.5s,  then\n\t12µs for 3 items", "took <n>, then <n> for <n> items"),
         ("pod coredns-5d78c9869d-x2v7k of v1beta1", "pod coredns-<id> of v1beta1"),
         ("uid 9ea0b653-1a54-47fd-a9fc-b8a6714303b2 at 0xc00512fad8", "uid <id> at <id>"),
@@ -65,7 +72,10 @@ def test_template(message, template):
     [
         (r'err="a \"b\" \\n\n" n=3', {"err": 'a "b" \\n\n', "n": "3"}),
         (r'v="é\x01\a\U0001f600\xc2\xb5"', {"v": "é\x01\a😀µ"}),
-        ('m=map[a:[1 2] b:x] s=&{A:1 B:x} j={"k":"} ="}', {"m": "map[a:[1 2] b:x]", "s": "&{A:1 B:x}", "j": '{"k":"} ="}'}),
+        (
+            'm=map[a:[1 2] b:x] s=&{A:1 B:x} j={"k":"} ="}',
+            {"m": "map[a:[1 2] b:x]", "s": "&{A:1 B:x}", "j": '{"k":"} ="}'},
+        ),
         ('err=<\n\tone\n\t two > x\n > logger="x"', {"err": "one\n two > x", "logger": "x"}),
         ('err=< one two > logger="x"', {"err": "one two", "logger": "x"}),
         ('a=<nil> b="" a-b.c=1', {"a": "<nil>", "b": None, "a-b.c": "1"}),
@@ -84,7 +94,9 @@ def test_quoted_header_starts_no_record():
 
 
 def test_stack_dump_stays_with_its_record():
-    stack = "\ngoroutine 1 [running]:\nmain.main()\n\t/src/main.go:43 +0xcd\n\ngoroutine 2 [idle]:\nf()"
+    stack = (
+        "\ngoroutine 1 [running]:\nmain.main()\n\t/src/main.go:43 +0xcd\n\ngoroutine 2 [idle]:\nf()"
+    )
     found = events(log((1, "E Observed a panic: x" + stack), (2, "F gone" + stack), version=None))
     assert found["message"].to_list() == ["Observed a panic: x" + stack, "gone" + stack]
 
@@ -112,10 +124,18 @@ def test_flattened_log_keeps_its_panic_and_its_etcd_lines():
 
 
 def test_json_record_is_written_as_klog_would():
-    record = {"ts": 1779962401000.5, "caller": "a/b.go:7", "msg": "Sync", "pod": {"name": "p", "namespace": "n"}}
+    record = {
+        "ts": 1779962401000.5,
+        "caller": "a/b.go:7",
+        "msg": "Sync",
+        "pod": {"name": "p", "namespace": "n"},
+    }
     record |= {"n": 3, "list": ["a b"], "text": "one\ntwo", "err": 'no "way"'}
     (event,) = events(json.dumps(record) + "\n").to_dicts()
-    assert event["message"] == '"Sync" err="no \\"way\\"" pod="n/p" n=3 list=["a b"] text=<\n\tone\n\ttwo\n >'
+    assert (
+        event["message"]
+        == '"Sync" err="no \\"way\\"" pod="n/p" n=3 list=["a b"] text=<\n\tone\n\ttwo\n >'
+    )
     assert (event["format"], event["severity"], event["caller"]) == ("json", "error", "b.go:7")
     assert event["ts"] == datetime(2026, 5, 28, 10, 0, 1, 500)
 
@@ -128,7 +148,10 @@ def test_newline_in_a_steps_error_and_a_foreign_line_inside_a_trace():
         'Trace[7]: ---"Late" -3ms (10:00:08.950)\n'
         "Trace[7]: [1s] [1s] END"
     )
-    assert steps.select("name", "duration_ms", "self_ms").rows() == [("Write", 900, 900), ("Late", -3, 0)]
+    assert steps.select("name", "duration_ms", "self_ms").rows() == [
+        ("Write", 900, 900),
+        ("Late", -3, 0),
+    ]
     assert steps["fields"][0] == {"len": "3", "err": "first,key:x\nsecond 5ms (10:00:01.000) line"}
     assert (found["unattributed_ms"], found["truncated"]) == (100, False)
 
@@ -141,29 +164,56 @@ def test_consecutive_spans_are_not_charged_for_each_other():
         'Trace[7]:  ["inner" 601ms (10:00:08.399)]]\n'
         "Trace[7]: [1.301s] [1.301s] END"
     )
-    assert steps.select("depth", "parent_step", "self_ms").rows() == [(0, None, 600), (0, None, 100), (1, 2, 601)]
+    assert steps.select("depth", "parent_step", "self_ms").rows() == [
+        (0, None, 600),
+        (0, None, 100),
+        (1, 2, 601),
+    ]
 
 
 def test_trace_without_end_is_truncated():
     found, _ = only_trace('Trace[7]: "Get" (28-May-2026 10:00:08.000) (total time: 1000ms):')
-    assert (found["truncated"], found["duration_ms"], found["unattributed_ms"]) == (True, 1000, 1000)
+    assert (found["truncated"], found["duration_ms"], found["unattributed_ms"]) == (
+        True,
+        1000,
+        1000,
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "fields", "expected"),
     [
-        ("Create /apis/apps/v1/namespaces/shop/deployments", "", (True, "POST", "apps", "deployments", "shop")),
+        (
+            "Create /apis/apps/v1/namespaces/shop/deployments",
+            "",
+            (True, "POST", "apps", "deployments", "shop"),
+        ),
         ("Get", "url:/api/v1/namespaces/shop", (True, "GET", None, "namespaces", "shop")),
         ("Patch", "url:/api/v1/nodes/n1/status", (True, "PATCH", None, "nodes", None)),
         ("List etcd3: key=/pods", "", (False, None, None, None, None)),
-        ("Create etcd3", "audit-id:,key:/a,type:*b,resource:jobs.batch", (False, None, "batch", "jobs", None)),
-        ("Call mutating webhook", "webhook:w,resource:apps/v1, Resource=deployments", (False, None, "apps", "deployments", None)),
-        ("SerializeObject", "audit-id:a,method:GET,url:/api/v1/pods", (False, None, None, "pods", None)),
+        (
+            "Create etcd3",
+            "audit-id:,key:/a,type:*b,resource:jobs.batch",
+            (False, None, "batch", "jobs", None),
+        ),
+        (
+            "Call mutating webhook",
+            "webhook:w,resource:apps/v1, Resource=deployments",
+            (False, None, "apps", "deployments", None),
+        ),
+        (
+            "SerializeObject",
+            "audit-id:a,method:GET,url:/api/v1/pods",
+            (False, None, None, "pods", None),
+        ),
     ],
 )
 def test_old_traces_are_filled_from_name_and_url(name, fields, expected):
     found, _ = only_trace(trace(600, name, fields, "x"))
-    assert tuple(found[k] for k in ("is_request", "verb", "api_group", "resource", "namespace")) == expected
+    assert (
+        tuple(found[k] for k in ("is_request", "verb", "api_group", "resource", "namespace"))
+        == expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -177,11 +227,18 @@ def test_old_traces_are_filled_from_name_and_url(name, fields, expected):
 def test_client_cannot_imitate_fields(fields):
     agent = "odd,client:evil,accept:x,verb:FAKE,err:y (28-May-2020 10:00:00.000) (total time: 1ms):"
     found, _ = only_trace(trace(600, "Get", fields.format(agent), "x"))
-    assert [found[k] for k in ("user_agent", "client_ip", "verb", "url")] == [agent, "::1", "GET", "/api/v1/pods"]
+    assert [found[k] for k in ("user_agent", "client_ip", "verb", "url")] == [
+        agent,
+        "::1",
+        "GET",
+        "/api/v1/pods",
+    ]
     assert found["started_at"] == datetime(2026, 5, 28, 10, 0, 8, 400000)
 
 
 def test_address_that_is_cut_off_is_not_an_allocation():
-    lake = ingested(log((1, '"allocated clusterIPs" service="a/b" clusterIPs={"IPv4":"10.96.0.1'))[:-1])
+    lake = ingested(
+        log((1, '"allocated clusterIPs" service="a/b" clusterIPs={"IPv4":"10.96.0.1'))[:-1]
+    )
     assert table(lake, "allocations").is_empty()
     assert "cut off" in table(lake, "sources")["reason"].item()

@@ -38,13 +38,17 @@ def test_every_wrapper_gives_the_same_rows(wrapper, name):
     assert content(ingested(WRAPPERS[wrapper](TEXTS[name]))) == clean(name)
 
 
-@pytest.mark.parametrize("form", [*CONTAINERS.values(), *ENCODINGS.values()], ids=[*CONTAINERS, *ENCODINGS])
+@pytest.mark.parametrize(
+    "form", [*CONTAINERS.values(), *ENCODINGS.values()], ids=[*CONTAINERS, *ENCODINGS]
+)
 def test_every_container_and_encoding_gives_the_same_rows(form):
     assert content(ingested(form(TEXTS["old"].encode()))) == clean("old")
 
 
 @settings(max_examples=40)
-@given(*(st.sampled_from(list(each)) for each in (("lines", "flat"), WRAPPERS, ENCODINGS, CONTAINERS)))
+@given(
+    *(st.sampled_from(list(each)) for each in (("lines", "flat"), WRAPPERS, ENCODINGS, CONTAINERS))
+)
 def test_wrappers_encodings_and_containers_combine(name, wrapper, encoding, container):
     data = CONTAINERS[container](ENCODINGS[encoding](as_bytes(WRAPPERS[wrapper](TEXTS[name]))))
     assert content(ingested(data)) == clean(name)
@@ -53,7 +57,9 @@ def test_wrappers_encodings_and_containers_combine(name, wrapper, encoding, cont
 @settings(max_examples=20)
 @given(
     name=st.sampled_from([name for name in TEXTS if name != "verbose"]),
-    form=st.sampled_from([str.encode, lambda text: flattened(text).encode(), lambda text: cri(text, 150)]),
+    form=st.sampled_from(
+        [str.encode, lambda text: flattened(text).encode(), lambda text: cri(text, 150)]
+    ),
     piece_bytes=st.integers(1500, 15_000),
     chunk_bytes=st.integers(17_000, 30_000),
 )
@@ -70,7 +76,9 @@ def test_pieces_give_the_rows_of_the_whole(name, form, piece_bytes, chunk_bytes)
 
 
 def test_a_piece_for_every_record():
-    text = log((1, "W a\n b"), (9, "x")) + "Flag --a has been deprecated, b\n" + log((20, "y"), pid=2)
+    text = (
+        log((1, "W a\n b"), (9, "x")) + "Flag --a has been deprecated, b\n" + log((20, "y"), pid=2)
+    )
     text += "".join(TEXTS["lines"].splitlines(keepends=True)[108:122])
     assert content(ingested(text, batch_bytes=1)) == content(ingested(text))
 
@@ -81,9 +89,18 @@ def test_long_preamble_across_pieces():
 
 
 LINES = st.one_of(
-    st.sampled_from(sorted({line for text in TEXTS.values() for line in text.split("\n")[::3] if len(line) < 600})),
-    st.sampled_from(["", " ", "\tat x", "panic: boom", "Error: no", "[-]ping failed", "{", "Trace[7]: ["]),
-    st.text(st.characters(exclude_categories=("Cc", "Cs", "Z"), exclude_characters="\ufeff"), max_size=30),
+    st.sampled_from(
+        sorted(
+            {line for text in TEXTS.values() for line in text.split("\n")[::3] if len(line) < 600}
+        )
+    ),
+    st.sampled_from(
+        ["", " ", "\tat x", "panic: boom", "Error: no", "[-]ping failed", "{", "Trace[7]: ["]
+    ),
+    st.text(
+        st.characters(exclude_categories=("Cc", "Cs", "Z"), exclude_characters="\ufeff"),
+        max_size=30,
+    ),
 )
 
 
@@ -96,7 +113,9 @@ def mangled(draw):
     data += b"\n" + traces[at : at + 3000]
     for _ in range(draw(st.integers(0, 8))):
         at = draw(st.integers(0, len(data)))
-        data[at : at + draw(st.integers(0, 30))] = draw(st.binary(max_size=4) | st.sampled_from([b"]", b"99", b"-"]))
+        data[at : at + draw(st.integers(0, 30))] = draw(
+            st.binary(max_size=4) | st.sampled_from([b"]", b"99", b"-"])
+        )
     return bytes(data)
 
 

@@ -40,7 +40,9 @@ def test_recording(folder, lake: Lake):
 
     events, traces = table(lake, "events"), table(lake, "traces")
     assert (events["format"] != "bare").sum() == expected["records"]
-    assert events.filter(format="bare")["kind"].is_in(["startup_notice", "panic", "etcd_client"]).all()
+    assert (
+        events.filter(format="bare")["kind"].is_in(["startup_notice", "panic", "etcd_client"]).all()
+    )
     assert traces.height == expected["traces"]
     given = lake.sql("SELECT namespace || '/' || service, ip FROM allocations ORDER BY ALL")
     assert [list(row) for row in given.rows()] == expected["allocations"]
@@ -54,13 +56,17 @@ def test_recording(folder, lake: Lake):
     for trace in traces.filter("is_request").to_dicts():
         assert any(
             trace["audit_id"] in (None, entry["auditID"])
-            and (trace["url"], trace["user_agent"]) == (entry["requestURI"].split("?")[0], entry["userAgent"])
+            and (trace["url"], trace["user_agent"])
+            == (entry["requestURI"].split("?")[0], entry["userAgent"])
             and trace["duration_ms"] <= entry["duration_ms"] + 50
             for entry in audited
         ), trace
         assert trace["verb"] in ("GET", "LIST", "POST", "PUT", "PATCH", "DELETE")
         assert f"/{trace['resource']}" in trace["url"]
-        assert abs((trace["ts"] - trace["started_at"]).total_seconds() * 1000 - trace["duration_ms"]) < 50
+        assert (
+            abs((trace["ts"] - trace["started_at"]).total_seconds() * 1000 - trace["duration_ms"])
+            < 50
+        )
 
     if "json" not in folder.name:
         printed = "".join(text for run in runs for text in lake.cat(run["run_id"]))

@@ -10,7 +10,14 @@ from logs import SAMPLES, flattened, sample
 from pytest import approx
 from stores import content, files, ingested
 
-COUNTS = {"sources": 5, "runs": 5, "events": 1024, "traces": 50, "trace_steps": 97, "allocations": 63}
+COUNTS = {
+    "sources": 5,
+    "runs": 5,
+    "events": 1024,
+    "traces": 50,
+    "trace_steps": 97,
+    "allocations": 63,
+}
 
 
 def by_run(lake, value, relation):
@@ -52,7 +59,9 @@ def test_milestones(samples, milestone, expected):
     assert found == approx(expected, abs=0.0005)
     row = samples.query("milestone_times").row(by_predicate=pl.col("milestone") == milestone)
     low = sorted(expected)
-    assert row[1:] == approx((5, 0, 0, low[2], low[3] + 0.8 * (low[4] - low[3]), low[4]), abs=0.0005)
+    assert row[1:] == approx(
+        (5, 0, 0, low[2], low[3] + 0.8 * (low[4] - low[3]), low[4]), abs=0.0005
+    )
 
 
 def test_runs(samples):
@@ -64,7 +73,9 @@ def test_runs(samples):
         datetime(2026, 3, 17, 21, 53, 38, 314259),
         datetime(2026, 5, 29, 5, 1, 13, 863700),
     ]
-    assert runs["logged_s"].to_list() == approx([166.103, 2102.457, 64.694, 52.822, 66.224], abs=5e-4)
+    assert runs["logged_s"].to_list() == approx(
+        [166.103, 2102.457, 64.694, 52.822, 66.224], abs=5e-4
+    )
     assert runs["stall_count"].to_list() == [2, 3, 1, 2, 0]
     assert runs["error_count"].to_list() == [3, 21, 3, 1, 2]
     assert runs["webhook_failure_count"].to_list() == [2, 18, 2, 0, 2]
@@ -80,7 +91,9 @@ def test_run_id_follows_its_recipe(samples):
 def test_trace_durations(samples):
     sql = "SELECT min(duration_ms), median(duration_ms), max(duration_ms), sum(duration_ms) FROM traces"
     assert samples.sql(sql).row(0) == approx((504.119, 623.349, 1162.406, 35142.529), abs=0.001)
-    printed = samples.sql("SELECT sum(duration_ms) FILTER (NOT is_span), sum(duration_ms) FROM trace_steps")
+    printed = samples.sql(
+        "SELECT sum(duration_ms) FILTER (NOT is_span), sum(duration_ms) FROM trace_steps"
+    )
     assert [round(100 * total / 35142.529) for total in printed.row(0)] == [109, 183]
 
 
@@ -152,7 +165,9 @@ def test_webhook_failures_are_races(samples):
         ("race", 8, 4),
     ]
     assert prometheus["earliest_offset_s"] == approx(0.14, abs=0.005)
-    offsets = samples.sql("SELECT offset_s FROM webhook_offsets WHERE webhook LIKE '%envoy%' ORDER BY 1")
+    offsets = samples.sql(
+        "SELECT offset_s FROM webhook_offsets WHERE webhook LIKE '%envoy%' ORDER BY 1"
+    )
     assert offsets["offset_s"].gather([0, 3]).to_list() == approx([-13.4, -9.6], abs=0.05)
     assert offsets["offset_s"].gather([4, 7]).to_list() == approx([0.025, 0.038], abs=0.0005)
 
@@ -169,7 +184,13 @@ def test_traps(samples):
     assert not samples.query("problems")["template"].str.contains("Skipping API").any()
     backwards = "SELECT 1 FROM events QUALIFY ts < lag(ts) OVER (PARTITION BY run_id ORDER BY seq)"
     assert samples.sql(backwards).height == 10
-    assert samples.query("slow_rate").sort("run_name")["slow_request_count"].to_list() == [2, 1, 9, 14, 1]
+    assert samples.query("slow_rate").sort("run_name")["slow_request_count"].to_list() == [
+        2,
+        1,
+        9,
+        14,
+        1,
+    ]
     assert samples.query("service_ips")["allocation_count"].sum() == 63
 
 

@@ -22,7 +22,12 @@ def with_mtime(path, text, *moment):
 @pytest.mark.parametrize(
     ("text", "folder", "year", "expected"),
     [
-        (timestamps(log((1, request(600)), start=datetime(2019, 5, 28))), "2022-05-28", 2021, (2019, "log")),
+        (
+            timestamps(log((1, request(600)), start=datetime(2019, 5, 28))),
+            "2022-05-28",
+            2021,
+            (2019, "log"),
+        ),
         (timestamps(log()), "2022-05-28", 2021, (2026, "wrapper")),
         (dump(log()), "2022-05-28", 2021, (2026, "wrapper")),
         (log(), "2022-05-28", 2021, (2021, "option")),
@@ -59,7 +64,10 @@ def test_folder_of_new_years_day_holds_last_years_log(lake):
     assert run(lake)[0].year == 2025
 
 
-@pytest.mark.parametrize("start", [datetime(2023, 12, 31, 23, 59), datetime(2023, 2, 28, 23, 59), datetime(2024, 2, 28, 23, 59)])
+@pytest.mark.parametrize(
+    "start",
+    [datetime(2023, 12, 31, 23, 59), datetime(2023, 2, 28, 23, 59), datetime(2024, 2, 28, 23, 59)],
+)
 def test_times_run_on_across_midnight(start):
     seconds = [0, 0, 0, 120, 86400 + 120]
     lake = ingested(log(*((s, "x") for s in seconds[3:]), start=start), year=start.year)
@@ -91,7 +99,12 @@ def test_zone_option(tz, offset):
 @pytest.mark.parametrize(
     "text",
     [
-        log((1, 'Trace[7]: "Get" (started: 2026-05-28 10:00:00.4 +0530 IST m=+1) (total time: 600ms):')),
+        log(
+            (
+                1,
+                'Trace[7]: "Get" (started: 2026-05-28 10:00:00.4 +0530 IST m=+1) (total time: 600ms):',
+            )
+        ),
         log() + '{"level":"warn","ts":"2026-05-28T10:15:01.5+0530","msg":"x"}\n',
         log() + '{"ts":1779942601000.5,"msg":"x","v":0}\n',
         each_line(lambda line, t: f"{iso(t - timedelta(minutes=330))} {line}")(log()),
@@ -110,4 +123,7 @@ def test_console_that_prints_a_log_later_gives_no_zone():
 
 
 def test_json_log_needs_no_option():
-    assert run(ingested(recording("v1.30.3-json")))[:2] == (datetime(2026, 12, 25, 9, 59, 15, 552597), "log")
+    assert run(ingested(recording("v1.30.3-json")))[:2] == (
+        datetime(2026, 12, 25, 9, 59, 15, 552597),
+        "log",
+    )

@@ -42,7 +42,8 @@ def cri(text, size=16384):
 
 def docker(text, size=16384):
     return "".join(
-        json.dumps({"log": part, "stream": "stderr", "time": iso(moment)}, separators=(",", ":")) + "\n"
+        json.dumps({"log": part, "stream": "stderr", "time": iso(moment)}, separators=(",", ":"))
+        + "\n"
         for line, moment in timed(text)
         for part in chunks(line + "\n", size)
     )
@@ -60,7 +61,12 @@ def journal_json(line, moment):
     message = line if line.isascii() else list(line.encode())
     stamp = str(round(epoch(moment) * 1e6))
     return json.dumps(
-        {"__REALTIME_TIMESTAMP": stamp, "SYSLOG_IDENTIFIER": "kube-apiserver", "_PID": "812", "MESSAGE": message}
+        {
+            "__REALTIME_TIMESTAMP": stamp,
+            "SYSLOG_IDENTIFIER": "kube-apiserver",
+            "_PID": "812",
+            "MESSAGE": message,
+        }
     )
 
 
@@ -75,12 +81,16 @@ def dump(text):
 
 
 def minikube(text):
-    kubelet = "May 28 00:35:50 n1 kubelet[9]: I0528 00:35:50.000000       9 a.go:1] Version: v1.2.3\n"
+    kubelet = (
+        "May 28 00:35:50 n1 kubelet[9]: I0528 00:35:50.000000       9 a.go:1] Version: v1.2.3\n"
+    )
     return f"* \n* ==> kube-apiserver [0a1b] <==\n* {text}\n* \n* ==> kubelet <==\n* {kubelet}"
 
 
 timestamps = each_line(lambda line, moment: f"{iso(moment)} {line}")
-loki = each_line(lambda line, t: json.dumps({"labels": {"pod": "a"}, "line": line, "timestamp": iso(t)}))
+loki = each_line(
+    lambda line, t: json.dumps({"labels": {"pod": "a"}, "line": line, "timestamp": iso(t)})
+)
 WRAPPERS = {
     "none": lambda text: text,
     "cri": cri,
@@ -94,8 +104,12 @@ WRAPPERS = {
     "journal-iso": each_line(lambda line, t: f"{t:%Y-%m-%dT%H:%M:%S}+0000 n1 k3s[812]: {line}"),
     "journal-json": each_line(journal_json),
     "fluent-bit": each_line(lambda line, t: json.dumps({"date": epoch(t), "_p": "F", "log": line})),
-    "docker-keys": each_line(lambda line, t: json.dumps({"log": line, "stream": "stderr", "time": iso(t)})),
-    "cloudwatch": each_line(lambda line, t: json.dumps({"timestamp": int(epoch(t) * 1e3), "message": line})),
+    "docker-keys": each_line(
+        lambda line, t: json.dumps({"log": line, "stream": "stderr", "time": iso(t)})
+    ),
+    "cloudwatch": each_line(
+        lambda line, t: json.dumps({"timestamp": int(epoch(t) * 1e3), "message": line})
+    ),
     "azure": each_line(lambda line, t: json.dumps({"time": iso(t), "properties": {"log": line}})),
     "loki": loki,
     "loki-newest-first": lambda text: "".join(reversed(loki(text).splitlines(keepends=True))),

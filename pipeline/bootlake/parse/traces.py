@@ -11,6 +11,7 @@ from bootlake.schema import TRACE_STEPS, TRACES
 
 _NS = {"ns": 1.0, "us": 1e3, "µs": 1e3, "μs": 1e3, "\ufffds": 1e3, "ms": 1e6, "s": 1e9}
 _DURATION = r"-?[0-9][0-9.hm]*[^\] ]?s"
+_TIMING = r"[ \n]-?[0-9]{1,12}ms \([0-9:.]{12}\)\]*"
 _CLOCK_WIDTH = len("10:00:00.000")
 
 line, rest = pl.col("line"), pl.col("rest")
@@ -125,7 +126,8 @@ def _items(lines: pl.DataFrame) -> pl.DataFrame:
     is_span = line.str.starts_with('["')
     frame = (
         lines.filter(~pl.col("old") & (is_span | line.str.starts_with('---"')))
-        .with_columns(suffix=line.str.extract(r"\s-?[0-9]{1,12}ms \([0-9:.]{12}\)\]*$", 0))
+        # A line that is not the trace's own can have been taken for part of an unfinished error.
+        .with_columns(suffix=line.str.extract(rf"{_TIMING}(?:\s*\n[^()]*)?$", 0))
         .drop_nulls("suffix")
         .with_columns(
             parts=line.str.strip_suffix(suffix).str.splitn('"', 3),
@@ -142,7 +144,11 @@ def _items(lines: pl.DataFrame) -> pl.DataFrame:
         name=pl.col("parts").struct[1],
         rest=pl.col("parts").struct[2].str.strip_chars(),
         is_span=is_span,
-        closes=timing.struct[1].str.len_bytes().cast(pl.Int64) - _CLOCK_WIDTH - 1,
+        closes=timing.struct[1]
+        .str.splitn("\n", 2)
+        .struct[0]
+        .str.count_matches("]", literal=True)
+        .cast(pl.Int64),
         printed_ns=timing.struct[0].cast(pl.Int64) * 1_000_000,
         clock_ns=clock.cast(pl.Int64),
     )

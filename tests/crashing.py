@@ -1,0 +1,64 @@
+"""Run a command on copies of a store, each time killed or out of disk at another step.
+
+    python crashing.py MODE STORE FOLDER COMMAND...
+
+A step is a call that changes the file system. Each attempt is a forked child, which saves
+importing polars a hundred times. It leaves FOLDER/<step>; the last one ran undisturbed.
+"""
+
+import errno
+import itertools
+import os
+import shutil
+import signal
+import sys
+
+import pyarrow.parquet
+
+import bootlake.ingest.worker  # noqa: F401
+from bootlake.cli import main
+from bootlake.store import layout
+
+
+def sabotage(mode, at):
+    steps = itertools.count()
+
+    def before(function):
+        def call(*arguments, **options):
+            if next(steps) == at:
+                if mode.startswith("kill"):
+                    os.kill(os.getpid(), signal.SIGKILL)
+                os.write(2, b"sabotaged\n")
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            return function(*arguments, **options)
+
+        return call
+
+    if mode.endswith("two-renames"):
+        layout.exchange = lambda one, other: False
+    layout.exchange = before(layout.exchange)
+    os.rename, os.fsync, shutil.rmtree = map(before, (os.rename, os.fsync, shutil.rmtree))
+    layout._link_tree = before(layout._link_tree)
+    writer = pyarrow.parquet.ParquetWriter
+    writer.write_table = before(writer.write_table)
+
+
+if __name__ == "__main__":
+    mode, store, folder, *command = sys.argv[1:]
+    for step in itertools.count():
+        own, messages = f"{folder}/{step}", f"{folder}/{step}.txt"
+        os.makedirs(folder, exist_ok=True)
+        if os.path.exists(store):
+            shutil.copytree(store, own)
+        if not (child := os.fork()):
+            os.dup2(os.open(messages, os.O_WRONLY | os.O_CREAT), 2)
+            sabotage(mode, step)
+            sys.argv[1:] = [*command, "--store", own]
+            main()
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        with open(messages) as file:
+            text = file.read()
+        if status == 0 and "sabotaged" not in text:
+            break
+        clean = status in (0, 1) and "Traceback" not in text and (not status or "No space" in text)
+        assert status == -signal.SIGKILL or clean, (step, status, text)

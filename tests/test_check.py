@@ -1,0 +1,127 @@
+"""`check`, on generated fleets in which one known thing changes."""
+
+import math
+from xml.etree import ElementTree
+
+import pytest
+from logs import START, log, write
+from pytest import approx
+from stores import bootlake, fleet
+
+from benchmarks import scenarios
+from benchmarks.scenarios import Change
+from bootlake import Lake
+from bootlake.query.significance import fisher_p, rank_sum_p
+
+UNTIL = "2026-03-08"
+SLOWER = Change(day=7, slower={"group:cilium.io": 1.5})
+PHASE = "service:kube-system/kube-dns -> group:cilium.io"
+
+
+def night(lake, change, folder="logs", seed=1, **options):
+    from pathlib import Path
+
+    scenarios.write_fleet(Path(folder), seed, 8, 20, change)
+    lake.ingest(folder, **options)
+    return lake
+
+
+def found(result):
+    return result.open_findings.select("finding", "subject").rows()
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (Change(), []),
+        (SLOWER, [("slower", PHASE)]),
+        (Change(day=7, slower={"group:cilium.io": 0.5}), []),
+        (Change(day=7, message="lost 10.0.0.1"), [("new_message", "lost <ip>")]),
+        (Change(day=7, without="group:cert-manager.io"), [("missing", "group:cert-manager.io")]),
+        (Change(day=7, hanging=4), [("missing", step[0]) for step in scenarios.STEPS[1:]]),
+        (Change(day=7, no_logs=True), [("no_runs", "runs")]),
+    ],
+    ids=["nothing", "slower", "faster", "message", "add-on", "hanging", "no logs"],
+)
+def test_names_what_changed_and_nothing_else(lake, change, expected):
+    result = night(lake, change).check(until=UNTIL)
+    assert found(result) == expected
+    assert result.findings["path"].null_count() == 0
+
+
+def test_more_fatal_ends():
+    logs = {f"a{n}": log(pid=n) for n in range(40)}
+    logs |= {f"b{n}": log((1, "F no etcd"), pid=n, start=START.replace(day=29)) for n in range(3)}
+    row = fleet(logs).check(until="2026-05-29").findings.row(0, named=True)
+    assert (row["finding"], row["baseline"], row["recent"], row["line_number"]) == (
+        "fatal",
+        0,
+        1,
+        4,
+    )
+    assert row["p_value"] == approx(1 / math.comb(43, 3))
+
+
+def test_too_few_runs_is_said_and_is_no_finding(samples):
+    result = samples.check(until="2026-08-11")
+    assert result.ok and "not everything could be judged" in result.verdict
+    assert {each.finding for each in result.not_judged} == {
+        "fatal",
+        "missing",
+        "slower",
+        "new_message",
+    }
+
+
+def test_by_compares_like_with_like(lake):
+    night(lake, SLOWER, "a", labels={"job": "a"})
+    night(lake, Change(day=0, slower={"group:cilium.io": 4}), "b", seed=2, labels={"job": "b"})
+    night(lake, Change(day=7, no_logs=True), "c", seed=3, labels={"job": "c"})
+    night(lake, Change(day=2, no_logs=True), "retired", seed=4, labels={"job": "d"})
+    findings = lake.check(until=UNTIL, by="job").findings
+    assert findings.select("finding", "cohort").rows() == [
+        ("no_runs", "job=c"),
+        ("slower", "job=a"),
+    ]
+
+
+def test_budgets_and_acknowledgements(lake):
+    night(lake, SLOWER)
+    write(
+        "bootlake.toml",
+        '[budgets]\nserving = 1\n"group:cilium.io" = 900\ntypo = 5\n'
+        '[[acknowledged]]\nfinding = "slower"\nsubject = "* -> group:cilium.io"\nreason = "new CNI"',
+    )
+    result = Lake(lake.path).check(until=UNTIL)
+    assert found(result) == [("budget", "serving")]
+    assert result.findings["acknowledged"].to_list() == ["new CNI", None]
+    assert result.remarks == ["could not judge budget: no recent run reached typo"]
+    suite = ElementTree.fromstring(result.junit())[0]
+    assert (suite.get("failures"), suite.get("skipped")) == ("1", "1")
+
+
+def test_nightly_puts_findings_before_failed_inputs(lake, tmp_path):
+    night(lake, Change(day=7, slower=SLOWER.slower, message="<b>\x01 &"))
+    write("logs/x/kube-apiserver.log", b"\x00\x01\xff")
+    done = bootlake("nightly", "logs", "--store", lake.path, "--out", "out", "--until", UNTIL)
+    assert done.returncode == 4 and PHASE in done.stdout and "failed: " in done.stderr
+    names = {path.name for path in (tmp_path / "out").iterdir()}
+    assert {"check.csv", "check.xml", "report.html", "report.md", "trend.csv"} <= names
+    assert not any(name.startswith(".") for name in names)
+    assert len(ElementTree.parse("out/check.xml").findall(".//failure")) == 2
+
+
+def test_nightly_with_no_logs_still_checks(lake, tmp_path):
+    night(lake, Change())
+    (tmp_path / "empty").mkdir()
+    done = bootlake(
+        "nightly", "empty", "--store", lake.path, "--out", "out", "--until", "2026-03-09"
+    )
+    assert done.returncode == 4 and "no_runs" in done.stdout
+
+
+def test_statistics_against_textbook_values():
+    assert fisher_p(4, 4, 0, 4) == approx(1 / 70)  # the lady tasting tea
+    assert fisher_p(3, 4, 1, 4) == approx(17 / 70)
+    # U = 80 of 100: z = (80 - 50 - 0.5) / sqrt(175) = 2.230
+    assert rank_sum_p(80 + 55, 0, 10, 10) == approx(0.01287, abs=1e-5)

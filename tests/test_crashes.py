@@ -1,0 +1,165 @@
+"""Real processes, killed at any moment: the store holds whole runs, and the next run finishes."""
+
+import random
+import resource
+import signal
+import subprocess
+import sys
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from logs import START, allocated, log, request, write
+from stores import COMMAND, TABLES, bootlake, files, rows, table
+
+from bootlake import Lake
+
+
+def run_log(number, length=2):
+    records = [(1, request(600)), (2, allocated("a/b"))] * length
+    return log(*records, start=START + timedelta(days=number))
+
+
+def assert_whole_runs(lake):
+    runs, events = table(lake, "runs"), table(lake, "events")
+    assert runs["run_id"].is_unique().all()
+    assert dict(events["run_id"].value_counts().rows()) == dict(
+        runs["run_id", "event_count"].rows()
+    )
+    for name, kind in (
+        ("traces", "trace"),
+        ("trace_steps", "trace"),
+        ("allocations", "ip_allocated"),
+    ):
+        assert table(lake, name)["run_id", "seq"].equals(events.filter(kind=kind)["run_id", "seq"])
+
+
+OPERATIONS = {
+    "first ingest": (["ingest", "logs"], lambda lake: lake.ingest("logs")),
+    "replacement": (["ingest", "logs"], lambda lake: lake.ingest("logs")),
+    "compaction": (["store", "compact"], Lake.compact),
+    "pruning": (
+        ["store", "prune", "--before", "2026-05-29"],
+        lambda lake: lake.prune(before="2026-05-29"),
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("mode", "operation"),
+    [
+        *(("kill", name) for name in OPERATIONS),
+        ("kill-two-renames", "compaction"),
+        ("full-two-renames", "replacement"),
+    ],
+)
+def test_failure_at_each_step(lake, mode, operation):
+    command, again = OPERATIONS[operation]
+    for number in range(3):
+        write(f"logs/{number}.log", run_log(number))
+        if number and operation != "first ingest":
+            lake.ingest("logs")
+    write("logs/0.log", run_log(0, length=3))
+    script = Path(__file__).with_name("crashing.py")
+    subprocess.run(
+        [sys.executable, script, mode, lake.path, "tries", *command],
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
+
+    *broken, undisturbed = map(
+        Lake, sorted(Path("tries").glob("*/"), key=lambda path: int(path.name))
+    )
+    before = rows(lake, tables=TABLES) if lake.exists() else None
+    after = rows(undisturbed, tables=TABLES)
+    assert len(broken) > 20
+    between_renames = 0
+    for store in broken:
+        if (store.path / "current").exists():
+            assert rows(store, tables=TABLES) in (before, after)
+        elif before:
+            between_renames += 1
+            assert store.info()["row_count"].sum() == sum(map(len, after.values()))
+        again(store)
+        assert rows(store, tables=TABLES) == after
+        assert not any((store.path / ".work").iterdir())
+    assert between_renames == (mode == "kill-two-renames")
+    assert_whole_runs(undisturbed)
+
+
+BACKFILL = "from bootlake import Lake; Lake('store').ingest('logs', batch_bytes=40_000)"
+
+
+@pytest.fixture
+def backlog():
+    for number in range(60):
+        write(f"logs/{number:02}.log", run_log(number, length=9))
+    reference = Lake("reference")
+    reference.ingest("logs")
+    return rows(reference, tables=TABLES)
+
+
+def after_first_commit(command, lake):
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    while not lake.exists() and process.poll() is None:
+        time.sleep(0.002)
+    return process
+
+
+def test_backfill_killed_at_random_moments_resumes(lake, backlog):
+    rng = random.Random(4)
+    process = after_first_commit([sys.executable, "-c", BACKFILL], lake)
+    process.kill()
+    process.communicate()
+    committed = table(lake, "runs").height
+    assert 0 < committed < 60
+    for _ in range(6):
+        process = subprocess.Popen(
+            [sys.executable, "-c", BACKFILL.replace("_000)", "_000, force=True)")]
+        )
+        time.sleep(rng.uniform(0.4, 1.3))
+        process.kill()
+        process.wait()
+        assert_whole_runs(lake)
+    assert lake.ingest("logs").unchanged >= committed
+    assert rows(lake, tables=TABLES) == backlog
+
+
+def test_ctrl_c_ends_cleanly(lake):
+    text = run_log(0, length=900)
+    for number in range(150):
+        write(f"logs/{number:03}.log", text.replace("      1 ", f"{number:7} "))
+    process = after_first_commit(
+        [*COMMAND, "ingest", "logs", "--store", "store", "--jobs", "1"], lake
+    )
+    process.send_signal(signal.SIGINT)
+    assert (process.communicate(timeout=60)[1], process.returncode) == (b"", 130)
+    assert not any((lake.path / ".work").iterdir())
+    assert 0 < table(lake, "runs").height < 150
+    lake.verify()
+
+
+def test_write_that_the_kernel_refuses(lake, backlog):
+    lake.ingest("logs/00.log")
+    before = files(lake)
+    done = bootlake(
+        "ingest",
+        "logs",
+        "--store",
+        "store",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000)),
+    )
+    assert done.returncode == 1 and "too large" in done.stderr and "Traceback" not in done.stderr
+    assert files(lake) == before
+    lake.ingest("logs")
+    assert rows(lake, tables=TABLES) == backlog
+
+
+def test_four_ingests_at_once(lake, backlog):
+    shares = [[f"logs/{n:02}.log" for n in range(60) if n % 4 != skip] for skip in range(4)]
+    writers = [
+        subprocess.Popen([*COMMAND, "ingest", *share, "--store", "store"]) for share in shares
+    ]
+    assert [writer.wait(120) for writer in writers] == [0] * 4
+    assert rows(lake, tables=TABLES) == backlog

@@ -1,0 +1,160 @@
+"""Incremental ingest: what is read again, and which copy wins."""
+
+import gzip
+import itertools
+import os
+import shutil
+import tempfile
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+from logs import SAMPLES, flattened, log, request, sample, write
+from stores import TABLES, content, files, ingested, rows, table
+from wrapping import timestamps
+
+from bootlake import Lake
+from bootlake.ingest import worker
+
+
+def counts(summary):
+    return summary.added, summary.replaced, summary.corrected, summary.unchanged
+
+
+def head(text, lines):
+    return "".join(text.splitlines(keepends=True)[:lines])
+
+
+def test_file_with_its_size_and_mtime_unchanged_is_not_opened(lake):
+    paths = [write("logs/a.log", sample(2)), write("logs/notes.txt", "x" * len(sample(3)))]
+    lake.ingest("logs")
+    for path in paths:
+        status = path.stat()
+        path.write_text((sample(3) + " " * status.st_size)[: status.st_size])
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    summary = lake.ingest("logs")
+    assert (counts(summary), summary.skipped) == ((0, 0, 0, 1), 1)
+    assert lake.ingest("logs", force=True).added == 1
+
+
+def test_known_bytes_are_not_parsed(lake, monkeypatch):
+    lake.ingest(write("m/a.log", sample(2)))
+    monkeypatch.setattr(worker, "records", None)
+    assert counts(lake.ingest(write("z/a.log", sample(2)), labels={"k": "v"})) == (0, 0, 1, 0)
+    assert counts(lake.ingest(write("b/a.log", sample(2)))) == (0, 0, 0, 1)
+    places = lake.sql(
+        "SELECT DISTINCT runs.path, places.path, labels FROM runs JOIN places USING (run_id)"
+    )
+    assert places.rows() == [(os.path.abspath("b/a.log"),) * 2 + ({"k": "v"},)]
+    lake.verify()
+
+
+@pytest.mark.parametrize("lines", [1, 2, 3, 120])
+def test_grown_log_replaces_its_earlier_rows(lake, lines):
+    lake.ingest(write("a.log", head(sample(2), lines)), year=2020)
+    lake.ingest(write("a.log", sample(2)))
+    assert content(lake) == content(ingested(sample(2)))
+    assert table(lake, "sources").height == 1
+    lake.verify()
+
+
+def test_panic_appended_later_replaces_the_run(lake):
+    lake.ingest(write("a.log", log((1, "x" * 99))))
+    assert lake.ingest(write("b.log", log((1, "x" * 99)) + "panic: a\n")).replaced == 1
+    assert table(lake, "runs")["end_kind"].item() == "fatal"
+
+
+def test_shorter_copy_changes_nothing(lake):
+    lake.ingest(write("b.log", sample(2)))
+    before = rows(lake)
+    for name in ("a.log", "b.log"):
+        assert counts(lake.ingest(write(name, head(sample(2), 120)))) == (0, 0, 0, 1)
+    assert rows(lake) == before
+    lake.verify()
+
+
+def test_path_that_is_reused_keeps_the_earlier_run_and_its_source(lake):
+    for number in (2, 3):
+        lake.ingest(write("a.log", sample(number)))
+    assert (
+        lake.sql("SELECT count(*) FROM events JOIN sources USING (source_id)").item() == 177 + 152
+    )
+
+
+def test_result_does_not_depend_on_the_order_of_copies():
+    text = log((1, "a  b"), (2, "c"))
+    copies = [
+        write("a/flat.log", flattened(text)),
+        write("b/short.log", timestamps(head(text, 4)).replace("2026-05-28T10", "2023-05-28T08")),
+        write("c/best.log.gz", gzip.compress(text.encode())),
+        write("d/equal.log", text),
+    ]
+    pattern = r"/(?P<where>[a-d])/(?:(?P<flat>flat)|(?P<short>short))?"
+    together = Lake("together")
+    together.ingest(copies, label_from=pattern)
+    (run,) = table(together, "runs").to_dicts()
+    assert (run["run_name"], run["started_at"], run["year_from"]) == (
+        "best.log.gz",
+        datetime(2023, 5, 28, 8),
+        "wrapper",
+    )
+    assert run["labels"] == {"where": "c", "flat": "flat", "short": "short"}
+    batched = Lake("batched")
+    batched.ingest(copies, label_from=pattern, batch_bytes=300)
+    assert rows(batched, tables=TABLES) == rows(together, tables=TABLES)
+    for order in list(itertools.permutations(copies))[::5]:
+        lake = Lake(tempfile.mkdtemp(dir="."))
+        for path in order:
+            lake.ingest(path, label_from=pattern)
+        assert rows(lake, tables=TABLES) == rows(together, tables=TABLES)
+
+
+def test_changed_options_correct_the_runs_that_they_touch(lake):
+    write("logs/a.log", log((1, "x")))
+    write("logs/b.log", log((1, request(600)), pid=2))
+    lake.ingest("logs", year=2024, labels={"job": "old", "kept": "yes"})
+    assert counts(lake.ingest("logs", year=2025, labels={"job": "old"})) == (0, 0, 1, 1)
+    assert counts(lake.ingest("logs", year=2025, tz="+02:00", labels={"job": "new"})) == (
+        0,
+        0,
+        2,
+        0,
+    )
+    assert counts(lake.ingest("logs")) == (0, 0, 0, 2)
+    fresh = Lake("fresh")
+    fresh.ingest("logs", year=2025, tz="+02:00", labels={"job": "new", "kept": "yes"})
+    assert rows(lake) == rows(fresh)
+
+
+def test_failed_file_is_tried_again_but_is_news_only_once(lake):
+    path = write("a.log", sample(2))
+    assert lake.ingest(path, max_file_bytes=10).has_new_failures
+    before = files(lake)
+    again = lake.ingest(path, max_file_bytes=10)
+    assert (again.failed, again.has_new_failures, files(lake)) == (1, False, before)
+    assert lake.ingest(path).added == 1
+    assert lake.query("ingest_problems").is_empty()
+
+
+def test_fault_of_the_parser_costs_one_file(lake, monkeypatch):
+    def records(pieces, logs, real=worker.records):
+        if any(b"poison" in piece.text for piece in pieces):
+            raise ValueError("unforeseen")
+        return real(pieces, logs)
+
+    monkeypatch.setattr(worker, "records", records)
+    summary = lake.ingest(SAMPLES, write("a.log", log((1, "poison"))))
+    assert (summary.added, summary.failed) == (5, 1)
+    lake.verify()
+
+
+def test_dry_run_says_what_would_change(lake):
+    write("logs/a.log", head(sample(2), 50))
+    assert counts(lake.ingest("logs", dry_run=True)) == (1, 0, 0, 0)
+    assert not lake.path.exists()
+    lake.ingest("logs")
+    before = files(lake)
+    shutil.copytree(SAMPLES, "logs/more")
+    assert counts(lake.ingest("logs", dry_run=True)) == (4, 1, 0, 0)
+    assert files(lake) == before
+    assert counts(lake.ingest(Path("logs"))) == (4, 1, 0, 0)
