@@ -16,7 +16,9 @@ WITH fatal AS (
         first(complaints.template ORDER BY complaints.seq) AS detail,
         min(complaints.seq) AS seq
     FROM complaints
-    WHERE complaints.severity = 'fatal' OR complaints.kind IN ('panic', 'command_failed', 'hook_failed')
+    WHERE
+        complaints.severity = 'fatal'
+        OR complaints.kind IN ('panic', 'command_failed', 'hook_failed')
     GROUP BY complaints.run_id
 ),
 
@@ -56,7 +58,8 @@ reasons AS (
         if(lacks.is_missed, 'missed', 'silent') AS reason,
         if(lacks.is_missed, 'never reached ', 'the log stops before ')
         || format('{} (usually at {:.1f} s)', lacks.earliest[3], lacks.earliest[2])
-        || if(lacks.missed_count > 1, format(', nor {} more', lacks.missed_count - 1), '') AS detail,
+        || if(lacks.missed_count > 1, format(', nor {} more', lacks.missed_count - 1), '')
+            AS detail,
         -lacks.earliest[2] AS weight,
         runs.event_count AS seq
     FROM lacks
@@ -67,8 +70,10 @@ reasons AS (
         run_id,
         3 AS gravity,
         'failed_closed' AS reason,
-        format('requests refused because a webhook failed: {}, first by {}', count(*), arg_min(webhook, seq))
-            AS detail,
+        format(
+            'requests refused because a webhook failed: {}, first by {}',
+            count(*), arg_min(webhook, seq)
+        ) AS detail,
         count(*) AS weight,
         min(seq) AS seq
     FROM webhook_failures
@@ -106,7 +111,7 @@ listed AS MATERIALIZED (
         reasons.*,
         runs.run_name,
         runs.period,
-        runs.period IS DISTINCT FROM 'recent' AS is_old
+        coalesce(runs.period != 'recent', TRUE) AS is_old
     FROM reasons
     INNER JOIN runs ON reasons.run_id = runs.run_id
     ORDER BY is_old ASC, reasons.gravity ASC, reasons.weight DESC, runs.run_id ASC, reasons.seq ASC
@@ -124,4 +129,5 @@ SELECT
     places.line_number
 FROM listed
 INNER JOIN places ON listed.run_id = places.run_id AND listed.seq = places.seq
-ORDER BY listed.is_old ASC, listed.gravity ASC, listed.weight DESC, listed.run_id ASC, listed.seq ASC
+ORDER BY
+    listed.is_old ASC, listed.gravity ASC, listed.weight DESC, listed.run_id ASC, listed.seq ASC

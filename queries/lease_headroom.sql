@@ -10,7 +10,8 @@
 -- column url: the path of the longest request
 -- column run_id: its run
 -- column run_name: that run's name
--- caveat: A renewal can take two requests, so real headroom is less. Node heartbeats are Leases too.
+-- caveat: A renewal can take two requests, so real headroom is less. Node heartbeats are
+--   Leases too.
 WITH clients AS (
     SELECT
         client_name,

@@ -23,7 +23,9 @@ WITH new_templates AS MATERIALIZED (
         min((runs.started_at, runs.run_id, complaints.seq, runs.run_name)) AS earliest
     FROM complaints
     INNER JOIN runs ON complaints.run_id = runs.run_id
-    WHERE runs.period IS NOT NULL AND (SELECT bool_or(period = 'baseline') FROM runs)
+    WHERE
+        runs.period IS NOT NULL
+        AND (SELECT bool_or(fleet.period = 'baseline') FROM runs AS fleet)
     GROUP BY complaints.template
     HAVING bool_and(runs.period = 'recent')
 )

@@ -14,17 +14,23 @@ WITH stall_times AS MATERIALIZED (
     SELECT * FROM meetings
 ),
 
+crowded AS (
+    SELECT met_at FROM stall_times
+    GROUP BY met_at
+    HAVING count(*) > 1
+),
+
 shared AS (
     SELECT
-        met_at AS released_at,
-        count(DISTINCT run_id) AS run_count,
-        sum(trace_count)::BIGINT AS trace_count,
-        string_agg(DISTINCT host, ', ' ORDER BY host) AS hosts,
-        max(longest_ms) AS longest_ms
+        stall_times.met_at AS released_at,
+        count(DISTINCT stall_times.run_id) AS run_count,
+        sum(stall_times.trace_count)::BIGINT AS trace_count,
+        string_agg(DISTINCT stall_times.host, ', ' ORDER BY stall_times.host) AS hosts,
+        max(stall_times.longest_ms) AS longest_ms
     FROM stall_times
-    WHERE met_at IN (SELECT met_at FROM stall_times GROUP BY met_at HAVING count(*) > 1)
-    GROUP BY met_at
-    HAVING count(DISTINCT run_id) > 1
+    SEMI JOIN crowded ON stall_times.met_at = crowded.met_at
+    GROUP BY stall_times.met_at
+    HAVING run_count > 1
 ),
 
 per_run AS (

@@ -51,7 +51,7 @@ totals AS (
     SELECT
         steps.name AS step_name,
         sum(steps.self_ms) AS self_ms,
-        count(DISTINCT (steps.run_id, steps.seq)) AS trace_count
+        count(DISTINCT row(steps.run_id, steps.seq)) AS trace_count
     FROM trace_steps AS steps
     SEMI JOIN counted ON steps.run_id = counted.run_id AND steps.seq = counted.seq
     WHERE steps.self_ms > 0
@@ -66,9 +66,9 @@ totals AS (
 )
 
 SELECT
-    step_name,
-    round(self_ms, 3) AS self_ms,
+    totals.step_name,
+    round(totals.self_ms, 3) AS self_ms,
     totals.self_ms / nullif(sum(totals.self_ms) OVER (), 0) AS share,
-    trace_count
+    totals.trace_count
 FROM totals
-ORDER BY round(totals.self_ms, 3) DESC, step_name ASC
+ORDER BY round(totals.self_ms, 3) DESC, totals.step_name ASC

@@ -23,7 +23,8 @@ WITH marked AS MATERIALIZED (
 named AS (
     SELECT
         host,
-        row_number() OVER (ORDER BY count(*) FILTER (is_shared) DESC, count(*) DESC, host ASC) AS place
+        row_number() OVER (ORDER BY count(*) FILTER (is_shared) DESC, count(*) DESC, host ASC)
+            AS place
     FROM marked
     GROUP BY host
     QUALIFY place <= $top

@@ -34,14 +34,18 @@ judged AS (
     SELECT
         per_run.*,
         CASE
-            WHEN greatest(-per_run.earliest_offset_s, per_run.latest_offset_s) <= $grace_s THEN 'race'
+            WHEN greatest(-per_run.earliest_offset_s, per_run.latest_offset_s) <= $grace_s
+                THEN 'race'
             WHEN per_run.latest_offset_s IS NOT NULL THEN 'lasting'
             WHEN per_run.last_s - per_run.first_s > $grace_s THEN 'lasting'
             -- Before 1.23 no address is logged, and a short log may end before the Service comes.
             WHEN
                 per_run.never_found
                 AND runs.minor_version >= 23
-                AND (runs.end_kind != 'unknown' OR epoch(runs.ended_at) - per_run.first_s > $grace_s)
+                AND (
+                    runs.end_kind != 'unknown'
+                    OR epoch(runs.ended_at) - per_run.first_s > $grace_s
+                )
                 THEN 'lasting'
         END AS verdict
     FROM per_run

@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
-from logs import SAMPLES
 
 from bootlake import Lake
+from logs import SAMPLES
 
 settings.register_profile(
     "seeded",

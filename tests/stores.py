@@ -6,9 +6,9 @@ import tempfile
 from pathlib import Path
 
 import polars as pl
-from logs import write
 
 from bootlake import Lake
+from logs import write
 
 TABLES = ("sources", "runs", "events", "traces", "trace_steps", "allocations")
 PLACE = ("source_id", "line_number", "path", "run_name")

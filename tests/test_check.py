@@ -4,14 +4,14 @@ import math
 from xml.etree import ElementTree
 
 import pytest
-from logs import START, log, write
 from pytest import approx
-from stores import bootlake, fleet
 
 from benchmarks import scenarios
 from benchmarks.scenarios import Change
 from bootlake import Lake
 from bootlake.query.significance import fisher_p, rank_sum_p
+from logs import START, log, write
+from stores import bootlake, fleet
 
 UNTIL = "2026-03-08"
 SLOWER = Change(day=7, slower={"group:cilium.io": 1.5})
@@ -90,7 +90,8 @@ def test_budgets_and_acknowledgements(lake):
     write(
         "bootlake.toml",
         '[budgets]\nserving = 1\n"group:cilium.io" = 900\ntypo = 5\n'
-        '[[acknowledged]]\nfinding = "slower"\nsubject = "* -> group:cilium.io"\nreason = "new CNI"',
+        '[[acknowledged]]\nfinding = "slower"\nsubject = "* -> group:cilium.io"\n'
+        'reason = "new CNI"',
     )
     result = Lake(lake.path).check(until=UNTIL)
     assert found(result) == [("budget", "serving")]

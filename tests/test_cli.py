@@ -7,14 +7,15 @@ import os
 import pty
 import subprocess
 import sys
+from contextlib import suppress
 
 import polars as pl
 import pytest
-from logs import SAMPLES, log, write
-from stores import COMMAND, bootlake, ingested
 
 from bootlake import BootlakeError, Lake
 from bootlake.query.formats import render
+from logs import SAMPLES, log, write
+from stores import COMMAND, bootlake, ingested
 
 NASTY = "=cmd|[bold]x[/bold] \x1b]0;title\x07\x1b[2J <b>"
 
@@ -100,7 +101,8 @@ def test_help_loads_nothing_heavy():
 
 def test_csv_guards_formulas_and_keeps_numbers(samples):
     frame = samples.sql(
-        """SELECT unnest(['=1+1', '+x', '-x', '@x', ' =x', '-1.5', 'a,"b', NULL]) AS "=h", -2 AS n"""
+        """SELECT unnest(['=1+1', '+x', '-x', '@x', ' =x', '-1.5', 'a,"b', NULL]) AS "=h","""
+        " -2 AS n"
     )
     header, *cells = csv.reader(io.StringIO(render(frame, "csv").decode()))
     assert header == ["'=h", "n"]
@@ -111,8 +113,9 @@ def test_csv_guards_formulas_and_keeps_numbers(samples):
 
 def test_every_format_takes_every_type(samples):
     frame = samples.sql(
-        "SELECT TIMESTAMP '2026-05-28 00:00:01.5' AS t, DATE '2026-05-28' AS d, MAP {'k': 'v'} AS m, [1] AS l,"
-        " INTERVAL 90 SECOND AS i, sum(2) AS s, 1.5 AS n, 'nan'::DOUBLE AS f, NULL AS z, 'a|*b*\n' AS x"
+        "SELECT TIMESTAMP '2026-05-28 00:00:01.5' AS t, DATE '2026-05-28' AS d,"
+        " MAP {'k': 'v'} AS m, [1] AS l, INTERVAL 90 SECOND AS i, sum(2) AS s,"
+        " 1.5 AS n, 'nan'::DOUBLE AS f, NULL AS z, 'a|*b*\n' AS x"
     )
     assert json.loads(render(frame, "json")) == [
         {
@@ -154,9 +157,9 @@ def on_terminal(*arguments, stream="stdout"):
     with subprocess.Popen([*COMMAND, *map(str, arguments)], env=environment, **streams):
         os.close(theirs)
         seen = b""
-        with open(ours, "rb", buffering=0) as screen, pytest.raises(OSError):  # noqa: PT012
-            while True:
-                seen += screen.read(4096) or os.read(-1, 1)
+        with open(ours, "rb", buffering=0) as screen, suppress(OSError):  # Linux's end of file
+            while block := screen.read(4096):
+                seen += block
     return seen.decode()
 
 

@@ -10,10 +10,10 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from logs import START, allocated, log, request, write
-from stores import COMMAND, TABLES, bootlake, files, rows, table
 
 from bootlake import Lake
+from logs import START, allocated, log, request, write
+from stores import COMMAND, TABLES, bootlake, files, rows, table
 
 
 def run_log(number, length=2):

@@ -12,12 +12,12 @@ from contextlib import ExitStack
 import botocore.session
 import pytest
 from distributed import Client
-from logs import SAMPLES, log, request, sample, write
 from moto.server import ThreadedMotoServer
-from stores import TABLES, bootlake, content, rows
-from wrapping import zipped
 
 from bootlake import Lake
+from logs import SAMPLES, log, request, sample, write
+from stores import TABLES, bootlake, content, rows
+from wrapping import zipped
 
 
 def free_port():

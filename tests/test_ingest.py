@@ -9,12 +9,12 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from logs import SAMPLES, flattened, log, request, sample, write
-from stores import TABLES, content, files, ingested, rows, table
-from wrapping import timestamps
 
 from bootlake import Lake
 from bootlake.ingest import worker
+from logs import SAMPLES, flattened, log, request, sample, write
+from stores import TABLES, content, files, ingested, rows, table
+from wrapping import timestamps
 
 
 def counts(summary):

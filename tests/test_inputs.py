@@ -6,11 +6,11 @@ import os
 from datetime import datetime
 
 import pytest
+
+from bootlake import Lake
 from logs import SERVING, flattened, log, recording, sample, write
 from stores import bootlake, content, ingested, table
 from wrapping import WRAPPERS, cri, each_line, tar, zipped
-
-from bootlake import Lake
 
 SCHEDULER = log((0, "Version: v1.28.13"), (1, "Serving securely on 127.0.0.1:10259"), version=None)
 AUDIT = '{"kind":"Event","apiVersion":"audit.k8s.io/v1","requestURI":"/api"}\n'
@@ -200,7 +200,8 @@ def test_log_as_people_save_it(save, number):
     def read(text):
         lake = ingested(text)
         records = lake.sql(
-            "SELECT run_id, ts, kind, subject, template FROM events WHERE format != 'bare' ORDER BY seq"
+            "SELECT run_id, ts, kind, subject, template FROM events"
+            " WHERE format != 'bare' ORDER BY seq"
         )
         traces = table(lake, "traces").drop("seq")
         return records.rows(), traces.rows(), table(lake, "trace_steps").drop("seq").rows()
@@ -230,7 +231,8 @@ def test_invalid_bytes_are_replaced_and_counted():
 
 
 def test_latin_1_keeps_microseconds():
-    text = 'Trace[7]: "Get" (started: 2026-05-28 10:00:00 +0000 UTC m=+1) (total time: 1s):\nTrace[7]: [250µs] [250µs] a'
+    text = 'Trace[7]: "Get" (started: 2026-05-28 10:00:00 +0000 UTC m=+1) (total time: 1s):\n'
+    text += "Trace[7]: [250µs] [250µs] a"
     assert (
         table(ingested(log((1, text)).encode("latin-1")), "trace_steps")["duration_ms"].item()
         == 0.25

@@ -5,12 +5,12 @@ from datetime import datetime
 
 import polars as pl
 import pytest
-from logs import flattened, log, trace
-from stores import ingested, table
 
 from bootlake.parse.meanings import meanings
 from bootlake.parse.rules import RULES
 from bootlake.read.names import MARKERS
+from logs import flattened, log, trace
+from stores import ingested, table
 
 
 def meaning(message):
@@ -143,7 +143,8 @@ def test_json_record_is_written_as_klog_would():
 def test_newline_in_a_steps_error_and_a_foreign_line_inside_a_trace():
     found, steps = only_trace(
         'Trace[7]: "Create" url:/api/v1/pods (28-May-2026 10:00:08.000) (total time: 1000ms):\n'
-        'Trace[7]: ---"Write" len:3,err:first,key:x\nsecond 5ms (10:00:01.000) line 900ms (10:00:08.900)\n'
+        'Trace[7]: ---"Write" len:3,err:first,key:x\n'
+        "second 5ms (10:00:01.000) line 900ms (10:00:08.900)\n"
         "foreign\n"
         'Trace[7]: ---"Late" -3ms (10:00:08.950)\n'
         "Trace[7]: [1s] [1s] END"

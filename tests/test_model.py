@@ -7,10 +7,10 @@ from pathlib import Path
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
-from logs import START, log, request, write
-from stores import table
 
 from bootlake import Lake
+from logs import START, log, request, write
+from stores import table
 
 DAYS = st.integers(0, 2)
 

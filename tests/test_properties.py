@@ -8,13 +8,13 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from logs import HEADER, flattened, log, recording, sample, write
-from stores import content, ingested, rows, table
-from wrapping import CONTAINERS, ENCODINGS, WRAPPERS, as_bytes, cri
 
 from bootlake import Lake
 from bootlake.parse import segments
 from bootlake.read import content as reading
+from logs import HEADER, flattened, log, recording, sample, write
+from stores import content, ingested, rows, table
+from wrapping import CONTAINERS, ENCODINGS, WRAPPERS, as_bytes, cri
 
 TEXTS = {
     "lines": sample(2),

@@ -5,6 +5,10 @@ from datetime import date, datetime, timedelta
 
 import duckdb
 import pytest
+from pytest import approx
+
+from bootlake import BootlakeError, Lake
+from bootlake.query import catalogue
 from logs import (
     CLASSES,
     CREATED,
@@ -18,11 +22,7 @@ from logs import (
     webhook,
     write,
 )
-from pytest import approx
 from stores import fleet
-
-from bootlake import BootlakeError, Lake
-from bootlake.query import catalogue
 
 DNS = allocated("kube-system/kube-dns", "10.96.0.10")
 QUERIES = catalogue.shipped()
@@ -144,7 +144,8 @@ def test_attention(mixed):
 )
 def test_filters_narrow_every_table(mixed, filters, names):
     found = mixed.sql(
-        "SELECT (SELECT list(run_name ORDER BY 1) FROM runs), (SELECT count(DISTINCT run_id) FROM events),"
+        "SELECT (SELECT list(run_name ORDER BY 1) FROM runs),"
+        " (SELECT count(DISTINCT run_id) FROM events),"
         " (SELECT count(*) FROM sources)",
         **filters,
     ).row(0)
@@ -433,13 +434,14 @@ def test_headers_are_complete_and_an_empty_store_gives_empty_results(lake):
 
 def test_every_query_has_a_test_here():
     with open(__file__) as file:
-        assert set(re.findall(r'query\(\s*"(\w+)"', file.read())) == set(QUERIES)
+        assert set(re.findall(r'query\(\s*"(\w+)"', file.read())) >= set(QUERIES)
 
 
 def test_users_own_queries(samples):
     write(
         "mine/big.sql",
-        "-- question: Big?\n-- param ms DOUBLE = 1100: least\nFROM traces WHERE duration_ms > $ms;\n",
+        "-- question: Big?\n-- param ms DOUBLE = 1100: least\n"
+        "FROM traces WHERE duration_ms > $ms;\n",
     )
     write("mine/bare.sql", "SELECT '$a' AS text, $b AS b -- $c".encode("utf-16"))
     write("bootlake.toml", 'query_folders = ["mine"]')

@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
-from logs import DATA
-from stores import table
 
 from bootlake import Lake
+from logs import DATA
+from stores import table
 
 
 def folders(name):

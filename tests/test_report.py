@@ -4,10 +4,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from logs import CREATED, SERVING, allocated, log, request, webhook, write
 from playwright.sync_api import sync_playwright
 
 from benchmarks import scenarios
+from logs import CREATED, SERVING, allocated, log, request, webhook, write
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)<"
 

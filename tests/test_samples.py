@@ -6,8 +6,9 @@ import duckdb
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
-from logs import SAMPLES, flattened, sample
 from pytest import approx
+
+from logs import SAMPLES, flattened, sample
 from stores import content, files, ingested
 
 COUNTS = {
@@ -21,7 +22,8 @@ COUNTS = {
 
 
 def by_run(lake, value, relation):
-    sql = f"SELECT (SELECT {value} FROM {relation} t.run_id = runs.run_id) FROM runs ORDER BY run_name"
+    own = f"SELECT {value} FROM {relation} t.run_id = runs.run_id"
+    sql = f"SELECT ({own}) FROM runs ORDER BY run_name"
     return lake.sql(sql).to_series().to_list()
 
 
@@ -89,7 +91,7 @@ def test_run_id_follows_its_recipe(samples):
 
 
 def test_trace_durations(samples):
-    sql = "SELECT min(duration_ms), median(duration_ms), max(duration_ms), sum(duration_ms) FROM traces"
+    sql = "SELECT min(ms), median(ms), max(ms), sum(ms) FROM (SELECT duration_ms ms FROM traces)"
     assert samples.sql(sql).row(0) == approx((504.119, 623.349, 1162.406, 35142.529), abs=0.001)
     printed = samples.sql(
         "SELECT sum(duration_ms) FILTER (NOT is_span), sum(duration_ms) FROM trace_steps"

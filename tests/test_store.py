@@ -11,12 +11,12 @@ from datetime import datetime, timedelta
 import polars as pl
 import pytest
 from filelock import FileLock
-from logs import DATA, SAMPLES, log, sample, write
-from stores import COMMAND, TABLES, bootlake, files, rows, table
 
 from bootlake import BootlakeError, Lake
 from bootlake.parse import meanings
 from bootlake.store import compaction
+from logs import DATA, SAMPLES, log, sample, write
+from stores import COMMAND, TABLES, bootlake, files, rows, table
 
 
 @pytest.fixture

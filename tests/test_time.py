@@ -4,6 +4,7 @@ import os
 from datetime import UTC, datetime, timedelta
 
 import pytest
+
 from logs import log, recording, request, write
 from stores import fleet, ingested, table
 from wrapping import dump, each_line, iso, timestamps
@@ -102,7 +103,8 @@ def test_zone_option(tz, offset):
         log(
             (
                 1,
-                'Trace[7]: "Get" (started: 2026-05-28 10:00:00.4 +0530 IST m=+1) (total time: 600ms):',
+                'Trace[7]: "Get" (started: 2026-05-28 10:00:00.4 +0530 IST m=+1)'
+                " (total time: 600ms):",
             )
         ),
         log() + '{"level":"warn","ts":"2026-05-28T10:15:01.5+0530","msg":"x"}\n',

@@ -10,6 +10,7 @@ import zipfile
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
+
 from logs import HEADER
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from bootlake.errors import UsageError, cause, did_you_mean
 
 FILE_NAME = "bootlake.toml"
+LOCK_TIMEOUT_S = 3600.0
 FINDINGS = ("no_runs", "fatal", "missing", "slower", "budget", "new_message")
 
 

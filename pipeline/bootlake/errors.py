@@ -38,6 +38,10 @@ class StoreError(BootlakeError):
     """The store is missing, locked, damaged, too new, or cannot be written."""
 
 
+class DamageError(StoreError):
+    """`store verify` has found faults, and lists them."""
+
+
 class QueryError(BootlakeError):
     """DuckDB refused or failed to run some SQL."""
 

@@ -21,7 +21,7 @@ from bootlake.store import compaction, inspection
 from bootlake.store.layout import Layout
 from bootlake.store.manifest import Manifest
 from bootlake.store.reading import consistently
-from bootlake.store.transaction import DEFAULT_LOCK_TIMEOUT_S, Notify, Transaction, writing
+from bootlake.store.transaction import Notify, Transaction, writing
 
 if TYPE_CHECKING:  # DuckDB is imported when first needed: an ingest does without it
     from duckdb import DuckDBPyConnection
@@ -52,7 +52,7 @@ class Lake:
         path: StrPath | None = None,
         *,
         config: StrPath | None = None,
-        lock_timeout: float = DEFAULT_LOCK_TIMEOUT_S,
+        lock_timeout: float = configuration.LOCK_TIMEOUT_S,
         notify: Notify = lambda remark: None,
         progress: job.Progress = lambda done, total: None,
     ) -> None:

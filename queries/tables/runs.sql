@@ -1,10 +1,14 @@
 -- row: a run that --since, --until and --where leave
 -- column period: `recent`, `baseline`, or NULL for a run that is neither
 -- cached
-WITH unwanted AS (
+WITH wanted AS (
+    SELECT unnest(getvariable('wanted'), recursive := TRUE)
+),
+
+unwanted AS (
     SELECT stored.run_id
     FROM stored_runs AS stored
-    CROSS JOIN (SELECT unnest(getvariable('wanted'), recursive := TRUE)) AS wanted
+    CROSS JOIN wanted
     WHERE NOT coalesce(
         list_contains(wanted.accepted, CASE wanted.label
             WHEN 'version' THEN stored.version
@@ -12,7 +16,10 @@ WITH unwanted AS (
             WHEN 'minor_version' THEN stored.minor_version::VARCHAR
             ELSE stored.labels[wanted.label]
         END)
-        OR (wanted.label = 'version' AND list_contains(wanted.accepted, 'v1.' || stored.minor_version)),
+        OR (
+            wanted.label = 'version'
+            AND list_contains(wanted.accepted, 'v1.' || stored.minor_version)
+        ),
         FALSE
     )
 ),

@@ -12,7 +12,8 @@ SELECT
     stats.p95_s
 FROM milestone_stats AS stats
 INNER JOIN bootstraps ON stats.since_minor <= bootstraps.minor_version
-ANTI JOIN landmarks ON bootstraps.run_id = landmarks.run_id AND stats.milestone = landmarks.milestone
+ANTI JOIN landmarks
+    ON bootstraps.run_id = landmarks.run_id AND stats.milestone = landmarks.milestone
 WHERE
     stats.is_expected
     AND stats.milestone NOT LIKE 'resource:%'

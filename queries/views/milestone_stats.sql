@@ -53,6 +53,10 @@ arrived AS (
     GROUP BY times.milestone
 ),
 
+thresholds AS (
+    SELECT DISTINCT minor_version FROM logged_since
+),
+
 able AS (
     SELECT
         thresholds.minor_version AS since_minor,
@@ -60,8 +64,7 @@ able AS (
         count(*) OVER whole - count(*) OVER shorter AS long_count,
         count(*) FILTER (bootstraps.end_kind = 'fatal') OVER shorter AS died_count
     FROM bootstraps
-    INNER JOIN (SELECT DISTINCT minor_version FROM logged_since) AS thresholds
-        ON bootstraps.minor_version >= thresholds.minor_version
+    INNER JOIN thresholds ON bootstraps.minor_version >= thresholds.minor_version
     WINDOW
         whole AS (PARTITION BY thresholds.minor_version),
         shorter AS (PARTITION BY thresholds.minor_version ORDER BY bootstraps.logged_s)
@@ -81,7 +84,8 @@ lacking AS (
         coalesce(able.long_count, able_counts.run_count, 0)
         - coalesce(arrived.long_count, 0) AS overdue_count,
         coalesce(able.died_count, 0) - coalesce(arrived.died_count, 0) AS died_count,
-        times.reached >= 3 AND 5 * times.reached >= 4 * (times.reached + overdue_count) AS is_expected
+        times.reached >= 3 AND 5 * times.reached >= 4 * (times.reached + overdue_count)
+            AS is_expected
     FROM times
     ASOF LEFT JOIN able ON times.since_minor = able.since_minor AND times.overdue_s >= able.logged_s
     LEFT JOIN able_counts ON times.since_minor = able_counts.since_minor

@@ -1,7 +1,8 @@
 -- row: the first time that a run reached something
 -- column run_id: the run
--- column milestone: `serving`, `priority_classes`, `service:<namespace>/<name>`, `group:<API group>`
---   (one that first appears after `serving`) or `resource:<name>` (its first write)
+-- column milestone: `serving`, `priority_classes`, `service:<namespace>/<name>`,
+--   `group:<API group>` (one that first appears after `serving`) or `resource:<name>`
+--   (its first write)
 -- column seq: the event that shows it
 -- column ts: the time of that event
 -- column elapsed_s: seconds from the start of the run

@@ -32,7 +32,8 @@ SELECT
         WHEN message LIKE '%: service "%" not found%' THEN 'service not found'
         WHEN contains(message, 'connection refused') THEN 'connection refused'
         WHEN contains(message, 'no endpoints available') THEN 'no endpoints'
-        WHEN regexp_matches(message, 'deadline exceeded|i/o timeout|Timeout exceeded') THEN 'timeout'
+        WHEN regexp_matches(message, 'deadline exceeded|i/o timeout|Timeout exceeded')
+            THEN 'timeout'
         WHEN regexp_matches(message, ' (x509|tls): |TLS handshake') THEN 'tls'
         WHEN regexp_matches(message, 'no route to|no such host|unreachable') THEN 'unreachable'
         WHEN regexp_matches(message, 'error on the server|: the server ') THEN 'server error'

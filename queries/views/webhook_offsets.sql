@@ -26,7 +26,8 @@ WITH given AS MATERIALIZED (
 offsets AS (
     SELECT
         failures.*,
-        list_transform(given.times, LAMBDA given_us: epoch_us(failures.ts) - given_us) AS all_us
+        given.times,
+        epoch_us(failures.ts) AS failed_us
     FROM webhook_failures AS failures
     LEFT JOIN given
         ON
@@ -43,5 +44,7 @@ SELECT
     outcome,
     cause,
     namespace || '/' || service AS service,
-    list_reduce(list_sort(all_us), LAMBDA a, b: if(abs(a) < abs(b), a, b)) / 1e6 AS offset_s
+    -- Pairs sort by distance. On a tie, the address that was given before the call comes first.
+    (failed_us - list_min(list_transform(times, LAMBDA us: [abs(failed_us - us), us]))[2]) / 1e6
+        AS offset_s
 FROM offsets

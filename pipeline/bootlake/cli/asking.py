@@ -110,12 +110,13 @@ def schema(
 def _timeline_text(timeline: "Timeline") -> str:
     run = timeline.run
     labels = ", ".join(f"{key}={value}" for key, value in (run["labels"] or {}).items())
+    logged_s = (run["ended_at"] - run["started_at"]).total_seconds()
     facts = {
         "run": f"{run['run_name']} ({run['run_id']})",
         "file": run["path"],
         "server": f"{run['version'] or 'unknown version'} on {run['host'] or 'an unknown host'}",
         "started": f"{run['started_at']:%Y-%m-%d %H:%M:%S} UTC ({run['start_kind']})",
-        "last line": f"after {(run['ended_at'] - run['started_at']).total_seconds():.1f} s (end: {run['end_kind']})",
+        "last line": f"after {logged_s:.1f} s (end: {run['end_kind']})",
         "labels": labels,
         "traces": "" if run["traces_logged"] else "not logged, so no stall can show",
     }

@@ -7,7 +7,8 @@ from typer import Argument, Exit, Option
 
 from bootlake import errors
 from bootlake.cli import printing
-from bootlake.cli.options import LOCK_TIMEOUT_S, LockTimeout, Place, Rows, grouped, pair, size
+from bootlake.cli.options import LockTimeout, Place, Rows, grouped, pair, size
+from bootlake.config import LOCK_TIMEOUT_S
 from bootlake.terminal import visible
 
 if TYPE_CHECKING:

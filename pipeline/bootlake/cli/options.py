@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from bootlake.cli import printing
+from bootlake.config import LOCK_TIMEOUT_S
 from bootlake.errors import UsageError
 
 if TYPE_CHECKING:
@@ -36,7 +37,6 @@ By = Annotated[
 LockTimeout = Annotated[
     float, Option(min=0, metavar="SECONDS", help="How long to wait for another writer.")
 ]
-LOCK_TIMEOUT_S = 3600.0
 
 
 @dataclass

@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bootlake.cli import printing
-from bootlake.cli.options import LOCK_TIMEOUT_S, LockTimeout, Place, Rows, Run, grouped, pair
+from bootlake.cli.options import LockTimeout, Place, Rows, Run, grouped, pair
+from bootlake.config import LOCK_TIMEOUT_S
 
 
 @grouped

@@ -218,7 +218,7 @@ def _copies_in(twin: Twin, held: dict[str, Copy]) -> list[Copy]:
             source_ids=[source["source_id"]],
             timed_count=held[run_id].timed_count if held[run_id].digest == source["digest"] else 0,
             labels=labels,
-            label_origins=dict.fromkeys(labels, source["path"]),
+            label_origins=dict.fromkeys(labels, str(source["path"])),
         )
         for nth, run_id in enumerate(source["run_ids"])
         if run_id in held

@@ -15,17 +15,6 @@ def per_distinct(values: pl.Series, stage: Callable[[pl.Series], pl.DataFrame]) 
     return stage(values.filter(rows["is_first"])).rechunk()[rows["place"]]
 
 
-def only_where(
-    wanted: pl.Series, values: pl.Series, stage: Callable[[pl.Series], pl.Series]
-) -> pl.Series:
-    """`stage(values)` where `wanted`, else NULL.
-
-    `when().then()` would not do: polars runs a regular expression over masked rows too.
-    """
-    rows = wanted.arg_true()
-    return spread(stage(values.gather(rows)), rows, len(values))
-
-
 def spread(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
     """`values` at `rows` of a series of NULLs."""
     places = np.full(height, len(values), np.uint32)

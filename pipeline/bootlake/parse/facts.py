@@ -56,8 +56,8 @@ class Facts:
             pl.col(pl.String, pl.Int64).exclude("run_id").first(ignore_nulls=True),
             pl.col(pl.Boolean).any(),
         )
-        spans = pl.concat(self._spans).group_by("run_id", maintain_order=True)
-        spans = spans.agg(
+        by_run = pl.concat(self._spans).group_by("run_id", maintain_order=True)
+        spans = by_run.agg(
             pl.col("started_at").first(ignore_nulls=True),
             pl.col("ended_at").max(),
             pl.col("event_count").sum(),

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from bootlake.klog import HEADER, Piece
 
-Bytes, Positions = NDArray[np.uint8], NDArray[np.int64]
+Bytes = NDArray[np.uint8]
+Positions = NDArray[np.int64]
 
 HEADER_WIDTH = 22
 # A clock is microseconds since 1 January of a leap year: a header prints no year.

@@ -38,8 +38,8 @@ def attributes(messages: pl.Series) -> pl.Series:
         .select("index", pair.str.splitn("=", 2).struct.rename_fields(["key", "value"]))
         .unnest("pair")
     )
-    block = pl.when(value.str.starts_with("<"), value.str.contains(r"(?s)^<\s.*\s>$")).then(value)
-    block = block.str.slice(1).str.strip_suffix(">").str.replace_all("\n\t", "\n", literal=True)
+    angled = pl.when(value.str.starts_with("<"), value.str.contains(r"(?s)^<\s.*\s>$")).then(value)
+    block = angled.str.slice(1).str.strip_suffix(">").str.replace_all("\n\t", "\n", literal=True)
     quoted = entries.select(pl.when(value.str.starts_with('"')).then(value)).to_series()
     entries = entries.with_columns(
         pl.col("key").str.strip_chars(),

@@ -50,8 +50,12 @@ def records(pieces: Sequence[Piece], logs: Sequence[int]) -> pl.DataFrame:
         .otherwise(pl.lit("bare")),
     )
     frame = frame.hstack(per_distinct(frame["body"], _described))
-    by_kind = pl.when(pl.col("kind") == "panic").then(pl.lit("fatal"))
-    by_kind = by_kind.when(pl.col("kind") == "command_failed").then(pl.lit("error"))
+    by_kind = (
+        pl.when(pl.col("kind") == "panic")
+        .then(pl.lit("fatal"))
+        .when(pl.col("kind") == "command_failed")
+        .then(pl.lit("error"))
+    )
     severity = pl.coalesce(
         pl.col("letter").replace_strict(letters, default=None, return_dtype=pl.String),
         "json_severity",

@@ -13,6 +13,7 @@ from bootlake.parse.segments import Segment
 from bootlake.schema import make_id
 
 _FIRST_PREAMBLE_US = 5_000_000
+_NEW_YEAR = datetime(LEAP_YEAR, 1, 1)
 _CUT_START = re.compile(
     r'[IWEF]\d{1,4}(?: [\d:.]*)?$|\{"(?:ts|level)":.*[^}]$| *\d* ?\S*\.go[:\d]*$'
 )
@@ -80,7 +81,8 @@ def _run_id(segments: list[Segment]) -> str:
     version = "" if at is None else (segments[at].first_message or "").split()[1]
     records = (pair for s in segments[at:] for pair in zip(s.clocks, s.pids, strict=True))
     printed = [
-        f"{(datetime(LEAP_YEAR, 1, 1) + timedelta(microseconds=clock)).isoformat(' ', 'microseconds')[5:]} {pid or 0}"
+        f"{(_NEW_YEAR + timedelta(microseconds=clock)).isoformat(' ', 'microseconds')[5:]} "
+        f"{pid or 0}"
         for clock, pid in islice(records, 2 if version else 3)
     ]
     return make_id("r", "\n".join([version, *printed]))

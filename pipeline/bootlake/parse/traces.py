@@ -12,6 +12,7 @@ from bootlake.schema import TRACE_STEPS, TRACES
 _NS = {"ns": 1.0, "us": 1e3, "µs": 1e3, "μs": 1e3, "\ufffds": 1e3, "ms": 1e6, "s": 1e9}
 _DURATION = r"-?[0-9][0-9.hm]*[^\] ]?s"
 _TIMING = r"[ \n]-?[0-9]{1,12}ms \([0-9:.]{12}\)\]*"
+_START = r"[0-9]{2}-[A-Za-z]{3}-[0-9]{4} [0-9:.]{12}"
 _CLOCK_WIDTH = len("10:00:00.000")
 
 line, rest = pl.col("line"), pl.col("rest")
@@ -51,7 +52,7 @@ def traces_and_steps(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 def _heads(found: pl.DataFrame) -> pl.DataFrame:
     """`"name" pairs (start) (total time: N):`, read from both ends: the pairs can hold anything."""
-    timing = r"\((?:started: [^()]*|[0-9]{2}-[A-Za-z]{3}-[0-9]{4} [0-9:.]{12})\)\s+\(total time: [^()]*\)"
+    timing = rf"\((?:started: [^()]*|{_START})\)\s+\(total time: [^()]*\)"
     head, suffix = pl.col("head"), pl.col("suffix")
     frame = found.select(
         *("trace", "run_id", "seq", "ts"),

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from importlib.resources import files
 from json import detect_encoding
 from pathlib import Path
 from typing import NamedTuple
 
-from bootlake import queries
 from bootlake.errors import UsageError, cause, did_you_mean
 
-ROOT = Path(queries.__file__).parent
+ROOT = Path(str(files("bootlake.queries")))
 _PARAMETER = re.compile(r"param (\w+) (\S+?)(?: *= *('[^']*'|.*?))?(?:: +(.*))?")
 # Strings, quoted names and comments come first, so that a `$name` inside one stays as it is.
 _TOKEN = re.compile(

@@ -14,7 +14,7 @@ from bootlake.query.session import Session
 from bootlake.schema import Row
 from bootlake.terminal import visible
 
-COLUMNS = {
+COLUMNS: dict[str, type[pl.DataType] | pl.DataType] = {
     "finding": pl.String,
     "subject": pl.String,
     "baseline": pl.Float64,
@@ -79,7 +79,7 @@ class CheckResult:
         return [f"could not judge {', '.join(kinds)}: {why}" for why, kinds in by_reason.items()]
 
     def junit(self) -> bytes:
-        """One test case for each finding, and one for each kind of finding that there is none of."""
+        """One test case for each finding, and one for each kind that has none."""
         suite = ElementTree.Element("testsuite", name="bootlake check")
 
         def case(

@@ -111,7 +111,10 @@ def _missing(session: Session, baseline: Row, recent: Row) -> Iterator[Outcome]:
         if table[0] and (p := fisher_p(*table) * tests) < ALPHA:
             _, count, _, count_before = table
             reached, before = row["recent_reached"], row["baseline_reached"]
-            detail = f"{reached} of {count} recent runs reached {row['subject']}, against {before} of {count_before}"
+            detail = (
+                f"{reached} of {count} recent runs reached {row['subject']}, "
+                f"against {before} of {count_before}"
+            )
             shares = before / count_before, reached / count
             yield Finding(
                 "missing",
@@ -174,7 +177,10 @@ def _new_messages(session: Session, baseline: int, recent: int) -> Iterator[Outc
         return
     for row in session.run(catalogue.shipped()["new_messages"]).iter_rows(named=True):
         template, count = row["template"], row["run_count"]
-        detail = f"{count} of {recent} recent runs print a new {row['severity']} message: {template[:200]}"
+        detail = (
+            f"{count} of {recent} recent runs print a new {row['severity']} message: "
+            f"{template[:200]}"
+        )
         yield Finding(
             "new_message",
             template,

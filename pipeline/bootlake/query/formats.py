@@ -74,7 +74,7 @@ def _table(frame: pl.DataFrame) -> str:
     columns = []
     for column in cells(frame):
         name = visible(column.name)
-        width = max(len(name), min(80, column.str.len_chars().max() or 0))  # type: ignore[type-var]
+        width = max([len(name), *column.str.len_chars().clip(0, 80).top_k(1)])
         lines = pl.concat([pl.Series(column.name, [name, "-" * width]), column]).str
         columns.append(
             (lines.pad_start if frame[column.name].dtype.is_numeric() else lines.pad_end)(width)

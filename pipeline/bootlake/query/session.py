@@ -41,7 +41,8 @@ def in_order(names: Sequence[str]) -> list[Query]:
 
 def stored_view(table: str, files: str) -> str:
     # With Hive partitioning, a parent folder named `run_id=7` would override the column.
-    return f"CREATE OR REPLACE VIEW stored_{table} AS FROM read_parquet({files}, hive_partitioning = false)"
+    scan = f"read_parquet({files}, hive_partitioning = false)"
+    return f"CREATE OR REPLACE VIEW stored_{table} AS FROM {scan}"
 
 
 def unglobbed(path: Path) -> str:
@@ -155,7 +156,7 @@ class Session:
             statements = self.connection.extract_statements(text)
         if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
             raise QueryError(
-                "only a single SELECT statement can be run: SQL cannot change the store or write files",
+                "only one SELECT statement can be run: SQL cannot change the store or write files",
                 "-o FILE saves a result; `bootlake schema --duckdb` sets up a DuckDB of your own",
             )
         self.make_all()

@@ -65,7 +65,7 @@ class Content:
         """The digest, at the cost of one more pass over a large file."""
         if self.digest is None:
             with _input_errors(), self.open() as file:
-                self.digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+                self.digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
         return self.digest
 
     def head(self) -> bytes:

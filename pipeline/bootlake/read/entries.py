@@ -75,8 +75,12 @@ def find(path: str, spool: Path, ignored: Path) -> list[Entry]:
 
 
 def local(path: str, name: str, status: os.stat_result) -> Entry:
-    opener = partial(open, path, "rb", buffering=0)
+    opener = partial(_open, path)
     return Entry(printable(path), printable(name), status.st_size, status.st_mtime_ns, opener)
+
+
+def _open(path: str | Path) -> IO[bytes]:
+    return open(path, "rb", buffering=0)
 
 
 def _identity(status: os.stat_result) -> tuple[int, int]:
@@ -99,7 +103,7 @@ def _walk(folder: str, below: str, skip: set[tuple[int, int]]) -> Iterator[Entry
             continue  # rotated away since the folder was listed
         except OSError:
             # Opening it will fail in the same way, and be recorded like any other failure.
-            opener = partial(open, child.path, "rb")
+            opener = partial(_open, child.path)
             yield Entry(printable(child.path), printable(below + child.name), 0, 0, opener, True)
 
 
@@ -107,4 +111,4 @@ def _spooled(pipe: IO[bytes], path: str, name: str, spool: Path) -> Entry:
     copy = spool / f"pipe-{os.urandom(8).hex()}"
     with copy.open("wb") as target:
         shutil.copyfileobj(pipe, target)
-    return Entry(path, name, copy.stat().st_size, time.time_ns(), partial(open, copy, "rb"), True)
+    return Entry(path, name, copy.stat().st_size, time.time_ns(), partial(_open, copy), True)

@@ -42,7 +42,7 @@ def families(entries: Iterable[Entry]) -> list[list[Entry]]:
     joined = []
     for live, older in rotated.items():
         family = [by_path.pop(older[order].path) for order in sorted(older)]
-        for path in (live, f"{live}.gz", f"{live}.txt", current_of.get(live)):
+        for path in (live, f"{live}.gz", f"{live}.txt", current_of.get(live, "")):
             if path in by_path:
                 family.append(by_path.pop(path))
                 break

@@ -100,7 +100,7 @@ class Unwrapper:
 
     def _detect(self, text: bytes) -> list[Layer]:
         """Wrappers can be stacked, so a sample is peeled until no signature is left in it."""
-        sample, found = _sample(text), []
+        sample, found = _sample(text), list[Wrapper]()
         while not all(map(_RECORD.match, sample)):
             joined = b"\n".join(sample)
             kinds = (kind for kind in LINE_WRAPPERS if kind not in map(type, found))

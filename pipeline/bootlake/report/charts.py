@@ -1,4 +1,4 @@
-"""Query results as SVG. Charts are drawn at a phone's width, and the page sets them side by side."""
+"""Query results as SVG. Each is drawn at a phone's width; the page sets them side by side."""
 
 from typing import Any
 
@@ -142,7 +142,7 @@ def webhook_timing(rows: pl.DataFrame) -> str:
 
 def _chart(rows: pl.DataFrame) -> Any:
     times = pl.col(pl.Date, pl.Datetime).cast(pl.Datetime("ms")).dt.epoch("ms")
-    return alt.Chart({"values": rows.with_columns(times).to_dicts()})  # type: ignore[arg-type]
+    return alt.Chart({"values": rows.with_columns(times).to_dicts()})
 
 
 def _labelled_rows(rows: pl.DataFrame, name: str) -> tuple[Any, Any]:

@@ -39,7 +39,8 @@ def _smallest(own: list[Part], *, thorough: bool) -> list[Part]:
         alike = thorough or len(group) < _MERGED_AT_LEAST or part.bytes <= 2 * group[0].bytes
         if alike and size + part.bytes <= _MAX_PART_BYTES:
             group.append(part)
-    return sorted(max(groups.values(), key=len, default=[]), key=lambda part: part.name)
+    largest: list[Part] = max(groups.values(), key=len, default=[])
+    return sorted(largest, key=lambda part: part.name)
 
 
 def _merge(transaction: Transaction, table: Table, group: list[Part]) -> None:

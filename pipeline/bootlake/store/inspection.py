@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from bootlake.errors import StoreError, cause
+from bootlake.errors import DamageError, cause
 from bootlake.schema import (
     ALL_TABLES,
     COPIES,
@@ -33,7 +33,8 @@ def info(manifest: Manifest) -> pl.DataFrame:
                 "file_count": len(manifest.of(table)),
                 "bytes": sum(part.bytes for part in manifest.of(table)),
                 "parser_version": min(
-                    filter(None, (p.parser_version for p in manifest.of(table))), default=None
+                    (p.parser_version for p in manifest.of(table) if p.parser_version is not None),
+                    default=None,
                 ),
                 "format_version": FORMAT_VERSION,
                 "generation": manifest.generation,
@@ -45,10 +46,10 @@ def info(manifest: Manifest) -> pl.DataFrame:
 
 
 def verify(tree: Path, manifest: Manifest) -> None:
-    """Raise a `StoreError` that names each damaged file."""
+    """Raise a `DamageError` that names each damaged file."""
     faults = list(_file_faults(tree, manifest)) or list(_row_faults(tree, manifest))
     if faults:
-        raise StoreError(
+        raise DamageError(
             "the store is damaged:\n" + "\n".join(f"  {path}: {fault}" for path, fault in faults),
             "restore these files from a backup, or ingest the logs into a new store",
         )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from bootlake.errors import BootlakeError, StoreError, cause
+from bootlake.errors import BootlakeError, DamageError, StoreError, cause
 from bootlake.store.layout import Layout
 from bootlake.store.manifest import Manifest
 from bootlake.store.transaction import roll_forward
@@ -26,7 +26,8 @@ def consistently(layout: Layout, work: Callable[[Path, Manifest], T]) -> T:
         except BootlakeError as error:
             if layout.snapshot() != (tree, manifest):
                 continue
-            if lost := [part for part in manifest.parts if not (tree / part.path).exists()]:
+            lost = [part for part in manifest.parts if not (tree / part.path).exists()]
+            if lost and not isinstance(error, DamageError):
                 raise StoreError(
                     f"{tree / lost[0].path} is missing",
                     "`bootlake store verify` lists what is damaged",

@@ -14,7 +14,6 @@ from bootlake.store.layout import Layout
 from bootlake.store.manifest import Manifest, Part
 from bootlake.store.parts import PartWriter
 
-DEFAULT_LOCK_TIMEOUT_S = 3600.0
 Notify = Callable[[str], None]
 
 
@@ -158,9 +157,7 @@ def _locked(layout: Layout, timeout: float, notify: Notify) -> Iterator[None]:
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            notify(
-                f"waiting up to {timeout:g} s for another writer to release the lock on {layout.root}"
-            )
+            notify(f"waiting up to {timeout:g} s for the writer that has locked {layout.root}")
             lock.acquire(timeout=timeout)
     except Timeout:
         raise StoreError(

@@ -29,8 +29,8 @@ class Docker(Wrapper):
     name = "docker"
     # Shippers use the same keys, but leave the newline off and do not cut lines at 16 KiB.
     signature = re.compile(
-        rb'(?m)^\{"log": ?"(?:.*\\n|.{16000,})", ?"stream": ?"std\w+", ?(?:"attrs":.*)?"time": ?"[^"]*"'
-        rb'(?:, ?"attrs":.*)?\}\s*$'
+        rb'(?m)^\{"log": ?"(?:.*\\n|.{16000,})", ?"stream": ?"std\w+", ?'
+        rb'(?:"attrs":.*)?"time": ?"[^"]*"(?:, ?"attrs":.*)?\}\s*$'
     )
 
     def peel(self, line: bytes) -> Peeled | None:
