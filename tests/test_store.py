@@ -7,6 +7,7 @@ import subprocess
 import threading
 import time
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -135,7 +136,7 @@ def test_reparse_applies_todays_rules_with_no_raw_log(lake, samples, monkeypatch
     shutil.copytree(SAMPLES, "logs")
     with monkeypatch.context() as patch:
         patch.setattr(meanings, "_KIND_OF_PHRASE", {"\0Version: ": "version"})
-        lake.ingest("logs")
+        lake.ingest(Path("logs").iterdir())
     shutil.rmtree("logs")
     assert table(lake, "traces").is_empty()
     edit_manifest(
