@@ -1,0 +1,105 @@
+"""Run whole processes, and report what they cost as ratios within one benchmark."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import duckdb
+
+ROOT = Path(__file__).parent.parent
+WORK = Path(os.environ.get("BENCH_DIR", ROOT / "out" / "bench"))  # fleets are kept here
+BOOTLAKE = (sys.executable, "-m", "bootlake")
+_COUNTED = {
+    "runs": ("runs", "true"),
+    "records": ("events", "true"),
+    "traces": ("traces", "true"),
+    "steps": ("trace_steps", "NOT is_span"),
+    "nested_spans": ("trace_steps", "is_span"),
+    "allocations": ("allocations", "true"),
+}
+# Linux starts a child's peak at its parent's size, so a small process stands between.
+_PARENT = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[2:])
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+open(sys.argv[1], "w").write(f"{used.ru_utime + used.ru_stime} {used.ru_maxrss}")
+sys.exit(status)
+"""
+
+
+class Cost(NamedTuple):
+    wall_s: float
+    cpu_s: float
+    peak_mb: float
+
+
+def run(*command: str | Path, statuses: tuple[int, ...] = (0,)) -> Cost:
+    with tempfile.NamedTemporaryFile("r") as usage:
+        start = time.perf_counter()
+        done = subprocess.run(
+            [sys.executable, "-S", "-c", _PARENT, usage.name, *command],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            env={k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"},
+        )
+        wall_s = time.perf_counter() - start
+        if done.returncode not in statuses:
+            sys.exit(f"{command} ended with status {done.returncode}:\n{done.stderr}")
+        cpu_s, peak = map(float, usage.read().split())
+    return Cost(wall_s, cpu_s, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
+
+
+def interleaved(rounds: int, entrants: Mapping[str, Callable[[], Cost]]) -> dict[str, Cost]:
+    """The medians of each entrant. They take turns, so a noisy minute falls on all alike."""
+    results = [{name: entrant() for name, entrant in entrants.items()} for _ in range(rounds)]
+    return {
+        name: Cost(*map(median, zip(*(result[name] for result in results), strict=True)))
+        for name in entrants
+    }
+
+
+def fleet(*options: str) -> Path:
+    """The logs that `make_fleet.py` writes with these options. They are made once."""
+    folder = WORK / ("fleet" + "".join(options))
+    if not (folder / "truth.json").exists():
+        script = ROOT / "benchmarks" / "make_fleet.py"
+        run(sys.executable, script, ROOT / "data" / "samples", emptied(folder) / "logs", *options)
+    return folder / "logs"
+
+
+def emptied(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    return folder
+
+
+def ingest(logs: Path, store: Path) -> Cost:
+    """Ingest into a new store, and compare its rows with the generator's own counts."""
+    cost = run(*BOOTLAKE, "ingest", logs, "--store", emptied(store))
+    truth = json.loads((logs.parent / "truth.json").read_text())
+    for name, (table, where) in _COUNTED.items():
+        files = [str(path) for path in (store / "current" / table).iterdir()]
+        sql = f"SELECT count(*) FROM read_parquet(?) WHERE {where}"
+        if (count := duckdb.execute(sql, [files]).fetchall()[0][0]) != truth[name]:
+            sys.exit(f"{store} has {count} {name}, but the generator wrote {truth[name]}")
+    return cost
+
+
+def size_mb(folder: Path) -> float:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
+
+
+def print_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    cells = [[f"{c:.2f}" if isinstance(c, float) else str(c) for c in r] for r in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for first, *others in cells:
+        print(first.ljust(widths[0]), *map(str.rjust, others, widths[1:]), sep="  ")
+    print(flush=True)
