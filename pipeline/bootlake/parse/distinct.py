@@ -17,6 +17,5 @@ def per_distinct(values: pl.Series, stage: Callable[[pl.Series], pl.DataFrame]) 
 
 def spread(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
     """`values` at `rows` of a series of NULLs."""
-    places = np.full(height, len(values), np.uint32)
-    places[rows.to_numpy()] = np.arange(len(values))
-    return values.extend_constant(None, 1).gather(places)
+    places = pl.repeat(None, height, dtype=pl.UInt32, eager=True)
+    return values.rechunk().gather(places.scatter(rows, np.arange(len(values), dtype=np.uint32)))

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from bootlake.klog import HEADER, Piece
@@ -26,6 +25,9 @@ _MONTH_DAYS = np.array([0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31] + [0]
 _DAYS_BEFORE = np.cumsum(_MONTH_DAYS) - _MONTH_DAYS
 _LOWEST = np.frombuffer(b"E0000 00:00:00.000000 ", np.uint8)[:, None]
 _HIGHEST = np.frombuffer(b"W1939 29:59:59.999999 ", np.uint8)[:, None]
+_IS_LETTER = np.isin(np.arange(256), list(b"IWEF"))
+_FIRST_COLON = len("I0528 00")
+_STRIDE = 512 << 10
 _JSON_STARTS = (b'{"ts":1', b'{"level":"')
 _HEADERS_OF_A_FLAT_LINE = 8
 # `cat a b` glues the first header of b to the end of a, when a has no final newline.
@@ -42,67 +44,101 @@ def lines(pieces: Sequence[Piece]) -> pl.DataFrame:
     Columns: `piece`; `line`, counted through all pieces; `text`; and, where a header starts the
     text, `letter` (the severity's code), `month` and `clock`.
     """
-    texts = [piece.text if piece.text.endswith(b"\n") else piece.text + b"\n" for piece in pieces]
-    piece_ends = np.cumsum([len(text) for text in texts])
+    texts: list[bytes] = []
+    for piece in pieces:
+        texts += piece.text, b"" if piece.text.endswith(b"\n") else b"\n"
+    piece_ends = np.cumsum(list(map(len, texts)))[1::2]
     data = b"".join([*texts, b" " * HEADER_WIDTH])
     buffer = np.frombuffer(data, np.uint8)
-    line_starts = np.append(0, np.flatnonzero(buffer == ord("\n")) + 1)
-    flat_piece = np.array([piece.log.flattened for piece in pieces])
-    is_flat = flat_piece[np.searchsorted(piece_ends, line_starts[:-1], "right")]
+    line_ends, colons, braces = _scan(buffer)
+    line_starts = np.append(0, line_ends + 1)
+    lines_of_piece = np.diff(np.searchsorted(line_starts, piece_ends), prepend=0)
+    is_flat = np.repeat([piece.log.flattened for piece in pieces], lines_of_piece)
 
-    at, letter, month, clock = _headers(buffer)
-    line = np.searchsorted(line_starts, at, "right") - 1
+    at, letter, month, clock = _headers(buffer, colons[colons >= _FIRST_COLON] - _FIRST_COLON)
+    line, before = _counts_below(line_ends, at), buffer[at - 1]
+    at_line_start = (before == ord("\n")) | (at == 0)
+    after_space = ((before == ord(" ")) | (before == ord("\t"))) & ~at_line_start
     # A flattened log that was pasted into a longer one is outvoted, but has very full lines.
-    after_space = (buffer[at - 1] == ord(" ")) | (buffer[at - 1] == ord("\t"))
     is_flat |= np.bincount(line[after_space], minlength=len(is_flat)) >= _HEADERS_OF_A_FLAT_LINE
-    starts_record = (at == line_starts[line]) | (after_space & is_flat[line])
+    starts_record = at_line_start | (after_space & is_flat[line])
     for doubtful in np.flatnonzero(~starts_record):
         starts_record[doubtful] = bool(_GLUED.match(data, at[doubtful]))
 
-    json_at = _json_starts(buffer) if is_flat.any() else at[:0]
-    json_at = json_at[is_flat[np.searchsorted(line_starts, json_at, "right") - 1]]
-    inside = at[starts_record & (at != line_starts[line])]
-    starts = np.sort(np.concatenate([line_starts, inside, json_at]), kind="stable")
-    header_of_row = np.full(len(starts) - 1, -1)
-    header_of_row[np.searchsorted(starts, at[starts_record])] = np.flatnonzero(starts_record)
-    headers = pl.DataFrame({"letter": letter, "month": month, "clock": clock})
+    json_at = _json_starts(buffer, braces[is_flat[_counts_below(line_ends, braces)]])
+    headers = np.flatnonzero(starts_record)
+    headless = np.ones(len(line_starts), bool)
+    headless[line[at_line_start]] = False
+    others = np.sort(np.concatenate([line_starts[headless], json_at]), kind="stable")
+    places = np.searchsorted(at[headers], others)
+    starts = np.insert(at[headers], places, others)
+    header_of_row = np.insert(headers, places, -1)[:-1]
     text = pa.Array.from_buffers(
         pa.large_string(), len(starts) - 1, [None, pa.py_buffer(starts), pa.py_buffer(data)]
     )
+    fields = pl.DataFrame({"letter": letter, "month": month, "clock": clock})
     return pl.DataFrame(
         {
-            "piece": np.searchsorted(piece_ends, starts[:-1], "right"),
-            "line": np.cumsum(np.append(0, buffer[starts[1:-1] - 1] == ord("\n"))),
+            "piece": _counts_below(piece_ends - 1, starts[:-1]),
+            "line": _counts_below(line_ends, starts[:-1]),
             "text": pl.Series(text),
         }
-    ).hstack(headers.select(pl.all().gather(pl.Series(header_of_row).replace(-1, None))))
+    ).hstack(fields.select(pl.all().gather(pl.Series(header_of_row).replace(-1, None))))
 
 
-def _headers(buffer: Bytes) -> tuple[Positions, Bytes, Bytes, Positions]:
-    """Position, letter, month and clock of all that `klog.HEADER` would match."""
-    colons = np.flatnonzero(buffer[8:-HEADER_WIDTH] == ord(":"))
-    at = colons[buffer[colons + 11] == ord(":")]
-    columns = sliding_window_view(buffer, HEADER_WIDTH)[at].T.copy()
+def _scan(buffer: Bytes) -> tuple[Positions, Positions, Positions]:
+    """Where there is a line end, a colon with another three bytes on, and an opening brace."""
+    found = []
+    # In strides that stay in the processor's cache, and with one search for all three.
+    for start in range(0, len(buffer) - HEADER_WIDTH, _STRIDE):
+        stride = buffer[start : start + _STRIDE + 3]
+        colon, text = stride == ord(":"), stride[:-3]
+        wanted = colon[:-3] & colon[3:]
+        wanted |= text == ord("\n")
+        wanted |= text == ord("{")
+        found.append(np.flatnonzero(wanted) + start)
+    at = np.concatenate(found)
+    byte = buffer[at]
+    return at[byte == ord("\n")], at[byte == ord(":")], at[byte == ord("{")]
+
+
+def _counts_below(marks: Positions, positions: Positions) -> Positions:
+    """For each position, how many marks stand before it. Both are in order."""
+    passed = np.searchsorted(positions, marks, "right")
+    return np.repeat(np.arange(len(marks) + 1), np.diff(passed, prepend=0, append=len(positions)))
+
+
+def _windows(buffer: Bytes, at: Positions) -> Bytes:
+    """The `HEADER_WIDTH` bytes from each position, as one row for each offset."""
+    count = len(buffer) - HEADER_WIDTH + 1
+    overlapping = np.ndarray(count, f"V{HEADER_WIDTH}", buffer, strides=1)
+    return overlapping[at].view(np.uint8).reshape(-1, HEADER_WIDTH).T.copy()
+
+
+def _headers(buffer: Bytes, at: Positions) -> tuple[Positions, Bytes, Bytes, Positions]:
+    """Position, letter, month and clock of those that `klog.HEADER` would match."""
+    letter = buffer[at]
+    at = at[_IS_LETTER[letter]]
+    columns = _windows(buffer, at)
     digits = columns - np.uint8(ord("0"))
-    month, day, hour, minute, second = (digits[i] * 10 + digits[i + 1] for i in (1, 3, 6, 9, 12))
-    valid = (
-        ((columns >= _LOWEST) & (columns <= _HIGHEST)).all(axis=0)
-        & np.isin(columns[0], list(b"IWEF"))
-        & (day >= 1)
-        & (day <= _MONTH_DAYS[month])
-        & (hour < 24)
-    )
-    clock = (((_DAYS_BEFORE[month] + day - 1) * 24 + hour) * 60 + minute) * 60 + second
-    for digit in digits[15:21]:
-        clock *= 10
-        clock += digit
+
+    def two(place: int) -> Bytes:
+        return digits[place] * np.uint8(10) + digits[place + 1]
+
+    month, day, hour = two(1), two(3), two(6)
+    valid = ((columns >= _LOWEST) & (columns <= _HIGHEST)).all(axis=0)
+    valid &= (day >= 1) & (day <= _MONTH_DAYS[month]) & (hour < 24)
+    clock = _DAYS_BEFORE[month] + day - 1
+    for base, place in ((24, 6), (60, 9), (60, 12), (100, 15), (100, 17), (100, 19)):
+        clock *= base
+        clock += two(place)
     return at[valid], columns[0][valid], month[valid], clock[valid]
 
 
-def _json_starts(buffer: Bytes) -> Positions:
-    """Where a JSON record or an etcd client's line follows a space."""
-    at = np.flatnonzero(buffer[:-HEADER_WIDTH] == ord("{"))
-    at = at[buffer[at - 1] == ord(" ")]
-    window = sliding_window_view(buffer, HEADER_WIDTH)[at]
-    fits = [(window[:, : len(start)] == list(start)).all(axis=1) for start in _JSON_STARTS]
-    return at[np.logical_or(*fits)]
+def _json_starts(buffer: Bytes, braces: Positions) -> Positions:
+    """The braces at which a JSON record or an etcd client's line follows a space."""
+    at = braces[(buffer[braces - 1] == ord(" ")) & (braces > 0)]
+    columns, fits = _windows(buffer, at), np.zeros(len(at), bool)
+    for start in _JSON_STARTS:
+        fits |= (columns[: len(start)] == np.frombuffer(start, np.uint8)[:, None]).all(axis=0)
+    return at[fits]

@@ -4,7 +4,7 @@ import polars as pl
 
 from bootlake.parse.distinct import spread
 from bootlake.parse.pairs import attributes
-from bootlake.parse.rules import RULES
+from bootlake.parse.rules import KINDS, RULES
 from bootlake.parse.templates import templates
 
 _KIND_OF_PHRASE = {
@@ -40,7 +40,7 @@ def meanings(messages: pl.Series) -> pl.DataFrame:
         template=spread(templates(prose["text"], names), prose["index"], frame.height),
     )
     return frame.select(
-        "kind",
+        kind.cast(pl.Enum(KINDS)),
         "subject",
         template=pl.coalesce("template", pl.format('Trace "{}"', "subject")),
         attrs="attrs",

@@ -21,7 +21,9 @@ _STACK_FOLLOWS = (
 _TRACE_LINE = r"Trace\[[0-9]+\]:"
 _OPEN_ERROR = r"[ ,]err(?:or)?:"
 _ITEM_END = r"(?:ms \([0-9:.]{12}\)\]*|s\):)\s*$"
-_ORIGIN = r"^ *(?:[0-9]{1,18} +)?(?:[^ \t\n]+:[0-9]+)?$"
+_ORIGIN = r"^ *(?:[0-9]{1,18} +)?(?:[^ \t\n\]]+:[0-9]+)?\] ?"
+# Enums, until they are stored: comparing them is several times faster than comparing text.
+_FORMAT, _SEVERITY = pl.Enum(["klog", "json", "bare"]), pl.Enum(SEVERITIES.values())
 
 text, row = pl.col("text"), pl.col("row")
 
@@ -34,51 +36,50 @@ def records(pieces: Sequence[Piece], logs: Sequence[int]) -> pl.DataFrame:
     """
     frame = lines(pieces).with_row_index("row").pipe(_located, pieces, logs)
     frame = json_records.decoded(frame).pipe(_joined)
-    letters = {ord(letter): severity for letter, severity in SEVERITIES.items()}
-    from_klog = pl.col("letter").is_not_null()
-    bare = pl.when(pl.col("month").is_null()).then(text)
+    from_klog, timed = pl.col("letter").is_not_null(), pl.col("month").is_not_null()
     # Every format becomes `pid caller] message`, so that one stage serves them all.
-    body = pl.coalesce(
-        pl.when(from_klog).then(text).str.slice(HEADER_WIDTH), "json_body", "] " + bare
-    )
-    frame = frame.with_columns(
-        body=body,
-        format=pl.when(from_klog)
-        .then(pl.lit("klog"))
-        .when(pl.col("month").is_not_null())
-        .then(pl.lit("json"))
-        .otherwise(pl.lit("bare")),
-    )
-    frame = frame.hstack(per_distinct(frame["body"], _described))
+    bodies = frame["text"].str.slice(HEADER_WIDTH)
+    others = frame["letter"].is_null().arg_true()
+    if len(others):
+        own = pl.coalesce("json_body", "] " + text)
+        bodies = bodies.scatter(others, frame.select("json_body", text)[others].select(own)[:, 0])
+    frame = frame.hstack(per_distinct(bodies, _described))
+    letters = {ord(letter): severity for letter, severity in SEVERITIES.items()}
     by_kind = (
         pl.when(pl.col("kind") == "panic")
-        .then(pl.lit("fatal"))
+        .then(pl.lit("fatal", _SEVERITY))
         .when(pl.col("kind") == "command_failed")
-        .then(pl.lit("error"))
+        .then(pl.lit("error", _SEVERITY))
     )
-    severity = pl.coalesce(
-        pl.col("letter").replace_strict(letters, default=None, return_dtype=pl.String),
-        "json_severity",
-        by_kind.otherwise(pl.lit("info")),
-    )
-    return frame.with_columns(severity=severity).drop(
-        "row", "piece", "line", "text", "letter", "body", "json_body", "json_severity"
-    )
+    return frame.with_columns(
+        format=pl.when(from_klog)
+        .then(pl.lit("klog", _FORMAT))
+        .when(timed)
+        .then(pl.lit("json", _FORMAT))
+        .otherwise(pl.lit("bare", _FORMAT)),
+        severity=pl.coalesce(
+            pl.col("letter").replace_strict(letters, default=None, return_dtype=_SEVERITY),
+            pl.col("json_severity").cast(_SEVERITY),
+            by_kind.otherwise(pl.lit("info", _SEVERITY)),
+        ),
+    ).drop("row", "piece", "line", "text", "letter", "json_body", "json_severity")
 
 
 def _described(bodies: pl.Series) -> pl.DataFrame:
     body, origin = pl.col("body"), pl.col("origin")
-    parts = body.str.splitn("]", 2).struct.rename_fields(["origin", "message"])
-    frame = bodies.to_frame("body").with_columns(parts=parts).unnest("parts")
-    whole = origin.str.contains(_ORIGIN) & pl.col("message").is_not_null()
-    words = pl.when("whole").then(origin).str.strip_chars().str.split(" ")
-    message = pl.when("whole").then(pl.col("message").str.strip_prefix(" ")).otherwise(body)
-    frame = frame.with_columns(whole=whole).select(
-        pid=words.list.first().cast(pl.Int64, strict=False),
-        caller=words.list.last().replace("", None),
-        message=message.str.strip_chars_end().replace("", None),
+    frame = bodies.to_frame("body").select(body, origin=body.str.extract(_ORIGIN, 0))
+    message = body.str.slice(origin.str.len_chars().fill_null(0)).str.strip_chars_end()
+    messages = frame.select(message=message.replace("", None))
+    return pl.concat(
+        [per_distinct(frame["origin"], _pid_and_caller), messages, meanings(messages["message"])],
+        how="horizontal",
     )
-    return frame.hstack(meanings(frame["message"]))
+
+
+def _pid_and_caller(origins: pl.Series) -> pl.DataFrame:
+    words = origins.str.strip_chars(" ]").str.split(" ")
+    pid, caller = words.list.first().cast(pl.Int64, strict=False), words.list.last()
+    return pl.DataFrame({"pid": pid, "caller": caller.replace("", None)})
 
 
 def _located(frame: pl.DataFrame, pieces: Sequence[Piece], logs: Sequence[int]) -> pl.DataFrame:

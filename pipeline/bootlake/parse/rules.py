@@ -344,6 +344,7 @@ RULES = (
     ),
 )
 
+KINDS = ["other", *(rule.kind for rule in RULES)]
 APISERVER_KINDS = [rule.kind for rule in RULES if rule.apiserver_only]
 PREAMBLE_KINDS = ["external_host", "verbosity", "advertise_address", "flag", "startup_notice"]
 FATAL_KINDS = ["panic", "command_failed", "hook_failed"]

@@ -4,18 +4,22 @@ Runs and their dates are decided from the segments alone. That is what lets a lo
 memory give the same result as a small one: its segments are merely cut in more places.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from bootlake.klog import HEADER
-from bootlake.parse.lines import DAY_US
+from bootlake.parse.distinct import spread
+from bootlake.parse.lines import DAY_US, Positions
 from bootlake.parse.rules import APISERVER_KINDS, PREAMBLE_KINDS
 
 MAX_PREAMBLE_RECORDS = 1000
 _KNOWN_PREAMBLE_US, _UNKNOWN_PREAMBLE_US = 60_000_000, 1_000_000
 _NEIGHBOUR_US = 60_000_000
 ZONE_STEP_S = 900
+_TOTAL = r"\(total time: "
+_ROLE = pl.Enum(["preamble", "version", "body"])
 
 row, kind, clock = pl.col("row"), pl.col("kind"), pl.col("clock")
 
@@ -49,25 +53,30 @@ def with_context(records: pl.DataFrame) -> pl.DataFrame:
     """Add `role` and `zone`. They look one row back and `MAX_PREAMBLE_RECORDS` ahead."""
     is_version = (kind == "version") & clock.is_not_null()
     known, bare = kind.is_in(PREAMBLE_KINDS), clock.is_null()
+    harmless = (kind == "other") & pl.col("severity").is_in(["info", "warning"])
     slim = records.select("log", "kind", "severity", "clock", "pid").with_row_index("row")
-    slim = slim.with_columns(opener=pl.when(is_version).then(row).backward_fill())
-    opener = pl.col("opener")
+    slim = slim.filter(is_version | known | harmless)
+    place, opener = pl.int_range(pl.len()), pl.col("opener")
+    slim = slim.with_columns(opener=pl.when(is_version).then(place).backward_fill())
+    # Only the rows that lead up to a version line, with no other kind of row between.
+    slim = slim.filter(row.gather(opener) - row == opener - place)
+    slim = slim.with_columns(opener=pl.when(is_version).then(place).backward_fill())
     gap = _within_a_day(clock.gather(opener) - clock).abs()
     near = gap <= pl.when(known).then(_KNOWN_PREAMBLE_US).otherwise(_UNKNOWN_PREAMBLE_US)
     could_be = (
         (pl.col("log") == pl.col("log").gather(opener))
-        & (opener - row <= MAX_PREAMBLE_RECORDS)
-        & (known | ((kind == "other") & pl.col("severity").is_in(["info", "warning"])))
+        & (opener - place <= MAX_PREAMBLE_RECORDS)
+        & (known | harmless)
         & (bare | (near & pl.col("pid").eq_missing(pl.col("pid").gather(opener))))
     ).fill_null(False)
     role = (
         pl.when(is_version)
-        .then(pl.lit("version"))
-        .when(pl.when(~could_be).then(row).backward_fill() == opener)
-        .then(pl.lit("preamble"))
-        .otherwise(pl.lit("body"))
+        .then(pl.lit("version", _ROLE))
+        .when(pl.when(~could_be).then(place).backward_fill() == opener)
+        .then(pl.lit("preamble", _ROLE))
     )
-    return records.with_columns(slim.select(role=role).to_series(), zone=_zone(records))
+    roles = spread(slim.select(role).to_series(), slim["row"], records.height)
+    return records.with_columns(role=roles.fill_null("body"), zone=_zone(records))
 
 
 def segments(records: pl.DataFrame, first_index: int = 0) -> tuple[pl.DataFrame, list[Segment]]:
@@ -76,76 +85,93 @@ def segments(records: pl.DataFrame, first_index: int = 0) -> tuple[pl.DataFrame,
     def changes(value: pl.Expr) -> pl.Expr:
         return value.ne_missing(value.shift())
 
-    role, message, timed = pl.col("role"), pl.col("message"), clock.is_not_null()
-    month = pl.col("month")
-    starts = (
-        changes(pl.col("log"))
+    role, timed = pl.col("role"), clock.is_not_null()
+    flags = records.select(
+        starts=changes(pl.col("log"))
         | changes(pl.col("member"))
-        | changes(month.forward_fill())
+        | changes(pl.col("month").forward_fill())
         | (role == "version")
-        | changes(role == "preamble")
+        | changes(role == "preamble"),
+        timed=timed,
+        running=~kind.is_in([*PREAMBLE_KINDS, "other"]),
+        apiserver=kind.is_in(APISERVER_KINDS) & timed,
+        trace=(kind == "trace") & timed,
+        bare=~timed,
+        epoch=pl.col("epoch").is_not_null(),
+        zone=pl.col("zone").is_not_null(),
+        stamped=timed & pl.col("stamp").is_not_null(),
     )
-    records = records.with_columns(segment=starts.cum_sum().cast(pl.Int64) - 1 + first_index)
-    bounds = records.select(starts=starts, ends=starts.shift(-1, fill_value=True))
-    firsts, lasts = bounds["starts"].arg_true(), bounds["ends"].arg_true()
-    place = pl.int_range(pl.len(), dtype=pl.UInt32)
+    firsts = flags["starts"].arg_true().to_numpy().astype(np.int64)
+    ends = np.append(firsts[1:], records.height)
 
-    # Running totals and fills, read at the bounds, cost a tenth of a `group_by`.
-    def total(value: pl.Expr, start: pl.Expr | None = None) -> pl.Expr:
-        start = pl.lit(firsts) if start is None else start
-        running = value.cast(pl.Int64).fill_null(0).cum_sum()
-        return running.gather(lasts) - running.shift(fill_value=0).gather(start)
+    def where(flag: str, pattern: str | None = None) -> _Rows:
+        rows = flags[flag].arg_true()
+        if pattern:
+            rows = rows.filter(records["message"].gather(rows).str.contains(pattern))
+        at = rows.to_numpy().astype(np.int64)
+        return _Rows(at, np.searchsorted(at, firsts), np.searchsorted(at, ends))
 
-    def first(where: pl.Expr) -> pl.Expr:
-        found = pl.when(where).then(place).backward_fill().gather(firsts)
-        return pl.when(found <= pl.lit(lasts)).then(found)
+    def values(column: str, rows: Positions) -> list[Any]:
+        return records[column].gather(pl.Series(rows).replace(-1, None)).to_list()
 
-    last_timed = pl.when(timed).then(place).forward_fill().gather(lasts)
-    whole_trace = (
-        pl.when(kind == "trace", timed).then(message).str.contains("(total time: ", literal=True)
-    )
-    at = records.select(
-        last=pl.when(last_timed >= pl.lit(firsts)).then(last_timed),
-        trace=first(whole_trace),
-        epoch=first(pl.col("epoch").is_not_null()),
-        zone=first(pl.col("zone").is_not_null()),
-    )
-    summary = records.select(
-        index=pl.col("segment").gather(firsts),
-        log=pl.col("log").gather(firsts),
-        member=pl.col("member").gather(firsts),
-        role=role.gather(firsts),
-        rows=pl.lit(lasts - firsts + 1),
-        timed_count=total(timed),
-        month=month.gather(at["last"]),
-        last_clock=clock.gather(at["last"]),
-        first_message=message.gather(firsts),
-        last_message=message.gather(lasts),
-        tail_bytes=total(message.str.len_bytes(), pl.lit(at["last"].fill_null(firsts))),
-        running=total(~kind.is_in([*PREAMBLE_KINDS, "other"])) > 0,
-        apiserver=total(kind.is_in(APISERVER_KINDS) & timed) > 0,
-        hidden_headers=total(pl.when(~timed).then(message).str.contains(HEADER)),
-        trace=message.gather(at["trace"]),
-        trace_epoch=pl.col("epoch").gather(at["trace"]),
-        epoch=pl.col("epoch").gather(at["epoch"]),
-        zone=pl.col("zone").gather(at["zone"]),
-    )
-    nth = timed.cum_sum() - pl.when(starts).then(timed.cum_sum() - timed).forward_fill()
-    opening, stamped = timed & (nth <= 3), timed & pl.col("stamp").is_not_null()
-    lists = (
-        records.select("segment", "clock", "pid", "stamp", opening=opening, stamped=stamped)
-        .filter(pl.col("opening") | pl.col("stamped"))
-        .group_by(index="segment")
-        .agg(
-            clocks=clock.filter("opening"),
-            pids=pl.col("pid").filter("opening"),
-            stamps=pl.col("stamp").filter("stamped"),
-            stamp_clocks=clock.filter("stamped"),
-        )
-    )
-    summary = summary.join(lists, "index", "left", maintain_order="left")
-    summary = summary.with_columns(pl.col(lists.columns[1:]).fill_null([]))
-    return records, [Segment(*values) for values in summary.select(Segment._fields).iter_rows()]
+    def lists(column: str, rows: _Rows) -> list[list[Any]]:
+        found = values(column, rows.at)
+        return [found[a:b] for a, b in zip(rows.begin.tolist(), rows.end.tolist(), strict=True)]
+
+    timed_rows, stamped, trace = where("timed"), where("stamped"), where("trace", _TOTAL).first
+    last, opening = timed_rows.last, timed_rows.head(3)
+    sizes = np.append(0, records["message"].str.len_bytes().fill_null(0).to_numpy().cumsum())
+    summary = {
+        "index": range(first_index, first_index + len(firsts)),
+        **{column: values(column, firsts) for column in ("log", "member", "role")},
+        "rows": (ends - firsts).tolist(),
+        "timed_count": timed_rows.counts.tolist(),
+        "clocks": lists("clock", opening),
+        "pids": lists("pid", opening),
+        "month": values("month", last),
+        "last_clock": values("clock", last),
+        "first_message": values("message", firsts),
+        "last_message": values("message", ends - 1),
+        "tail_bytes": (sizes[ends] - sizes[np.maximum(last, firsts)]).astype(np.int64).tolist(),
+        "running": (where("running").counts > 0).tolist(),
+        "apiserver": (where("apiserver").counts > 0).tolist(),
+        "hidden_headers": where("bare", HEADER).counts.tolist(),
+        "trace": values("message", trace),
+        "trace_epoch": values("epoch", trace),
+        "epoch": values("epoch", where("epoch").first),
+        "zone": values("zone", where("zone").first),
+        "stamps": lists("stamp", stamped),
+        "stamp_clocks": lists("clock", stamped),
+    }
+    numbers = pl.Series("segment", np.repeat(np.arange(len(firsts)) + first_index, ends - firsts))
+    found = zip(*(summary[field] for field in Segment._fields), strict=True)
+    return records.hstack([numbers]), list(map(Segment._make, found))
+
+
+class _Rows(NamedTuple):
+    """Some rows, in order. Those of a segment are `at[begin:end]`. Where it has none, -1."""
+
+    at: Positions
+    begin: Positions
+    end: Positions
+
+    @property
+    def counts(self) -> Positions:
+        return self.end - self.begin
+
+    @property
+    def first(self) -> Positions:
+        return np.where(self.counts > 0, np.append(self.at, -1)[self.begin], -1)
+
+    @property
+    def last(self) -> Positions:
+        return np.where(self.counts > 0, np.append(self.at, -1)[self.end - 1], -1)
+
+    def head(self, most: int) -> "_Rows":
+        places = self.begin[:, None] + np.arange(most)
+        counts = np.minimum(self.counts, most)
+        end = counts.cumsum()
+        return _Rows(self.at[places[places < self.end[:, None]]], end - counts, end)
 
 
 def _within_a_day(difference: pl.Expr) -> pl.Expr:

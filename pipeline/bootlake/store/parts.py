@@ -15,7 +15,8 @@ from bootlake.schema import Table
 from bootlake.store.manifest import Part
 
 ROW_GROUP_ROWS = 100_000
-_RISING = ("seq", "line_number", "ts", "started_at")  # stored as differences
+_COUNTERS = ("seq", "line_number")  # stored as differences
+_TIMES = ("ts", "started_at")  # zstd packs these a quarter smaller than it does their differences
 _MOSTLY_UNIQUE = ("audit_id", "trace_id", "duration_ms", "unattributed_ms", "digest", "signature")
 
 
@@ -58,21 +59,23 @@ class PartWriter:
         self._waiting = []
         arrow = frame.to_arrow(compat_level=pl.CompatLevel.newest())
         if self._writer is None:
-            rising = [name for name in frame.columns if name in _RISING]
-            repeating = [name for name in frame.columns if name not in (*_RISING, *_MOSTLY_UNIQUE)]
+            counters = [name for name in frame.columns if name in _COUNTERS]
+            repeating = set(frame.columns).difference(_COUNTERS, _TIMES, _MOSTLY_UNIQUE)
             self._writer = pq.ParquetWriter(
                 self._path,
                 arrow.schema,
                 compression="zstd",
-                compression_level=3,
+                compression_level=1,  # after the dictionaries, 3 is slower and no smaller
                 use_dictionary=[
                     name + leaf
                     for name in repeating
                     for leaf in ("", ".key_value.key", ".key_value.value")
                 ],
                 dictionary_pagesize_limit=16 << 20,
-                column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
-                write_statistics=rising,
+                column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
+                write_statistics=list(_TIMES),
+                max_rows_per_page=ROW_GROUP_ROWS,
+                write_batch_size=8192,
                 store_schema=False,  # it would ask readers for Arrow's newest string type
             )
         if frame.height:
