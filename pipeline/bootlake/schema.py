@@ -1,10 +1,10 @@
 """Every table and column of the store, declared once."""
 
-import base64
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import polars as pl
@@ -15,12 +15,14 @@ PAIRS = pl.Map(pl.String, pl.String)
 TEXTS = pl.List(pl.String)
 
 Row = dict[str, Any]
+# RFC 4648, two characters at a time: `base64.b32encode` takes three times as long.
+_BASE_32_PAIRS = list(map("".join, product("abcdefghijklmnopqrstuvwxyz234567", repeat=2)))
 
 
 def make_id(letter: str, text: str) -> str:
     """80 bits of SHA-256. The leading letter keeps a spreadsheet from reading a number."""
-    digest = hashlib.sha256(text.encode(errors="backslashreplace")).digest()
-    return letter + base64.b32encode(digest[:10]).decode().lower()
+    bits = int.from_bytes(hashlib.sha256(text.encode(errors="backslashreplace")).digest()[:10])
+    return letter + "".join([_BASE_32_PAIRS[bits >> at & 1023] for at in range(70, -1, -10)])
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,20 @@
-"""Where tasks run: on this machine's threads, or on a Dask cluster."""
+"""Where tasks run: in this machine's processes, or on a Dask cluster."""
 
 import logging
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import islice
-from threading import Event
+from threading import Event, Lock
 from typing import NamedTuple
 
 from bootlake.errors import BootlakeError, cause
+from bootlake.ingest.helper import Helper
 from bootlake.ingest.tasks import Staged, Task
 
 _CONNECT_TIMEOUT_S = 5
-_MAX_DEFAULT_THREADS = 8  # beyond this they wait for Python's global lock
+_MAX_DEFAULT_JOBS = 8  # each takes about 300 MB
 
 
 class Workers(NamedTuple):
@@ -40,21 +41,46 @@ class Workers(NamedTuple):
 
 
 @contextmanager
-def threads(jobs: int | None) -> Iterator[Workers]:
-    """Threads beat processes here: polars, numpy and pyarrow release the global lock."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    size, stop = jobs or min(cores or 1, _MAX_DEFAULT_THREADS), Event()
+def local(jobs: int | None) -> Iterator[Workers]:
+    """This process is the first worker. A helper process starts for each task beside it.
 
-    def submit(task: Task) -> Future[Staged]:
+    Threads alone would queue for Python's global lock, which a task holds 40% of its time.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    size, stop, starting = jobs or min(cores or 1, _MAX_DEFAULT_JOBS), Event(), Lock()
+    helpers: list[Helper] = []
+
+    def here(task: Task) -> Staged:
         from bootlake.ingest.worker import run_task  # late: an ingest may have nothing to parse
 
-        return pool.submit(run_task, task, stop)
+        return run_task(task, stop)
+
+    idle: list[Callable[[Task], Staged]] = [here]
+
+    def run(task: Task) -> Staged:
+        with starting:
+            if stop.is_set():
+                raise CancelledError
+            if not idle:
+                helpers.append(Helper())
+                idle.append(helpers[-1].run)
+            worker = idle.pop()
+        try:
+            return worker(task)
+        finally:
+            idle.append(worker)
 
     with ThreadPoolExecutor(size) as pool:
         try:
-            yield Workers(size, submit)
+            yield Workers(size, lambda task: pool.submit(run, task))
         finally:
-            stop.set()
+            with starting:
+                stop.set()
+            for helper in helpers:
+                helper.kill()
+            pool.shutdown()
+            for helper in helpers:
+                helper.close()
 
 
 @contextmanager
@@ -67,8 +93,6 @@ def dask(address: str) -> Iterator[Workers]:
             "--scheduler needs Dask, which is not installed",
             'in the bootlake folder, run: pip install ".[dask]"',
         ) from error
-    from concurrent.futures import CancelledError
-
     from bootlake.ingest.worker import run_task
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)

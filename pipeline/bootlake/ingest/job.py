@@ -33,7 +33,7 @@ def ingest(
     if scheduler and "-" in paths:
         raise UsageError("a Dask worker cannot read this process's standard input")
     # A dry run stages in this machine's temporary folder, which a cluster cannot reach.
-    executor = executors.dask(scheduler) if scheduler and not dry_run else executors.threads(jobs)
+    executor = executors.dask(scheduler) if scheduler and not dry_run else executors.local(jobs)
     with tempfile.TemporaryDirectory(prefix="bootlake-") as spool:
         found, missing = _find(paths, Path(spool), layout.root)
         if not found:

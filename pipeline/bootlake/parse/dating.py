@@ -59,6 +59,8 @@ def dates(runs: Sequence[list[Segment]], near: datetime | None, hints: Hints) ->
     """Date the runs of one log, each from the best evidence that exists."""
     result = _with_new_years(runs)
     for source, evidence in (("log", _log_evidence), ("wrapper", _wrapper_evidence)):
+        if source == "wrapper" and not any(s.stamps for own in result for s in own.timed):
+            break
         found = [evidence(run, own) for run, own in zip(runs, result, strict=True)]
         years = _borrowed([year for year, _ in found])
         zones = _borrowed([zone for _, zone in found])

@@ -13,6 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from bootlake.klog import HEADER, Piece
+from bootlake.parse.distinct import taken
 
 Bytes = NDArray[np.uint8]
 Positions = NDArray[np.int64]
@@ -83,7 +84,7 @@ def lines(pieces: Sequence[Piece]) -> pl.DataFrame:
             "line": _counts_below(line_ends, starts[:-1]),
             "text": pl.Series(text),
         }
-    ).hstack(fields.select(pl.all().gather(pl.Series(header_of_row).replace(-1, None))))
+    ).hstack(taken(fields, header_of_row))
 
 
 def _scan(buffer: Bytes) -> tuple[Positions, Positions, Positions]:

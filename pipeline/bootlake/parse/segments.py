@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from bootlake.klog import HEADER
-from bootlake.parse.distinct import spread
+from bootlake.parse.distinct import spread, taken
 from bootlake.parse.lines import DAY_US, Positions
 from bootlake.parse.rules import APISERVER_KINDS, PREAMBLE_KINDS
 
@@ -86,6 +86,7 @@ def segments(records: pl.DataFrame, first_index: int = 0) -> tuple[pl.DataFrame,
         return value.ne_missing(value.shift())
 
     role, timed = pl.col("role"), clock.is_not_null()
+    records = records.rechunk()
     flags = records.select(
         starts=changes(pl.col("log"))
         | changes(pl.col("member"))
@@ -101,18 +102,18 @@ def segments(records: pl.DataFrame, first_index: int = 0) -> tuple[pl.DataFrame,
         zone=pl.col("zone").is_not_null(),
         stamped=timed & pl.col("stamp").is_not_null(),
     )
-    firsts = flags["starts"].arg_true().to_numpy().astype(np.int64)
+    firsts = np.flatnonzero(flags["starts"].to_numpy())
     ends = np.append(firsts[1:], records.height)
 
     def where(flag: str, pattern: str | None = None) -> _Rows:
-        rows = flags[flag].arg_true()
+        at = np.flatnonzero(flags[flag].to_numpy())
         if pattern:
-            rows = rows.filter(records["message"].gather(rows).str.contains(pattern))
-        at = rows.to_numpy().astype(np.int64)
+            fits = taken(records["message"].to_frame(), at).to_series().str.contains(pattern)
+            at = at[fits.fill_null(False).to_numpy()]
         return _Rows(at, np.searchsorted(at, firsts), np.searchsorted(at, ends))
 
     def values(column: str, rows: Positions) -> list[Any]:
-        return records[column].gather(pl.Series(rows).replace(-1, None)).to_list()
+        return taken(records[column].to_frame(), rows).to_series().to_list()
 
     def lists(column: str, rows: _Rows) -> list[list[Any]]:
         found = values(column, rows.at)

@@ -7,6 +7,8 @@ interval, and each instant goes to the shortest interval that covers it, on a ti
 
 import polars as pl
 
+from bootlake.parse.distinct import spread
+
 _MS, _SECOND, _DAY = 10**6, 10**9, 86_400 * 10**9
 _SPAN_THRESHOLD = 500 * _MS  # a shorter span is not printed
 
@@ -19,24 +21,36 @@ def with_self_time(items: pl.DataFrame, heads: pl.DataFrame) -> pl.DataFrame:
     begin = pl.col("local_start").dt.time().cast(pl.Int64)
     items = items.hstack(heads.select(total.fill_null(0), begin=begin)[items["trace"]])
     items = items.with_row_index("row").pipe(_nested).pipe(_with_intervals)
-    overlapping = items.filter("has_spans").select("row", "trace", "depth", "start", "end")
+    overlapping = items.filter("has_spans").select("row", "trace", "depth", start, end, total)
     charged = _charged(overlapping)
     # Without spans, steps follow one another, and their clocks are not needed.
-    so_far = pl.min_horizontal(printed.clip(0).cum_sum().over("trace"), total)
-    items = items.with_columns(so_far=so_far).join(charged, "row", "left", maintain_order="left")
+    so_far = pl.min_horizontal(_running(printed.clip(0)), total)
+    charged_ns = spread(charged["charged"], charged["row"], items.height)
+    items = items.with_columns(so_far=so_far, charged=charged_ns)
     before = pl.when(pl.col("step") > 1).then(pl.col("so_far").shift()).otherwise(0)
     own = pl.when("has_spans").then("charged").otherwise(pl.col("so_far") - before)
     return items.with_columns(self_ns=own.fill_null(0))
 
 
+def _running(value: pl.Expr) -> pl.Expr:
+    """`value.cum_sum().over("trace")` at a tenth of the cost: a trace's rows are adjacent."""
+    return value.cum_sum() - (value.cum_sum() - value).gather(pl.col("first"))
+
+
+def _in_any(condition: pl.Expr) -> pl.Expr:
+    """Whether it holds for any item of the trace."""
+    return trace.is_in(trace.filter(condition).implode())
+
+
 def _nested(items: pl.DataFrame) -> pl.DataFrame:
     """Depth comes from the brackets, because flattening destroys the indentation."""
     change = is_span.cast(pl.Int64) - pl.col("closes")
-    items = items.with_columns(
+    first = pl.when(trace.ne_missing(trace.shift())).then(row).forward_fill()
+    items = items.with_columns(first=first).with_columns(
         pl.col("printed_ns").fill_null(0),
-        step=(row - row.first().over("trace") + 1).cast(pl.Int64),
-        depth=(change.cum_sum().over("trace") - change).clip(0),
-        has_spans=is_span.any().over("trace"),
+        step=(row - pl.col("first") + 1).cast(pl.Int64),
+        depth=(_running(change) - change).clip(0),
+        has_spans=_in_any(is_span),
     )
     spans = items.filter(is_span).select(
         "trace", "row", depth=pl.col("depth") + 1, parent_step="step"
@@ -52,7 +66,7 @@ def _with_intervals(items: pl.DataFrame) -> pl.DataFrame:
     # 1.19.0 to 1.21.10 print 00 for every second.
     zeroed = clock // _SECOND % 60 == 0
     impossible = (at > total + 2 * _MS) | (at < printed - 2 * _MS)
-    false_clocks = zeroed.all().over("trace") & (zeroed & impossible & ~is_span).any().over("trace")
+    false_clocks = ~_in_any(~zeroed) & _in_any(zeroed & impossible & ~is_span)
     inside = pl.min_horizontal(at.clip(0), total)
     items = items.with_columns(
         start=pl.when(is_span).then(inside).otherwise((inside - printed.clip(0)).clip(0)),
@@ -85,7 +99,7 @@ def _with_intervals(items: pl.DataFrame) -> pl.DataFrame:
 def _charged(intervals: pl.DataFrame) -> pl.DataFrame:
     """Cut each trace at every start and end, and give each slice to its best interval."""
     # One axis for all traces, so that one sort and one search serve them all.
-    room = end.max().over("trace") + 1
+    room = total + 1
     origin = pl.when(trace.ne_missing(trace.shift())).then(room).fill_null(0).cum_sum() - room
     intervals = intervals.filter(end > start).with_columns(start + origin, end + origin)
     edges = pl.concat([intervals["start"], intervals["end"]]).unique().sort()

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from bootlake.parse.distinct import per_distinct
+
 _KEYS = (
     *("accept", "audit-id", "client", "api-group", "api-version", "name", "subresource"),
     *("namespace", "protocol", "resource", "scope", "url", "user-agent", "verb", "key", "type"),
@@ -56,9 +58,9 @@ def _doubtful(pairs: pl.DataFrame) -> pl.Series:
     keys = pairs.group_by("index").agg(key).with_columns(key.list.join(" "))
     odd_request = key.str.contains("^(?:accept|url) ") & ~key.is_in(list(map(" ".join, _LAYOUTS)))
     goes_on = key.str.contains(f"(?:^| )(?:{'|'.join(_TAKES_THE_REST)}) ")
-    return keys.filter(
-        odd_request | goes_on | (key.str.split(" ").list.n_unique() <= key.str.count_matches(" "))
-    )["index"]
+    repeats = key.str.split(" ").list.n_unique() <= key.str.count_matches(" ")
+    odd = per_distinct(keys["key"], lambda s: s.to_frame().select(odd_request | goes_on | repeats))
+    return keys["index"].filter(odd.to_series())
 
 
 def _recut(frame: pl.DataFrame) -> pl.DataFrame:

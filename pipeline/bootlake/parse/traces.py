@@ -3,6 +3,7 @@
 import polars as pl
 
 from bootlake.parse import trace_fields
+from bootlake.parse.distinct import spread
 from bootlake.parse.pairs import as_maps
 from bootlake.parse.requests import with_request
 from bootlake.parse.segments import ZONE_STEP_S
@@ -24,11 +25,11 @@ def traces_and_steps(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     )
     if found.is_empty():
         return TRACES.frame(), TRACE_STEPS.frame()
-    prefix = pl.col("message").str.splitn(": ", 2).struct[0]
+    prefix = pl.col("message").str.extract(r"^[^:]*:", 0)
     found = (
         found.with_row_index("trace")
         .with_columns(prefix=prefix)
-        .with_columns(lines=pl.col("message").str.split(pl.col("prefix") + ":"))
+        .with_columns(lines=pl.col("message").str.split(pl.col("prefix")))
     )
     heads = _heads(found)
     lines = found.select("trace", line=pl.col("lines").list.slice(2)).explode("line")
@@ -56,34 +57,29 @@ def _heads(found: pl.DataFrame) -> pl.DataFrame:
     head, suffix = pl.col("head"), pl.col("suffix")
     frame = found.select(
         *("trace", "run_id", "seq", "ts"),
-        trace_id=pl.col("prefix").str.slice(6).str.strip_suffix("]").cast(pl.Int64, strict=False),
+        trace_id=pl.col("prefix").str.slice(6).str.strip_suffix("]:").cast(pl.Int64, strict=False),
         head=pl.col("lines").list.get(1).str.strip_chars(),
     ).with_columns(suffix=head.str.extract(timing + r"[^()]*$", 0))
-    body = head.str.strip_suffix(suffix.fill_null("")).str.slice(1)
-    times = suffix.str.slice(1).str.splitn(")", 2)
-    start = pl.col("start")
+    body = head.str.head(head.str.len_chars() - suffix.str.len_chars().fill_null(0)).str.slice(1)
+    frame = frame.with_columns(body=body, times=suffix.str.slice(1).str.splitn(")", 3))
+    body, start, name = pl.col("body"), pl.col("start"), pl.col("name")
     frame = frame.with_columns(
-        parts=body.str.splitn('"', 2).struct.rename_fields(["name", "rest"]),
-        start=times.struct[0],
-        total=times.struct[1].str.splitn(")", 2).struct[0].str.split(": ").list.last(),
-    ).unnest("parts")
+        name=body.str.extract('^[^"]*', 0),
+        start=pl.col("times").struct[0],
+        total=pl.col("times").struct[1].str.split(": ").list.last(),
+    )
     old = start.str.starts_with("started: ")
     old_start = pl.when(old).then(start).str.extract(r"[0-9-]{10} [0-9:.]+", 0)
-    frame = frame.with_columns(
-        rest.str.strip_chars(),
+    return frame.with_columns(
+        rest=body.str.slice(name.str.len_chars() + 1).str.strip_chars(),
         old=old.fill_null(False),
-        total_ns=_nanoseconds(pl.col("total")),
         local_start=pl.coalesce(
             old_start.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False),
             start.str.to_datetime(
                 "%d-%b-%Y %H:%M:%S%.3f", time_unit="us", strict=False, cache=False
             ),
         ),
-    )
-    # The start is on the server's clock. The trace ends as it is logged, which shows the zone.
-    ahead = (pl.col("local_start") - pl.col("ts")).dt.total_seconds() + pl.col("total_ns") / 1e9
-    zone_s = (ahead / ZONE_STEP_S).round().cast(pl.Int64) * ZONE_STEP_S
-    return frame.with_columns(started_at=pl.col("local_start") - pl.duration(seconds=zone_s))
+    ).drop("head", "body", "suffix", "times")
 
 
 def _with_totals(heads: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
@@ -91,11 +87,16 @@ def _with_totals(heads: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
     is_end = ~pl.col("old") & line.str.contains(rf"^\[{_DURATION}\] \[{_DURATION}\] END")
     ends = lines.filter(is_end).filter(pl.col("trace").is_first_distinct())
     ends = ends.select("trace", end=line.str.slice(1).str.splitn("]", 2).struct[0])
-    heads = heads.join(ends, "trace", "left", maintain_order="left")
-    return heads.with_columns(
-        total_ns=pl.coalesce(_nanoseconds(pl.col("end")), "total_ns").clip(0),
-        truncated=~pl.col("old") & pl.col("end").is_null(),
+    end, total_ns = pl.col("end"), pl.col("total_ns")
+    heads = heads.with_columns(spread(ends["end"], ends["trace"], heads.height))
+    heads = heads.with_columns(total_ns=_nanoseconds(end)).with_columns(
+        total_ns.fill_null(_nanoseconds(pl.when(total_ns.is_null()).then("total"))).clip(0),
+        truncated=~pl.col("old") & end.is_null(),
     )
+    # The start is on the server's clock. The trace ends as it is logged, which shows the zone.
+    ahead = (pl.col("local_start") - pl.col("ts")).dt.total_seconds() + total_ns / 1e9
+    zone_s = (ahead / ZONE_STEP_S).round().cast(pl.Int64) * ZONE_STEP_S
+    return heads.with_columns(started_at=pl.col("local_start") - pl.duration(seconds=zone_s))
 
 
 def _old_steps(lines: pl.DataFrame) -> pl.DataFrame:
