@@ -28,6 +28,7 @@ docs: $(VENV)/.run ## Write the generated pages of docs/
 	$(BIN)/python docs/generate.py
 
 bench: $(VENV)/.run ## Race ingest against hand-tuned DuckDB SQL
+	$(BIN)/pip install -q -e ".[bench]"
 	$(BIN)/python -m benchmarks.ingest
 
 bench-all: bench ## Measure scaling, the store, queries and the error rates of check too
@@ -46,7 +47,7 @@ clean: ## Remove the environment and all output
 	rm -rf $(VENV) out build pipeline/*.egg-info
 
 $(VENV)/.run: pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	test -x $(BIN)/pip || $(PYTHON) -m venv --upgrade-deps $(VENV)
 	$(BIN)/pip install -q -e .
 	touch $@
 

@@ -8,11 +8,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 import duckdb
+import psutil
 
 ROOT = Path(__file__).parent.parent
 WORK = Path(os.environ.get("BENCH_DIR", ROOT / "out" / "bench"))  # fleets are kept here
@@ -25,14 +29,6 @@ _COUNTED = {
     "nested_spans": ("trace_steps", "is_span"),
     "allocations": ("allocations", "true"),
 }
-# Linux starts a child's peak at its parent's size, so a small process stands between.
-_PARENT = """
-import resource, subprocess, sys
-status = subprocess.call(sys.argv[2:])
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-open(sys.argv[1], "w").write(f"{used.ru_utime + used.ru_stime} {used.ru_maxrss}")
-sys.exit(status)
-"""
 
 
 class Cost(NamedTuple):
@@ -42,20 +38,31 @@ class Cost(NamedTuple):
 
 
 def run(*command: str | Path, statuses: tuple[int, ...] = (0,)) -> Cost:
-    with tempfile.NamedTemporaryFile("r") as usage:
-        start = time.perf_counter()
-        done = subprocess.run(
-            [sys.executable, "-S", "-c", _PARENT, usage.name, *command],
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-            env={k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"},
-        )
-        wall_s = time.perf_counter() - start
-        if done.returncode not in statuses:
-            sys.exit(f"{command} ended with status {done.returncode}:\n{done.stderr}")
-        cpu_s, peak = map(float, usage.read().split())
-    return Cost(wall_s, cpu_s, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
+    """The cost of a process and its children."""
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    with tempfile.TemporaryFile("w+") as errors, ThreadPoolExecutor(1) as watcher:
+        before, start = os.times(), time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors, env=env)
+        peak = watcher.submit(_peak_bytes, psutil.Process(process.pid))
+        status = process.wait()
+        wall_s, after = time.perf_counter() - start, os.times()
+        if status not in statuses:
+            errors.seek(0)
+            sys.exit(f"{command} ended with status {status}:\n{errors.read()}")
+    return Cost(wall_s, sum(after[2:4]) - sum(before[2:4]), peak.result() / 1e6)
+
+
+def _peak_bytes(process: psutil.Process) -> int:
+    """Resident memory of all its processes together, shared libraries counted in each."""
+    peak, family = 0, [process]
+    with suppress(psutil.NoSuchProcess):
+        for tick in count():
+            if tick % 25 == 0:
+                family = [process, *process.children()]
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(0.01)
+    return peak
 
 
 def interleaved(rounds: int, entrants: Mapping[str, Callable[[], Cost]]) -> dict[str, Cost]:
@@ -88,8 +95,8 @@ def ingest(logs: Path, store: Path) -> Cost:
     for name, (table, where) in _COUNTED.items():
         files = [str(path) for path in (store / "current" / table).iterdir()]
         sql = f"SELECT count(*) FROM read_parquet(?) WHERE {where}"
-        if (count := duckdb.execute(sql, [files]).fetchall()[0][0]) != truth[name]:
-            sys.exit(f"{store} has {count} {name}, but the generator wrote {truth[name]}")
+        if (rows := duckdb.execute(sql, [files]).fetchall()[0][0]) != truth[name]:
+            sys.exit(f"{store} has {rows} {name}, but the generator wrote {truth[name]}")
     return cost
 
 

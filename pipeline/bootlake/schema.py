@@ -44,8 +44,13 @@ class Table:
         return pl.Schema({column.name: column.dtype for column in self.columns})
 
     def conform(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """This table's columns of `frame`, in their order and with their types."""
-        return frame.select(pl.col(name).cast(dtype) for name, dtype in self.schema.items())
+        """This table's columns of `frame`, in their order and with their types.
+
+        An enum stays one: Parquet stores it as text, and is spared building a dictionary.
+        """
+        have, want = frame.schema, self.schema
+        other = {n: t for n, t in want.items() if have[n] != t and not isinstance(have[n], pl.Enum)}
+        return (frame.cast(other) if other else frame)[want.names()]  # type: ignore[arg-type]
 
     def frame(self, rows: Sequence[Mapping[str, Any]] = ()) -> pl.DataFrame:
         """Rows as a frame. What a row leaves out is NULL, as is an empty map or list."""

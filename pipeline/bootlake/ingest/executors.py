@@ -21,6 +21,7 @@ class Workers(NamedTuple):
     size: int
     submit: Callable[[Task], Future[Staged]]
     lost: tuple[type[BaseException], ...] = ()  # what a cluster raises when it gives a task up
+    warm_up: Callable[[], None] = lambda: None  # says that there may be much to do
 
     def run(self, tasks: list[Task]) -> Iterator[tuple[Task, Staged]]:
         """Results as they come. Few tasks are out at once, so staged parts do not pile up."""
@@ -57,14 +58,21 @@ def local(jobs: int | None) -> Iterator[Workers]:
 
     idle: list[Callable[[Task], Staged]] = [here]
 
+    def add_helper() -> None:
+        helpers.append(Helper())
+        idle.append(helpers[-1].run)
+
+    def warm_up() -> None:
+        if size > 1 and not helpers:
+            add_helper()
+
     def run(task: Task) -> Staged:
         with starting:
             if stop.is_set():
                 raise CancelledError
             if not idle:
-                helpers.append(Helper())
-                idle.append(helpers[-1].run)
-            worker = idle.pop()
+                add_helper()
+            worker = idle.pop(0)
         try:
             return worker(task)
         finally:
@@ -72,7 +80,7 @@ def local(jobs: int | None) -> Iterator[Workers]:
 
     with ThreadPoolExecutor(size) as pool:
         try:
-            yield Workers(size, lambda task: pool.submit(run, task))
+            yield Workers(size, lambda task: pool.submit(run, task), warm_up=warm_up)
         finally:
             with starting:
                 stop.set()

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from bootlake.errors import InputError, UsageError
@@ -16,6 +17,7 @@ from bootlake.store.layout import Layout
 from bootlake.store.transaction import Notify, writing
 
 Progress = Callable[[int, int], None]  # done, of a total
+_MANY_FILES = 500  # from here a helper loads its libraries while the search goes on
 
 
 def ingest(
@@ -34,14 +36,15 @@ def ingest(
         raise UsageError("a Dask worker cannot read this process's standard input")
     # A dry run stages in this machine's temporary folder, which a cluster cannot reach.
     executor = executors.dask(scheduler) if scheduler and not dry_run else executors.local(jobs)
-    with tempfile.TemporaryDirectory(prefix="bootlake-") as spool:
-        found, missing = _find(paths, Path(spool), layout.root)
+    with tempfile.TemporaryDirectory(prefix="bootlake-") as spool, ExitStack() as stack:
+        workers = stack.enter_context(executor)
+        found, missing = _find(paths, Path(spool), layout.root, workers.warm_up)
         if not found:
             return Summary(failures=missing)
         above = sidecars.above(path for path in paths if path != "-" and not entries.is_url(path))
         with (
             writing(layout, lock_timeout, notify, create=True, dry_run=dry_run) as transaction,
-            executor as workers,
+            stack.pop_all(),  # the workers stop before the lock is given up
         ):
             work = plan(transaction, found, above, options, workers.size)
             committer = Committer(transaction, force=options.force)
@@ -60,12 +63,15 @@ def ingest(
 
 
 def _find(
-    paths: Sequence[str], spool: Path, store: Path
+    paths: Sequence[str], spool: Path, store: Path, on_many: Callable[[], None]
 ) -> tuple[list[entries.Entry], list[Failure]]:
     found, missing = [], []
     for path in dict.fromkeys(paths):
         try:
-            found += entries.find(path, spool, store)
+            for entry in entries.find(path, spool, store):
+                found.append(entry)
+                if len(found) == _MANY_FILES:
+                    on_many()
         except InputError as error:
             missing.append(Failure(entries.printable(path), str(error)))
     return found, missing

@@ -24,7 +24,7 @@ class Output:
         self._waiting_bytes = 0
 
     def write(self, events: pl.DataFrame) -> None:
-        self._writers[EVENTS.name].write(EVENTS.conform(events))
+        self._writers[EVENTS.name].write(events)
         self._facts.add(events)
         rich = events.select("run_id", "seq", "ts", "kind", "subject", "message")
         rich = rich.filter(pl.col("kind").is_in(["trace", "ip_allocated"]))

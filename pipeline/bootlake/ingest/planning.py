@@ -1,8 +1,10 @@
 """Decide what has to be read, and share it out in tasks."""
 
 import hashlib
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 
 import polars as pl
 
@@ -46,7 +48,7 @@ def plan(
         Task(
             share,
             options,
-            {d: k for size in {u.size for u in share} for d, k in known.get(size, {}).items()},
+            {d: k for unit in share if known for d, k in known.get(unit.size, {}).items()},
             transaction.stage,
         )
         for share in _shares(units, options.batch_bytes, workers)
@@ -55,16 +57,17 @@ def plan(
 
 
 def _unit(family: list[Entry], beside: sidecars.Sidecars, settings: str) -> Unit:
-    files = (entry.fingerprint for entry in (*family, *(beside[name] for name in sorted(beside))))
-    text = "\n".join((settings, str(family[-1].named), *files))
-    return Unit(family, beside, hashlib.sha256(text.encode()).hexdigest()[:20])
+    files = [*family, *map(beside.__getitem__, sorted(beside))]
+    text = "\n".join([settings, str(family[-1].named), *[entry.fingerprint for entry in files]])
+    size = sum([entry.size for entry in family])
+    return Unit(family, beside, hashlib.sha256(text.encode()).hexdigest()[:20], size)
 
 
 def _known(
     transaction: Transaction, units: list[Unit], options: Options
 ) -> dict[int, dict[str, Known]]:
     """By size and digest, the files parsed before whose bytes these units may share."""
-    if not units:
+    if not units or not transaction.parts(SOURCES):
         return {}
     sizes = pl.Series([unit.size for unit in units]).unique().implode()
     sources = transaction.read(SOURCES, pl.col("bytes").is_in(sizes) & (pl.col("status") == "ok"))
@@ -94,11 +97,14 @@ def _shares(units: list[Unit], batch_bytes: int, workers: int) -> Iterator[list[
     size = max(batch_bytes, min(_MAX_TASK_BYTES, total // (_TASKS_A_WORKER * workers) + 1))
     count = -(-total // size)
     count += -count % workers if count > workers else 0  # so that no worker ends alone
+    # The last round is smaller, and the more so for whoever comes to it late: all end together.
+    last_round = range(2 * workers, 0, -2) if count > workers else range(0)
+    ends = list(accumulate([*[4 * workers] * (count - len(last_round)), *last_round]))
     share: list[Unit] = []
     done = filled = 0
     for unit, weight in zip(units, weights, strict=True):
         share.append(unit)
         filled += weight
-        if filled * count // total > done:
+        if (passed := bisect(ends, filled * ends[-1] // total)) > done:
             yield share
-            share, done = [], filled * count // total
+            share, done = [], passed

@@ -18,10 +18,7 @@ class Unit(NamedTuple):
     files: list[Entry]
     sidecars: Sidecars
     signature: str
-
-    @property
-    def size(self) -> int:
-        return sum(entry.size for entry in self.files)
+    size: int
 
 
 class Known(NamedTuple):

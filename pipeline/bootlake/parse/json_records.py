@@ -25,7 +25,7 @@ _ESCAPES = {code: f"\\x{code:02x}" for code in [*range(32), 127]} | {
 def decoded(lines: pl.DataFrame) -> pl.DataFrame:
     """Add `_COLUMNS`, and give each JSON record a `month` and a `clock`, in UTC."""
     text = pl.col("text")
-    found = lines.select("row", "text").filter(text.str.starts_with("{"))
+    found = lines["row", "text"].filter(lines["letter"].is_null()).filter(text.str.starts_with("{"))
     if found.is_empty():
         return lines.with_columns(pl.lit(None, t).alias(name) for name, t in _COLUMNS.items())
     timeless = found["text"].str.replace(_TIME, '"ts":0')

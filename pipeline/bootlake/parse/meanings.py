@@ -11,6 +11,8 @@ _KIND_OF_PHRASE = {
     phrase.replace("^", "\0"): rule.kind for rule in RULES for phrase in rule.phrases
 }
 _PATTERN_OF_KIND = {"other": None} | {rule.kind: rule.pattern for rule in RULES}
+_KIND = pl.Enum(KINDS)
+_WEBHOOK_KINDS = [name for name in KINDS if name.startswith("webhook_")]
 _SEARCHED_CHARS = 400
 # Flattening glues a bare `panic:` line to the record before it.
 _GLUED_PANIC = r"[^a] (?:panic|fatal error): .* goroutine [0-9]+ \[running\]: "
@@ -26,40 +28,48 @@ def meanings(messages: pl.Series) -> pl.DataFrame:
         pl.col("attrs").map.get("err")
     )
     frame = frame.with_columns(text=pl.coalesce(wrapped, text))
-    start = pl.when(text.str.starts_with("Trace[")).then(pl.lit("Trace[")).otherwise(text)
-    start = "\0" + start.str.strip_prefix('"').str.head(_SEARCHED_CHARS)
+    is_trace = text.str.starts_with("Trace[")
+    start = "\0" + pl.when(~is_trace).then(text).str.strip_prefix('"').str.head(_SEARCHED_CHARS)
     phrase = start.str.extract_many(list(_KIND_OF_PHRASE), leftmost=True).list.first()
-    frame = frame.with_columns(kind=phrase.replace_strict(_KIND_OF_PHRASE, default="other"))
+    by_phrase = phrase.replace_strict(_KIND_OF_PHRASE, default="other", return_dtype=_KIND)
+    frame = frame.with_columns(
+        kind=pl.when(is_trace).then(pl.lit("trace", _KIND)).otherwise(by_phrase)
+    )
     frame = _with_subjects(frame)
 
-    prose = frame.filter(kind != "trace")
-    names = prose.select(pl.when(kind.str.starts_with("webhook_")).then("subject")).to_series()
-    glued = prose["text"].str.contains(_GLUED_PANIC) & (prose["kind"] != "panic_recovered")
+    prose = frame["index", "text", "kind", "subject"].filter(kind != "trace")
+    prose = prose.with_columns(
+        name=pl.when(kind.is_in(_WEBHOOK_KINDS)).then("subject"),
+        glued=text.str.contains(_GLUED_PANIC) & (kind != "panic_recovered"),
+    )
     frame = frame.with_columns(
-        kind=frame["kind"].scatter(prose["index"].filter(glued), "panic"),
-        template=spread(templates(prose["text"], names), prose["index"], frame.height),
+        kind=frame["kind"].scatter(prose["index"].filter(prose["glued"]), "panic"),
+        template=spread(templates(prose["text"], prose["name"]), prose["index"], frame.height),
     )
     return frame.select(
-        kind.cast(pl.Enum(KINDS)),
+        "kind",
         "subject",
         template=pl.coalesce("template", pl.format('Trace "{}"', "subject")),
         attrs="attrs",
-        topic=pl.struct("kind", "subject").hash(),
+        topic=pl.struct(kind.to_physical(), "subject").hash(),
     )
 
 
 def _with_subjects(frame: pl.DataFrame) -> pl.DataFrame:
     """A message that does not fit its rule's pattern is `other` after all."""
-    groups = frame.select("index", "text", "kind").partition_by("kind", as_dict=True)
+    groups = frame["index", "text", "kind"].partition_by("kind", as_dict=True)
+    subject = pl.col("subject")
     found = [
-        group.lazy().select("index", fits=text.str.contains(p), subject=text.str.extract(p))
+        group.lazy()
+        .with_columns(subject=text.str.extract(pattern))
+        .select("index", subject, misfit=~pl.when(subject.is_null()).then(text).str.contains(pattern))
         for (name,), group in groups.items()
-        if (p := _PATTERN_OF_KIND[name])
+        if (pattern := _PATTERN_OF_KIND[name])
     ]
     if not found:
         return frame.with_columns(subject=pl.lit(None, pl.String))
-    tried = pl.concat(found).collect(engine="in-memory")
+    tried = pl.concat(found).collect(engine="in-memory", optimizations=pl.QueryOptFlags.none())
     return frame.with_columns(
-        kind=frame["kind"].scatter(tried["index"].filter(~tried["fits"]), "other"),
+        kind=frame["kind"].scatter(tried["index"].filter(tried["misfit"]), "other"),
         subject=spread(tried["subject"], tried["index"], frame.height),
     )

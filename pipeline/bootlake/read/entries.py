@@ -6,7 +6,7 @@ import stat
 import sys
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -50,28 +50,30 @@ def is_url(path: str) -> bool:
     return "://" in path
 
 
-def find(path: str, spool: Path, ignored: Path) -> list[Entry]:
+def find(path: str, spool: Path, ignored: Path) -> Iterator[Entry]:
     """Every file at or below `path`, except in `ignored`. A pipe is copied into `spool`."""
     if path == "-":
-        return [_spooled(sys.stdin.buffer, "-", "stdin", spool)]
-    if is_url(path):
+        yield _spooled(sys.stdin.buffer, "-", "stdin", spool)
+    elif is_url(path):
         from bootlake.read import remote
 
-        return remote.find(path)
-    full = os.path.abspath(path)
-    try:
-        status = os.stat(full)
-        if stat.S_ISDIR(status.st_mode):
-            skip = {_identity(ignored.stat())} if ignored.exists() else set()
-            return list(_walk(full, "", skip))
-        if not stat.S_ISREG(status.st_mode):
-            with open(full, "rb") as pipe:
-                return [_spooled(pipe, printable(full), printable(os.path.basename(full)), spool)]
-    except OSError as error:
-        raise InputError(cause(error)) from error
-    entry = local(full, os.path.basename(full), status)
-    entry.named = True
-    return [entry]
+        yield from remote.find(path)
+    else:
+        try:
+            yield from _find_local(os.path.abspath(path), spool, ignored)
+        except OSError as error:
+            raise InputError(cause(error)) from error
+
+
+def _find_local(path: str, spool: Path, ignored: Path) -> Iterator[Entry]:
+    status, name = os.stat(path), os.path.basename(path)
+    if stat.S_ISDIR(status.st_mode):
+        yield from _walk(path, "", {_identity(ignored.stat())} if ignored.exists() else set())
+    elif stat.S_ISREG(status.st_mode):
+        yield replace(local(path, name, status), named=True)
+    else:
+        with open(path, "rb") as pipe:
+            yield _spooled(pipe, printable(path), printable(name), spool)
 
 
 def local(path: str, name: str, status: os.stat_result) -> Entry:

@@ -53,11 +53,16 @@ class PartWriter:
         ]
 
     def _flush(self) -> None:
+        import pyarrow as pa
         import pyarrow.parquet as pq
 
         frame = pl.concat(self._waiting) if self._waiting else self._table.frame()
         self._waiting = []
-        arrow = frame.to_arrow(compat_level=pl.CompatLevel.newest())
+        # Arrow's newest string type needs no copy, but pyarrow cannot write a dictionary of it.
+        old, new = pl.CompatLevel.oldest(), pl.CompatLevel.newest()
+        arrow = pa.table(
+            {c.name: c.to_arrow(compat_level=old if c.dtype == pl.Enum else new) for c in frame}
+        )
         if self._writer is None:
             counters = [name for name in frame.columns if name in _COUNTERS]
             repeating = set(frame.columns).difference(_COUNTERS, _TIMES, _MOSTLY_UNIQUE)
