@@ -20,7 +20,7 @@ class Options:
     tz: str | None = None
     max_file_bytes: int = 16 << 30
     force: bool = False
-    batch_bytes: int = 12 << 20  # text that is parsed at once; memory is about ten times this
+    batch_bytes: int = int(__import__("os").environ.get("B", 16)) << 20  # text that is parsed at once; it takes six times this in memory
 
     def __post_init__(self) -> None:
         check_labels(self.labels)

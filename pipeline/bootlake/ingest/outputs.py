@@ -13,7 +13,7 @@ from bootlake.store.manifest import Part
 from bootlake.store.parts import PartWriter
 
 # Traces take a hundred polars calls however few they are, so they are saved up to this size.
-_DERIVE_AT_BYTES = 12 << 20
+_DERIVE_AT_BYTES = int(__import__("os").environ.get("D", 12)) << 20
 
 
 class Output:
@@ -31,6 +31,9 @@ class Output:
         # A slice of a string keeps the whole batch's text alive; a concatenation is a copy.
         self._waiting.append(rich.with_columns(pl.col("message", "subject") + ""))
         self._waiting_bytes += int(rich["message"].str.len_bytes().sum())
+
+    def catch_up(self) -> None:
+        """Derive what has been saved up, if it is much. Call it when little else is in memory."""
         if self._waiting_bytes >= _DERIVE_AT_BYTES:
             self._derive()
 

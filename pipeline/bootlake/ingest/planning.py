@@ -97,9 +97,12 @@ def _shares(units: list[Unit], batch_bytes: int, workers: int) -> Iterator[list[
     size = max(batch_bytes, min(_MAX_TASK_BYTES, total // (_TASKS_A_WORKER * workers) + 1))
     count = -(-total // size)
     count += -count % workers if count > workers else 0  # so that no worker ends alone
-    # The last round is smaller, and the more so for whoever comes to it late: all end together.
-    last_round = range(2 * workers, 0, -2) if count > workers else range(0)
-    ends = list(accumulate([*[4 * workers] * (count - len(last_round)), *last_round]))
+    parts = [4] * count
+    if count > workers:
+        # The first task runs in the process that also commits. Being the largest, it leaves that
+        # worker the last task, which is the smallest: so all end together.
+        parts[0], parts[-workers:], parts[-1] = 5, [3] * workers, 1
+    ends = list(accumulate(parts))
     share: list[Unit] = []
     done = filled = 0
     for unit, weight in zip(units, weights, strict=True):

@@ -72,3 +72,4 @@ def _rebuild(
     for events in map(change, parts.batches(transaction.path(part), EVENTS)):
         if events.height:
             output.write(maker.reparsed(events))
+            output.catch_up()

@@ -141,6 +141,7 @@ class _Worker:
         self._batch_bytes += size
         if self._batch_bytes >= limit:
             self._parse_batch()
+            self._output.catch_up()
 
     def _parse_batch(self) -> None:
         batch, self._batch, self._batch_bytes = self._batch, [], 0
@@ -181,17 +182,19 @@ class _Worker:
                 maker.placed(frame, [placements.get(at, _LEFT_OUT) for at in indexes])
                 for frame, indexes in spill.frames()
             )
-            self._write(winners, frames if winners else [])
+            self._write(winners, frames if winners else [], large=True)
             self._record(verdict, unit)
         finally:
             spill.discard()
 
-    def _write(self, copies: list[Copy], frames: Iterable[pl.DataFrame]) -> None:
+    def _write(self, copies: list[Copy], frames: Iterable[pl.DataFrame], large: bool = False) -> None:
         if any(copy.run_id in self._written for copy in copies):
             self._close_output()
         for events in frames:
             self._check_stop()
             self._output.write(events)
+            if large:
+                self._output.catch_up()
         self._written |= {copy.run_id: copy for copy in copies}
 
     def _close_output(self) -> None:

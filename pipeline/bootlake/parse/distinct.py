@@ -1,6 +1,7 @@
 """Do costly work on few rows: only about 12% of a fleet's messages differ."""
 
 from collections.abc import Callable
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -10,9 +11,11 @@ from numpy.typing import NDArray
 
 def per_distinct(values: pl.Series, stage: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:
     """The same as `stage(values)`, for a stage that gives one row for each value."""
-    coded = values.to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode("encode")
-    distinct = pl.Series(values.name, coded.dictionary)
-    return stage(distinct).rechunk()[pl.Series(coded.indices.view(pa.uint32()))]
+    rows = values.to_frame("value").with_row_index()
+    first = rows.select(pl.col("index").first().over("value")).to_series().to_numpy()
+    is_first = first == np.arange(len(first))
+    distinct = taken(values.to_frame(), np.flatnonzero(is_first)).to_series()
+    return taken(stage(distinct), (is_first.cumsum() - 1)[first])
 
 
 def spread(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
@@ -25,5 +28,12 @@ def spread(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
 def taken(frame: pl.DataFrame, rows: NDArray[np.int64]) -> pl.DataFrame:
     """These rows of `frame`; for -1, a row of NULLs."""
     valid = pa.py_buffer(np.packbits(rows >= 0, bitorder="little"))
-    places = pa.py_buffer(rows.clip(0).astype(np.uint32))
-    return frame.rechunk()[pl.Series(pa.Array.from_buffers(pa.uint32(), len(rows), [valid, places]))]
+    places = pa.py_buffer(np.maximum(rows, 0).astype(np.uint32))
+    return frame.rechunk()[viewed(pa.uint32(), len(rows), valid, places)]
+
+
+def viewed(dtype: pa.DataType, length: int, *buffers: pa.Buffer | None) -> pl.Series:
+    """A series over Arrow buffers."""
+    array = pa.Array.from_buffers(dtype, length, list(buffers))
+    # Given the array itself, polars would spend 0.1 s on importing `pyarrow.compute`.
+    return pl.Series(SimpleNamespace(__arrow_c_array__=array.__arrow_c_array__))

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from bootlake.klog import HEADER, Piece
-from bootlake.parse.distinct import taken
+from bootlake.parse.distinct import taken, viewed
 
 Bytes = NDArray[np.uint8]
 Positions = NDArray[np.int64]
@@ -74,15 +74,13 @@ def lines(pieces: Sequence[Piece]) -> pl.DataFrame:
     places = np.searchsorted(at[headers], others)
     starts = np.insert(at[headers], places, others)
     header_of_row = np.insert(headers, places, -1)[:-1]
-    text = pa.Array.from_buffers(
-        pa.large_string(), len(starts) - 1, [None, pa.py_buffer(starts), pa.py_buffer(data)]
-    )
+    text = viewed(pa.large_string(), len(starts) - 1, None, *map(pa.py_buffer, (starts, data)))
     fields = pl.DataFrame({"letter": letter, "month": month, "clock": clock})
     return pl.DataFrame(
         {
             "piece": _counts_below(piece_ends - 1, starts[:-1]),
             "line": _counts_below(line_ends, starts[:-1]),
-            "text": pl.Series(text),
+            "text": text,
         }
     ).hstack(taken(fields, header_of_row))
 

@@ -25,7 +25,8 @@ _ORIGIN = r"^ *(?:[0-9]{1,18} +)?(?:[^ \t\n\]]+:[0-9]+)?\] ?"
 # Enums, until they are stored: comparing them is several times faster than comparing text.
 _FORMAT, _SEVERITY = pl.Enum(["klog", "json", "bare"]), pl.Enum(SEVERITIES.values())
 
-text, row = pl.col("text"), pl.col("row")
+text, row, timed, trace = map(pl.col, ("text", "row", "timed", "trace"))
+_OPENS_PIECE = pl.col("piece").ne_missing(pl.col("piece").shift())
 
 
 def records(pieces: Sequence[Piece], logs: Sequence[int]) -> pl.DataFrame:
@@ -36,7 +37,7 @@ def records(pieces: Sequence[Piece], logs: Sequence[int]) -> pl.DataFrame:
     """
     frame = lines(pieces).with_row_index("row").pipe(_located, pieces, logs)
     frame = json_records.decoded(frame).pipe(_joined)
-    from_klog, timed = pl.col("letter").is_not_null(), pl.col("month").is_not_null()
+    from_klog, has_time = pl.col("letter").is_not_null(), pl.col("month").is_not_null()
     # Every format becomes `pid caller] message`, so that one stage serves them all.
     bodies = frame["text"].str.slice(HEADER_WIDTH)
     others = frame["letter"].is_null().arg_true()
@@ -54,7 +55,7 @@ def records(pieces: Sequence[Piece], logs: Sequence[int]) -> pl.DataFrame:
     return frame.with_columns(
         format=pl.when(from_klog)
         .then(pl.lit("klog", _FORMAT))
-        .when(timed)
+        .when(has_time)
         .then(pl.lit("json", _FORMAT))
         .otherwise(pl.lit("bare", _FORMAT)),
         severity=pl.coalesce(
@@ -114,11 +115,22 @@ def _joined(frame: pl.DataFrame) -> pl.DataFrame:
     """Append to each record the lines that continue it, and drop blank lines."""
     loose = pl.col("month").is_null()
     near = frame.select("row", "piece", "text", "letter", timed=~loose).filter(
-        ~pl.col("timed") | ~pl.col("timed").shift(-1, fill_value=True)
+        ~timed | ~timed.shift(-1, fill_value=True)
     )
     if near.is_empty():
         return frame
-    near = _owners(near)
+    near = near.with_columns(
+        trace=pl.when(timed | text.str.starts_with("Trace[")).then(text).str.extract(_TRACE_LINE, 0)
+    ).with_columns(
+        owner=_since(timed, row),
+        of_trace=(~timed & (trace == _since(timed, pl.when(timed).then(trace)))).fill_null(False),
+    )
+    # Most records go on only with lines of their own trace, and those need no closer look.
+    doubtful = pl.col("owner").is_in(pl.col("owner").filter(~timed & ~pl.col("of_trace")).implode())
+    near = near.with_columns(doubtful=doubtful)
+    if near["doubtful"].any():
+        looked_at = _owners(near.filter("doubtful"))[near.columns]
+        near = near.filter(~pl.col("doubtful")).merge_sorted(looked_at, "row")
     continuing = near.filter(pl.col("owner") != row)
     tails = continuing.group_by("owner").agg(text.implode()).with_columns(text.list.join(""))
     texts = frame["text"]
@@ -134,47 +146,34 @@ def _joined(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _owners(near: pl.DataFrame) -> pl.DataFrame:
-    """Add `owner`: the row at which each line's record starts. A blank line has none."""
-    timed, anchor, blank = pl.col("timed"), pl.col("anchor"), pl.col("blank")
-    opens_piece = pl.col("piece").ne_missing(pl.col("piece").shift())
-
-    def since(start: pl.Expr, value: pl.Expr) -> pl.Expr:
-        """The value at the last row where `start` held, within the piece."""
-        return value.gather(
-            pl.when(start | opens_piece).then(pl.int_range(pl.len())).forward_fill()
-        )
-
+    """Set `owner`: the row at which each line's record starts. A blank line has none."""
+    anchor, blank, dumps, in_dump = map(pl.col, ("anchor", "blank", "dumps", "in_dump"))
+    of_trace = pl.col("of_trace")
+    open_error = text.str.contains(_OPEN_ERROR) & ~text.str.contains(_ITEM_END)
     near = near.with_columns(
         blank=~text.str.contains(r"\S"),
         anchor=timed | text.str.contains(_OWN_FORM),
-        trace=pl.when(timed | text.str.starts_with("Trace["))
-        .then(text)
-        .str.extract(_TRACE_LINE, 0),
         dumps=pl.col("letter").eq_missing(ord("F")) | text.str.contains(_STACK_FOLLOWS),
-        open_error=text.str.contains(_OPEN_ERROR) & ~text.str.contains(_ITEM_END),
-    ).with_columns(
-        of_trace=(
-            ~timed & (pl.col("trace") == since(timed, pl.when(timed).then("trace")))
-        ).fill_null(False),
-        in_dump=since(anchor | pl.col("dumps"), pl.col("dumps")),
-    )
-    unfinished = pl.col("open_error") & (
-        pl.col("trace").is_not_null() | text.str.contains(r":\s*$")
-    )
-    near = near.with_columns(
-        continues=~anchor
+        unfinished=open_error & (trace.is_not_null() | text.str.contains(r":\s*$")),
+    ).with_columns(in_dump=_since(anchor | dumps, dumps))
+    continues = (
+        ~anchor
         & (
-            pl.col("of_trace")
+            of_trace
             | blank
             | text.str.contains(_CONTINUES)
-            | (pl.col("in_dump") & ~pl.col("dumps"))
-            | (pl.col("dumps") & pl.col("in_dump").shift(fill_value=False))
-            | since(anchor | pl.col("of_trace"), unfinished)
+            | (in_dump & ~dumps)
+            | (dumps & in_dump.shift(fill_value=False))
+            | _since(anchor | of_trace, pl.col("unfinished"))
         )
-        & since(~blank, ~blank).shift(fill_value=False).and_(~opens_piece)
+        & _since(~blank, ~blank).shift(fill_value=False).and_(~_OPENS_PIECE)
     )
-    starts = ~pl.col("continues") & ~blank
-    owner = pl.when("of_trace").then(since(timed, row)).otherwise(pl.when(starts).then(row))
-    empty = text == "\n"
-    near = near.with_columns(owner=since(starts | pl.col("of_trace"), owner))
-    return near.with_columns(pl.when(~empty | pl.col("in_dump")).then("owner"))
+    starts = pl.col("starts")
+    owner = pl.when(of_trace).then("owner").otherwise(pl.when(starts).then(row))
+    owner = pl.when((text != "\n") | in_dump).then(_since(starts | of_trace, owner))
+    return near.with_columns(starts=~continues & ~blank).with_columns(owner=owner)
+
+
+def _since(start: pl.Expr, value: pl.Expr) -> pl.Expr:
+    """The value at the last row where `start` held, within the piece."""
+    return value.gather(pl.when(start | _OPENS_PIECE).then(pl.int_range(pl.len())).forward_fill())

@@ -36,6 +36,7 @@ def traces_and_steps(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     lines = lines.with_columns(line.str.strip_chars(), old=heads["old"].gather(lines["trace"]))
     heads = _with_totals(heads, lines)
     items = pl.concat([_old_steps(lines), _items(lines)], how="diagonal_relaxed")
+    del found, lines  # each is a copy of all the text
     items = with_self_time(items.sort("trace", maintain_order=True), heads)
     charged = items.group_by("trace").agg(charged=pl.col("self_ns").sum())
     traces = heads.join(charged, "trace", "left", maintain_order="left").with_columns(
@@ -48,7 +49,9 @@ def traces_and_steps(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         self_ms=pl.col("self_ns") / 1e6,
         fields=as_maps(trace_fields.entries(items["rest"]), items.height),
     )
-    return TRACES.conform(with_request(traces)), TRACE_STEPS.conform(steps)
+    steps = TRACE_STEPS.conform(steps)
+    del items
+    return TRACES.conform(with_request(traces)), steps
 
 
 def _heads(found: pl.DataFrame) -> pl.DataFrame:
