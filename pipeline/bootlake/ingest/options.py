@@ -20,7 +20,7 @@ class Options:
     tz: str | None = None
     max_file_bytes: int = 16 << 30
     force: bool = False
-    batch_bytes: int = int(__import__("os").environ.get("B", 16)) << 20  # text that is parsed at once; it takes six times this in memory
+    batch_bytes: int = 20 << 20  # text that is parsed at once, in six times as much memory
 
     def __post_init__(self) -> None:
         check_labels(self.labels)

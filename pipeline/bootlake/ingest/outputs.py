@@ -13,7 +13,7 @@ from bootlake.store.manifest import Part
 from bootlake.store.parts import PartWriter
 
 # Traces take a hundred polars calls however few they are, so they are saved up to this size.
-_DERIVE_AT_BYTES = int(__import__("os").environ.get("D", 12)) << 20
+_DERIVE_AT_BYTES = 8 << 20
 
 
 class Output:

@@ -187,7 +187,9 @@ class _Worker:
         finally:
             spill.discard()
 
-    def _write(self, copies: list[Copy], frames: Iterable[pl.DataFrame], large: bool = False) -> None:
+    def _write(
+        self, copies: list[Copy], frames: Iterable[pl.DataFrame], large: bool = False
+    ) -> None:
         if any(copy.run_id in self._written for copy in copies):
             self._close_output()
         for events in frames:

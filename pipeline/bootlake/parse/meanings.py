@@ -62,7 +62,9 @@ def _with_subjects(frame: pl.DataFrame) -> pl.DataFrame:
     found = [
         group.lazy()
         .with_columns(subject=text.str.extract(pattern))
-        .select("index", subject, misfit=~pl.when(subject.is_null()).then(text).str.contains(pattern))
+        .select(
+            "index", subject, misfit=~pl.when(subject.is_null()).then(text).str.contains(pattern)
+        )
         for (name,), group in groups.items()
         if (pattern := _PATTERN_OF_KIND[name])
     ]
