@@ -21,6 +21,7 @@ import psutil
 ROOT = Path(__file__).parent.parent
 WORK = Path(os.environ.get("BENCH_DIR", ROOT / "out" / "bench"))  # fleets are kept here
 BOOTLAKE = (sys.executable, "-m", "bootlake")
+TEN_TIMES = ("--runs", "60000", "--nights", "300")
 _COUNTED = {
     "runs": ("runs", "true"),
     "records": ("events", "true"),
@@ -98,6 +99,14 @@ def ingest(logs: Path, store: Path) -> Cost:
         if (rows := duckdb.execute(sql, [files]).fetchall()[0][0]) != truth[name]:
             sys.exit(f"{store} has {rows} {name}, but the generator wrote {truth[name]}")
     return cost
+
+
+def large_store() -> Path:
+    """A store of 60,000 runs. It is made once."""
+    if not (store := WORK / "large-store").exists():
+        ingest(fleet(*TEN_TIMES), WORK / "store")
+        (WORK / "store").rename(store)
+    return store
 
 
 def size_mb(folder: Path) -> float:

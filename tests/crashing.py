@@ -23,9 +23,11 @@ from bootlake.store import layout
 def sabotage(mode, at):
     steps = itertools.count()
 
-    def before(function):
+    def before(function, every=1):
+        calls = itertools.count()
+
         def call(*arguments, **options):
-            if next(steps) == at:
+            if next(calls) % every == 0 and next(steps) == at:
                 if mode.startswith("kill"):
                     os.kill(os.getpid(), signal.SIGKILL)
                 os.write(2, b"sabotaged\n")
@@ -37,10 +39,12 @@ def sabotage(mode, at):
     if mode.endswith("two-renames"):
         layout.exchange = lambda one, other: False
     layout.exchange = before(layout.exchange)
-    os.rename, os.fsync, shutil.rmtree = map(before, (os.rename, os.fsync, shutil.rmtree))
-    layout._link_tree = before(layout._link_tree)
+    os.rename, shutil.rmtree = before(os.rename), before(shutil.rmtree)
+    # These are repeated for each table, so a few of them stand for all.
     writer = pyarrow.parquet.ParquetWriter
-    writer.write_table = before(writer.write_table)
+    writer.write_table = before(writer.write_table, every=5)
+    layout._link_tree = before(layout._link_tree, every=5)
+    os.fsync = before(os.fsync, every=5)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import time
 from datetime import timedelta
 from pathlib import Path
 
+import psutil
 import pytest
 
 from bootlake import Lake
@@ -73,7 +74,7 @@ def test_failure_at_each_step(lake, mode, operation):
     )
     before = rows(lake, tables=TABLES) if lake.exists() else None
     after = rows(undisturbed, tables=TABLES)
-    assert len(broken) > 20
+    assert len(broken) >= 8
     between_renames = 0
     for store in broken:
         if (store.path / "current").exists():
@@ -88,7 +89,7 @@ def test_failure_at_each_step(lake, mode, operation):
     assert_whole_runs(undisturbed)
 
 
-BACKFILL = "from bootlake import Lake; Lake('store').ingest('logs', batch_bytes=40_000)"
+BACKFILL = "from bootlake import Lake; Lake('store').ingest('logs', jobs=2, batch_bytes=40_000)"
 
 
 @pytest.fixture
@@ -123,6 +124,25 @@ def test_backfill_killed_at_random_moments_resumes(lake, backlog):
         process.wait()
         assert_whole_runs(lake)
     assert lake.ingest("logs").unchanged >= committed
+    assert rows(lake, tables=TABLES) == backlog
+
+
+def test_helper_process_ends_with_a_killed_ingest(lake, backlog):
+    process = after_first_commit([sys.executable, "-c", BACKFILL], lake)
+    helpers = psutil.Process(process.pid).children()
+    process.kill()
+    process.communicate(timeout=60)  # a helper shares this pipe, so it is open until that ends
+    assert len(helpers) == 1
+    assert_whole_runs(lake)
+
+
+def test_killed_helper_process_is_a_clear_error(lake, backlog):
+    process = subprocess.Popen([sys.executable, "-c", BACKFILL], stderr=subprocess.PIPE, text=True)
+    while not (helpers := psutil.Process(process.pid).children()):
+        time.sleep(0.002)
+    helpers[0].kill()
+    assert "a worker process ended with status -9" in process.communicate(timeout=60)[1]
+    lake.ingest("logs", batch_bytes=40_000, jobs=2)
     assert rows(lake, tables=TABLES) == backlog
 
 

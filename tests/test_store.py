@@ -138,7 +138,7 @@ def test_reparse_applies_todays_rules_with_no_raw_log(lake, samples, monkeypatch
         patch.setattr(meanings, "_KIND_OF_PHRASE", {"\0Version: ": "version"})
         lake.ingest(Path("logs").iterdir())
     shutil.rmtree("logs")
-    assert table(lake, "traces").is_empty()
+    assert table(lake, "allocations").is_empty()
     edit_manifest(
         lake, lambda m: [p.update(parser_version=0) for p in m["parts"] if p["parser_version"]]
     )

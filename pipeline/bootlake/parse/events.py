@@ -50,4 +50,4 @@ class EventMaker:
         if len(self._seen):
             is_first &= ~keys.is_in(self._seen.implode())
         self._seen = pl.concat([self._seen, keys.filter(is_first)])
-        return EVENTS.conform(frame.hstack([is_first.alias("is_first")]))
+        return EVENTS.conform(frame.with_columns(is_first=is_first))

@@ -122,7 +122,7 @@ def _headers(buffer: Bytes, at: Positions) -> tuple[Positions, Bytes, Bytes, Pos
     digits = columns - np.uint8(ord("0"))
 
     def two(place: int) -> Bytes:
-        return digits[place] * np.uint8(10) + digits[place + 1]
+        return np.asarray(digits[place] * 10 + digits[place + 1])
 
     month, day, hour = two(1), two(3), two(6)
     valid = ((columns >= _LOWEST) & (columns <= _HIGHEST)).all(axis=0)
@@ -140,4 +140,4 @@ def _json_starts(buffer: Bytes, braces: Positions) -> Positions:
     columns, fits = _windows(buffer, at), np.zeros(len(at), bool)
     for start in _JSON_STARTS:
         fits |= (columns[: len(start)] == np.frombuffer(start, np.uint8)[:, None]).all(axis=0)
-    return at[fits]
+    return np.extract(fits, at)

@@ -3,16 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from xml.etree import ElementTree
 
 import polars as pl
 
 from bootlake.config import FINDINGS, Config
-from bootlake.query import catalogue
+from bootlake.query import catalogue, junit
 from bootlake.query.findings import Finding, NotJudged, outcomes
 from bootlake.query.session import Session
 from bootlake.schema import Row
-from bootlake.terminal import visible
 
 COLUMNS: dict[str, type[pl.DataType] | pl.DataType] = {
     "finding": pl.String,
@@ -79,43 +77,7 @@ class CheckResult:
         return [f"could not judge {', '.join(kinds)}: {why}" for why, kinds in by_reason.items()]
 
     def junit(self) -> bytes:
-        """One test case for each finding, and one for each kind that has none."""
-        suite = ElementTree.Element("testsuite", name="bootlake check")
-
-        def case(
-            kind: str, name: str, result: str | None = None, message: str = "", text: str = ""
-        ) -> None:
-            element = ElementTree.SubElement(
-                suite, "testcase", classname=f"bootlake.{kind}", name=_xml(name)
-            )
-            if result:
-                ElementTree.SubElement(element, result, message=_xml(message)).text = _xml(text)
-
-        for row in self.findings.iter_rows(named=True):
-            name = " ".join(filter(None, [f"{row['finding']}: {row['subject']}", row["cohort"]]))
-            evidence = f"{row['run_name']}, {row['ts']}, {row['path']}:{row['line_number']}"
-            if row["acknowledged"]:
-                case(row["finding"], name, "skipped", f"acknowledged: {row['acknowledged']}")
-            else:
-                case(row["finding"], name, "failure", row["detail"], evidence)
-        for kind in FINDINGS:
-            reasons = [each.reason for each in self.not_judged if each.finding in (kind, "all")]
-            if kind not in self.findings["finding"]:
-                case(
-                    kind, kind, "skipped" if reasons else None, "not judged: " + "; ".join(reasons)
-                )
-        counts = {
-            "tests": str(len(suite)),
-            "failures": str(len(suite.findall("*/failure"))),
-            "errors": "0",
-            "skipped": str(len(suite.findall("*/skipped"))),
-        }
-        suite.attrib |= counts
-        root = ElementTree.Element("testsuites", counts)
-        root.append(suite)
-        ElementTree.indent(root)
-        document: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
-        return document + b"\n"
+        return junit.document(self.findings, self.not_judged)
 
 
 def check(session: Session, config: Config, by: str | None) -> CheckResult:
@@ -133,7 +95,7 @@ def check(session: Session, config: Config, by: str | None) -> CheckResult:
                 )
         for finding, evidence in zip(found, _evidence(own, found), strict=True):
             rows.append(
-                finding._asdict()
+                finding.row()
                 | evidence
                 | {"cohort": cohort, "acknowledged": _reason(finding, config)}
             )
@@ -182,7 +144,3 @@ def _reason(finding: Finding, config: Config) -> str | None:
 
 def _runs(count: int, kind: str) -> str:
     return f"{count:,} {kind} run{'s' * (count != 1)}"
-
-
-def _xml(text: str) -> str:
-    return re.sub("[\ufffe\uffff]", "\ufffd", visible(text))

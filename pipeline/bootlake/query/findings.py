@@ -16,15 +16,17 @@ MIN_BASELINE_RUNS_FOR_MESSAGES = 10
 class Finding(NamedTuple):
     finding: str
     subject: str
-    baseline: float
-    recent: float
-    unit: str  # of those two: `s`, `share` of runs, or `runs`
-    baseline_run_count: int
-    recent_run_count: int
+    values: tuple[float, float]  # of the baseline, and of the recent runs
+    unit: str  # `s`, `share` of runs, or `runs`
+    run_counts: tuple[int, int]  # likewise
     detail: str
     run_id: str
     seq: int | None = None  # the evidence; None for the run's last event
     p_value: float | None = None
+
+    def row(self) -> Row:
+        names = ("baseline", "recent", "baseline_run_count", "recent_run_count")
+        return self._asdict() | dict(zip(names, (*self.values, *self.run_counts), strict=True))
 
 
 class NotJudged(NamedTuple):
@@ -63,7 +65,9 @@ def _too_few(recent: int, baseline: int) -> str:
 def _no_runs(session: Session, baseline: Row) -> Finding:
     count, since = baseline["run_count"], session.selection.recent_from
     detail = f"no run has started since {since:%Y-%m-%d %H:%M} UTC; is log collection broken?"
-    return Finding("no_runs", "runs", count, 0, "runs", count, 0, detail, baseline["last_run_id"])
+    return Finding(
+        "no_runs", "runs", (count, 0), "runs", (count, 0), detail, baseline["last_run_id"]
+    )
 
 
 def _fatal(baseline: Row, recent: Row) -> Iterator[Outcome]:
@@ -75,18 +79,9 @@ def _fatal(baseline: Row, recent: Row) -> Iterator[Outcome]:
         detail = (
             f"{bad} of {count} recent runs ended fatally, against {bad_before} of {count_before}"
         )
-        shares = bad_before / count_before, bad / count
+        shares, counts = (bad_before / count_before, bad / count), (count_before, count)
         yield Finding(
-            "fatal",
-            "runs",
-            *shares,
-            "share",
-            count_before,
-            count,
-            detail,
-            recent["fatal_run_id"],
-            None,
-            p,
+            "fatal", "runs", shares, "share", counts, detail, recent["fatal_run_id"], p_value=p
         )
 
 
@@ -115,18 +110,9 @@ def _missing(session: Session, baseline: Row, recent: Row) -> Iterator[Outcome]:
                 f"{reached} of {count} recent runs reached {row['subject']}, "
                 f"against {before} of {count_before}"
             )
-            shares = before / count_before, reached / count
+            shares, counts = (before / count_before, reached / count), (count_before, count)
             yield Finding(
-                "missing",
-                row["subject"],
-                *shares,
-                "share",
-                count_before,
-                count,
-                detail,
-                row["run_id"],
-                None,
-                p,
+                "missing", row["subject"], shares, "share", counts, detail, row["run_id"], p_value=p
             )
 
 
@@ -149,18 +135,9 @@ def _slower(session: Session) -> Iterator[Outcome]:
         if p < ALPHA and large:
             growth = f" (+{now / before - 1:.0%})" if before else ""
             detail = f"{row['subject']} takes {now:.1f} s, against {before:.1f} s{growth}"
+            example = row["run_id"], row["seq"]
             yield Finding(
-                "slower",
-                row["subject"],
-                before,
-                now,
-                "s",
-                counts[1],
-                counts[0],
-                detail,
-                row["run_id"],
-                row["seq"],
-                p,
+                "slower", row["subject"], (before, now), "s", counts[::-1], detail, *example, p
             )
     if unjudged:
         names = ", ".join(row["subject"] for row in unjudged)
@@ -181,18 +158,8 @@ def _new_messages(session: Session, baseline: int, recent: int) -> Iterator[Outc
             f"{count} of {recent} recent runs print a new {row['severity']} message: "
             f"{template[:200]}"
         )
-        yield Finding(
-            "new_message",
-            template,
-            0,
-            count,
-            "runs",
-            baseline,
-            recent,
-            detail,
-            row["run_id"],
-            row["seq"],
-        )
+        counts, example = (baseline, recent), (row["run_id"], row["seq"])
+        yield Finding("new_message", template, (0, count), "runs", counts, detail, *example)
 
 
 def _over_budget(session: Session, budgets: Mapping[str, float]) -> Iterator[Outcome]:
@@ -206,15 +173,5 @@ def _over_budget(session: Session, budgets: Mapping[str, float]) -> Iterator[Out
                 f"{row['over_count']} of {count} recent runs reached {name} after its budget of "
                 f"{limit:g} s, the slowest at {row['worst_s']:.1f} s"
             )
-            yield Finding(
-                "budget",
-                name,
-                limit,
-                row["worst_s"],
-                "s",
-                row["baseline_count"],
-                count,
-                detail,
-                row["run_id"],
-                row["seq"],
-            )
+            counts, example = (row["baseline_count"], count), (row["run_id"], row["seq"])
+            yield Finding("budget", name, (limit, row["worst_s"]), "s", counts, detail, *example)
