@@ -127,20 +127,20 @@ def test_backfill_killed_at_random_moments_resumes(lake, backlog):
     assert rows(lake, tables=TABLES) == backlog
 
 
-def test_helper_process_ends_with_a_killed_ingest(lake, backlog):
+def test_child_process_ends_with_a_killed_ingest(lake, backlog):
     process = after_first_commit([sys.executable, "-c", BACKFILL], lake)
-    helpers = psutil.Process(process.pid).children()
+    children = psutil.Process(process.pid).children()
     process.kill()
-    process.communicate(timeout=60)  # a helper shares this pipe, so it is open until that ends
-    assert len(helpers) == 1
+    process.communicate(timeout=60)  # a child shares this pipe, so it is open until that ends
+    assert len(children) == 1
     assert_whole_runs(lake)
 
 
-def test_killed_helper_process_is_a_clear_error(lake, backlog):
+def test_killed_child_process_is_a_clear_error(lake, backlog):
     process = subprocess.Popen([sys.executable, "-c", BACKFILL], stderr=subprocess.PIPE, text=True)
-    while not (helpers := psutil.Process(process.pid).children()):
+    while not (children := psutil.Process(process.pid).children()):
         time.sleep(0.002)
-    helpers[0].kill()
+    children[0].kill()
     assert "a worker process ended with status -9" in process.communicate(timeout=60)[1]
     lake.ingest("logs", batch_bytes=40_000, jobs=2)
     assert rows(lake, tables=TABLES) == backlog

@@ -10,7 +10,7 @@ from threading import Event, Lock
 from typing import NamedTuple
 
 from bootlake.errors import BootlakeError, cause
-from bootlake.ingest.helper import Helper
+from bootlake.ingest.child import Child
 from bootlake.ingest.tasks import Staged, Task
 
 _CONNECT_TIMEOUT_S = 5
@@ -43,13 +43,13 @@ class Workers(NamedTuple):
 
 @contextmanager
 def local(jobs: int | None) -> Iterator[Workers]:
-    """This process is the first worker. A helper process starts for each task beside it.
+    """This process is the first worker. A child process starts for each task beside it.
 
     Threads alone would queue for Python's global lock, which a task holds 40% of its time.
     """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     size, stop, starting = jobs or min(cores or 1, _MAX_DEFAULT_JOBS), Event(), Lock()
-    helpers: list[Helper] = []
+    children: list[Child] = []
 
     def here(task: Task) -> Staged:
         from bootlake.ingest.worker import run_task  # late: an ingest may have nothing to parse
@@ -58,20 +58,20 @@ def local(jobs: int | None) -> Iterator[Workers]:
 
     idle: list[Callable[[Task], Staged]] = [here]
 
-    def add_helper() -> None:
-        helpers.append(Helper())
-        idle.append(helpers[-1].run)
+    def add_child() -> None:
+        children.append(Child())
+        idle.append(children[-1].run)
 
     def warm_up() -> None:
-        if size > 1 and not helpers:
-            add_helper()
+        if size > 1 and not children:
+            add_child()
 
     def run(task: Task) -> Staged:
         with starting:
             if stop.is_set():
                 raise CancelledError
             if not idle:
-                add_helper()
+                add_child()
             worker = idle.pop(0)
         try:
             return worker(task)
@@ -84,11 +84,11 @@ def local(jobs: int | None) -> Iterator[Workers]:
         finally:
             with starting:
                 stop.set()
-            for helper in helpers:
-                helper.kill()
+            for child in children:
+                child.kill()
             pool.shutdown()
-            for helper in helpers:
-                helper.close()
+            for child in children:
+                child.close()
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from bootlake.store.layout import Layout
 from bootlake.store.transaction import Notify, writing
 
 Progress = Callable[[int, int], None]  # done, of a total
-_MANY_FILES = 500  # from here a helper loads its libraries while the search goes on
+_MANY_FILES = 500  # from here a child loads its libraries while the search goes on
 
 
 def ingest(

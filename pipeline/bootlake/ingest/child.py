@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from bootlake.ingest.tasks import Staged, Task
 
 
-class Helper:
+class Child:
     def __init__(self) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
