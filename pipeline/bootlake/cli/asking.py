@@ -68,7 +68,7 @@ def export(
     runs: Runs,
     place: Place,
 ) -> None:
-    """Write every query as DIR/<name>.csv."""
+    """Write every query as DIR/NAME.csv."""
     written = place.lake().export(folder, **runs.filters)
     printing.remark(f"wrote {len(written)} CSV files to {folder}")
 
