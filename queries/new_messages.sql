@@ -20,7 +20,10 @@ WITH new_templates AS MATERIALIZED (
         count(*) AS event_count,
         count(DISTINCT complaints.run_id) AS run_count,
         min(complaints.ts) AS first_at,
-        min((runs.started_at, runs.run_id, complaints.seq, runs.run_name)) AS earliest
+        min((
+            runs.started_at, runs.run_id, complaints.seq,
+            runs.run_name, complaints.source_id, complaints.line_number
+        )) AS earliest
     FROM complaints
     INNER JOIN runs ON complaints.run_id = runs.run_id
     WHERE
@@ -36,11 +39,11 @@ SELECT
     found.event_count,
     found.run_count,
     found.first_at,
-    places.run_id,
+    found.earliest[2] AS run_id,
     found.earliest[4] AS run_name,
-    places.path,
-    places.line_number,
-    places.seq
+    stored_sources.path,
+    found.earliest[6] AS line_number,
+    found.earliest[3] AS seq
 FROM new_templates AS found
-INNER JOIN places ON found.earliest[2] = places.run_id AND found.earliest[3] = places.seq
+INNER JOIN stored_sources ON found.earliest[5] = stored_sources.source_id
 ORDER BY found.run_count DESC, found.event_count DESC, found.template ASC

@@ -20,7 +20,7 @@ WITH totals AS MATERIALIZED (
         count(DISTINCT run_id) AS run_count,
         min(ts) AS first_at,
         max(ts) AS last_at,
-        max((coalesce(ts, '1970-01-01'), run_id, seq)) AS latest
+        max((coalesce(ts, '1970-01-01'), run_id, seq, source_id, line_number)) AS latest
     FROM complaints
     GROUP BY template
     ORDER BY run_count DESC, event_count DESC, template ASC
@@ -36,9 +36,9 @@ SELECT
     totals.last_at,
     runs.run_id,
     runs.run_name,
-    places.path,
-    places.line_number
+    stored_sources.path,
+    totals.latest[5] AS line_number
 FROM totals
 INNER JOIN runs ON totals.latest[2] = runs.run_id
-INNER JOIN places ON totals.latest[2] = places.run_id AND totals.latest[3] = places.seq
+INNER JOIN stored_sources ON totals.latest[4] = stored_sources.source_id
 ORDER BY totals.run_count DESC, totals.event_count DESC, totals.template ASC

@@ -35,7 +35,7 @@ SELECT
     slowest.audit_id,
     places.path,
     places.line_number
-FROM slowest
+FROM places
+INNER JOIN slowest ON places.run_id = slowest.run_id AND places.seq = slowest.seq
 INNER JOIN runs ON slowest.run_id = runs.run_id
-INNER JOIN places ON slowest.run_id = places.run_id AND slowest.seq = places.seq
 ORDER BY slowest.duration_ms DESC, slowest.run_id ASC, slowest.seq ASC

@@ -28,6 +28,6 @@ SELECT
     coalesce(places.ts, wanted.ended_at) AS ts,
     places.path,
     places.line_number
-FROM wanted
-INNER JOIN places ON wanted.run_id = places.run_id AND wanted.seq = places.seq
+FROM places
+INNER JOIN wanted ON places.run_id = wanted.run_id AND places.seq = wanted.seq
 ORDER BY wanted.place

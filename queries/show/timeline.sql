@@ -7,16 +7,8 @@
 -- column fleet_p50_s: for a milestone, the median of all bootstraps
 -- column fleet_p95_s: their 95th percentile
 -- column seq: the event
-WITH chosen AS MATERIALIZED (
-    SELECT
-        run_id,
-        started_at
-    FROM runs
-    WHERE list_contains($run_ids, run_id)
-),
-
 -- A message is unusual when under half of the other runs print it.
-usual AS (
+WITH usual AS (
     SELECT template
     FROM complaints
     GROUP BY template
@@ -77,13 +69,14 @@ happenings AS (
 )
 
 SELECT
-    chosen.run_id,
-    (epoch_us(happenings.ts) - epoch_us(chosen.started_at)) / 1e6 AS elapsed_s,
+    runs.run_id,
+    (epoch_us(happenings.ts) - epoch_us(runs.started_at)) / 1e6 AS elapsed_s,
     happenings.what,
     happenings.detail,
     happenings.p50_s AS fleet_p50_s,
     happenings.p95_s AS fleet_p95_s,
     happenings.seq
 FROM happenings
-INNER JOIN chosen ON happenings.run_id = chosen.run_id
-ORDER BY chosen.run_id, happenings.seq, happenings.p50_s, happenings.detail
+INNER JOIN runs ON happenings.run_id = runs.run_id
+WHERE list_contains($run_ids, happenings.run_id)
+ORDER BY runs.run_id, happenings.seq, happenings.p50_s, happenings.detail

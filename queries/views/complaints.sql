@@ -5,14 +5,17 @@
 -- column severity: its severity
 -- column kind: its kind
 -- column template: its template
--- cached
+-- column source_id: its file
+-- column line_number: its line
 SELECT
     run_id,
     seq,
     ts,
     if(severity = 'info', 'warning', severity) AS severity,
     kind,
-    template
+    template,
+    source_id,
+    line_number
 FROM events
 WHERE
     kind NOT IN (

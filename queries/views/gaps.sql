@@ -4,18 +4,34 @@
 -- column is_missed: true if it ended fatally or logged long enough; else merely unobserved
 -- column p50_s: when the others reach it
 -- column p95_s: the 95th percentile of that
+WITH expected AS MATERIALIZED (
+    SELECT
+        *,
+        row_number() OVER () AS place
+    FROM milestone_stats
+    WHERE is_expected AND milestone NOT LIKE 'resource:%'
+),
+
+arrived AS (
+    SELECT
+        landmarks.run_id,
+        list(expected.place) AS places
+    FROM landmarks
+    INNER JOIN expected ON landmarks.milestone = expected.milestone
+    GROUP BY landmarks.run_id
+)
+
 SELECT
     bootstraps.run_id,
-    stats.milestone,
-    bootstraps.end_kind = 'fatal' OR bootstraps.logged_s > stats.overdue_s AS is_missed,
-    stats.p50_s,
-    stats.p95_s
-FROM milestone_stats AS stats
-INNER JOIN bootstraps ON stats.since_minor <= bootstraps.minor_version
-ANTI JOIN landmarks
-    ON bootstraps.run_id = landmarks.run_id AND stats.milestone = landmarks.milestone
+    expected.milestone,
+    bootstraps.end_kind = 'fatal' OR bootstraps.logged_s > expected.overdue_s AS is_missed,
+    expected.p50_s,
+    expected.p95_s
+FROM bootstraps
+LEFT JOIN arrived ON bootstraps.run_id = arrived.run_id
+CROSS JOIN expected
 WHERE
-    stats.is_expected
-    AND stats.milestone NOT LIKE 'resource:%'
+    bootstraps.minor_version >= expected.since_minor
+    AND NOT coalesce(list_contains(arrived.places, expected.place), FALSE)
     -- A late add-on that few logs are long enough to show would list every run.
-    AND (is_missed OR stats.unobserved <= stats.reached)
+    AND (is_missed OR expected.unobserved <= expected.reached)

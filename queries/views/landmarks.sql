@@ -11,8 +11,18 @@ WITH serving AS (
         run_id,
         min(seq) AS seq
     FROM stored_events
-    WHERE is_first AND kind = 'serving'
+    WHERE kind = 'serving'
     GROUP BY run_id
+),
+
+-- Joined first, so that the events meet one join and not two: that halves the time.
+origins AS MATERIALIZED (
+    SELECT
+        runs.run_id,
+        epoch_us(runs.started_at) AS started_us,
+        serving.seq AS serving_seq
+    FROM runs
+    LEFT JOIN serving ON runs.run_id = serving.run_id
 )
 
 SELECT
@@ -25,16 +35,17 @@ SELECT
     END AS milestone,
     events.seq,
     events.ts,
-    events.elapsed_s
-FROM events
-LEFT JOIN serving ON events.run_id = serving.run_id
+    (epoch_us(events.ts) - origins.started_us) / 1e6 AS elapsed_s
+FROM stored_events AS events
+INNER JOIN origins ON events.run_id = origins.run_id
 WHERE
     events.is_first
     AND events.ts IS NOT NULL
     AND events.kind IN ('serving', 'priority_classes_ready', 'ip_allocated', 'group_version_added')
     AND CASE events.kind
-        WHEN 'serving' THEN events.seq = serving.seq
+        WHEN 'serving' THEN events.seq = origins.serving_seq
         -- The built-in groups come before the server listens.
-        WHEN 'group_version_added' THEN events.seq > serving.seq AND events.subject IS NOT NULL
+        WHEN 'group_version_added'
+            THEN events.seq > origins.serving_seq AND events.subject IS NOT NULL
         ELSE TRUE
     END

@@ -57,17 +57,13 @@ thresholds AS (
     SELECT DISTINCT minor_version FROM logged_since
 ),
 
-able AS (
+able AS MATERIALIZED (
     SELECT
         thresholds.minor_version AS since_minor,
         bootstraps.logged_s,
-        count(*) OVER whole - count(*) OVER shorter AS long_count,
-        count(*) FILTER (bootstraps.end_kind = 'fatal') OVER shorter AS died_count
+        bootstraps.end_kind = 'fatal' AS is_fatal
     FROM bootstraps
     INNER JOIN thresholds ON bootstraps.minor_version >= thresholds.minor_version
-    WINDOW
-        whole AS (PARTITION BY thresholds.minor_version),
-        shorter AS (PARTITION BY thresholds.minor_version ORDER BY bootstraps.logged_s)
 ),
 
 able_counts AS (
@@ -78,16 +74,41 @@ able_counts AS (
     GROUP BY since_minor
 ),
 
+-- Runs and limits in one order of length, with a count of the runs up to each.
+lengths AS (
+    SELECT * FROM able
+    UNION ALL BY NAME
+    SELECT
+        since_minor,
+        overdue_s AS logged_s,
+        milestone
+    FROM times
+),
+
+shorter AS (
+    SELECT
+        milestone,
+        count(is_fatal) OVER up_to AS run_count,
+        count(nullif(is_fatal, FALSE)) OVER up_to AS died_count
+    FROM lengths
+    WINDOW
+        up_to AS (
+            PARTITION BY since_minor
+            ORDER BY logged_s, milestone NULLS FIRST ROWS UNBOUNDED PRECEDING
+        )
+    QUALIFY milestone IS NOT NULL
+),
+
 lacking AS (
     SELECT
         times.*,
-        coalesce(able.long_count, able_counts.run_count, 0)
+        coalesce(able_counts.run_count, 0) - shorter.run_count
         - coalesce(arrived.long_count, 0) AS overdue_count,
-        coalesce(able.died_count, 0) - coalesce(arrived.died_count, 0) AS died_count,
+        shorter.died_count - coalesce(arrived.died_count, 0) AS died_count,
         times.reached >= 3 AND 5 * times.reached >= 4 * (times.reached + overdue_count)
             AS is_expected
     FROM times
-    ASOF LEFT JOIN able ON times.since_minor = able.since_minor AND times.overdue_s >= able.logged_s
+    INNER JOIN shorter ON times.milestone = shorter.milestone
     LEFT JOIN able_counts ON times.since_minor = able_counts.since_minor
     LEFT JOIN arrived ON times.milestone = arrived.milestone
 )

@@ -8,7 +8,6 @@
 --   `unreachable`, `server error` or `other`
 -- column namespace: the namespace of its Service; NULL for a webhook that is called by URL
 -- column service: the name of that Service
--- cached
 WITH calls AS (
     SELECT
         run_id,

@@ -8,14 +8,18 @@
 -- column service: `<namespace>/<name>`
 -- column offset_s: seconds after the address was given; negative before; NULL if none was
 -- cached
-WITH given AS MATERIALIZED (
+WITH failures AS MATERIALIZED (
+    SELECT * FROM webhook_failures
+),
+
+given AS MATERIALIZED (
     SELECT
         allocations.run_id,
         allocations.namespace,
         allocations.service,
         list(epoch_us(allocations.ts)) AS times
     FROM allocations
-    SEMI JOIN webhook_failures AS failures
+    SEMI JOIN failures
         ON
             allocations.run_id = failures.run_id
             AND allocations.namespace = failures.namespace
@@ -28,7 +32,7 @@ offsets AS (
         failures.*,
         given.times,
         epoch_us(failures.ts) AS failed_us
-    FROM webhook_failures AS failures
+    FROM failures
     LEFT JOIN given
         ON
             failures.run_id = given.run_id

@@ -13,7 +13,7 @@ from bootlake.read.sidecars import Build
 from bootlake.read.streams import NOT_AN_APISERVER, Member, Stream
 from bootlake.schema import Row, make_id
 
-_UNKNOWN_WRAPPER = "lines hold a klog record behind text that is no known wrapper"
+_UNKNOWN_WRAPPER = "klog records stand behind text that is no known wrapper, on {} line(s)"
 
 
 @dataclass(slots=True)
@@ -72,7 +72,7 @@ def judged(
     found = [(log, run) for log in wanted for run in runs(logs[log], log, outside)]
     notes = [*build.notes, *{note for _, run in found for note in run.dates.notes}]
     if hidden:
-        notes.append(f"{hidden} {_UNKNOWN_WRAPPER}; they are kept as bare events")
+        notes.append(f"{_UNKNOWN_WRAPPER.format(hidden)}; they are kept as bare events")
     if left_out := sum(s.rows for log in logs if log not in wanted for s in logs[log]):
         notes.append(f"{left_out} records of other programs are left out")
     if any(run.ends_cut for _, run in found):
@@ -105,7 +105,7 @@ def _without_runs(stream: Stream, logs: dict[Log, list[Segment]], hidden: int) -
     entry, last = stream.entry, stream.members[-1]
     start = last.first_line.decode(errors="replace")
     if hidden:
-        reason = f"{hidden} {_UNKNOWN_WRAPPER}; export the log as plain text"
+        reason = f"{_UNKNOWN_WRAPPER.format(hidden)}; export the log as plain text"
     elif any(segment.timed_count for own in logs.values() for segment in own):
         stream.skipped = NOT_AN_APISERVER
         return unread(stream)

@@ -115,8 +115,9 @@ class Session:
             return self.sql(query.sql)
         if not given and query.name in self._results:
             return self._results[query.name]
-        self._make(query.reads, cache=True)
-        frame = self._fetch(query.sql)
+        with self._joins_as_written():
+            self._make(query.reads, cache=True)
+            frame = self._fetch(query.sql)
         # Sums of floats differ in their last bits from one run of a query to the next.
         frame = frame.with_columns(
             pl.col(name).round(6 if name.endswith(("_s", "_ms")) else 12)
@@ -219,6 +220,18 @@ class Session:
             result = self.connection.execute(text, values)
             while rows := result.fetchmany(10_000):
                 yield rows
+
+    @contextmanager
+    def _joins_as_written(self) -> Iterator[None]:
+        """Our SQL has the small side of each join on the right, where DuckDB builds its table.
+
+        Left to guess how few events a filter leaves, it builds on millions, in gigabytes.
+        """
+        self.connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+        try:
+            yield
+        finally:
+            self.connection.execute("RESET disabled_optimizers")
 
     def _set(self, name: str, value: object, sql_type: str = "ANY") -> None:
         cast = "" if sql_type == "ANY" else f"::{sql_type}"
