@@ -16,6 +16,9 @@ _BOMS = (
 _WIDE = re.compile(rb"(?:[\t-~]\0){8}|(\0[\t-~]){8}")
 _COLOUR = re.compile(rb"\x1b\[[0-9;:]*[mK]")
 _LINE_END = re.compile(rb"\r+\n|\r(?=%b|Trace\[|\Z)" % HEADER.encode())
+_NO_BREAK_SPACE = "\u00a0".encode()
+# No server prints one in a header or before a trace's item. In a message, it can be meant.
+_FROM_A_WEB_PAGE = re.compile(rb"(?::\d\d\.\d{6}|Trace\[\d+\]:) *" + _NO_BREAK_SPACE)
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -69,7 +72,11 @@ def tidy(text: bytes) -> bytes:
         only_cr = text.count(b"\r") > 4 * text.count(b"\n")
         text = _LINE_END.sub(b"\n", text)
         text = text.replace(b"\r", b"\n") if only_cr else text
-    return text if text.isascii() else text.replace(codecs.BOM_UTF8, b"")
+    if text.isascii():
+        return text
+    if _NO_BREAK_SPACE in text and _FROM_A_WEB_PAGE.search(text):
+        text = text.replace(_NO_BREAK_SPACE, b" ")
+    return text.replace(codecs.BOM_UTF8, b"")
 
 
 def _wide_encoding(head: bytes) -> str | None:
