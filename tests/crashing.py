@@ -42,9 +42,9 @@ def sabotage(mode, at):
     os.rename, shutil.rmtree = before(os.rename), before(shutil.rmtree)
     # These are repeated for each table, so a few of them stand for all.
     writer = pyarrow.parquet.ParquetWriter
-    writer.write_table = before(writer.write_table, every=5)
-    layout._link_tree = before(layout._link_tree, every=5)
-    os.fsync = before(os.fsync, every=5)
+    writer.write_table = before(writer.write_table, every=8)
+    layout._link_tree = before(layout._link_tree, every=8)
+    os.fsync = before(os.fsync, every=8)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """`check`, on generated fleets in which one known thing changes."""
 
 import math
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -19,8 +20,6 @@ PHASE = "service:kube-system/kube-dns -> group:cilium.io"
 
 
 def night(lake, change, folder="logs", seed=1, **options):
-    from pathlib import Path
-
     scenarios.write_fleet(Path(folder), seed, 8, 20, change)
     lake.ingest(folder, **options)
     return lake
@@ -47,6 +46,15 @@ def test_names_what_changed_and_nothing_else(lake, change, expected):
     result = night(lake, change).check(until=UNTIL)
     assert found(result) == expected
     assert result.findings["path"].null_count() == 0
+
+
+def test_phase_that_stays_slow_is_no_finding_but_is_in_the_verdict(lake):
+    scenarios.write_fleet(Path("logs"), 2, 15, 20, Change(day=12, slower={"group:cilium.io": 1.5}))
+    lake.ingest("logs")
+    assert found(lake.check(until="2026-03-13")) == [("slower", PHASE)]
+    later = lake.check(until="2026-03-15")
+    assert later.ok and "1 phase is still slow" in later.verdict
+    assert PHASE in later.remarks[0]
 
 
 def test_more_fatal_ends():

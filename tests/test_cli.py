@@ -192,3 +192,8 @@ def test_show_fits_80_columns(samples):
     assert all(
         any(word in line for line in lines) for word in ("STALL 4 requests", "WEBHOOK", "ERROR")
     )
+
+
+def test_filter_that_leaves_no_run_says_so(samples):
+    done = bootlake("query", "overview", "--where", "version=1.99", "--store", samples.path)
+    assert done.returncode == 0 and "no run fits" in done.stderr

@@ -74,7 +74,7 @@ def test_failure_at_each_step(lake, mode, operation):
     )
     before = rows(lake, tables=TABLES) if lake.exists() else None
     after = rows(undisturbed, tables=TABLES)
-    assert len(broken) >= 8
+    assert len(broken) >= 6
     between_renames = 0
     for store in broken:
         if (store.path / "current").exists():

@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 
 from bootlake import Lake
-from logs import SERVING, flattened, log, recording, sample, write
+from logs import SERVING, flattened, log, recording, request, sample, write
 from stores import bootlake, content, ingested, table
 from wrapping import WRAPPERS, cri, each_line, tar, zipped
 
@@ -182,9 +182,57 @@ def test_fragment():
     assert (run["start_kind"], run["version"], run["traces_logged"]) == ("fragment", None, None)
 
 
+@pytest.mark.parametrize(
+    "other", [{"pid": 2}, {"start": datetime(2026, 3, 1)}], ids=["pid", "date"]
+)
+def test_records_of_another_server_are_a_fragment(other):
+    text = log((1, SERVING), (2, request(600))) + log((3, request(700)), version=None, **other)
+    runs = table(ingested(text), "runs").sort("event_count")
+    assert runs.select("start_kind", "event_count").rows() == [("fragment", 1), ("unknown", 5)]
+
+
+def test_program_that_wraps_the_server_does_not_end_its_run():
+    between = log((2, "Received signal terminated. Forwarding to sub-process"), version=None)
+    text = log((1, SERVING), pid=18) + between + log((3, request(700)), version=None, pid=18)
+    assert sizes(ingested(text)) == [6]
+
+
+def test_clock_that_steps_back_is_a_warning(lake):
+    summary = lake.ingest(write("a.log", log((60, "a"), (59, "a race"), (19, "b"))))
+    assert summary.added == 1 and "clock steps back by 40 s" in summary.warnings[0][1]
+    assert lake.ingest(write("b.log", log((60, "a"), (59, "a race"), pid=2))).warnings == []
+
+
+@pytest.mark.parametrize("name", ["v1.20.3-json", "v1.30.3-json"])
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "2026-12-25T09:59:20.123456789Z ",
+        "[pod/a/kube-apiserver] 2026-12-25T09:59:20.123456789Z ",
+        "2026-12-25T09:59:20+0000 n1 kube-apiserver[812]: ",
+        "2026-12-25T09:59:20+0000 n1 kube-apiserver: ",
+        "2026-12-25T09:59:20.123456789Z stderr F ",
+        "[2026-12-25T09:59:20.123Z] ",
+    ],
+)
+def test_json_log_behind_a_prefix(name, prefix):
+    text = recording(name)
+    wrapped = ingested("".join(prefix + line for line in lines(text)))
+    assert content(wrapped)["events"] == content(ingested(text))["events"]
+
+
+def test_log_in_an_unknown_wrapper_is_listed_whatever_its_name(lake):
+    write("logs/a.log", log())
+    write("logs/export.csv", "".join(f'1,"{line.strip()}"\n' for line in lines(sample(2))))
+    lake.ingest("logs")
+    assert "no known wrapper" in lake.query("ingest_problems")["reason"].item()
+
+
 SAVED = {
     "title": lambda text: "API server log\n\n" + text,
     "prompt": lambda text: f"$ kubectl logs kube-apiserver-n1\n{text}\n$ ",
+    "no-break spaces": lambda text: text.replace(" ", "\u00a0"),
+    "web page": lambda text: text.replace("  ", " \u00a0"),
     "fence": lambda text: f"```\n{text}\n```\n",
     "double spacing": lambda text: "\n\n" + text.replace("\n", "\n\n") + "\n\n",
     "trailing spaces": lambda text: text.replace("\n", "  \n"),

@@ -137,12 +137,12 @@ def test_every_line_is_in_exactly_one_event(lines):
     lines = [line for line in lines if not line.startswith('{"ts"') and "Version: " not in line]
     text = log() + "\n".join(lines)
     lake = ingested(text)
-    printed = "".join(lake.cat("input.log"))
+    printed = "".join(block for run in table(lake, "runs")["run_id"] for block in lake.cat(run))
     assert sorted(map(str.split, filter(str.strip, printed.split("\n")))) == sorted(
         map(str.split, filter(str.strip, text.split("\n")))
     )
     starts = [number for number, line in enumerate(text.split("\n"), 1) if HEADER.match(line)]
-    assert table(lake, "events").filter(format="klog")["line_number"].to_list() == starts
+    assert sorted(table(lake, "events").filter(format="klog")["line_number"]) == starts
 
 
 @st.composite

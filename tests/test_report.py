@@ -26,7 +26,7 @@ def opened(browser, html):
     """The page, once it has shown that it asks for nothing, logs nothing, and fits a phone."""
     page, noise = browser.new_page(viewport={"width": 400, "height": 800}), []
     for event in ("request", "console", "pageerror", "dialog"):
-        page.on(event, noise.append)
+        page.on(event, lambda what: noise.append(what))
     url = write("report.html", html).resolve().as_uri()
     page.goto(url, wait_until="load")
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")

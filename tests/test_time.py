@@ -124,6 +124,12 @@ def test_console_that_prints_a_log_later_gives_no_zone():
     assert run(ingested(text)) == (datetime(2026, 12, 25, 10), "wrapper", 0)
 
 
+@pytest.mark.parametrize("printed", ["10:30:02", "11:00:30"])
+def test_console_that_prints_a_short_log_later_gives_no_zone(printed):
+    later = each_line(lambda line, _: f"2026-12-25T{printed}Z {line}")
+    assert run(ingested(later(log(start=datetime(2026, 12, 25, 10)))))[2] == 0
+
+
 def test_json_log_needs_no_option():
     assert run(ingested(recording("v1.30.3-json")))[:2] == (
         datetime(2026, 12, 25, 9, 59, 15, 552597),

@@ -46,13 +46,13 @@ def source_row(member: Member, status: str, reason: str | None) -> Row:
     }
 
 
-def unread(stream: Stream) -> Verdict:
+def unread(stream: Stream, *, listed: bool = False) -> Verdict:
     """The verdict on a stream that was skipped or has failed."""
     entry = stream.entry
     theirs = not entry.named and names.path_is_apiserver(entry.path) is False
     if stream.failed and not theirs:
         return Verdict([source_row(member, "failed", stream.failed) for member in stream.members])
-    listed = stream.trusted or "apiserver" in entry.name.lower()
+    listed = listed or stream.trusted or "apiserver" in entry.name.lower()
     rows = [
         source_row(m, "skipped", stream.skipped or stream.failed) for m in stream.members if listed
     ]
@@ -77,6 +77,11 @@ def judged(
         notes.append(f"{left_out} records of other programs are left out")
     if any(run.ends_cut for _, run in found):
         notes.append("a run's last record is cut off")
+    if step_s := max(run.steps_back_s for _, run in found):
+        notes.append(
+            f"a run's clock steps back by {step_s:.0f} s: its records may be repeated, or of two "
+            "servers, or its durations wrong"
+        )
     rows = []
     for member in stream.members:
         own = member.notes + (notes if member is stream.members[-1] else [])
@@ -128,7 +133,7 @@ def _without_runs(stream: Stream, logs: dict[Log, list[Segment]], hidden: int) -
         stream.failed = reason
     else:
         stream.skipped = reason
-    return unread(stream)
+    return unread(stream, listed=bool(hidden))
 
 
 def _copy(

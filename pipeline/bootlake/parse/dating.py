@@ -14,8 +14,9 @@ from bootlake.parse.segments import ZONE_STEP_S, Segment
 
 _EPOCH = datetime(1970, 1, 1)
 _MARCH_US = 60 * DAY_US
-_MAX_LAG_S = 45  # between a record and a wrapper's time that is to show the zone
-_MAX_ZONE_S = 14 * 3600
+_MAX_LAG_S = 10  # between a record and a wrapper's time that is to show the zone
+_ODD_HOURS = (-9.5, -3.5, -2.5, 3.5, 4.5, 5.5, 5.75, 6.5, 8.75, 9.5, 10.5, 12.75, 13.75)
+_ZONES_S = {int(hours * 3600) for hours in (*range(-12, 15), *_ODD_HOURS)}
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 _OLD_START = re.compile(r"\(started: ([12]\d{3}-\d\d-\d\d \d\d:\d\d:\d\d)\S* ([+-]\d{4}) [^(]*$")
 _NEW_START = re.compile(r"\((\d\d)-(\w{3})-([12]\d{3}) (\d\d):(\d\d):(\d\d)\.\d+\) *$")
@@ -173,7 +174,7 @@ def _trace_start(trace: str) -> tuple[datetime | None, int | None]:
 
 def _zone(ahead_us: int, tolerance_s: float) -> int | None:
     zone = round(ahead_us / 1e6 / ZONE_STEP_S) * ZONE_STEP_S
-    return zone if abs(ahead_us / 1e6 - zone) <= tolerance_s and abs(zone) <= _MAX_ZONE_S else None
+    return zone if abs(ahead_us / 1e6 - zone) <= tolerance_s and zone in _ZONES_S else None
 
 
 def _since_epoch(moment: datetime) -> int:

@@ -1,18 +1,20 @@
 """Group the segments of one log into runs, and give each its id and dates."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import groupby, islice, pairwise
 
 from bootlake.klog import Hints, Log
 from bootlake.parse.dating import Dates, dates
-from bootlake.parse.lines import LEAP_YEAR
+from bootlake.parse.lines import DAY_US, LEAP_YEAR
 from bootlake.parse.pairs import QUOTED
-from bootlake.parse.segments import Segment
+from bootlake.parse.segments import STEP_BACK_US, Segment
 from bootlake.schema import make_id
 
 _FIRST_PREAMBLE_US = 5_000_000
+_HALF_A_YEAR_US = 183 * DAY_US  # a longer step back is New Year
 _NEW_YEAR = datetime(LEAP_YEAR, 1, 1)
 _CUT_START = re.compile(
     r'[IWEF]\d{1,4}(?: [\d:.]*)?$|\{"(?:ts|level)":.*[^}]$| *\d* ?\S*\.go[:\d]*$'
@@ -29,6 +31,14 @@ class Run:
     def tail_bytes(self) -> int:
         last = self.dates.timed[-1].index
         return sum(segment.tail_bytes for segment in self.segments if segment.index >= last)
+
+    @property
+    def steps_back_s(self) -> float:
+        """The largest step back of its clock, if any is more than a race of records."""
+        zone_us = abs(self.dates.utc_offset_s) * 1_000_000  # JSON records are in UTC, klog's not
+        steps = [_step_back(*pair) for pair in pairwise(self.dates.timed)]
+        odd = (s for s in steps if STEP_BACK_US < s < _HALF_A_YEAR_US)
+        return max((s for s in odd if abs(s - zone_us) > STEP_BACK_US), default=0) / 1e6
 
     @property
     def ends_cut(self) -> bool:
@@ -61,7 +71,27 @@ def _split(segments: list[Segment]) -> list[list[Segment]]:
         groups[-1].append(segment)
     if len(groups) > 1 and _leads_into(groups[0], groups[1]):
         groups[:2] = [groups[0] + groups[1]]
-    return groups
+    return [own for group in groups for own in _by_process(group)]
+
+
+def _by_process(run: list[Segment]) -> Iterator[list[Segment]]:
+    """Cut where records of another server follow, whose version line is lost."""
+    timed = [segment for segment in run if segment.timed_count]
+    cuts = {b.index for a, b in pairwise(timed) if DAY_US < _step_back(a, b) < _HALF_A_YEAR_US}
+    # A pid alone is no proof: a program that wraps the server can log between its records.
+    server = None
+    for pid, alike in groupby((s for s in timed if s.pids[0]), lambda segment: segment.pids[0]):
+        stretch = list(alike)
+        if pid != server and any(s.apiserver or s.trace or s.role == "version" for s in stretch):
+            cuts |= {stretch[0].index} if server else set()
+            server = pid
+    version = max((s.index for s in run if s.role == "version"), default=-1)
+    starts = [at for at, s in enumerate(run) if s.index in cuts and s.index > version]
+    return (run[start:end] for start, end in pairwise([0, *starts, len(run)]))
+
+
+def _step_back(before: Segment, after: Segment) -> int:
+    return (before.last_clock or 0) - after.clocks[0]
 
 
 def _leads_into(start: list[Segment], run: list[Segment]) -> bool:

@@ -1,4 +1,4 @@
-"""Summarise records in segments: stretches within one run, one file and one month.
+"""Summarise records in segments: stretches of one run, file, pid and month.
 
 Runs and their dates are decided from the segments alone. That is what lets a log too large for
 memory give the same result as a small one: its segments are merely cut in more places.
@@ -18,6 +18,7 @@ MAX_PREAMBLE_RECORDS = 1000
 _KNOWN_PREAMBLE_US, _UNKNOWN_PREAMBLE_US = 60_000_000, 1_000_000
 _NEIGHBOUR_US = 60_000_000
 ZONE_STEP_S = 900
+STEP_BACK_US = 10_000_000  # far more than records that race each other are out of order
 _TOTAL = r"\(total time: "
 _ROLE = pl.Enum(["preamble", "version", "body"])
 
@@ -91,6 +92,8 @@ def segments(records: pl.DataFrame, first_index: int = 0) -> tuple[pl.DataFrame,
         starts=changes(pl.col("log"))
         | changes(pl.col("member"))
         | changes(pl.col("month").forward_fill())
+        | changes(pl.col("pid").forward_fill())
+        | (clock - clock.forward_fill().shift() < -STEP_BACK_US).fill_null(False)
         | (role == "version")
         | changes(role == "preamble"),
         timed=timed,

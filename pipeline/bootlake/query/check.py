@@ -47,6 +47,7 @@ class CheckResult:
     not_judged: list[NotJudged]
     recent_run_count: int
     baseline_run_count: int
+    still_slow: list[str]  # phases that are slow, but have been as slow on a baseline day
 
     @property
     def open_findings(self) -> pl.DataFrame:
@@ -64,17 +65,24 @@ class CheckResult:
             count, news = self.open_findings.height, "; ".join(_HEADLINES[kind] for kind in kinds)
             return f"{news.capitalize()}. {count} finding{'s' * (count > 1)} in {runs}."
         known = f", besides {self.findings.height} acknowledged" if self.findings.height else ""
+        if count := len(self.still_slow):
+            phases = f"{count} phases are" if count > 1 else "1 phase is"
+            return f"No findings{known}, but {phases} still slow: {runs}."
         if {"all", "slower"} & {each.finding for each in self.not_judged}:
             return f"No findings{known}, but not everything could be judged: {runs}."
         return f"No findings{known}: nothing {'else ' * bool(known)}got slower or broke in {runs}."
 
     @property
     def remarks(self) -> list[str]:
-        """What could not be judged, with one sentence for each reason."""
+        """What is still slow; and what could not be judged, in one sentence for each reason."""
         by_reason: dict[str, list[str]] = {}
         for finding, reason in self.not_judged:
             by_reason.setdefault(reason, []).append("any change" if finding == "all" else finding)
-        return [f"could not judge {', '.join(kinds)}: {why}" for why, kinds in by_reason.items()]
+        since = "as on an earlier day; the query change_points says since when"
+        return [
+            *(f"still slow: {detail}, {since}" for detail in self.still_slow),
+            *(f"could not judge {', '.join(kinds)}: {why}" for why, kinds in by_reason.items()),
+        ]
 
     def junit(self) -> bytes:
         return junit.document(self.findings, self.not_judged)
@@ -83,16 +91,16 @@ class CheckResult:
 def check(session: Session, config: Config, by: str | None) -> CheckResult:
     periods = session.run(catalogue.shipped("check")["periods"])
     counts = dict(periods.select("period", "run_count").iter_rows())
-    rows, not_judged = list[Row](), list[NotJudged]()
+    rows, not_judged, still_slow = list[Row](), list[NotJudged](), list[str]()
     for cohort, own in _cohorts(session, by if "recent" in counts else None, not_judged):
-        found = []
+        found, which = [], f" ({cohort})" if cohort else ""
         for outcome in outcomes(own, config.budgets):
             if isinstance(outcome, Finding):
                 found.append(outcome)
+            elif isinstance(outcome, NotJudged):
+                not_judged.append(outcome._replace(reason=outcome.reason + which))
             else:
-                not_judged.append(
-                    outcome._replace(reason=outcome.reason + (f" ({cohort})" if cohort else ""))
-                )
+                still_slow.append(outcome.detail + which)
         for finding, evidence in zip(found, _evidence(own, found), strict=True):
             rows.append(
                 finding.row()
@@ -102,7 +110,9 @@ def check(session: Session, config: Config, by: str | None) -> CheckResult:
         own.connection.close()
     rows.sort(key=lambda row: FINDINGS.index(row["finding"]))
     frame = pl.DataFrame([[row[name] for name in COLUMNS] for row in rows], COLUMNS, orient="row")
-    return CheckResult(frame, not_judged, counts.get("recent", 0), counts.get("baseline", 0))
+    return CheckResult(
+        frame, not_judged, counts.get("recent", 0), counts.get("baseline", 0), still_slow
+    )
 
 
 def _cohorts(

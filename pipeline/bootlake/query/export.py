@@ -32,7 +32,7 @@ def export(
         written.append(path)
         for remark in session.cut_short(query, rows):
             notify(f"{query.name}: {remark}")
-    for remark in session.untraced():
+    for remark in (*session.untraced(), *session.none_chosen()):
         notify(remark)
     if errors:
         raise BootlakeError("\n".join(errors))

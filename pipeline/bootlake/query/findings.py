@@ -34,7 +34,13 @@ class NotJudged(NamedTuple):
     reason: str
 
 
-Outcome = Finding | NotJudged
+class StillSlow(NamedTuple):
+    """A phase that is slower than the baseline, but no slower than it was on one of its days."""
+
+    detail: str
+
+
+Outcome = Finding | NotJudged | StillSlow
 
 
 def outcomes(session: Session, budgets: Mapping[str, float]) -> Iterator[Outcome]:
@@ -128,17 +134,18 @@ def _slower(session: Session) -> Iterator[Outcome]:
             continue
         p = rank_sum_p(row["rank_sum"], row["tie_sum"], *counts) * len(phases)
         before, now = row["baseline_s"], row["recent_s"]
+        if p >= ALPHA or now < max(before * MIN_SLOWDOWN, before + MIN_SLOWDOWN_S):
+            continue
+        growth = f" (+{now / before - 1:.0%})" if before else ""
+        detail = f"{row['subject']} takes {now:.1f} s, against {before:.1f} s{growth}"
         # One night's runs share their hardware's mood, so the test alone would cry wolf.
-        large = (
-            now >= max(before * MIN_SLOWDOWN, before + MIN_SLOWDOWN_S) and now > row["worst_day_s"]
-        )
-        if p < ALPHA and large:
-            growth = f" (+{now / before - 1:.0%})" if before else ""
-            detail = f"{row['subject']} takes {now:.1f} s, against {before:.1f} s{growth}"
+        if now > row["worst_day_s"]:
             example = row["run_id"], row["seq"]
             yield Finding(
                 "slower", row["subject"], (before, now), "s", counts[::-1], detail, *example, p
             )
+        else:
+            yield StillSlow(detail)
     if unjudged:
         names = ", ".join(row["subject"] for row in unjudged)
         which = "" if len(unjudged) == len(phases) else f" for {names}"

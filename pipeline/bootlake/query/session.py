@@ -132,7 +132,16 @@ class Session:
         """What a reader of this result must know."""
         about_traces = any(relation.name == "traces" for relation in in_order(query.reads))
         untraced = self.untraced() if about_traces else []
-        return [*query.caveats, *untraced, *self.cut_short(query, result)]
+        return [*query.caveats, *untraced, *self.cut_short(query, result), *self.none_chosen()]
+
+    def none_chosen(self) -> list[str]:
+        narrowed = self.selection.where or self.selection.since or self.selection.until
+        empty = narrowed and not self.rows("SELECT 1 FROM runs LIMIT 1")
+        return (
+            ["no run fits --since, --until and --where; `query overview` shows all"]
+            if empty
+            else []
+        )
 
     def cut_short(self, query: Query, result: pl.DataFrame) -> list[str]:
         if "LIMIT $top" not in query.text:
@@ -148,7 +157,7 @@ class Session:
         )
         remark = (
             f"{row['left_out']} of {row['total']} runs could not log traces (from 1.31 that takes "
-            "--v=2), and are left out of every figure on slow requests"
+            "--v=2) or are fragments with none, and are left out of every figure on slow requests"
         )
         return [remark] if row["left_out"] else []
 

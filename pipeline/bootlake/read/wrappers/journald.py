@@ -2,22 +2,36 @@
 
 import re
 
-from bootlake.read.wrappers.base import RFC_3339, Origin, Peeled, Wrapper, json_object, to_bytes
+from bootlake.read.wrappers.base import (
+    RECORD,
+    RFC_3339,
+    Origin,
+    Peeled,
+    Wrapper,
+    json_object,
+    to_bytes,
+)
+
+_SHORT_TIME = rb"[^\s\d]{2,12} +\d\d? \d\d:\d\d:\d\d(?:\.\d+)?"
 
 
 class Journal(Wrapper):
     """short and short-iso, precise or not: `May 28 00:35:50 node1 k3s[812]: text`."""
 
     name = "journald"
+    _prefix = re.compile(
+        rb"(?:(%b)|%b) ([\w.-]+) ([^\s\[:]+)(?:\[(\d+)\])?:(?: |$)" % (RFC_3339, _SHORT_TIME)
+    )
+    # `kubectl logs --timestamps` before any two words and a colon is no journal yet.
     signature = re.compile(
-        rb"(?m)^(?:(%b)|[^\s\d]{2,12} +\d\d? \d\d:\d\d:\d\d(?:\.\d+)?)"
-        rb" (\S+) ([^\s\[:]+)(?:\[(\d+)\])?:(?: |$)" % RFC_3339
+        rb"(?m)^(?=%b )%b|^%b(?:(?<=\]: )|%b)"
+        % (_SHORT_TIME, _prefix.pattern, _prefix.pattern, RECORD)
     )
     _notice = re.compile(rb"-- .* --\s*$")
     _indent = b"\n"  # journalctl lines up the further lines of a message under its first
 
     def peel(self, line: bytes) -> Peeled | None:
-        if found := self.signature.match(line):
+        if found := self._prefix.match(line):
             time, host, program, pid = found.groups(b"")
             self._indent = b" " * found.end()
             return Peeled(line[found.end() :], time, _origin(host, program, pid))

@@ -2,8 +2,7 @@
 
 import re
 
-from bootlake.klog import HEADER_BYTES
-from bootlake.read.wrappers.base import Peeled, Wrapper
+from bootlake.read.wrappers.base import RECORD, Peeled, Wrapper
 
 _COUNTER = re.compile(rb"(?<![\w-])\d[-\d:.,TZ+]*")  # a line number or a time, not part of a name
 
@@ -22,7 +21,7 @@ class Margin(Wrapper):
 
 def learn(lines: list[bytes]) -> Margin | None:
     """The margin of `lines`, if every record among them has the same one, its numbers aside."""
-    headers = [list(HEADER_BYTES.finditer(line)) for line in lines]
+    headers = [list(re.finditer(RECORD, line)) for line in lines]
     margins = [found[0].string[: found[0].start()] for found in headers if len(found) == 1]
     # A quotation mark means CSV or JSON, in which the rest of the line is escaped.
     if len(margins) < 2 or not all(margins) or b'"' in margins[0] or margins[0].endswith(b","):
