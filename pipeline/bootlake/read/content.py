@@ -90,7 +90,9 @@ class Content:
                     if not chunk:
                         break
                     self._check(size := size + len(chunk))
-                    if not measured and size > max(_MEASURE_AFTER_BYTES, 2 * tee.size):
+                    heading_for = size * self.entry.size // tee.size
+                    large = size > _MEASURE_AFTER_BYTES or 2 * heading_for > self._max_bytes
+                    if large and size > 2 * tee.size and not measured:
                         measured = True
                         self._measure()
                     yield chunk

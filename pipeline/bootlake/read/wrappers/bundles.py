@@ -36,7 +36,8 @@ class _Sections(Wrapper):
 class ClusterInfoDump(_Sections):
     name = "cluster-info-dump"
     signature = re.compile(
-        rb'==== START logs for container |\A\s*\{\s*"kind": "NodeList"|\AapiVersion: v1\nitems:'
+        rb'(?s)\A(?:\s*\{\s*"kind": "NodeList"|apiVersion: v1\nitems:'
+        rb"|.*==== START logs for container )"  # a tenth of the time of a search for any of three
     )
     _heading = re.compile(
         rb"==== (?:START logs for container (?P<program>\S+)|END logs for container \S+)"
