@@ -97,11 +97,11 @@ def _shares(units: list[Unit], batch_bytes: int, workers: int) -> Iterator[list[
     size = max(batch_bytes, min(_MAX_TASK_BYTES, total // (_TASKS_A_WORKER * workers) + 1))
     count = -(-total // size)
     count += -count % workers if count > workers else 0  # so that no worker ends alone
-    parts = [4] * count
+    parts = [8] * count
     if count > workers:
         # The first task runs in the process that also commits. Being the largest, it leaves that
         # worker the last task, which is the smallest: so all end together.
-        parts[0], parts[-workers:], parts[-1] = 5, [3] * workers, 1
+        parts[0], parts[-workers:], parts[-1] = 10, [5] * workers, 2
     ends = list(accumulate(parts))
     share: list[Unit] = []
     done = filled = 0
