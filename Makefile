@@ -13,6 +13,7 @@ demo: $(VENV)/.run ## Ingest the samples, write the CSVs and the report to out/,
 	$(BIN)/bootlake query milestone_times $(DEMO)
 
 test: $(VENV)/.test ## Run the tests
+	$(BIN)/python -m compileall -q pipeline
 	$(BIN)/pytest -q -rs -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(VENV)/.lint ## Run ruff, mypy, import-linter and sqlfluff
