@@ -8,6 +8,7 @@ importing polars a hundred times. It leaves FOLDER/<step>; the last one ran undi
 
 import errno
 import itertools
+import multiprocessing
 import os
 import shutil
 import signal
@@ -47,6 +48,13 @@ def sabotage(mode, at):
     os.fsync = before(os.fsync, every=8)
 
 
+def attempt(mode, step, words, messages):
+    os.dup2(os.open(messages, os.O_WRONLY | os.O_CREAT), 2)
+    sabotage(mode, step)
+    sys.argv[1:] = words
+    main()
+
+
 if __name__ == "__main__":
     mode, store, folder, *command = sys.argv[1:]
     for step in itertools.count():
@@ -54,12 +62,13 @@ if __name__ == "__main__":
         os.makedirs(folder, exist_ok=True)
         if os.path.exists(store):
             shutil.copytree(store, own)
-        if not (child := os.fork()):
-            os.dup2(os.open(messages, os.O_WRONLY | os.O_CREAT), 2)
-            sabotage(mode, step)
-            sys.argv[1:] = [*command, "--store", own]
-            main()
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        # Such a child skips exit handlers: that of polars 2.0 waits for a thread that a fork lacks.
+        child = multiprocessing.get_context("fork").Process(
+            target=attempt, args=(mode, step, [*command, "--store", own], messages)
+        )
+        child.start()
+        child.join()
+        status = child.exitcode
         with open(messages) as file:
             text = file.read()
         if status == 0 and "sabotaged" not in text:
