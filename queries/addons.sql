@@ -7,15 +7,14 @@
 -- column p50_s: the median time from the start of the run
 -- column p95_s: the 95th percentile
 -- caveat: Groups show from 1.27 and Services from 1.23. An add-on with neither leaves no line.
-WITH arrivals AS (
+WITH firsts AS (
     SELECT
-        landmarks.run_id,
-        if(landmarks.milestone LIKE 'group:%', 'group', 'namespace') AS seen_as,
-        split_part(split_part(landmarks.milestone, ':', 2), '/', 1) AS addon,
-        min(landmarks.elapsed_s) AS elapsed_s
+        run_id,
+        if(milestone LIKE 'group:%', 'group', 'namespace') AS seen_as,
+        split_part(split_part(milestone, ':', 2), '/', 1) AS addon,
+        min(elapsed_s) AS elapsed_s
     FROM landmarks
-    SEMI JOIN bootstraps ON landmarks.run_id = bootstraps.run_id
-    WHERE landmarks.milestone NOT IN ('serving', 'priority_classes', 'service:default/kubernetes')
+    WHERE milestone NOT IN ('serving', 'priority_classes', 'service:default/kubernetes')
     GROUP BY ALL
 ),
 
@@ -26,7 +25,7 @@ times AS (
         count(*) AS run_count,
         quantile_cont(elapsed_s, 0.5) AS p50_s,
         quantile_cont(elapsed_s, 0.95) AS p95_s
-    FROM arrivals
+    FROM firsts
     GROUP BY addon, seen_as
 )
 

@@ -10,21 +10,14 @@
 -- column path: its file
 -- column line_number: its line
 -- caveat: A `silent` run's log stops before a usual milestone: it hung, or was collected early.
--- Two scans with a plain filter each take a third of the time of one with an OR.
-WITH last_words AS (
-    SELECT * FROM events
-    WHERE severity = 'fatal'
-    UNION ALL
-    SELECT * FROM events
-    WHERE kind IN ('panic', 'command_failed', 'hook_failed')
-),
-
-fatal AS (
+WITH fatal AS (
     SELECT
         run_id,
         coalesce(arg_min(template, seq), 'an empty fatal record') AS detail,
-        min(seq) AS seq
-    FROM last_words
+        min(seq) AS seq,
+        first(ts ORDER BY seq) AS ts
+    FROM stored_failures
+    WHERE severity = 'fatal' OR kind NOT LIKE 'webhook_failed_%'
     GROUP BY run_id
 ),
 
@@ -38,12 +31,22 @@ lacks AS (
     GROUP BY run_id
 ),
 
+passages AS MATERIALIZED (
+    SELECT
+        run_id,
+        phase_number,
+        duration_s,
+        seq,
+        ts
+    FROM phases
+),
+
 usual AS (
     SELECT
         phase_number,
         median(duration_s) AS p50_s,
         1.4826 * mad(duration_s) AS spread_s
-    FROM phases
+    FROM passages
     GROUP BY phase_number
     HAVING count(*) >= 4
 ),
@@ -55,7 +58,8 @@ reasons AS (
         'fatal' AS reason,
         'ended with: ' || left(detail, 200) AS detail,
         0 AS weight,
-        seq
+        seq,
+        ts
     FROM fatal
     UNION ALL
     SELECT
@@ -67,7 +71,8 @@ reasons AS (
         || if(lacks.missed_count > 1, format(', nor {} more', lacks.missed_count - 1), '')
             AS detail,
         -lacks.earliest[2] AS weight,
-        runs.event_count AS seq
+        runs.event_count AS seq,
+        runs.ended_at AS ts
     FROM lacks
     INNER JOIN runs ON lacks.run_id = runs.run_id
     WHERE runs.end_kind != 'fatal'
@@ -78,27 +83,30 @@ reasons AS (
         'failed_closed' AS reason,
         format(
             'requests refused because a webhook failed: {}, first by {}',
-            count(*), arg_min(subject, seq)
+            count(*), arg_min(webhook, seq)
         ) AS detail,
         count(*) AS weight,
-        min(seq) AS seq
-    FROM events
-    WHERE kind = 'webhook_failed_closed' AND ts IS NOT NULL
+        min(seq) AS seq,
+        arg_min(ts, seq) AS ts
+    FROM webhook_failures
+    WHERE outcome = 'failed_closed'
     GROUP BY run_id
     UNION ALL
     SELECT
-        phases.run_id,
+        passages.run_id,
         4 AS gravity,
         'slow_phase' AS reason,
         format(
             '{} -> {} took {:.1f} s; the median is {:.1f} s',
-            phases.from_milestone, phases.to_milestone, phases.duration_s, usual.p50_s
+            chain.from_milestone, chain.to_milestone, passages.duration_s, usual.p50_s
         ) AS detail,
-        phases.duration_s / greatest(usual.p50_s, 0.001) AS weight,
-        phases.seq
-    FROM phases
-    INNER JOIN usual ON phases.phase_number = usual.phase_number
-    WHERE phases.duration_s > usual.p50_s + greatest(0.5, 0.5 * usual.p50_s, 4 * usual.spread_s)
+        passages.duration_s / greatest(usual.p50_s, 0.001) AS weight,
+        passages.seq,
+        passages.ts
+    FROM passages
+    INNER JOIN usual ON passages.phase_number = usual.phase_number
+    INNER JOIN chain ON passages.phase_number = chain.phase_number
+    WHERE passages.duration_s > usual.p50_s + greatest(0.5, 0.5 * usual.p50_s, 4 * usual.spread_s)
     UNION ALL
     SELECT
         run_id,
@@ -106,13 +114,14 @@ reasons AS (
         'long_request' AS reason,
         format('a request took {:.1f} s', max(duration_ms) / 1000) AS detail,
         max(duration_ms) AS weight,
-        max((duration_ms, seq))[2] AS seq
+        max((duration_ms, seq))[2] AS seq,
+        max((duration_ms, seq, ts))[3] AS ts
     FROM traces
     WHERE is_request AND duration_ms >= 10000
     GROUP BY run_id
 ),
 
-listed AS MATERIALIZED (
+listed AS MATERIALIZED ( -- noqa: ST03
     SELECT
         reasons.*,
         runs.run_name,
@@ -125,15 +134,13 @@ listed AS MATERIALIZED (
 )
 
 SELECT
-    listed.run_id,
-    listed.run_name,
-    listed.period,
-    listed.reason,
-    listed.detail,
-    places.ts,
-    places.path,
-    places.line_number
-FROM places
-INNER JOIN listed ON places.run_id = listed.run_id AND places.seq = listed.seq
-ORDER BY
-    listed.is_old ASC, listed.gravity ASC, listed.weight DESC, listed.run_id ASC, listed.seq ASC
+    run_id,
+    run_name,
+    period,
+    reason,
+    detail,
+    ts,
+    path,
+    line_number
+FROM located('listed')
+ORDER BY is_old ASC, gravity ASC, weight DESC, run_id ASC, seq ASC

@@ -11,13 +11,12 @@
 -- caveat: Restarts and fragments are left out. Times are of the runs that got there.
 WITH spread AS (
     SELECT
-        landmarks.milestone,
-        coalesce(bootstraps.period, 'other') AS period,
+        milestone,
+        coalesce(period, 'other') AS period,
         count(*) AS run_count,
-        quantile_cont(landmarks.elapsed_s, [0.05, 0.25, 0.5, 0.75, 0.95]) AS at_s
+        quantile_cont(elapsed_s, [0.05, 0.25, 0.5, 0.75, 0.95]) AS at_s
     FROM landmarks
-    INNER JOIN bootstraps ON landmarks.run_id = bootstraps.run_id
-    GROUP BY landmarks.milestone, bootstraps.period
+    GROUP BY milestone, period
 )
 
 SELECT

@@ -20,18 +20,24 @@
 WITH reached AS (
     SELECT
         run_id,
-        min(elapsed_s) FILTER (kind = 'serving') AS serving_s,
-        min(elapsed_s) FILTER (kind = 'priority_classes_ready') AS priority_classes_s,
-        min(elapsed_s) FILTER (subject = 'default/kubernetes') AS kubernetes_service_s,
-        min(elapsed_s) FILTER (subject = 'kube-system/kube-dns') AS dns_service_s,
-        count(*) FILTER (kind LIKE 'webhook_failed_%') AS webhook_failure_count
-    FROM events
+        min(elapsed_s) FILTER (milestone = 'serving') AS serving_s,
+        min(elapsed_s) FILTER (milestone = 'priority_classes') AS priority_classes_s,
+        min(elapsed_s) FILTER (milestone = 'service:default/kubernetes') AS kubernetes_service_s,
+        min(elapsed_s) FILTER (milestone = 'service:kube-system/kube-dns') AS dns_service_s
+    FROM milestones
     WHERE
-        kind IN (
-            'serving', 'priority_classes_ready', 'ip_allocated',
-            'webhook_failed_open', 'webhook_failed_closed'
+        milestone IN (
+            'serving', 'priority_classes',
+            'service:default/kubernetes', 'service:kube-system/kube-dns'
         )
-        AND ts IS NOT NULL
+    GROUP BY run_id
+),
+
+failed AS (
+    SELECT
+        run_id,
+        count(*) AS call_count
+    FROM webhook_failures
     GROUP BY run_id
 ),
 
@@ -47,17 +53,9 @@ errors AS (
 slow AS (
     SELECT
         run_id,
-        count(*) AS request_count
-    FROM traces
-    WHERE is_request
-    GROUP BY run_id
-),
-
-stalled AS (
-    SELECT
-        run_id,
-        count(*) AS stall_count
-    FROM stalls
+        count(*) AS request_count,
+        count(*) FILTER (is_followed AND NOT follows) AS stall_count
+    FROM releases
     GROUP BY run_id
 )
 
@@ -75,12 +73,12 @@ SELECT
     reached.kubernetes_service_s,
     reached.dns_service_s,
     if(runs.traces_logged, coalesce(slow.request_count, 0), NULL) AS slow_request_count,
-    if(runs.traces_logged, coalesce(stalled.stall_count, 0), NULL) AS stall_count,
-    coalesce(reached.webhook_failure_count, 0) AS webhook_failure_count,
+    if(runs.traces_logged, coalesce(slow.stall_count, 0), NULL) AS stall_count,
+    coalesce(failed.call_count, 0) AS webhook_failure_count,
     coalesce(errors.error_count, 0) AS error_count
 FROM runs
 LEFT JOIN reached ON runs.run_id = reached.run_id
+LEFT JOIN failed ON runs.run_id = failed.run_id
 LEFT JOIN errors ON runs.run_id = errors.run_id
 LEFT JOIN slow ON runs.run_id = slow.run_id
-LEFT JOIN stalled ON runs.run_id = stalled.run_id
 ORDER BY runs.started_at, runs.run_id

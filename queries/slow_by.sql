@@ -18,7 +18,7 @@ SELECT
     END AS name,
     count(*) AS slow_request_count,
     count(DISTINCT run_id) AS run_count,
-    sum(duration_ms) AS total_ms,
+    fsum(duration_ms) AS total_ms,
     quantile_cont(duration_ms, 0.5) AS p50_ms,
     quantile_cont(duration_ms, 0.95) AS p95_ms,
     max(duration_ms) AS max_ms

@@ -14,7 +14,7 @@
 -- column path: the file that holds its trace
 -- column line_number: the line
 -- caveat: The server traces only requests above its threshold, so this is not API latency.
-WITH slowest AS MATERIALIZED (
+WITH longest AS MATERIALIZED ( -- noqa: ST03
     SELECT *
     FROM traces
     WHERE is_request
@@ -33,9 +33,8 @@ SELECT
     slowest.url,
     slowest.client_name,
     slowest.audit_id,
-    places.path,
-    places.line_number
-FROM places
-INNER JOIN slowest ON places.run_id = slowest.run_id AND places.seq = slowest.seq
+    slowest.path,
+    slowest.line_number
+FROM located('longest') AS slowest
 INNER JOIN runs ON slowest.run_id = runs.run_id
 ORDER BY slowest.duration_ms DESC, slowest.run_id ASC, slowest.seq ASC

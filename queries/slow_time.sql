@@ -50,7 +50,7 @@ counted AS MATERIALIZED (
 totals AS (
     SELECT
         steps.name AS step_name,
-        sum(steps.self_ms) AS self_ms,
+        fsum(steps.self_ms) AS self_ms,
         count(DISTINCT row(steps.run_id, steps.seq)) AS trace_count
     FROM trace_steps AS steps
     SEMI JOIN counted ON steps.run_id = counted.run_id AND steps.seq = counted.seq
@@ -59,7 +59,7 @@ totals AS (
     UNION ALL
     SELECT
         '(unattributed)' AS step_name,
-        sum(unattributed_ms) AS self_ms,
+        fsum(unattributed_ms) AS self_ms,
         count(*) FILTER (unattributed_ms > 0) AS trace_count
     FROM counted
     HAVING count(*) > 0

@@ -16,10 +16,24 @@ WITH held AS (
         released_at,
         count(*) AS trace_count,
         max(duration_ms) AS longest_ms,
-        list_sort(list_distinct(list(resource))) AS resources,
-        list_sort(list_distinct(list(client_name))) AS clients
+        string_agg(resource, chr(0)) AS resources,
+        string_agg(client_name, chr(0)) AS clients
     FROM held_requests
     GROUP BY run_id, released_at
+),
+
+-- Sorting names is slow, and most stalls have the same ones.
+spellings AS (
+    SELECT resources AS names FROM held
+    UNION
+    SELECT clients AS names FROM held
+),
+
+sorted AS (
+    SELECT
+        names,
+        array_to_string(list_sort(list_distinct(string_split(names, chr(0)))), ', ') AS tidy
+    FROM spellings
 )
 
 SELECT
@@ -30,8 +44,10 @@ SELECT
     (epoch_us(held.released_at) - epoch_us(runs.started_at)) / 1e6 AS elapsed_s,
     held.trace_count,
     held.longest_ms,
-    nullif(array_to_string(held.resources, ', '), '') AS resources,
-    nullif(array_to_string(held.clients, ', '), '') AS clients
+    resources.tidy AS resources,
+    clients.tidy AS clients
 FROM held
 INNER JOIN runs ON held.run_id = runs.run_id
+LEFT JOIN sorted AS resources ON held.resources = resources.names
+LEFT JOIN sorted AS clients ON held.clients = clients.names
 ORDER BY held.released_at, runs.run_id

@@ -40,8 +40,10 @@ def sabotage(mode, at):
     if mode.endswith("two-renames"):
         layout.exchange = lambda one, other: False
     layout.exchange = before(layout.exchange)
-    os.rename, shutil.rmtree = before(os.rename), before(shutil.rmtree)
-    # These are repeated for each table, so a few of them stand for all.
+    shutil.rmtree = before(shutil.rmtree)
+    move_folder, move_part = before(os.rename), before(os.rename, every=8)
+    os.rename = lambda old, new: (move_folder if os.path.isdir(old) else move_part)(old, new)
+    # These too are repeated for each table, so a few of them stand for all.
     writer = pyarrow.parquet.ParquetWriter
     writer.write_table = before(writer.write_table, every=8)
     layout._link_tree = before(layout._link_tree, every=8)

@@ -11,6 +11,7 @@ from bootlake import Lake
 from logs import write
 
 TABLES = ("sources", "runs", "events", "traces", "trace_steps", "allocations")
+INDEXES = ("_milestones", "_failures")
 PLACE = ("source_id", "line_number", "path", "run_name")
 COMMAND = [sys.executable, "-m", "bootlake"]
 
@@ -28,7 +29,7 @@ def table(lake, name):
     return frame.sort(keys or ["path", "source_id"])
 
 
-def rows(lake, without=(), tables=TABLES[1:]):
+def rows(lake, without=(), tables=(*TABLES[1:], *INDEXES)):
     return {
         name: table(lake, name).drop(*without, "ingested_at", strict=False).to_dicts()
         for name in tables
@@ -38,7 +39,7 @@ def rows(lake, without=(), tables=TABLES[1:]):
 def content(lake, squeeze=False):
     """The rows, apart from where they stood and, with `squeeze`, white space in messages."""
     found = rows(lake, PLACE)
-    for event in found["events"] if squeeze else ():
+    for event in found["events"] + found["_failures"] if squeeze else ():
         event["message"] = " ".join((event["message"] or "").split())
     return found
 

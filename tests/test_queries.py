@@ -130,6 +130,27 @@ def test_attention(mixed):
     ]
 
 
+def test_attention_leads_to_the_line_of_each_reason():
+    usual = [(10, DNS), (20, "idle")]
+    logs = {f"ok{n}": boot(2, *usual, start=day(n)) for n in range(8)}
+    logs |= {
+        "panicked": boot(2, *usual, (21, "x"), start=day(10)) + "panic: boom\n",
+        "refused": boot(2, (5, webhook("w", "EOF", "closed")), *usual, start=day(11)),
+        "late": boot(2, (19, DNS), (20, "idle"), start=day(12)),
+        "waited": boot(2, *usual, (30, request(12_000)), start=day(13)),
+        "quiet": boot(2, (3, "x"), start=day(14)),
+    }
+    found = fleet(logs).query("attention")
+    assert pick(found, "run_name", "reason", "ts", "line_number") == [
+        ("panicked", "fatal", None, 9),
+        ("refused", "failed_closed", day(11, 5), 6),
+        ("late", "slow_phase", day(12, 19), 6),
+        ("waited", "long_request", day(13, 30), 8),
+        ("quiet", "silent", day(14, 3), 6),
+    ]
+    assert all(path.endswith(f"/{name}") for name, path in pick(found, "run_name", "path"))
+
+
 @pytest.mark.parametrize(
     ("filters", "names"),
     [

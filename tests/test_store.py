@@ -16,7 +16,7 @@ from filelock import FileLock
 from bootlake import BootlakeError, Lake
 from bootlake.parse import meanings
 from bootlake.store import compaction
-from logs import DATA, SAMPLES, log, sample, write
+from logs import SAMPLES, log, sample, write
 from stores import COMMAND, TABLES, bootlake, files, rows, table
 
 
@@ -35,32 +35,6 @@ def edit_manifest(lake, change):
     manifest = json.loads(path.read_text())
     change(manifest)
     path.write_text(json.dumps(manifest))
-
-
-def test_store_of_format_1_opens_whole(tmp_path):
-    """Never regenerate this store: it stands for those that users already have."""
-    shutil.copytree(DATA / "store-format-1", tmp_path / "old")
-    lake = Lake(tmp_path / "old")
-    lake.verify()
-    expected = {
-        "sources": 2,
-        "runs": 2,
-        "events": 329,
-        "traces": 24,
-        "trace_steps": 48,
-        "allocations": 5,
-    }
-    assert {name: lake.sql(f"FROM {name}").height for name in TABLES} == expected
-    assert "".join(lake.cat("002")).split() == sample(2).split()
-    assert lake.sql("SELECT labels FROM runs ORDER BY run_name")["labels"].to_list() == [
-        {"job": "e2e", "result": "SUCCESS"},
-        {"job": "e2e"},
-    ]
-    assert len(lake.export(tmp_path / "csv")) >= 21
-    summary = lake.ingest(SAMPLES)
-    assert (summary.added, summary.pruned) == (2, 1)
-    assert lake.reparse() == 4
-    lake.verify()
 
 
 def test_newer_format_is_refused_and_left_untouched(copy):

@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING, TypeVar, Unpack
 import polars as pl
 
 from bootlake import config as configuration
-from bootlake.errors import BootlakeError, UsageError
+from bootlake.errors import BootlakeError, StoreError, UsageError
 from bootlake.ingest import job, upkeep
 from bootlake.ingest.options import Options, check_labels
 from bootlake.ingest.summary import Summary
+from bootlake.ingest.upgrading import writing
 from bootlake.query import catalogue
 from bootlake.query.selection import Filters, When, moment, select
 from bootlake.schema import Row
 from bootlake.store import compaction, inspection
 from bootlake.store.layout import Layout
-from bootlake.store.manifest import Manifest
+from bootlake.store.manifest import FORMAT_VERSION, Manifest
 from bootlake.store.reading import consistently
-from bootlake.store.transaction import Notify, Transaction, writing
+from bootlake.store.transaction import Notify, Transaction
 
 if TYPE_CHECKING:  # DuckDB is imported when first needed: an ingest does without it
     from duckdb import DuckDBPyConnection
@@ -221,6 +222,7 @@ class Lake:
         """SQL that gives stock DuckDB the same tables and views."""
         from bootlake.query import script
 
+        self._upgrade()
         return consistently(
             self._layout, lambda *_: script.init_script(self._layout.current, self._config.chain)
         )
@@ -289,6 +291,18 @@ class Lake:
     def _writing(self) -> AbstractContextManager[Transaction]:
         return writing(self._layout, self._lock_timeout, self._notify)
 
+    def _upgrade(self) -> None:
+        """Before reading. Whatever writes upgrades by itself."""
+        if consistently(self._layout, lambda _, found: found.format_version < FORMAT_VERSION):
+            try:
+                with self._writing():
+                    pass
+            except StoreError as error:
+                raise StoreError(
+                    f"the store has an older format, and must be upgraded once: {error}",
+                    "it is unchanged; run this again with the right to write there, or on a copy",
+                ) from error
+
     def _read(
         self, work: Callable[["Session"], T], filters: Filters, *, keep_open: bool = False
     ) -> T:
@@ -304,4 +318,5 @@ class Lake:
                 if not keep_open:
                     session.connection.close()
 
+        self._upgrade()
         return consistently(self._layout, in_session)

@@ -232,6 +232,25 @@ ALLOCATIONS = Table(
     ),
 )
 
+MILESTONES = Table(
+    "_milestones",
+    row="the event with which a run first reached something",
+    key=("run_id", "seq"),
+    columns=(RUN_ID, SEQ, TS, Column("milestone", TEXT, "What it reached.")),
+)
+
+FAILURES = Table(
+    "_failures",
+    row="an event that is fatal, or a failed call of an admission webhook",
+    key=("run_id", "seq"),
+    columns=tuple(
+        column
+        for column in EVENTS.columns
+        if column.name
+        in ("run_id", "seq", "ts", "severity", "message", "kind", "subject", "template")
+    ),
+)
+
 COPIES = Table(
     "_copies",
     row="what decides between the stored copy of a run and the next one that arrives",
@@ -268,6 +287,7 @@ STREAMS = Table(
 )
 
 DERIVED = (TRACES, TRACE_STEPS, ALLOCATIONS)
-RECORD_TABLES = (EVENTS, *DERIVED)
-PUBLIC_TABLES = (SOURCES, RUNS, *RECORD_TABLES)
-ALL_TABLES = (*PUBLIC_TABLES, COPIES, STREAMS)
+INDEXES = (MILESTONES, FAILURES)  # what views would else find by scanning `events`
+RECORD_TABLES = (EVENTS, *DERIVED, *INDEXES)
+PUBLIC_TABLES = (SOURCES, RUNS, EVENTS, *DERIVED)
+ALL_TABLES = (*PUBLIC_TABLES, *INDEXES, COPIES, STREAMS)

@@ -9,13 +9,17 @@
 -- column tie_sum: the sum of t^3 - t over groups of t equal durations
 -- column run_id: the slowest recent run
 -- column seq: the event that ends the phase in it
-WITH ranked AS (
+WITH judged AS MATERIALIZED (
+    SELECT * FROM phases
+    WHERE period IS NOT NULL
+),
+
+ranked AS (
     SELECT
         *,
         count(*) OVER (PARTITION BY phase_number, duration_s) AS tie_count,
         rank() OVER (PARTITION BY phase_number ORDER BY duration_s) + (tie_count - 1) / 2 AS place
-    FROM phases
-    WHERE period IS NOT NULL
+    FROM judged
 ),
 
 totals AS (
@@ -37,7 +41,7 @@ days AS (
         phase_number,
         count(*) AS run_count,
         median(duration_s) AS p50_s
-    FROM phases
+    FROM judged
     WHERE period = 'baseline'
     GROUP BY phase_number, run_date
 ),

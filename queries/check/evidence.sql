@@ -12,7 +12,7 @@ WITH asked AS (
         unnest($seqs) AS seq
 ),
 
-wanted AS MATERIALIZED (
+wanted AS MATERIALIZED ( -- noqa: ST03
     SELECT
         asked.place,
         runs.run_id,
@@ -24,10 +24,9 @@ wanted AS MATERIALIZED (
 )
 
 SELECT
-    wanted.run_name,
-    coalesce(places.ts, wanted.ended_at) AS ts,
-    places.path,
-    places.line_number
-FROM places
-INNER JOIN wanted ON places.run_id = wanted.run_id AND places.seq = wanted.seq
-ORDER BY wanted.place
+    run_name,
+    coalesce(event_ts, ended_at) AS ts,
+    path,
+    line_number
+FROM located('wanted')
+ORDER BY place

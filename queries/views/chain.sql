@@ -7,8 +7,7 @@
 WITH RECURSIVE basis AS MATERIALIZED (
     SELECT
         run_id,
-        minor_version,
-        started_at
+        minor_version
     FROM bootstraps
     WHERE period = 'baseline' OR NOT getvariable('chain_from_baseline')
 ),
@@ -25,12 +24,11 @@ able AS (
 
 reach AS (
     SELECT
-        landmarks.milestone,
-        count(*) AS run_count,
-        median(landmarks.elapsed_s) AS p50_s
-    FROM landmarks
-    SEMI JOIN basis ON landmarks.run_id = basis.run_id
-    GROUP BY landmarks.milestone
+        milestone,
+        if(getvariable('chain_from_baseline'), baseline_reached, reached) AS run_count,
+        if(getvariable('chain_from_baseline'), baseline_p50_s, p50_s) AS p50_s
+    FROM arrival_times
+    WHERE milestone NOT LIKE 'resource:%'
 ),
 
 usual AS MATERIALIZED (
@@ -50,7 +48,7 @@ judges AS (
     LIMIT 2000
 ),
 
-arrivals AS MATERIALIZED (
+judged AS MATERIALIZED (
     SELECT
         landmarks.run_id,
         landmarks.milestone,
@@ -66,8 +64,8 @@ candidates AS (
         earlier.milestone AS from_milestone,
         later.milestone AS to_milestone,
         later.p50_s
-    FROM arrivals AS earlier
-    INNER JOIN arrivals AS later ON earlier.run_id = later.run_id
+    FROM judged AS earlier
+    INNER JOIN judged AS later ON earlier.run_id = later.run_id
     WHERE later.p50_s >= earlier.p50_s + 0.5
     GROUP BY earlier.milestone, later.milestone, later.p50_s
     HAVING 20 * count(*) FILTER (later.seq > earlier.seq) >= 19 * count(*)

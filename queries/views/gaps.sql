@@ -9,7 +9,10 @@ WITH expected AS MATERIALIZED (
         *,
         row_number() OVER () AS place
     FROM milestone_stats
-    WHERE is_expected AND milestone NOT LIKE 'resource:%'
+    WHERE
+        is_expected
+        AND milestone NOT LIKE 'resource:%'
+        AND (missed > 0 OR unobserved BETWEEN 1 AND reached)
 ),
 
 arrived AS (

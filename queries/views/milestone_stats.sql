@@ -10,34 +10,11 @@
 -- column overdue_s: 1.25 times `p95_s`
 -- column is_expected: at least three reached it, and 80% of those that logged long enough
 -- cached
-WITH arrivals AS MATERIALIZED (
+WITH times AS MATERIALIZED (
     SELECT
-        milestones.milestone,
-        milestones.elapsed_s,
-        bootstraps.logged_s,
-        bootstraps.minor_version,
-        bootstraps.end_kind = 'fatal' AS is_fatal
-    FROM milestones
-    INNER JOIN bootstraps ON milestones.run_id = bootstraps.run_id
-),
-
-quantiles AS (
-    SELECT
-        milestone,
-        count(*) AS reached,
-        quantile_cont(elapsed_s, [0.5, 0.95]) AS at_s,
-        max(elapsed_s) AS max_s
-    FROM arrivals
-    GROUP BY milestone
-),
-
-times AS MATERIALIZED (
-    SELECT
-        quantiles.*,
-        logged_since.minor_version AS since_minor,
-        1.25 * quantiles.at_s[2] AS overdue_s
-    FROM quantiles
-    INNER JOIN logged_since ON split_part(quantiles.milestone, ':', 1) = logged_since.family
+        *,
+        1.25 * p95_s AS overdue_s
+    FROM arrival_times
 ),
 
 -- Those that lack a milestone are counted as all less those that have it. Pairing each run with
@@ -45,71 +22,80 @@ times AS MATERIALIZED (
 arrived AS (
     SELECT
         times.milestone,
-        count(*) FILTER (arrivals.logged_s > times.overdue_s) AS long_count,
-        count(*) FILTER (arrivals.logged_s <= times.overdue_s AND arrivals.is_fatal) AS died_count
+        count_if(arrivals.logged_s > times.overdue_s) AS long_count,
+        count_if(arrivals.logged_s <= times.overdue_s AND arrivals.is_fatal) AS died_count
     FROM arrivals
     INNER JOIN times ON arrivals.milestone = times.milestone
     WHERE arrivals.minor_version >= times.since_minor
     GROUP BY times.milestone
 ),
 
-thresholds AS (
-    SELECT DISTINCT minor_version FROM logged_since
-),
-
-able AS MATERIALIZED (
+run_lengths AS (
     SELECT
-        thresholds.minor_version AS since_minor,
-        bootstraps.logged_s,
-        bootstraps.end_kind = 'fatal' AS is_fatal
+        minor_version,
+        end_kind = 'fatal' AS is_fatal,
+        logged_s
     FROM bootstraps
-    INNER JOIN thresholds ON bootstraps.minor_version >= thresholds.minor_version
 ),
 
-able_counts AS (
+cohorts AS (
     SELECT
-        since_minor,
+        minor_version,
+        is_fatal,
         count(*) AS run_count
-    FROM able
-    GROUP BY since_minor
+    FROM run_lengths
+    GROUP BY minor_version, is_fatal
 ),
 
--- Runs and limits in one order of length, with a count of the runs up to each.
-lengths AS (
-    SELECT * FROM able
-    UNION ALL BY NAME
+limits AS (
     SELECT
-        since_minor,
-        overdue_s AS logged_s,
-        milestone
+        cohorts.*,
+        times.milestone,
+        times.overdue_s AS logged_s,
+        row_number() OVER (
+            PARTITION BY cohorts.minor_version, cohorts.is_fatal
+            ORDER BY times.overdue_s, times.milestone
+        ) AS place
     FROM times
+    INNER JOIN cohorts ON times.since_minor <= cohorts.minor_version
 ),
 
+lengths AS (
+    SELECT * FROM run_lengths
+    UNION ALL BY NAME
+    SELECT * FROM limits
+),
+
+-- Sorted in among a cohort's runs, a limit moves down by the number of runs that are within it.
 shorter AS (
     SELECT
-        milestone,
-        count(is_fatal) OVER up_to AS run_count,
-        count(nullif(is_fatal, FALSE)) OVER up_to AS died_count
+        *,
+        row_number() OVER (
+            PARTITION BY minor_version, is_fatal
+            ORDER BY logged_s, place NULLS FIRST
+        ) - place AS short_count
     FROM lengths
-    WINDOW
-        up_to AS (
-            PARTITION BY since_minor
-            ORDER BY logged_s, milestone NULLS FIRST ROWS UNBOUNDED PRECEDING
-        )
     QUALIFY milestone IS NOT NULL
+),
+
+able AS (
+    SELECT
+        milestone,
+        sum(run_count - short_count) AS long_count,
+        sum(short_count) FILTER (is_fatal) AS died_count
+    FROM shorter
+    GROUP BY milestone
 ),
 
 lacking AS (
     SELECT
         times.*,
-        coalesce(able_counts.run_count, 0) - shorter.run_count
-        - coalesce(arrived.long_count, 0) AS overdue_count,
-        shorter.died_count - coalesce(arrived.died_count, 0) AS died_count,
+        coalesce(able.long_count, 0) - coalesce(arrived.long_count, 0) AS overdue_count,
+        coalesce(able.died_count, 0) - coalesce(arrived.died_count, 0) AS died_count,
         times.reached >= 3 AND 5 * times.reached >= 4 * (times.reached + overdue_count)
             AS is_expected
     FROM times
-    INNER JOIN shorter ON times.milestone = shorter.milestone
-    LEFT JOIN able_counts ON times.since_minor = able_counts.since_minor
+    LEFT JOIN able ON times.milestone = able.milestone
     LEFT JOIN arrived ON times.milestone = arrived.milestone
 )
 
@@ -117,10 +103,10 @@ SELECT
     milestone,
     since_minor,
     reached,
-    if(is_expected, overdue_count + died_count, 0) AS missed,
+    if(is_expected, overdue_count + died_count, 0)::BIGINT AS missed,
     (SELECT count(*) FROM bootstraps) - reached - missed AS unobserved,
-    at_s[1] AS p50_s,
-    at_s[2] AS p95_s,
+    p50_s,
+    p95_s,
     max_s,
     overdue_s,
     is_expected

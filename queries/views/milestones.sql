@@ -7,18 +7,10 @@
 -- column ts: the time of that event
 -- column elapsed_s: seconds from the start of the run
 SELECT
-    run_id,
-    milestone,
-    seq,
-    ts,
-    elapsed_s
-FROM landmarks
-UNION ALL
-SELECT
-    run_id,
-    'resource:' || subject AS milestone,
-    seq,
-    ts,
-    elapsed_s
-FROM events
-WHERE is_first AND kind = 'quota_evaluator_added' AND ts IS NOT NULL
+    stored.run_id,
+    stored.milestone,
+    stored.seq,
+    stored.ts,
+    (epoch_us(stored.ts) - epoch_us(runs.started_at)) / 1e6 AS elapsed_s
+FROM stored_milestones AS stored
+INNER JOIN runs ON stored.run_id = runs.run_id

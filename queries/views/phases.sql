@@ -7,13 +7,11 @@
 -- column seq: the event that ends it
 -- column run_date: the date of the run
 -- column period: the run's period
--- cached
-WITH arrivals AS MATERIALIZED (
+-- column ts: the time of that event
+WITH ends AS MATERIALIZED (
     SELECT
-        landmarks.run_id,
-        chain.phase_number,
-        landmarks.seq,
-        landmarks.elapsed_s
+        landmarks.*,
+        chain.phase_number
     FROM landmarks
     INNER JOIN chain ON landmarks.milestone = chain.to_milestone
 )
@@ -25,11 +23,11 @@ SELECT
     round(later.elapsed_s - coalesce(earlier.elapsed_s, 0), 6) AS duration_s,
     chain.phase_number,
     later.seq,
-    bootstraps.run_date,
-    bootstraps.period
-FROM arrivals AS later
-LEFT JOIN arrivals AS earlier
+    later.run_date,
+    later.period,
+    later.ts
+FROM ends AS later
+LEFT JOIN ends AS earlier
     ON later.run_id = earlier.run_id AND later.phase_number = earlier.phase_number + 1
 INNER JOIN chain ON later.phase_number = chain.phase_number
-INNER JOIN bootstraps ON later.run_id = bootstraps.run_id
 WHERE (later.phase_number = 1 OR earlier.run_id IS NOT NULL) AND duration_s >= 0

@@ -10,15 +10,11 @@
 -- column service: the name of that Service
 WITH calls AS (
     SELECT
-        run_id,
-        seq,
-        ts,
-        subject,
-        kind,
-        message,
-        string_split(split_part(split_part(message, 'https://', 2), ':', 1), '.') AS host
-    FROM events
-    WHERE kind IN ('webhook_failed_open', 'webhook_failed_closed') AND ts IS NOT NULL
+        stored.*,
+        string_split(split_part(split_part(stored.message, 'https://', 2), ':', 1), '.') AS host
+    FROM stored_failures AS stored
+    SEMI JOIN runs ON stored.run_id = runs.run_id
+    WHERE stored.kind LIKE 'webhook_failed_%' AND stored.ts IS NOT NULL
 )
 
 SELECT

@@ -11,10 +11,11 @@ from bootlake.ingest.committer import Committer
 from bootlake.ingest.options import Options
 from bootlake.ingest.planning import plan
 from bootlake.ingest.summary import Failure, Summary
+from bootlake.ingest.upgrading import writing
 from bootlake.read import entries, sidecars
 from bootlake.store import compaction
 from bootlake.store.layout import Layout
-from bootlake.store.transaction import Notify, writing
+from bootlake.store.transaction import Notify
 
 Progress = Callable[[int, int], None]  # done, of a total
 _MANY_FILES = 500  # from here a child loads its libraries while the search goes on

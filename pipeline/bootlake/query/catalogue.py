@@ -125,7 +125,7 @@ def read(path: Path) -> Query:
 
 @cache
 def shipped(folder: str = "") -> dict[str, Query]:
-    """Our own SQL: the canned queries, or those in `tables`, `views`, `check` or `show`."""
+    """Our own SQL: the canned queries, or those in one of the folders beside them."""
     found = {path.stem: read(path) for path in sorted((ROOT / folder).glob("*.sql"))}
     for query in found.values():
         query.is_ours = True

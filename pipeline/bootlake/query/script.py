@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from bootlake.query import catalogue
-from bootlake.query.session import in_order, relations, stored_view, unglobbed
+from bootlake.query.session import STORED, definition, in_order, relations, stored_view, unglobbed
 from bootlake.schema import FLAG, INTEGER, PAIRS, PUBLIC_TABLES, REAL, TEXT, TEXTS, TIME
 
 _SQL_TYPES = {
@@ -50,13 +50,11 @@ def columns() -> pl.DataFrame:
 def init_script(tree: Path, chain: Sequence[str]) -> str:
     """A script cannot bind values, so this is the one place that quotes them."""
     stored = [
-        stored_view(table.name, _literal(unglobbed(tree / table.name) + "/*.parquet"))
-        for table in PUBLIC_TABLES
+        stored_view(name, _literal(unglobbed(tree / table.name) + "/*.parquet"))
+        for name, table in STORED.items()
     ]
     pinned = f"SET VARIABLE pinned_chain = [{', '.join(map(_literal, chain))}]::VARCHAR[]"
-    views = [
-        f"CREATE OR REPLACE VIEW {r.name} AS\n{r.text.strip()}" for r in in_order(list(relations()))
-    ]
+    views = map(definition, in_order(list(relations())))
     return _SETTINGS + "".join(f"{statement};\n\n" for statement in (pinned, *stored, *views))
 
 

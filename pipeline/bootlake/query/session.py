@@ -15,9 +15,11 @@ from bootlake.errors import QueryError, UsageError, did_you_mean
 from bootlake.query import catalogue
 from bootlake.query.catalogue import Query
 from bootlake.query.selection import Selection
-from bootlake.schema import PUBLIC_TABLES, Row
+from bootlake.schema import INDEXES, PUBLIC_TABLES, Row
 from bootlake.store.manifest import Manifest
 
+# The views that read Parquet files, with no run left out.
+STORED = {f"stored_{table.name.lstrip('_')}": table for table in (*PUBLIC_TABLES, *INDEXES)}
 _RUN_COLUMNS = ("version", "minor_version", "host")
 _NOT_FOR_POLARS = re.compile(
     r"INTERVAL|UNION|VARINT|BIGNUM|BIT\b|UHUGEINT|TIME WITH|VARIANT|GEOMETRY"
@@ -26,8 +28,15 @@ _CANDIDATES_SHOWN = 10
 
 
 def relations() -> dict[str, Query]:
-    """The tables as SQL sees them, and the views."""
-    return catalogue.shipped("tables") | catalogue.shipped("views")
+    """The tables as SQL sees them, the views, and the macros: views of a table named `source`."""
+    return catalogue.shipped("tables") | catalogue.shipped("views") | catalogue.shipped("macros")
+
+
+def definition(relation: Query, *, cache: bool = False) -> str:
+    if relation.name in catalogue.shipped("macros"):
+        return f"CREATE OR REPLACE MACRO {relation.name}(source) AS TABLE\n{relation.text.strip()}"
+    kind = "TABLE" if cache and relation.cached else "VIEW"
+    return f"CREATE OR REPLACE {kind} {relation.name} AS\n{relation.text.strip()}"
 
 
 def in_order(names: Sequence[str]) -> list[Query]:
@@ -39,10 +48,10 @@ def in_order(names: Sequence[str]) -> list[Query]:
     return list(found.values())
 
 
-def stored_view(table: str, files: str) -> str:
+def stored_view(name: str, files: str) -> str:
     # With Hive partitioning, a parent folder named `run_id=7` would override the column.
     scan = f"read_parquet({files}, hive_partitioning = false)"
-    return f"CREATE OR REPLACE VIEW stored_{table} AS FROM {scan}"
+    return f"CREATE OR REPLACE VIEW {name} AS FROM {scan}"
 
 
 def unglobbed(path: Path) -> str:
@@ -77,10 +86,6 @@ class Session:
             self.connection.execute(
                 "SET enable_progress_bar = false; SET parquet_metadata_cache = true"
             )
-            for table in PUBLIC_TABLES:
-                self._set(
-                    f"{table.name}_files", [unglobbed(tree / p.path) for p in manifest.of(table)]
-                )
             wanted = [
                 {"label": key, "accepted": list(values)} for key, values in selection.where.items()
             ]
@@ -182,9 +187,7 @@ class Session:
 
     def make_all(self) -> None:
         self._make(["runs"], cache=True)
-        self._make(
-            [*relations(), *(f"stored_{table.name}" for table in PUBLIC_TABLES)], cache=False
-        )
+        self._make([*relations(), *STORED], cache=False)
         with _translated():
             self.connection.execute("SET TimeZone = 'UTC'")
 
@@ -248,19 +251,17 @@ class Session:
 
     def _make(self, names: Sequence[str], *, cache: bool) -> None:
         """Relations are made when first read: a small query must not wait for all of them."""
-        needed = in_order(names)
+        (tree, manifest), needed = self._state, in_order(names)
         read = {*names, *(name for relation in needed for name in relation.reads)}
         with _translated():
-            for table in PUBLIC_TABLES:
-                if (name := f"stored_{table.name}") in read and name not in self._made:
-                    self.connection.execute(
-                        stored_view(table.name, f"getvariable('{table.name}_files')")
-                    )
-                    self._made.add(name)
+            for name in read.intersection(STORED) - self._made:
+                paths = [unglobbed(tree / part.path) for part in manifest.of(STORED[name])]
+                self._set(f"{name}_files", paths)
+                self.connection.execute(stored_view(name, f"getvariable('{name}_files')"))
+                self._made.add(name)
             for relation in needed:
                 if relation.name not in self._made:
-                    kind = "TABLE" if cache and relation.cached else "VIEW"
-                    self.connection.execute(f"CREATE {kind} {relation.name} AS\n{relation.text}")
+                    self.connection.execute(definition(relation, cache=cache))
                     self._made.add(relation.name)
 
     def _fetch(self, text: str) -> pl.DataFrame:

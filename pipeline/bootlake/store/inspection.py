@@ -12,6 +12,7 @@ from bootlake.schema import (
     COPIES,
     DERIVED,
     EVENTS,
+    INDEXES,
     PUBLIC_TABLES,
     RUNS,
     SOURCES,
@@ -20,7 +21,7 @@ from bootlake.schema import (
     Table,
 )
 from bootlake.store import parts
-from bootlake.store.manifest import FORMAT_VERSION, Manifest, Part
+from bootlake.store.manifest import Manifest, Part
 
 
 def info(manifest: Manifest) -> pl.DataFrame:
@@ -36,7 +37,7 @@ def info(manifest: Manifest) -> pl.DataFrame:
                     (p.parser_version for p in manifest.of(table) if p.parser_version is not None),
                     default=None,
                 ),
-                "format_version": FORMAT_VERSION,
+                "format_version": manifest.format_version,
                 "generation": manifest.generation,
             }
             for table in PUBLIC_TABLES
@@ -105,6 +106,7 @@ def _row_faults(tree: Path, manifest: Manifest) -> Iterator[tuple[Path, str]]:
         (RUNS, ["run_id", "event_count"], counted, "has a run whose events are not all there"),
         (RUNS, ["run_id"], scan(COPIES), f"has a run that {COPIES.name} lacks"),
         *((table, ["run_id", "seq"], traces, "has rows of no event") for table in DERIVED),
+        *((table, ["run_id"], scan(RUNS), "has rows of no run") for table in INDEXES),
         (TRACE_STEPS, ["run_id", "seq"], scan(TRACES), "has steps of no trace"),
     ]
     for table, key, parent, fault in references:

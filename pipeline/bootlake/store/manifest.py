@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bootlake.errors import StoreError
-from bootlake.schema import ALL_TABLES, Table
+from bootlake.schema import ALL_TABLES, INDEXES, Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "manifest.json"
 
 
@@ -31,13 +31,18 @@ class Part(NamedTuple):
 class Manifest:
     generation: int = 0
     parts: tuple[Part, ...] = ()
+    format_version: int = FORMAT_VERSION
 
     def of(self, table: Table) -> list[Part]:
         return [part for part in self.parts if part.table == table.name]
 
     def to_json(self) -> str:
         parts = [part._asdict() for part in self.parts]
-        document = {"format_version": FORMAT_VERSION, "generation": self.generation, "parts": parts}
+        document = {
+            "format_version": self.format_version,
+            "generation": self.generation,
+            "parts": parts,
+        }
         return json.dumps(document, indent=1) + "\n"
 
 
@@ -53,9 +58,9 @@ def load(tree: Path) -> Manifest:
                 "upgrade bootlake; the store has not been touched",
             )
         parts = tuple(Part(**part) for part in document["parts"])
-        tables = {table.name for table in ALL_TABLES}
+        tables = {table.name for table in ALL_TABLES if version > 1 or table not in INDEXES}
         if {part.table for part in parts} != tables or any("/" in part.name for part in parts):
             raise ValueError("its parts are not those of a store")
-        return Manifest(int(document["generation"]), parts)
+        return Manifest(int(document["generation"]), parts, version)
     except (ValueError, KeyError, TypeError) as error:
         raise StoreError(f"{path} is damaged: {error!r}", "restore it from a backup") from error

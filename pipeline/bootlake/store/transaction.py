@@ -11,7 +11,7 @@ from bootlake.errors import StoreError, cause
 from bootlake.schema import ALL_TABLES, Row, Table
 from bootlake.store import parts
 from bootlake.store.layout import Layout
-from bootlake.store.manifest import Manifest, Part
+from bootlake.store.manifest import FORMAT_VERSION, Manifest, Part
 from bootlake.store.parts import PartWriter
 
 Notify = Callable[[str], None]
@@ -25,6 +25,10 @@ class Transaction:
         self._tree, self._committed = layout.snapshot() or (layout.current, Manifest())
         self._parts = [part for part in self._committed.parts if part.rows]
         self._staged: set[Part] = set()
+
+    @property
+    def format_version(self) -> int:
+        return self._committed.format_version
 
     def parts(self, table: Table) -> list[Part]:
         return [part for part in self._parts if part.table == table.name]
@@ -87,7 +91,7 @@ class Transaction:
     def commit(self) -> None:
         """Does nothing if nothing has changed."""
         unchanged = set(self._parts) == {part for part in self._committed.parts if part.rows}
-        if self._dry_run or unchanged:
+        if self._dry_run or (unchanged and self.format_version == FORMAT_VERSION):
             return
         # An empty table keeps a file of no rows, so that a glob still finds its columns.
         blanks = [
