@@ -111,6 +111,12 @@ def test_csv_guards_formulas_and_keeps_numbers(samples):
     ]
 
 
+def test_table_shows_three_decimals_and_hides_no_number(samples):
+    sql = "SELECT unnest([0, 2.4567, -3, 0.00012344, 1e13, 'inf', 'nan', NULL]::DOUBLE[]) AS x"
+    printed = bootlake("sql", sql, "--store", samples.path).stdout.split()[2:]
+    assert printed == ["0.000", "2.457", "-3.000", "0.000123", "10000000000000.000", "inf", "nan"]
+
+
 def test_every_format_takes_every_type(samples):
     frame = samples.sql(
         "SELECT TIMESTAMP '2026-05-28 00:00:01.5' AS t, DATE '2026-05-28' AS d,"

@@ -54,7 +54,7 @@ def cells(frame: pl.DataFrame) -> pl.DataFrame:
     columns = []
     for column in _flat(frame):
         if column.dtype.is_float():
-            column = pl.Series(column.name, map(_number, column), pl.String)
+            column = _numbers(column)
         columns.append(column.cast(pl.String).fill_null("").str.replace_many(ESCAPES))
     return pl.DataFrame(columns)
 
@@ -63,10 +63,12 @@ def markdown_text(text: str) -> str:
     return _EMPHASIS.sub(r"\\_", visible(text).translate(str.maketrans(_MARKDOWN)))
 
 
-def _number(value: float | None) -> str | None:
-    if value is None:
-        return None
-    return f"{value:.3f}" if not value or abs(value) >= 0.001 else f"{value:.3g}"
+def _numbers(column: pl.Series) -> pl.Series:
+    """Three decimals, or three digits where those would hide the number."""
+    odd = ((column != 0) & ~column.abs().is_between(0.001, 1e12)).fill_null(False)
+    texts = column.set(odd, None).cast(pl.Decimal(20, 3)).cast(pl.String)
+    spelled = [f"{value:.3g}" if abs(value) < 1 else f"{value:.3f}" for value in column.filter(odd)]
+    return texts.scatter(odd.arg_true(), spelled)
 
 
 def _table(frame: pl.DataFrame) -> str:
@@ -79,17 +81,15 @@ def _table(frame: pl.DataFrame) -> str:
         columns.append(
             (lines.pad_start if frame[column.name].dtype.is_numeric() else lines.pad_end)(width)
         )
-    joined = pl.DataFrame(columns).select(
-        pl.concat_str(pl.all(), separator="  ").str.strip_chars_end(" ")
-    )
-    return "\n".join(joined.to_series()) + "\n"
+    line = pl.concat_str(pl.all(), separator="  ").str.strip_chars_end(" ")
+    return str(pl.DataFrame(columns).select(line.str.join("\n")).item()) + "\n"
 
 
 def _csv(frame: pl.DataFrame) -> str:
     def guarded(text: pl.Series) -> pl.Series:
-        return text.zip_with(
-            ~text.str.contains(_FORMULA).fill_null(False) | text.str.contains(_NUMBER), "'" + text
-        )
+        if not (risky := text.str.contains(_FORMULA).fill_null(False)).any():
+            return text
+        return text.zip_with(~risky | text.str.contains(_NUMBER), "'" + text)
 
     frame = pl.DataFrame(
         [guarded(c).alias(c.name) if c.dtype == pl.String else c for c in _flat(frame)]
