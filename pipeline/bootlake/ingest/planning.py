@@ -44,15 +44,11 @@ def plan(
         settled = set(unchanged["signature"])
         units = [unit for unit in units if unit.signature not in settled]
     known = {} if options.force else _known(transaction, units, options)
-    tasks = [
-        Task(
-            share,
-            options,
-            {d: k for unit in share if known for d, k in known.get(unit.size, {}).items()},
-            transaction.stage,
-        )
-        for share in _shares(units, options.batch_bytes, workers)
-    ]
+    tasks = []
+    for share in _shares(units, options.batch_bytes, workers):
+        sizes = known.keys() & {unit.size for unit in share}
+        own = {digest: file for size in sizes for digest, file in known[size].items()}
+        tasks.append(Task(share, options, own, transaction.stage))
     return Plan(tasks, unchanged)
 
 

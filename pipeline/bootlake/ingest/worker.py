@@ -134,6 +134,7 @@ class _Worker:
             pieces.append(piece)
             if (size := size + len(piece.text)) > limit:
                 self._parse_batch()
+                self._output.catch_up()
                 self._parse_large(stream, chain(_drained(pieces), rest), unit)
                 return
         self._build(stream)  # now, while the archive that may hold its sidecars is open
@@ -164,7 +165,7 @@ class _Worker:
         winners, placements = _winners(judged)
         if winners:
             places = [placements.get(segment.index, _LEFT_OUT) for segment in found]
-            self._write(winners, [EventMaker().placed(frame, places)])
+            self._open(winners).write(EventMaker().placed(frame, places))
         for read, verdict in zip(batch, judged, strict=True):
             self._record(verdict, read.unit)
 
@@ -177,27 +178,21 @@ class _Worker:
             spill.finish()
             verdict = verdicts.judged(stream, spill.logs, self._build(stream), self._options)
             winners, placements = _winners([verdict])
-            maker = EventMaker()
-            frames = (
-                maker.placed(frame, [placements.get(at, _LEFT_OUT) for at in indexes])
-                for frame, indexes in spill.frames()
-            )
-            self._write(winners, frames if winners else [], large=True)
+            maker, output = EventMaker(), self._open(winners)
+            for frame, indexes in spill.frames() if winners else ():
+                self._check_stop()
+                output.write(maker.placed(frame, [placements.get(at, _LEFT_OUT) for at in indexes]))
+                output.catch_up()
             self._record(verdict, unit)
         finally:
             spill.discard()
 
-    def _write(
-        self, copies: list[Copy], frames: Iterable[pl.DataFrame], large: bool = False
-    ) -> None:
+    def _open(self, copies: list[Copy]) -> Output:
+        """The output for the events of these copies: a new one, if it has one of their runs."""
         if any(copy.run_id in self._written for copy in copies):
             self._close_output()
-        for events in frames:
-            self._check_stop()
-            self._output.write(events)
-            if large:
-                self._output.catch_up()
         self._written |= {copy.run_id: copy for copy in copies}
+        return self._output
 
     def _close_output(self) -> None:
         parts, facts = self._output.close()

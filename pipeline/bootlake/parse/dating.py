@@ -13,6 +13,7 @@ from bootlake.parse.lines import DAY_US
 from bootlake.parse.segments import ZONE_STEP_S, Segment
 
 _EPOCH = datetime(1970, 1, 1)
+HALF_A_YEAR_DAYS = 183  # within a run, a longer step back of the clock is New Year
 _MARCH_US = 60 * DAY_US
 _MAX_LAG_S = 10  # between a record and a wrapper's time that is to show the zone
 _ODD_HOURS = (-9.5, -3.5, -2.5, 3.5, 4.5, 5.5, 5.75, 6.5, 8.75, 9.5, 10.5, 12.75, 13.75)
@@ -87,7 +88,7 @@ def _with_new_years(runs: Sequence[list[Segment]]) -> list[Dates]:
         for segment in own.timed:
             days = (segment.clocks[0] - previous) / DAY_US if previous is not None else 0
             # Pasted logs can be in any order, so between runs only autumn to spring counts.
-            passed += (days < (-183 if own.new_years else -270)) - (days > 364)
+            passed += (days < (-HALF_A_YEAR_DAYS if own.new_years else -270)) - (days > 364)
             own.new_years.append(passed)
             previous = segment.last_clock
         result.append(own)
@@ -153,7 +154,7 @@ def _year_near(date: datetime, clock: int, *, within_month: bool = False) -> int
     """The date's own year, unless that New Year lies just between it and the clock."""
     days = (_epoch_us(date.year, clock) - _since_epoch(date)) / DAY_US
     # A log is collected soon after it is written, and not before.
-    return date.year + (days < -334) - (days > (334 if within_month else 183))
+    return date.year + (days < -334) - (days > (334 if within_month else HALF_A_YEAR_DAYS))
 
 
 def _trace_start(trace: str) -> tuple[datetime | None, int | None]:

@@ -10,6 +10,7 @@ from bootlake.parse.templates import templates
 _KIND_OF_PHRASE = {
     phrase.replace("^", "\0"): rule.kind for rule in RULES for phrase in rule.phrases
 }
+(_TRACE_START,) = (phrase[1:] for phrase, kind in _KIND_OF_PHRASE.items() if kind == "trace")
 _PATTERN_OF_KIND = {"other": None} | {rule.kind: rule.pattern for rule in RULES}
 _KIND = pl.Enum(KINDS)
 _WEBHOOK_KINDS = [name for name in KINDS if name.startswith("webhook_")]
@@ -28,7 +29,7 @@ def meanings(messages: pl.Series) -> pl.DataFrame:
         pl.col("attrs").map.get("err")
     )
     frame = frame.with_columns(text=pl.coalesce(wrapped, text))
-    is_trace = text.str.starts_with("Trace[")
+    is_trace = text.str.starts_with(_TRACE_START)
     start = "\0" + pl.when(~is_trace).then(text).str.strip_prefix('"').str.head(_SEARCHED_CHARS)
     phrase = start.str.extract_many(list(_KIND_OF_PHRASE), leftmost=True).list.first()
     by_phrase = phrase.replace_strict(_KIND_OF_PHRASE, default="other", return_dtype=_KIND)

@@ -7,14 +7,14 @@ from datetime import datetime, timedelta
 from itertools import groupby, islice, pairwise
 
 from bootlake.klog import Hints, Log
-from bootlake.parse.dating import Dates, dates
+from bootlake.parse.dating import HALF_A_YEAR_DAYS, Dates, dates
 from bootlake.parse.lines import DAY_US, LEAP_YEAR
 from bootlake.parse.pairs import QUOTED
 from bootlake.parse.segments import STEP_BACK_US, Segment
 from bootlake.schema import make_id
 
 _FIRST_PREAMBLE_US = 5_000_000
-_HALF_A_YEAR_US = 183 * DAY_US  # a longer step back is New Year
+_HALF_A_YEAR_US = HALF_A_YEAR_DAYS * DAY_US
 _NEW_YEAR = datetime(LEAP_YEAR, 1, 1)
 _CUT_START = re.compile(
     r'[IWEF]\d{1,4}(?: [\d:.]*)?$|\{"(?:ts|level)":.*[^}]$| *\d* ?\S*\.go[:\d]*$'

@@ -111,12 +111,12 @@ def segments(records: pl.DataFrame, first_index: int = 0) -> tuple[pl.DataFrame,
     def where(flag: str, pattern: str | None = None) -> _Rows:
         at = np.flatnonzero(flags[flag].to_numpy())
         if pattern:
-            fits = taken(records["message"].to_frame(), at).to_series().str.contains(pattern)
+            fits = taken(records["message"], at).str.contains(pattern)
             at = at[fits.fill_null(False).to_numpy()]
         return _Rows(at, np.searchsorted(at, firsts), np.searchsorted(at, ends))
 
     def values(column: str, rows: Positions) -> list[Any]:
-        return taken(records[column].to_frame(), rows).to_series().to_list()
+        return taken(records[column], rows).to_list()
 
     def lists(column: str, rows: _Rows) -> list[list[Any]]:
         found = values(column, rows.at)
