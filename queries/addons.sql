@@ -9,12 +9,13 @@
 -- caveat: Groups show from 1.27 and Services from 1.23. An add-on with neither leaves no line.
 WITH firsts AS (
     SELECT
-        run_id,
-        if(milestone LIKE 'group:%', 'group', 'namespace') AS seen_as,
-        split_part(split_part(milestone, ':', 2), '/', 1) AS addon,
-        min(elapsed_s) AS elapsed_s
+        landmarks.run_id,
+        if(landmarks.milestone LIKE 'group:%', 'group', 'namespace') AS seen_as,
+        split_part(split_part(landmarks.milestone, ':', 2), '/', 1) AS addon,
+        min(landmarks.elapsed_s) AS elapsed_s
     FROM landmarks
-    WHERE milestone NOT IN ('serving', 'priority_classes', 'service:default/kubernetes')
+    SEMI JOIN bootstraps ON landmarks.run_id = bootstraps.run_id
+    WHERE landmarks.milestone NOT IN ('serving', 'priority_classes', 'service:default/kubernetes')
     GROUP BY ALL
 ),
 

@@ -14,8 +14,7 @@ WITH fatal AS (
     SELECT
         run_id,
         coalesce(arg_min(template, seq), 'an empty fatal record') AS detail,
-        min(seq) AS seq,
-        first(ts ORDER BY seq) AS ts
+        min(seq) AS seq
     FROM stored_failures
     WHERE severity = 'fatal' OR kind NOT LIKE 'webhook_failed_%'
     GROUP BY run_id
@@ -36,8 +35,7 @@ passages AS MATERIALIZED (
         run_id,
         phase_number,
         duration_s,
-        seq,
-        ts
+        seq
     FROM phases
 ),
 
@@ -58,8 +56,7 @@ reasons AS (
         'fatal' AS reason,
         'ended with: ' || left(detail, 200) AS detail,
         0 AS weight,
-        seq,
-        ts
+        seq
     FROM fatal
     UNION ALL
     SELECT
@@ -71,8 +68,7 @@ reasons AS (
         || if(lacks.missed_count > 1, format(', nor {} more', lacks.missed_count - 1), '')
             AS detail,
         -lacks.earliest[2] AS weight,
-        runs.event_count AS seq,
-        runs.ended_at AS ts
+        runs.event_count AS seq
     FROM lacks
     INNER JOIN runs ON lacks.run_id = runs.run_id
     WHERE runs.end_kind != 'fatal'
@@ -86,8 +82,7 @@ reasons AS (
             count(*), arg_min(webhook, seq)
         ) AS detail,
         count(*) AS weight,
-        min(seq) AS seq,
-        arg_min(ts, seq) AS ts
+        min(seq) AS seq
     FROM webhook_failures
     WHERE outcome = 'failed_closed'
     GROUP BY run_id
@@ -101,8 +96,7 @@ reasons AS (
             chain.from_milestone, chain.to_milestone, passages.duration_s, usual.p50_s
         ) AS detail,
         passages.duration_s / greatest(usual.p50_s, 0.001) AS weight,
-        passages.seq,
-        passages.ts
+        passages.seq
     FROM passages
     INNER JOIN usual ON passages.phase_number = usual.phase_number
     INNER JOIN chain ON passages.phase_number = chain.phase_number
@@ -114,8 +108,7 @@ reasons AS (
         'long_request' AS reason,
         format('a request took {:.1f} s', max(duration_ms) / 1000) AS detail,
         max(duration_ms) AS weight,
-        max((duration_ms, seq))[2] AS seq,
-        max((duration_ms, seq, ts))[3] AS ts
+        max((duration_ms, seq))[2] AS seq
     FROM traces
     WHERE is_request AND duration_ms >= 10000
     GROUP BY run_id
@@ -139,7 +132,7 @@ SELECT
     period,
     reason,
     detail,
-    ts,
+    event_ts AS ts,
     path,
     line_number
 FROM located('listed')

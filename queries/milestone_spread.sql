@@ -15,7 +15,8 @@ WITH spread AS (
         coalesce(period, 'other') AS period,
         count(*) AS run_count,
         quantile_cont(elapsed_s, [0.05, 0.25, 0.5, 0.75, 0.95]) AS at_s
-    FROM landmarks
+    FROM arrivals
+    WHERE milestone NOT LIKE 'resource:%'
     GROUP BY milestone, period
 )
 

@@ -57,6 +57,15 @@ def test_phase_that_stays_slow_is_no_finding_but_is_in_the_verdict(lake):
     assert PHASE in later.remarks[0]
 
 
+def test_show_marks_what_check_finds_missing_even_when_most_runs_now_lack_it(lake):
+    scenarios.write_fleet(Path("logs"), 1, 2, 20, Change(day=1, without="group:cilium.io"))
+    lake.ingest("logs")
+    finding = lake.check(until="2026-03-02").findings.row(0, named=True)
+    timeline = lake.show(finding["run_id"], until="2026-03-02").rows
+    assert finding["subject"] == "group:cilium.io"
+    assert timeline.filter(what="absent")["detail"].to_list() == ["group:cilium.io"]
+
+
 def test_more_fatal_ends():
     logs = {f"a{n}": log(pid=n) for n in range(40)}
     logs |= {f"b{n}": log((1, "F no etcd"), pid=n, start=START.replace(day=29)) for n in range(3)}
@@ -86,8 +95,9 @@ def test_by_compares_like_with_like(lake):
     night(lake, Change(day=0, slower={"group:cilium.io": 4}), "b", seed=2, labels={"job": "b"})
     night(lake, Change(day=7, no_logs=True), "c", seed=3, labels={"job": "c"})
     night(lake, Change(day=2, no_logs=True), "retired", seed=4, labels={"job": "d"})
-    findings = lake.check(until=UNTIL, by="job").findings
-    assert findings.select("finding", "cohort").rows() == [
+    result = lake.check(until=UNTIL, by="job")
+    assert result.verdict.startswith("A group sent no logs; bootstraps got slower.")
+    assert result.findings.select("finding", "cohort").rows() == [
         ("no_runs", "job=c"),
         ("slower", "job=a"),
     ]

@@ -200,6 +200,12 @@ def test_show_fits_80_columns(samples):
     )
 
 
-def test_filter_that_leaves_no_run_says_so(samples):
-    done = bootlake("query", "overview", "--where", "version=1.99", "--store", samples.path)
+@pytest.mark.parametrize("command", [["query", "overview"], ["check"]])
+def test_filter_that_leaves_no_run_says_so(samples, command):
+    done = bootlake(*command, "--where", "version=1.99", "--store", samples.path)
     assert done.returncode == 0 and "no run fits" in done.stderr
+
+
+def test_label_that_a_column_hides_gets_a_note():
+    done = bootlake("ingest", write("a/x.log", log()), "--label-from", "/(?P<host>a)/")
+    assert "take 'host' from the log" in done.stderr

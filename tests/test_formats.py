@@ -3,11 +3,12 @@
 import json
 import shutil
 
+import duckdb
 import pytest
-from filelock import FileLock
 
-from bootlake import BootlakeError, Lake
-from logs import DATA, SAMPLES, sample
+from bootlake import Lake
+from bootlake.query import catalogue
+from logs import DATA, SAMPLES, SERVING, allocated, group, log, sample, webhook, write
 from stores import INDEXES, TABLES, bootlake, files, rows, table
 
 
@@ -46,21 +47,13 @@ def test_store_opens_whole(version):
     lake.verify()
 
 
-@pytest.mark.parametrize(
-    "first_use",
-    [
-        lambda lake: lake.query("overview"),
-        Lake.duckdb_script,
-        Lake.compact,
-        lambda lake: lake.label("002", {"job": "e2e"}),
-    ],
-)
-def test_first_use_upgrades_format_1_and_changes_no_row(samples, first_use):
+@pytest.mark.parametrize("change", [Lake.compact, lambda lake: lake.label("002", {"job": "e2e"})])
+def test_first_change_upgrades_format_1_and_keeps_every_row(samples, change):
     remarks = []
     lake = old_store(1, notify=remarks.append)
     before = rows(lake, tables=TABLES)
-    first_use(lake)
-    assert remarks[0] == "upgrading the store from format 1 to 2" and format_version(lake) == 2
+    change(lake)
+    assert remarks == ["upgrading the store from format 1 to 2"] and format_version(lake) == 2
     assert rows(lake, tables=TABLES) == before
     own = [run["run_id"] for run in before["runs"]]
     for name in INDEXES:
@@ -76,18 +69,26 @@ def test_ingest_into_format_1_keeps_the_milestones_of_its_runs():
     assert lake.query("milestone_times").row(0)[:2] == ("serving", 4)
 
 
-def test_looking_at_format_1_leaves_it_as_it_is():
+def test_reading_format_1_leaves_it_as_it_is():
     lake = old_store(1)
     before = files(lake)
-    lake.verify()
     assert set(lake.info()["format_version"]) == {1}
     assert lake.ingest(SAMPLES, dry_run=True).added == 2
+    assert lake.prune(runs="002", dry_run=True).height == 1
+    stock = duckdb.connect().execute(lake.duckdb_script())
+    assert stock.sql("FROM milestones").fetchall() == lake.sql("FROM milestones").rows() != []
     assert files(lake) == before
 
 
-def test_upgrade_that_cannot_write_says_so():
-    lake = old_store(1, lock_timeout=0)
-    before = files(lake)
-    with FileLock("old/.lock"), pytest.raises(BootlakeError, match=r"must be upgraded once.*lock"):
-        lake.query("overview")
-    assert files(lake) == before
+def test_indexes_hold_what_format_1_finds_in_the_events(lake):
+    odd = log(
+        *((0, group("early.io")), (1, SERVING), (1, group("early.io")), (2, SERVING + "0")),
+        *((3, group("late.io")), (4, webhook("w", "EOF", "closed")), (5, "F the end")),
+    )
+    write("odd/a.log", odd + "panic: boom\n")
+    write("odd/b.log", log((1, group("unserved.io")), (2, allocated("a/b")), pid=2))
+    lake.ingest(SAMPLES, DATA / "recorded", DATA / "cases", "odd")
+    with lake.connect() as connection:
+        for name, query in catalogue.shipped("format1").items():
+            found = connection.sql(f"{query.text} ORDER BY ALL").fetchall()
+            assert found and connection.sql(f"FROM {name} ORDER BY ALL").fetchall() == found

@@ -138,7 +138,7 @@ def test_attention_leads_to_the_line_of_each_reason():
         "refused": boot(2, (5, webhook("w", "EOF", "closed")), *usual, start=day(11)),
         "late": boot(2, (19, DNS), (20, "idle"), start=day(12)),
         "waited": boot(2, *usual, (30, request(12_000)), start=day(13)),
-        "quiet": boot(2, (3, "x"), start=day(14)),
+        "quiet": boot(2, (4, "x"), (3, "out of order"), start=day(14)),
     }
     found = fleet(logs).query("attention")
     assert pick(found, "run_name", "reason", "ts", "line_number") == [
@@ -146,7 +146,7 @@ def test_attention_leads_to_the_line_of_each_reason():
         ("refused", "failed_closed", day(11, 5), 6),
         ("late", "slow_phase", day(12, 19), 6),
         ("waited", "long_request", day(13, 30), 8),
-        ("quiet", "silent", day(14, 3), 6),
+        ("quiet", "silent", day(14, 3), 7),
     ]
     assert all(path.endswith(f"/{name}") for name, path in pick(found, "run_name", "path"))
 

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, TypeVar, Unpack
 import polars as pl
 
 from bootlake import config as configuration
-from bootlake.errors import BootlakeError, StoreError, UsageError
+from bootlake.errors import BootlakeError, UsageError
 from bootlake.ingest import job, upkeep
 from bootlake.ingest.options import Options, check_labels
 from bootlake.ingest.summary import Summary
 from bootlake.ingest.upgrading import writing
 from bootlake.query import catalogue
-from bootlake.query.selection import Filters, When, moment, select
+from bootlake.query.selection import RUN_COLUMNS, Filters, When, moment, select
 from bootlake.schema import Row
 from bootlake.store import compaction, inspection
 from bootlake.store.layout import Layout
-from bootlake.store.manifest import FORMAT_VERSION, Manifest
+from bootlake.store.manifest import Manifest
 from bootlake.store.reading import consistently
 from bootlake.store.transaction import Notify, Transaction
 
@@ -91,6 +91,9 @@ class Lake:
         )
         options = Options(
             dict(labels or {}), patterns, year, tz, max_file_bytes, force, batch_bytes
+        )
+        self._warn_of_hidden(
+            [*options.labels, *(k for p in options.patterns for k in p.groupindex)]
         )
         lists = ([each] if isinstance(each, str | os.PathLike) else each for each in paths)
         return job.ingest(
@@ -222,9 +225,11 @@ class Lake:
         """SQL that gives stock DuckDB the same tables and views."""
         from bootlake.query import script
 
-        self._upgrade()
         return consistently(
-            self._layout, lambda *_: script.init_script(self._layout.current, self._config.chain)
+            self._layout,
+            lambda _, manifest: script.init_script(
+                self._layout.current, manifest, self._config.chain
+            ),
         )
 
     def info(self) -> pl.DataFrame:
@@ -277,6 +282,7 @@ class Lake:
     def label(self, run: str, labels: Mapping[str, str]) -> None:
         """Set labels on a run, such as its job's result. No later ingest overrides them."""
         check_labels(labels)
+        self._warn_of_hidden(labels)
         with self._writing() as transaction:
             upkeep.label(transaction, self._read(lambda s: s.find_run(run), {})["run_id"], labels)
             transaction.commit()
@@ -288,20 +294,14 @@ class Lake:
             transaction.commit()
         return count
 
+    def _warn_of_hidden(self, keys: Iterable[str]) -> None:
+        for key in sorted(set(keys).intersection(RUN_COLUMNS)):
+            self._notify(
+                f"--where and --by take '{key}' from the log, and not from a label of that name"
+            )
+
     def _writing(self) -> AbstractContextManager[Transaction]:
         return writing(self._layout, self._lock_timeout, self._notify)
-
-    def _upgrade(self) -> None:
-        """Before reading. Whatever writes upgrades by itself."""
-        if consistently(self._layout, lambda _, found: found.format_version < FORMAT_VERSION):
-            try:
-                with self._writing():
-                    pass
-            except StoreError as error:
-                raise StoreError(
-                    f"the store has an older format, and must be upgraded once: {error}",
-                    "it is unchanged; run this again with the right to write there, or on a copy",
-                ) from error
 
     def _read(
         self, work: Callable[["Session"], T], filters: Filters, *, keep_open: bool = False
@@ -318,5 +318,4 @@ class Lake:
                 if not keep_open:
                     session.connection.close()
 
-        self._upgrade()
         return consistently(self._layout, in_session)

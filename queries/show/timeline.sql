@@ -1,8 +1,8 @@
--- row: one thing that happened in a run, or an expected milestone that did not
+-- row: one thing that happened in a run, or a usual milestone that did not
 -- param run_ids VARCHAR[]: the runs
 -- column run_id: the run
 -- column elapsed_s: seconds from its start; NULL for what did not happen or has no time
--- column what: `milestone`, `missed`, `unobserved`, `stall`, `webhook`, or a severity
+-- column what: `milestone`, `missed`, `unobserved`, `absent`, `stall`, `webhook` or a severity
 -- column detail: the milestone, or a description
 -- column fleet_p50_s: for a milestone, the median of all bootstraps
 -- column fleet_p95_s: their 95th percentile
@@ -15,17 +15,47 @@ WITH usual AS (
     HAVING 2 * (count(DISTINCT run_id) - 1) >= (SELECT greatest(count(*) - 1, 1) FROM runs)
 ),
 
+own AS (
+    SELECT * FROM milestones
+    WHERE list_contains($run_ids, run_id)
+),
+
+baseline AS (
+    SELECT count(*) AS run_count FROM bootstraps
+    WHERE period = 'baseline'
+),
+
+-- When many recent runs lose a milestone, it is no longer expected, and is no gap.
+absent AS (
+    SELECT
+        bootstraps.run_id,
+        'absent' AS what,
+        times.milestone AS detail,
+        times.p50_s,
+        times.p95_s
+    FROM bootstraps
+    INNER JOIN arrival_times AS times ON bootstraps.minor_version >= times.since_minor
+    INNER JOIN milestone_stats AS stats ON times.milestone = stats.milestone
+    INNER JOIN baseline ON times.baseline_reached >= greatest(3, baseline.run_count / 2)
+    ANTI JOIN own ON bootstraps.run_id = own.run_id AND times.milestone = own.milestone
+    WHERE
+        list_contains($run_ids, bootstraps.run_id)
+        AND bootstraps.period = 'recent'
+        AND NOT stats.is_expected
+        AND times.milestone NOT LIKE 'resource:%'
+),
+
 happenings AS (
     SELECT
-        milestones.run_id,
-        milestones.seq,
-        milestones.ts,
+        own.run_id,
+        own.seq,
+        own.ts,
         'milestone' AS what,
-        milestones.milestone AS detail,
+        own.milestone AS detail,
         stats.p50_s,
         stats.p95_s
-    FROM milestones
-    LEFT JOIN milestone_stats AS stats ON milestones.milestone = stats.milestone
+    FROM own
+    LEFT JOIN milestone_stats AS stats ON own.milestone = stats.milestone
     UNION ALL BY NAME
     SELECT
         run_id,
@@ -34,6 +64,8 @@ happenings AS (
         p50_s,
         p95_s
     FROM gaps
+    UNION ALL BY NAME
+    SELECT * FROM absent
     UNION ALL BY NAME
     SELECT
         run_id,

@@ -2,7 +2,6 @@
 -- column run_id: the run
 -- column milestone: its name
 -- column seq: the event that shows it
--- column ts: the time of that event
 -- column elapsed_s: seconds from the start of the run
 -- column run_date: the date of the run
 -- column period: the run's period
@@ -13,7 +12,6 @@ SELECT
     stored.run_id,
     stored.milestone,
     stored.seq,
-    stored.ts,
     (epoch_us(stored.ts) - epoch_us(bootstraps.started_at)) / 1e6 AS elapsed_s,
     bootstraps.run_date,
     bootstraps.period,

@@ -50,13 +50,13 @@ judges AS (
 
 judged AS MATERIALIZED (
     SELECT
-        landmarks.run_id,
-        landmarks.milestone,
-        landmarks.seq,
+        arrivals.run_id,
+        arrivals.milestone,
+        arrivals.seq,
         usual.p50_s
-    FROM landmarks
-    SEMI JOIN judges ON landmarks.run_id = judges.run_id
-    INNER JOIN usual ON landmarks.milestone = usual.milestone
+    FROM arrivals
+    SEMI JOIN judges ON arrivals.run_id = judges.run_id
+    INNER JOIN usual ON arrivals.milestone = usual.milestone
 ),
 
 candidates AS (

@@ -17,11 +17,11 @@ WITH expected AS MATERIALIZED (
 
 arrived AS (
     SELECT
-        landmarks.run_id,
+        arrivals.run_id,
         list(expected.place) AS places
-    FROM landmarks
-    INNER JOIN expected ON landmarks.milestone = expected.milestone
-    GROUP BY landmarks.run_id
+    FROM arrivals
+    INNER JOIN expected ON arrivals.milestone = expected.milestone
+    GROUP BY arrivals.run_id
 )
 
 SELECT

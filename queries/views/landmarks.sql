@@ -1,13 +1,9 @@
--- row: an arrival other than `resource:`, which are many and come with the others
+-- row: a milestone other than `resource:`, which are many and come with the others
 -- column run_id: the run
--- column milestone: its name
+-- column milestone: `serving`, `priority_classes`, `service:<namespace>/<name>` or
+--   `group:<API group>`
 -- column seq: the event that shows it
 -- column ts: the time of that event
 -- column elapsed_s: seconds from the start of the run
--- column run_date: the date of the run
--- column period: the run's period
--- column minor_version: its minor version
--- column logged_s: from its first record to its latest
--- column is_fatal: whether it ended fatally
-SELECT * FROM arrivals
+SELECT * FROM milestones
 WHERE milestone NOT LIKE 'resource:%'

@@ -7,13 +7,12 @@
 -- column seq: the event that ends it
 -- column run_date: the date of the run
 -- column period: the run's period
--- column ts: the time of that event
 WITH ends AS MATERIALIZED (
     SELECT
-        landmarks.*,
+        arrivals.*,
         chain.phase_number
-    FROM landmarks
-    INNER JOIN chain ON landmarks.milestone = chain.to_milestone
+    FROM arrivals
+    INNER JOIN chain ON arrivals.milestone = chain.to_milestone
 )
 
 SELECT
@@ -24,8 +23,7 @@ SELECT
     chain.phase_number,
     later.seq,
     later.run_date,
-    later.period,
-    later.ts
+    later.period
 FROM ends AS later
 LEFT JOIN ends AS earlier
     ON later.run_id = earlier.run_id AND later.phase_number = earlier.phase_number + 1

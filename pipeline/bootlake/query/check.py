@@ -63,6 +63,8 @@ class CheckResult:
         runs = f"{recent} against {_runs(self.baseline_run_count, 'baseline')}"
         if kinds := self.open_findings["finding"].unique(maintain_order=True).to_list():
             count, news = self.open_findings.height, "; ".join(_HEADLINES[kind] for kind in kinds)
+            if self.recent_run_count:
+                news = news.replace(_HEADLINES["no_runs"], "a group sent no logs")
             return f"{news.capitalize()}. {count} finding{'s' * (count > 1)} in {runs}."
         known = f", besides {self.findings.height} acknowledged" if self.findings.height else ""
         if count := len(self.still_slow):
@@ -108,6 +110,7 @@ def check(session: Session, config: Config, by: str | None) -> CheckResult:
                 | {"cohort": cohort, "acknowledged": _reason(finding, config)}
             )
         own.connection.close()
+    not_judged += [NotJudged("all", remark) for remark in session.none_chosen()]
     rows.sort(key=lambda row: FINDINGS.index(row["finding"]))
     frame = pl.DataFrame([[row[name] for name in COLUMNS] for row in rows], COLUMNS, orient="row")
     return CheckResult(

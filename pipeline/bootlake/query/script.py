@@ -7,7 +7,8 @@ import polars as pl
 
 from bootlake.query import catalogue
 from bootlake.query.session import STORED, definition, in_order, relations, stored_view, unglobbed
-from bootlake.schema import FLAG, INTEGER, PAIRS, PUBLIC_TABLES, REAL, TEXT, TEXTS, TIME
+from bootlake.schema import FLAG, INTEGER, PAIRS, PUBLIC_TABLES, REAL, TEXT, TEXTS, TIME, Table
+from bootlake.store.manifest import Manifest
 
 _SQL_TYPES = {
     TEXT: "VARCHAR",
@@ -47,12 +48,13 @@ def columns() -> pl.DataFrame:
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def init_script(tree: Path, chain: Sequence[str]) -> str:
+def init_script(tree: Path, manifest: Manifest, chain: Sequence[str]) -> str:
     """A script cannot bind values, so this is the one place that quotes them."""
-    stored = [
-        stored_view(name, _literal(unglobbed(tree / table.name) + "/*.parquet"))
-        for name, table in STORED.items()
-    ]
+
+    def files(table: Table) -> str:
+        return _literal(unglobbed(tree / table.name) + "/*.parquet")
+
+    stored = [stored_view(name, manifest, files) for name in STORED]
     pinned = f"SET VARIABLE pinned_chain = [{', '.join(map(_literal, chain))}]::VARCHAR[]"
     views = map(definition, in_order(list(relations())))
     return _SETTINGS + "".join(f"{statement};\n\n" for statement in (pinned, *stored, *views))

@@ -9,6 +9,7 @@ from typing import TypedDict
 from bootlake.errors import UsageError
 
 When = str | date | datetime
+RUN_COLUMNS = ("version", "minor_version", "host")  # these choose and group runs as labels do
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _SPAN = re.compile(r"(\d{1,5}(?:\.\d+)?) ?(s|m|min|h|hours?|d|days?|w|weeks?)(?: ago)?")
 _DAY = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[ Tt]+(\d\d?:\d\d.*))?")

@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -14,13 +14,12 @@ import polars as pl
 from bootlake.errors import QueryError, UsageError, did_you_mean
 from bootlake.query import catalogue
 from bootlake.query.catalogue import Query
-from bootlake.query.selection import Selection
-from bootlake.schema import INDEXES, PUBLIC_TABLES, Row
+from bootlake.query.selection import RUN_COLUMNS, Selection
+from bootlake.schema import INDEXES, PUBLIC_TABLES, Row, Table
 from bootlake.store.manifest import Manifest
 
 # The views that read Parquet files, with no run left out.
 STORED = {f"stored_{table.name.lstrip('_')}": table for table in (*PUBLIC_TABLES, *INDEXES)}
-_RUN_COLUMNS = ("version", "minor_version", "host")
 _NOT_FOR_POLARS = re.compile(
     r"INTERVAL|UNION|VARINT|BIGNUM|BIT\b|UHUGEINT|TIME WITH|VARIANT|GEOMETRY"
 )
@@ -48,9 +47,13 @@ def in_order(names: Sequence[str]) -> list[Query]:
     return list(found.values())
 
 
-def stored_view(name: str, files: str) -> str:
+def stored_view(name: str, manifest: Manifest, files: Callable[[Table], str]) -> str:
+    """`files` gives SQL for a table's paths. A store of format 1 has no indexes, only events."""
+    if STORED[name] in INDEXES and manifest.format_version == 1:
+        events = stored_view("stored_events", manifest, files)
+        return f"{events};\n\n{definition(catalogue.shipped('format1')[name])}"
     # With Hive partitioning, a parent folder named `run_id=7` would override the column.
-    scan = f"read_parquet({files}, hive_partitioning = false)"
+    scan = f"read_parquet({files(STORED[name])}, hive_partitioning = false)"
     return f"CREATE OR REPLACE VIEW {name} AS FROM {scan}"
 
 
@@ -192,11 +195,11 @@ class Session:
             self.connection.execute("SET TimeZone = 'UTC'")
 
     def check_label(self, label: str) -> None:
-        if label not in _RUN_COLUMNS:
+        if label not in RUN_COLUMNS:
             rows = self.rows(
                 "SELECT DISTINCT unnest(map_keys(labels)) AS key FROM stored_runs ORDER BY 1"
             )
-            known = [*_RUN_COLUMNS, *(row["key"] for row in rows)]
+            known = [*RUN_COLUMNS, *(row["key"] for row in rows)]
             if label not in known:
                 help = f"{did_you_mean(label, known)}the known ones are {', '.join(known)}"
                 raise UsageError(f"no run has a label '{label}'", help)
@@ -249,15 +252,18 @@ class Session:
         cast = "" if sql_type == "ANY" else f"::{sql_type}"
         self.connection.execute(f"SET VARIABLE {name} = ?{cast}", [value])
 
+    def _files(self, table: Table) -> str:
+        tree, manifest = self._state
+        self._set(f"{table.name}_files", [unglobbed(tree / p.path) for p in manifest.of(table)])
+        return f"getvariable('{table.name}_files')"
+
     def _make(self, names: Sequence[str], *, cache: bool) -> None:
         """Relations are made when first read: a small query must not wait for all of them."""
-        (tree, manifest), needed = self._state, in_order(names)
+        (_, manifest), needed = self._state, in_order(names)
         read = {*names, *(name for relation in needed for name in relation.reads)}
         with _translated():
             for name in read.intersection(STORED) - self._made:
-                paths = [unglobbed(tree / part.path) for part in manifest.of(STORED[name])]
-                self._set(f"{name}_files", paths)
-                self.connection.execute(stored_view(name, f"getvariable('{name}_files')"))
+                self.connection.execute(stored_view(name, manifest, self._files))
                 self._made.add(name)
             for relation in needed:
                 if relation.name not in self._made:

@@ -70,7 +70,8 @@ class PartWriter:
                 self._path,
                 arrow.schema,
                 compression="zstd",
-                compression_level=1,  # after the dictionaries, 3 is slower and no smaller
+                # The rest get level 1: after the dictionaries, 3 is slower and no smaller.
+                compression_level=dict.fromkeys(_TIMES, 2),  # 1 can leave them 60% larger
                 use_dictionary=[
                     name + leaf
                     for name in repeating
