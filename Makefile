@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := --store out/demo-store --until 2026-08-11
+# setuptools warns of a folder named like the package, and the checkout has none.
+INSTALL := PYTHONWARNINGS="ignore:Editable installation" $(BIN)/pip install -q -e
 
 .PHONY: help demo test lint check docs bench bench-all test-lowest clean
 
@@ -29,7 +31,7 @@ docs: $(VENV)/.run ## Write the generated pages of docs/
 	$(BIN)/python docs/generate.py
 
 bench: $(VENV)/.run ## Race ingest against hand-tuned DuckDB SQL
-	$(BIN)/pip install -q -e ".[bench]"
+	$(INSTALL) ".[bench]"
 	$(BIN)/python -m benchmarks.ingest
 
 bench-all: bench ## Measure scaling, the store, queries and the error rates of check too
@@ -49,13 +51,13 @@ clean: ## Remove the environment and all output
 
 $(VENV)/.run: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv --upgrade-deps $(VENV)
-	$(BIN)/pip install -q -e .
+	$(INSTALL) .
 	touch $@
 
 $(VENV)/.test: $(VENV)/.run
-	$(BIN)/pip install -q -e ".[test]"
+	$(INSTALL) ".[test]"
 	touch $@
 
 $(VENV)/.lint: $(VENV)/.test
-	$(BIN)/pip install -q -e ".[lint]"
+	$(INSTALL) ".[lint]"
 	touch $@
