@@ -79,6 +79,17 @@ def test_more_fatal_ends():
     assert row["p_value"] == approx(1 / math.comb(43, 3))
 
 
+def test_usual_share_of_fatal_ends_is_no_finding_but_is_in_the_verdict():
+    days = [START.replace(day=day) for day in (28, 29)]
+    logs = {
+        f"{start.day}-{n}": log(*[(1, "F no etcd")] * (n == 1), pid=n, start=start)
+        for start in days
+        for n in range(1, 13)
+    }
+    result = fleet(logs).check(until="2026-05-29")
+    assert result.ok and result.verdict.startswith("No findings, but 1 recent run ended fatally")
+
+
 def test_too_few_runs_is_said_and_is_no_finding(samples):
     result = samples.check(until="2026-08-11")
     assert result.ok and "not everything could be judged" in result.verdict

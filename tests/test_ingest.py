@@ -81,6 +81,33 @@ def test_path_that_is_reused_keeps_the_earlier_run_and_its_source(lake):
     )
 
 
+@pytest.mark.parametrize("new", ["m/a.log.gz", "z/a.log"])
+def test_run_follows_its_file_when_that_is_compressed_or_moved(lake, new):
+    text = sample(2).encode()
+    old = write("logs/m/a.log", text)
+    lake.ingest("logs")
+    old.unlink()
+    write(f"logs/{new}", gzip.compress(text) if new.endswith(".gz") else text)
+    assert counts(lake.ingest("logs")) == (0, 0, 0, 1)
+    places = lake.sql("SELECT DISTINCT run_name, places.path FROM runs JOIN places USING (run_id)")
+    assert places.rows() == [(new, os.path.abspath(f"logs/{new}"))]
+    assert content(lake) == content(ingested(sample(2)))
+    lake.verify()
+
+
+def test_run_stays_with_a_file_that_is_still_there_or_held_more(lake):
+    archive = shutil.make_archive("a", "tar", write("in/a.log", sample(4)).parent)
+    odd = write(os.fsdecode(b"b\xff.log"), sample(3))
+    gone = write("c.log", sample(2))
+    lake.ingest([archive, odd, gone])
+    before = rows(lake)
+    gone.unlink()
+    for number, text in enumerate([sample(4), sample(3), head(sample(2), 120)]):
+        write(f"z/{number}.log", text)
+    assert counts(lake.ingest("z")) == (0, 0, 0, 3)
+    assert rows(lake) == before
+
+
 def test_result_does_not_depend_on_the_order_of_copies():
     text = log((1, "a  b"), (2, "c"))
     copies = [

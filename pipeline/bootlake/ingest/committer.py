@@ -10,6 +10,7 @@ from bootlake.ingest import removal
 from bootlake.ingest.copies import Copy, run_name, with_best_evidence
 from bootlake.ingest.summary import Failure, Summary
 from bootlake.ingest.tasks import Staged, Twin
+from bootlake.read.entries import is_gone
 from bootlake.schema import COPIES, RECORD_TABLES, RUNS, SOURCES, STREAMS, Row
 from bootlake.store.transaction import Transaction
 
@@ -77,6 +78,8 @@ class Committer:
         best = min(new, key=lambda copy: (copy.rank, copy.group is None))
         if held is None or best.rank < held.rank:
             return best
+        if best.rank[:3] == held.rank[:3] and best.path != held.path and is_gone(held.path):
+            return best  # it was moved or compressed, and findings must name a file that opens
         # An equal rank means the same path. Its bytes may differ, and then so may line numbers.
         again = best.rank == held.rank and (self._force or best.source_ids != held.source_ids)
         return best if again else held

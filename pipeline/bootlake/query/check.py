@@ -48,6 +48,7 @@ class CheckResult:
     recent_run_count: int
     baseline_run_count: int
     still_slow: list[str]  # phases that are slow, but have been as slow on a baseline day
+    recent_fatal_count: int = 0
 
     @property
     def open_findings(self) -> pl.DataFrame:
@@ -67,11 +68,15 @@ class CheckResult:
                 news = news.replace(_HEADLINES["no_runs"], "a group sent no logs")
             return f"{news.capitalize()}. {count} finding{'s' * (count > 1)} in {runs}."
         known = f", besides {self.findings.height} acknowledged" if self.findings.height else ""
+        buts = []
         if count := len(self.still_slow):
-            phases = f"{count} phases are" if count > 1 else "1 phase is"
-            return f"No findings{known}, but {phases} still slow: {runs}."
+            buts.append(f"{count} phases are still slow" if count > 1 else "1 phase is still slow")
+        if count := self.recent_fatal_count:
+            buts.append(f"{_runs(count, 'recent')} ended fatally")
         if {"all", "slower"} & {each.finding for each in self.not_judged}:
-            return f"No findings{known}, but not everything could be judged: {runs}."
+            buts.append("not everything could be judged")
+        if buts:
+            return f"No findings{known}, but {', and '.join(buts)}: {runs}."
         return f"No findings{known}: nothing {'else ' * bool(known)}got slower or broke in {runs}."
 
     @property
@@ -113,9 +118,9 @@ def check(session: Session, config: Config, by: str | None) -> CheckResult:
     not_judged += [NotJudged("all", remark) for remark in session.none_chosen()]
     rows.sort(key=lambda row: FINDINGS.index(row["finding"]))
     frame = pl.DataFrame([[row[name] for name in COLUMNS] for row in rows], COLUMNS, orient="row")
-    return CheckResult(
-        frame, not_judged, counts.get("recent", 0), counts.get("baseline", 0), still_slow
-    )
+    recent, baseline = counts.get("recent", 0), counts.get("baseline", 0)
+    fatal = int(periods.filter(period="recent")["fatal_count"].sum())
+    return CheckResult(frame, not_judged, recent, baseline, still_slow, fatal)
 
 
 def _cohorts(

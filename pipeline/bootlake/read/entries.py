@@ -50,6 +50,12 @@ def is_url(path: str) -> bool:
     return "://" in path
 
 
+def is_gone(path: str) -> bool:
+    """Whether an entry's file, or its archive, has left this machine. Of a URL that is unknown."""
+    known = path.startswith("/") and "\\x" not in path  # `printable` cannot be undone
+    return known and not any(map(os.path.exists, (path, path.partition("!/")[0])))
+
+
 def find(path: str, spool: Path, ignored: Path) -> Iterator[Entry]:
     """Every file at or below `path`, except in `ignored`. A pipe is copied into `spool`."""
     if path == "-":
