@@ -16,7 +16,7 @@ demo: $(VENV)/.run ## Ingest the samples, write the CSVs and the report to out/,
 
 test: $(VENV)/.test ## Run the tests
 	$(BIN)/python -m compileall -q pipeline
-	$(BIN)/pytest -q -rs -n auto --maxprocesses 8 --dist worksteal
+	$(BIN)/pytest -q -rfEs -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(VENV)/.lint ## Run ruff, mypy, import-linter and sqlfluff
 	$(BIN)/ruff check .
@@ -44,7 +44,7 @@ test-lowest: $(VENV)/.run ## Run the tests with each dependency at its lower bou
 	$(BIN)/pip install -q uv
 	$(BIN)/uv venv -q --clear --seed out/lowest
 	$(BIN)/uv pip install -q -p out/lowest --resolution lowest-direct -e ".[test]"
-	out/lowest/bin/pytest -q -rs -n auto --maxprocesses 8 --dist worksteal
+	out/lowest/bin/pytest -q -rfEs -n auto --maxprocesses 8 --dist worksteal
 
 clean: ## Remove the environment and all output
 	rm -rf $(VENV) out build pipeline/*.egg-info
