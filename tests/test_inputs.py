@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import random
 from datetime import datetime
 
 import pytest
@@ -300,7 +301,8 @@ def test_cut_off_compressed_file_keeps_what_can_be_read(container):
 
 @pytest.mark.parametrize("mode", ["w", "w:gz"])
 def test_cut_off_archive_keeps_its_first_members(lake, mode):
-    packed = tar({"a.log": sample(2).encode(), "b.bin": os.urandom(90_000), "c.log": b"x"}, mode)
+    noise = random.Random(1).randbytes(90_000)
+    packed = tar({"a.log": sample(2).encode(), "b.bin": noise, "c.log": b"x"}, mode)
     summary = lake.ingest(write("x.tar", packed[:-40_000]))
     assert sizes(lake) == [177]
     assert "cut off" in summary.failures[0].reason
