@@ -101,7 +101,22 @@ def backlog():
     return rows(reference, tables=TABLES)
 
 
-def after_first_commit(command, lake):
+HOLD_AFTER_COMMIT = """
+import time
+from bootlake.store.layout import Layout
+
+def commit_and_hold(*arguments, commit=Layout.commit):
+    commit(*arguments)
+    for _ in range(600):
+        time.sleep(0.1)
+
+Layout.commit = commit_and_hold
+"""
+
+
+def after_first_commit(code, lake, *arguments):
+    """A process that waits there, so that it cannot finish before a slow test sends its signal."""
+    command = [sys.executable, "-c", HOLD_AFTER_COMMIT + code, *arguments]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     while not lake.exists() and process.poll() is None:
         time.sleep(0.002)
@@ -110,7 +125,7 @@ def after_first_commit(command, lake):
 
 def test_backfill_killed_at_random_moments_resumes(lake, backlog):
     rng = random.Random(4)
-    process = after_first_commit([sys.executable, "-c", BACKFILL], lake)
+    process = after_first_commit(BACKFILL, lake)
     process.kill()
     process.communicate()
     committed = table(lake, "runs").height
@@ -128,7 +143,7 @@ def test_backfill_killed_at_random_moments_resumes(lake, backlog):
 
 
 def test_child_process_ends_with_a_killed_ingest(lake, backlog):
-    process = after_first_commit([sys.executable, "-c", BACKFILL], lake)
+    process = after_first_commit(BACKFILL, lake)
     children = psutil.Process(process.pid).children()
     process.kill()
     process.communicate(timeout=60)  # a child shares this pipe, so it is open until that ends
@@ -150,9 +165,8 @@ def test_ctrl_c_ends_cleanly(lake):
     text = run_log(0, length=900)
     for number in range(150):
         write(f"logs/{number:03}.log", text.replace("      1 ", f"{number:7} "))
-    process = after_first_commit(
-        [*COMMAND, "ingest", "logs", "--store", "store", "--jobs", "1"], lake
-    )
+    main = "from bootlake.cli import main; main()"
+    process = after_first_commit(main, lake, "ingest", "logs", "--store", "store", "--jobs", "1")
     process.send_signal(signal.SIGINT)
     assert (process.communicate(timeout=60)[1], process.returncode) == (b"", 130)
     assert not any((lake.path / ".work").iterdir())
