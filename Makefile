@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := --store out/demo-store --until 2026-08-11
+PYTEST := pytest -q -rfEs -n auto --maxprocesses 8 --dist worksteal
 # setuptools warns of a folder named like the package, and the checkout has none.
 INSTALL := PYTHONWARNINGS="ignore:Editable installation" $(BIN)/pip install -q -e
 
@@ -16,7 +17,7 @@ demo: $(VENV)/.run ## Ingest the samples, write the CSVs and the report to out/,
 
 test: $(VENV)/.test ## Run the tests
 	$(BIN)/python -m compileall -q pipeline
-	$(BIN)/pytest -q -rfEs -n auto --maxprocesses 8 --dist worksteal
+	$(BIN)/$(PYTEST)
 
 lint: $(VENV)/.lint ## Run ruff, mypy, import-linter and sqlfluff
 	$(BIN)/ruff check .
@@ -44,7 +45,7 @@ test-lowest: $(VENV)/.run ## Run the tests with each dependency at its lower bou
 	$(BIN)/pip install -q uv
 	$(BIN)/uv venv -q --clear --seed out/lowest
 	$(BIN)/uv pip install -q -p out/lowest --resolution lowest-direct -e ".[test]"
-	out/lowest/bin/pytest -q -rfEs -n auto --maxprocesses 8 --dist worksteal
+	out/lowest/bin/$(PYTEST)
 
 clean: ## Remove the environment and all output
 	rm -rf $(VENV) out build pipeline/*.egg-info
