@@ -54,7 +54,7 @@ reasons AS (
         run_id,
         1 AS gravity,
         'fatal' AS reason,
-        'ended with: ' || left(detail, 200) AS detail,
+        'ended with: ' || left(detail, 200) || if(length(detail) > 200, '...', '') AS detail,
         0 AS weight,
         seq
     FROM fatal

@@ -155,3 +155,32 @@ def test_statistics_against_textbook_values():
     assert fisher_p(3, 4, 1, 4) == approx(17 / 70)
     # U = 80 of 100: z = (80 - 50 - 0.5) / sqrt(175) = 2.230
     assert rank_sum_p(80 + 55, 0, 10, 10) == approx(0.01287, abs=1e-5)
+
+
+@pytest.mark.parametrize(("length", "mark"), [(200, ""), (201, "...")])
+def test_message_that_is_cut_short_is_marked(length, mark):
+    text = "x" * (length - 1) + "é"
+    logs = {f"a{n}": log(pid=n) for n in range(10)}
+    lake = fleet(logs | {"died": log((1, f"F {text}"), start=START.replace(day=29))})
+    findings = lake.check(until="2026-05-29").findings
+    details = [
+        findings.filter(finding="new_message")["detail"].item(),
+        lake.query("attention").filter(reason="fatal")["detail"].item(),
+        lake.show("died").rows.filter(what="fatal")["detail"].item(),
+    ]
+    assert [detail.split()[-1] for detail in details] == [text[:200] + mark] * 3
+
+
+def test_report_counts_the_remarks_that_it_leaves_out():
+    logs = {
+        f"{job}/{day}": log(pid=job, start=START.replace(day=day))
+        for job in range(12)
+        for day in (28, 29)
+    }
+    lake = fleet(logs, label_from=[r"/logs/(?P<job>\d+)/"])
+    options = ("--by", "job", "--until", "2026-05-29", "--store", lake.path)
+    bootlake("nightly", lake.path.parent / "logs", "--out", "out", *options)
+    left_out = bootlake("check", *options).stderr.count("could not judge") - 10
+    for name in ("report.html", "report.md"):
+        text = Path("out", name).read_text()
+        assert text.count("Could not judge") == 10 and f"has {left_out} more such notes" in text

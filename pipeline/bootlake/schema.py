@@ -157,7 +157,11 @@ EVENTS = Table(
         Column("message", TEXT, "The text after the header. JSON is written as klog would."),
         Column("kind", TEXT, "What it says: `serving`, `ip_allocated`, `trace`, ... or `other`."),
         Column("subject", TEXT, "What it says that of: a Service, an API group, a webhook."),
-        Column("template", TEXT, "The message with numbers, addresses and ids masked."),
+        Column(
+            "template",
+            TEXT,
+            "The message with numbers, addresses and ids masked, up to 2,000 characters.",
+        ),
         Column("attrs", PAIRS, "The `key=value` pairs of a structured message, unquoted."),
         Column("source_id", TEXT, "The file in which the record starts."),
         Column("line_number", INTEGER, "The line of that file, from 1."),

@@ -90,7 +90,7 @@ happenings AS (
         min(complaints.seq) AS seq,
         min(complaints.ts) AS ts,
         complaints.severity AS what,
-        left(complaints.template, 200)
+        left(complaints.template, 200) || if(length(complaints.template) > 200, '...', '')
         || if(count(*) > 1, format(' ({} times)', count(*)), '') AS detail
     FROM complaints
     LEFT JOIN usual ON complaints.template = usual.template

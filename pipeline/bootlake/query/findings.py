@@ -163,7 +163,7 @@ def _new_messages(session: Session, baseline: int, recent: int) -> Iterator[Outc
         template, count = row["template"], row["run_count"]
         detail = (
             f"{count} of {recent} recent runs print a new {row['severity']} message: "
-            f"{template[:200]}"
+            f"{template[:200]}{'...' if len(template) > 200 else ''}"
         )
         counts, example = (baseline, recent), (row["run_id"], row["seq"])
         yield Finding("new_message", template, (0, count), "runs", counts, detail, *example)
