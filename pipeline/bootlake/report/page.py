@@ -14,7 +14,7 @@ from bootlake.query.formats import markdown_text
 from bootlake.query.session import Session
 from bootlake.terminal import visible
 
-_RUNS_SHOWN, _RUNS_SHOWN_IF_OLD = 10, 5
+_RUNS_SHOWN, _RUNS_SHOWN_IF_OLD, _REMARKS_SHOWN = 10, 5, 10
 _MILESTONES_SHOWN, _PHASES_SHOWN, _DAYS_SHOWN, _BARS_SHOWN = 20, 18, 400, 8
 _LONGEST_TEXT = 400
 
@@ -79,9 +79,11 @@ def _first_part(session: Session, check: CheckResult) -> dict[str, Any]:
         room = _RUNS_SHOWN if row["period"] == "recent" else _RUNS_SHOWN_IF_OLD
         if row["run_id"] in runs or len(runs) < room:
             runs.setdefault(row["run_id"], []).append(row)
-    selection = session.selection
+    selection, remarks = session.selection, check.remarks
     return {
         "check": check,
+        "remarks": remarks[:_REMARKS_SHOWN],
+        "more_remarks": len(remarks[_REMARKS_SHOWN:]),
         "runs": runs,
         "more_runs": attention["run_id"].n_unique() > len(runs),
         "selection": selection,
