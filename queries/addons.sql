@@ -7,15 +7,18 @@
 -- column p50_s: the median time from the start of the run
 -- column p95_s: the 95th percentile
 -- caveat: Groups show from 1.27 and Services from 1.23. An add-on with neither leaves no line.
+-- uses: bootstraps, landmarks, _family
 WITH firsts AS (
     SELECT
         landmarks.run_id,
-        if(landmarks.milestone LIKE 'group:%', 'group', 'namespace') AS seen_as,
+        if(_family(landmarks.milestone) = 'group', 'group', 'namespace') AS seen_as,
         split_part(split_part(landmarks.milestone, ':', 2), '/', 1) AS addon,
         min(landmarks.elapsed_s) AS elapsed_s
     FROM landmarks
     SEMI JOIN bootstraps ON landmarks.run_id = bootstraps.run_id
-    WHERE landmarks.milestone NOT IN ('serving', 'priority_classes', 'service:default/kubernetes')
+    WHERE
+        _family(landmarks.milestone) IN ('group', 'service')
+        AND landmarks.milestone != 'service:default/kubernetes'
     GROUP BY ALL
 ),
 

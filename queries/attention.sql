@@ -1,6 +1,7 @@
 -- question: Which runs should be opened first, and why?
 -- row: one reason to open one run; recent runs first, then the gravest reason
 -- param top INTEGER = 100: how many rows to list
+-- limit: top
 -- column run_id: the run
 -- column run_name: its name
 -- column period: `recent`, `baseline` or NULL
@@ -10,13 +11,14 @@
 -- column path: its file
 -- column line_number: its line
 -- caveat: A `silent` run's log stops before a usual milestone: it hung, or was collected early.
+-- uses: chain, gaps, located, phases, runs, stored_failures, traces, webhook_failures, _shortened
 WITH fatal AS (
     SELECT
         run_id,
         coalesce(arg_min(template, seq), 'an empty fatal record') AS detail,
         min(seq) AS seq
     FROM stored_failures
-    WHERE severity = 'fatal' OR kind NOT LIKE 'webhook_failed_%'
+    WHERE severity = 'fatal' OR list_contains(getvariable('fatal_kinds'), kind)
     GROUP BY run_id
 ),
 
@@ -25,7 +27,7 @@ lacks AS (
         run_id,
         bool_or(is_missed) AS is_missed,
         count(*) FILTER (is_missed) AS missed_count,
-        min((NOT is_missed, p50_s, milestone)) AS earliest
+        min({ 'is_unobserved': NOT is_missed, 'p50_s': p50_s, 'milestone': milestone }) AS earliest
     FROM gaps
     GROUP BY run_id
 ),
@@ -54,7 +56,7 @@ reasons AS (
         run_id,
         1 AS gravity,
         'fatal' AS reason,
-        'ended with: ' || left(detail, 200) || if(length(detail) > 200, '...', '') AS detail,
+        'ended with: ' || _shortened(detail) AS detail,
         0 AS weight,
         seq
     FROM fatal
@@ -64,10 +66,10 @@ reasons AS (
         if(lacks.is_missed, 2, 6) AS gravity,
         if(lacks.is_missed, 'missed', 'silent') AS reason,
         if(lacks.is_missed, 'never reached ', 'the log stops before ')
-        || format('{} (usually at {:.1f} s)', lacks.earliest[3], lacks.earliest[2])
+        || lacks.earliest['milestone'] || format(' (usually at {:.1f} s)', lacks.earliest['p50_s'])
         || if(lacks.missed_count > 1, format(', nor {} more', lacks.missed_count - 1), '')
             AS detail,
-        -lacks.earliest[2] AS weight,
+        -lacks.earliest['p50_s'] AS weight,
         runs.event_count AS seq
     FROM lacks
     INNER JOIN runs ON lacks.run_id = runs.run_id
@@ -108,7 +110,7 @@ reasons AS (
         'long_request' AS reason,
         format('a request took {:.1f} s', max(duration_ms) / 1000) AS detail,
         max(duration_ms) AS weight,
-        max((duration_ms, seq))[2] AS seq
+        arg_max(seq, (duration_ms, seq)) AS seq
     FROM traces
     WHERE is_request AND duration_ms >= 10000
     GROUP BY run_id

@@ -12,6 +12,7 @@
 -- column before_run_count: runs in the days before
 -- column after_run_count: runs in the days after
 -- caveat: A step needs 3 days before it and 2 after; `check` judges last night.
+-- uses: phases
 WITH days AS (
     SELECT
         phase_number,

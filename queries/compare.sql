@@ -9,15 +9,11 @@
 -- column fleet_p50_s: the median of all bootstraps
 -- column difference_s: `p50_s` less `fleet_p50_s`
 -- caveat: Groups can differ in more than this label, and a small group's median is rough.
+-- uses: bootstraps, milestones, runs, _label
 WITH cohorts AS (
     SELECT
         runs.run_id,
-        CASE $by
-            WHEN 'version' THEN runs.version
-            WHEN 'host' THEN runs.host
-            WHEN 'minor_version' THEN runs.minor_version::VARCHAR
-            ELSE runs.labels[$by]
-        END AS label_value
+        _label(runs, $by) AS label_value -- noqa: RF02
     FROM runs
     SEMI JOIN bootstraps ON runs.run_id = bootstraps.run_id
 ),
@@ -28,7 +24,8 @@ times AS (
         cohorts.label_value,
         grouping(cohorts.label_value) = 1 AS is_fleet,
         count(*) AS run_count,
-        quantile_cont(milestones.elapsed_s, [0.5, 0.95]) AS at_s
+        quantile_cont(milestones.elapsed_s, 0.5) AS p50_s,
+        quantile_cont(milestones.elapsed_s, 0.95) AS p95_s
     FROM milestones
     INNER JOIN cohorts ON milestones.run_id = cohorts.run_id
     GROUP BY GROUPING SETS ((milestones.milestone, cohorts.label_value), (milestones.milestone))
@@ -38,9 +35,9 @@ SELECT
     milestone,
     label_value,
     run_count,
-    at_s[1] AS p50_s,
-    at_s[2] AS p95_s,
-    max(if(is_fleet, at_s[1], NULL)) OVER (PARTITION BY milestone) AS fleet_p50_s,
+    p50_s,
+    p95_s,
+    max(if(is_fleet, p50_s, NULL)) OVER (PARTITION BY milestone) AS fleet_p50_s,
     p50_s - fleet_p50_s AS difference_s
 FROM times
 QUALIFY NOT is_fleet

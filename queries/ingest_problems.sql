@@ -7,6 +7,7 @@
 -- column bytes: its size
 -- column bad_byte_count: invalid bytes that were replaced
 -- column ingested_at: when this was found
+-- uses: sources
 SELECT
     path,
     status,

@@ -12,12 +12,13 @@
 -- column run_name: that run's name
 -- caveat: A renewal can take two requests, so real headroom is less. Node heartbeats are
 --   Leases too.
+-- uses: runs, traces
 WITH clients AS (
     SELECT
         client_name,
         count(*) AS slow_request_count,
         count(DISTINCT run_id) AS run_count,
-        max((duration_ms, run_id, url)) AS worst
+        max({ 'duration_ms': duration_ms, 'run_id': run_id, 'url': url }) AS worst
     FROM traces
     -- By resource, because not every elector's user agent says `leader-election`.
     WHERE is_request AND resource = 'leases' AND duration_ms IS NOT NULL
@@ -28,12 +29,12 @@ SELECT
     clients.client_name,
     clients.slow_request_count,
     clients.run_count,
-    clients.worst[1] AS worst_ms,
+    clients.worst['duration_ms'] AS worst_ms,
     $deadline_s AS deadline_s,
-    $deadline_s - clients.worst[1] / 1000 AS headroom_s,
-    clients.worst[3] AS url,
+    $deadline_s - clients.worst['duration_ms'] / 1000 AS headroom_s,
+    clients.worst['url'] AS url,
     runs.run_id,
     runs.run_name
 FROM clients
-INNER JOIN runs ON clients.worst[2] = runs.run_id
+INNER JOIN runs ON clients.worst['run_id'] = runs.run_id
 ORDER BY worst_ms DESC, clients.client_name ASC

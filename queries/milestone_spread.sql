@@ -9,25 +9,22 @@
 -- column p75_s: the upper quartile
 -- column p95_s: the 95th percentile
 -- caveat: Restarts and fragments are left out. Times are of the runs that got there.
+-- uses: arrivals, _is_landmark
 WITH spread AS (
     SELECT
         milestone,
         coalesce(period, 'other') AS period,
         count(*) AS run_count,
-        quantile_cont(elapsed_s, [0.05, 0.25, 0.5, 0.75, 0.95]) AS at_s
+        quantile_cont(elapsed_s, 0.05) AS p05_s,
+        quantile_cont(elapsed_s, 0.25) AS p25_s,
+        quantile_cont(elapsed_s, 0.5) AS p50_s,
+        quantile_cont(elapsed_s, 0.75) AS p75_s,
+        quantile_cont(elapsed_s, 0.95) AS p95_s
     FROM arrivals
-    WHERE milestone NOT LIKE 'resource:%'
+    WHERE _is_landmark(milestone)
     GROUP BY milestone, period
 )
 
-SELECT
-    milestone,
-    period,
-    run_count,
-    at_s[1] AS p05_s,
-    at_s[2] AS p25_s,
-    at_s[3] AS p50_s,
-    at_s[4] AS p75_s,
-    at_s[5] AS p95_s
+SELECT *
 FROM spread
 ORDER BY first(p50_s) OVER (PARTITION BY milestone ORDER BY period), milestone, period

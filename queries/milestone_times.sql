@@ -8,6 +8,7 @@
 -- column p95_s: the 95th percentile
 -- column max_s: the longest
 -- caveat: Restarts and fragments are left out. Times are of the runs that got there.
+-- uses: milestone_stats
 SELECT
     milestone,
     reached,

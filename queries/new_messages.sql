@@ -11,19 +11,19 @@
 -- column line_number: its line
 -- column seq: its event
 -- caveat: With no baseline nothing is new, and against a small one much is.
+-- uses: complaints, runs, stored_sources, _gravity
 WITH new_templates AS MATERIALIZED (
     SELECT
         complaints.template,
-        arg_max(
-            complaints.severity, list_position(['warning', 'error', 'fatal'], complaints.severity)
-        ) AS severity,
+        arg_max(complaints.severity, _gravity(complaints.severity)) AS severity,
         count(*) AS event_count,
         count(DISTINCT complaints.run_id) AS run_count,
         min(complaints.ts) AS first_at,
-        min((
-            runs.started_at, runs.run_id, complaints.seq,
-            runs.run_name, complaints.source_id, complaints.line_number
-        )) AS earliest
+        min({
+            'started_at': runs.started_at, 'run_id': runs.run_id, 'seq': complaints.seq,
+            'run_name': runs.run_name, 'source_id': complaints.source_id,
+            'line_number': complaints.line_number
+        }) AS earliest
     FROM complaints
     INNER JOIN runs ON complaints.run_id = runs.run_id
     WHERE
@@ -39,11 +39,11 @@ SELECT
     found.event_count,
     found.run_count,
     found.first_at,
-    found.earliest[2] AS run_id,
-    found.earliest[4] AS run_name,
+    found.earliest['run_id'] AS run_id,
+    found.earliest['run_name'] AS run_name,
     stored_sources.path,
-    found.earliest[6] AS line_number,
-    found.earliest[3] AS seq
+    found.earliest['line_number'] AS line_number,
+    found.earliest['seq'] AS seq
 FROM new_templates AS found
-INNER JOIN stored_sources ON found.earliest[5] = stored_sources.source_id
+INNER JOIN stored_sources ON found.earliest['source_id'] = stored_sources.source_id
 ORDER BY found.run_count DESC, found.event_count DESC, found.template ASC

@@ -10,6 +10,7 @@
 -- column untraced_run_count: those whose slow requests would not show in the log
 -- column guessed_year_run_count: those whose year rests on a file's modification time
 -- caveat: An `unknown` end is a log that merely stops, as a healthy server's does.
+-- uses: runs
 SELECT
     version,
     start_kind,

@@ -9,15 +9,17 @@
 -- column run_id: the run that took longest
 -- column run_name: its name
 -- caveat: A run that did not reach both ends of a phase is not in its figures.
+-- uses: phases, runs
 WITH totals AS (
     SELECT
         phase_number,
         from_milestone,
         to_milestone,
         count(*) AS run_count,
-        quantile_cont(duration_s, [0.5, 0.95]) AS at_s,
+        quantile_cont(duration_s, 0.5) AS p50_s,
+        quantile_cont(duration_s, 0.95) AS p95_s,
         max(duration_s) AS max_s,
-        max((duration_s, run_id))[2] AS run_id
+        arg_max(run_id, (duration_s, run_id)) AS run_id
     FROM phases
     GROUP BY phase_number, from_milestone, to_milestone
 )
@@ -26,8 +28,8 @@ SELECT
     totals.from_milestone,
     totals.to_milestone,
     totals.run_count,
-    totals.at_s[1] AS p50_s,
-    totals.at_s[2] AS p95_s,
+    totals.p50_s,
+    totals.p95_s,
     totals.max_s,
     runs.run_id,
     runs.run_name

@@ -1,6 +1,7 @@
 -- question: Which warnings and errors do the runs print, less those of every healthy start?
 -- row: one template
 -- param top INTEGER = 1000: how many to list, the most widespread first
+-- limit: top
 -- column template: the message, with its variable parts masked
 -- column severity: the gravest with which it was logged
 -- column event_count: how often
@@ -12,15 +13,19 @@
 -- column path: the file of that example
 -- column line_number: its line
 -- caveat: A failed webhook call counts once. JSON logs do not mark most warnings.
+-- uses: complaints, runs, stored_sources, _gravity
 WITH totals AS MATERIALIZED (
     SELECT
         template,
-        arg_max(severity, list_position(['warning', 'error', 'fatal'], severity)) AS severity,
+        arg_max(severity, _gravity(severity)) AS severity,
         count(*) AS event_count,
         count(DISTINCT run_id) AS run_count,
         min(ts) AS first_at,
         max(ts) AS last_at,
-        max((coalesce(ts, '1970-01-01'), run_id, seq, source_id, line_number)) AS latest
+        max({
+            'ts': coalesce(ts, '1970-01-01'), 'run_id': run_id, 'seq': seq,
+            'source_id': source_id, 'line_number': line_number
+        }) AS latest
     FROM complaints
     GROUP BY template
     ORDER BY run_count DESC, event_count DESC, template ASC
@@ -37,8 +42,8 @@ SELECT
     runs.run_id,
     runs.run_name,
     stored_sources.path,
-    totals.latest[5] AS line_number
+    totals.latest['line_number'] AS line_number
 FROM totals
-INNER JOIN runs ON totals.latest[2] = runs.run_id
-INNER JOIN stored_sources ON totals.latest[4] = stored_sources.source_id
+INNER JOIN runs ON totals.latest['run_id'] = runs.run_id
+INNER JOIN stored_sources ON totals.latest['source_id'] = stored_sources.source_id
 ORDER BY totals.run_count DESC, totals.event_count DESC, totals.template ASC

@@ -17,6 +17,7 @@
 -- column webhook_failure_count: its failed webhook calls
 -- column error_count: its error and fatal events
 -- caveat: Logs differ in length, so compare counts with `slow_rate`, not here.
+-- uses: events, milestones, releases, runs, webhook_failures, _elapsed_s
 WITH reached AS (
     SELECT
         run_id,
@@ -67,7 +68,7 @@ SELECT
     runs.started_at,
     runs.start_kind,
     runs.end_kind,
-    (epoch_us(runs.ended_at) - epoch_us(runs.started_at)) / 1e6 AS logged_s,
+    _elapsed_s(runs.started_at, runs.ended_at) AS logged_s,
     reached.serving_s,
     reached.priority_classes_s,
     reached.kubernetes_service_s,

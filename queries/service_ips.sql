@@ -8,6 +8,7 @@
 -- column given_twice_count: its allocations whose address was given more than once in that run
 -- column given_twice_ips: up to five of those addresses
 -- caveat: A deletion is not logged, so an address given twice may simply have been reused.
+-- uses: allocations
 WITH repeated AS (
     SELECT
         run_id,

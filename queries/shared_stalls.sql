@@ -10,6 +10,7 @@
 --   anywhere within its five minutes
 -- caveat: Far more meetings than chance point at shared storage. Fragments are left out, and
 --   hosts whose clocks are over 10 ms apart cannot meet.
+-- uses: meetings, _stall_gap_s
 WITH stall_times AS MATERIALIZED (
     SELECT * FROM meetings
 ),
@@ -54,7 +55,8 @@ per_slot AS (
 chance AS (
     SELECT
         slot::DATE AS slot_date,
-        sum(pair_count) * 0.02 / 300 AS meeting_count
+        -- One stall meets another within the gap on either side of it, in a slot of 300 s.
+        sum(pair_count) * (2 * _stall_gap_s()) / 300 AS meeting_count
     FROM per_slot
     GROUP BY slot_date
 )

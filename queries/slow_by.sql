@@ -9,6 +9,7 @@
 -- column p95_ms: their 95th percentile
 -- column max_ms: the longest
 -- caveat: The server traces only requests above its threshold, so this is not API latency.
+-- uses: traces
 SELECT
     CASE $by
         WHEN 'resource' THEN resource

@@ -1,6 +1,7 @@
 -- question: Which requests were slowest?
 -- row: one slow request
 -- param top INTEGER = 100: how many to list
+-- limit: top
 -- column run_id: its run
 -- column run_name: that run's name
 -- column ts: when it ended
@@ -14,6 +15,7 @@
 -- column path: the file that holds its trace
 -- column line_number: the line
 -- caveat: The server traces only requests above its threshold, so this is not API latency.
+-- uses: located, runs, traces
 WITH longest AS MATERIALIZED ( -- noqa: ST03
     SELECT *
     FROM traces

@@ -5,6 +5,7 @@
 -- column share: its share of all; the shares add up to 1
 -- column trace_count: the traces in which it has any
 -- caveat: Only slow operations are traced. One that lies within a request's trace counts once.
+-- uses: trace_steps, traces
 WITH timed AS (
     SELECT
         run_id,

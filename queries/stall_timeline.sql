@@ -8,6 +8,7 @@
 -- column stall_count: how many stalls
 -- column longest_ms: the longest request in them
 -- caveat: Fragments are left out. In a large fleet some stalls meet by chance: see `shared_stalls`.
+-- uses: meetings
 WITH marked AS MATERIALIZED (
     SELECT
         coalesce(host, '(unknown)') AS host,

@@ -7,6 +7,7 @@
 -- column p50_s: its median duration
 -- column p95_s: the 95th percentile
 -- caveat: One night's runs share their hardware, so a single odd day is not yet a change.
+-- uses: phases
 SELECT
     run_date,
     from_milestone,

@@ -5,6 +5,7 @@
 -- column offset_s: seconds after the address, to two digits; negative before
 -- column failure_count: how many calls
 -- caveat: Failures in a run that gave the Service no address are not here, but in `webhooks`.
+-- uses: webhook_offsets
 WITH rounded AS (
     SELECT
         webhook,

@@ -14,6 +14,7 @@
 -- column latest_offset_s: the latest
 -- column causes: why the calls failed
 -- caveat: Calls that succeed are not logged, so a webhook that nobody calls again looks recovered.
+-- uses: runs, webhook_offsets, _elapsed_s
 WITH per_run AS (
     SELECT
         run_id,
@@ -23,8 +24,8 @@ WITH per_run AS (
         count(*) FILTER (outcome = 'failed_closed') AS failed_closed_count,
         min(offset_s) AS earliest_offset_s,
         max(offset_s) AS latest_offset_s,
-        min(epoch_us(ts)) / 1e6 AS first_s,
-        max(epoch_us(ts)) / 1e6 AS last_s,
+        min(ts) AS first_at,
+        max(ts) AS last_at,
         bool_and(cause = 'service not found') AS never_found
     FROM webhook_offsets
     GROUP BY run_id, webhook
@@ -37,14 +38,14 @@ judged AS (
             WHEN greatest(-per_run.earliest_offset_s, per_run.latest_offset_s) <= $grace_s
                 THEN 'race'
             WHEN per_run.latest_offset_s IS NOT NULL THEN 'lasting'
-            WHEN per_run.last_s - per_run.first_s > $grace_s THEN 'lasting'
+            WHEN _elapsed_s(per_run.first_at, per_run.last_at) > $grace_s THEN 'lasting'
             -- Before 1.23 no address is logged, and a short log may end before the Service comes.
             WHEN
                 per_run.never_found
                 AND runs.minor_version >= 23
                 AND (
                     runs.end_kind != 'unknown'
-                    OR epoch(runs.ended_at) - per_run.first_s > $grace_s
+                    OR _elapsed_s(per_run.first_at, runs.ended_at) > $grace_s
                 )
                 THEN 'lasting'
         END AS verdict

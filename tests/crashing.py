@@ -16,6 +16,9 @@ import sys
 
 import pyarrow.parquet
 
+import bootlake.components.apiserver.deriver
+import bootlake.components.apiserver.parser
+import bootlake.ingest.job
 import bootlake.ingest.worker  # noqa: F401
 from bootlake.cli import main
 from bootlake.store import layout

@@ -10,7 +10,7 @@ from pytest import approx
 from benchmarks import scenarios
 from benchmarks.scenarios import Change
 from bootlake import Lake
-from bootlake.query.significance import fisher_p, rank_sum_p
+from bootlake.check.significance import fisher_p, rank_sum_p
 from logs import START, log, write
 from stores import bootlake, fleet
 

@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 from bootlake import BootlakeError, Lake
-from bootlake.query.formats import render
+from bootlake.output.formats import render
 from logs import SAMPLES, log, write
 from stores import COMMAND, bootlake, ingested
 

@@ -89,6 +89,6 @@ def test_indexes_hold_what_format_1_finds_in_the_events(lake):
     write("odd/b.log", log((1, group("unserved.io")), (2, allocated("a/b")), pid=2))
     lake.ingest(SAMPLES, DATA / "recorded", DATA / "cases", "odd")
     with lake.connect() as connection:
-        for name, query in catalogue.shipped("format1").items():
+        for name, query in catalogue.shipped("format2").items():
             found = connection.sql(f"{query.text} ORDER BY ALL").fetchall()
-            assert found and connection.sql(f"FROM {name} ORDER BY ALL").fetchall() == found
+            assert found and connection.sql(f"FROM stored{name} ORDER BY ALL").fetchall() == found

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from bootlake import Lake
-from bootlake.ingest import worker
+from bootlake.components.apiserver import parser
 from logs import SAMPLES, flattened, log, request, sample, write
 from stores import TABLES, content, files, ingested, rows, table
 from wrapping import timestamps
@@ -39,7 +39,7 @@ def test_file_with_its_size_and_mtime_unchanged_is_not_opened(lake):
 
 def test_known_bytes_are_not_parsed(lake, monkeypatch):
     lake.ingest(write("m/a.log", sample(2)))
-    monkeypatch.setattr(worker, "records", None)
+    monkeypatch.setattr(parser, "records", None)
     assert counts(lake.ingest(write("z/a.log", sample(2)), labels={"k": "v"})) == (0, 0, 1, 0)
     assert counts(lake.ingest(write("b/a.log", sample(2)))) == (0, 0, 0, 1)
     places = lake.sql(
@@ -164,12 +164,12 @@ def test_failed_file_is_tried_again_but_is_news_only_once(lake):
 
 
 def test_fault_of_the_parser_costs_one_file(lake, monkeypatch):
-    def records(pieces, logs, real=worker.records):
-        if any(b"poison" in piece.text for piece in pieces):
+    def records(excerpts, meanings, real=parser.records):
+        if any(b"poison" in excerpt.text for excerpt in excerpts):
             raise ValueError("unforeseen")
-        return real(pieces, logs)
+        return real(excerpts, meanings)
 
-    monkeypatch.setattr(worker, "records", records)
+    monkeypatch.setattr(parser, "records", records)
     summary = lake.ingest(SAMPLES, write("a.log", log((1, "poison"))))
     assert (summary.added, summary.failed) == (5, 1)
     lake.verify()

@@ -5,10 +5,10 @@ from datetime import datetime
 
 import polars as pl
 import pytest
+from bootlake.components.apiserver.meanings import meanings
+from bootlake.components.apiserver.recognition import MARKERS
 
-from bootlake.parse.meanings import meanings
-from bootlake.parse.rules import RULES
-from bootlake.read.names import MARKERS
+from bootlake.components.apiserver.rules import RULES
 from logs import flattened, log, trace
 from stores import ingested, table
 

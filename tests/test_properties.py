@@ -6,11 +6,11 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from bootlake.components.apiserver import preamble
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bootlake import Lake
-from bootlake.parse import segments
 from bootlake.read import content as reading
 from logs import HEADER, flattened, log, recording, sample, write
 from stores import content, ingested, rows, table
@@ -67,7 +67,7 @@ def test_pieces_give_the_rows_of_the_whole(name, form, piece_bytes, chunk_bytes)
     path = write(Path(tempfile.mkdtemp(dir=".")) / "a.log", form(TEXTS[name]))
     whole, pieces = Lake(path.parent / "whole"), Lake(path.parent / "pieces")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(segments, "MAX_PREAMBLE_RECORDS", 4)  # or every record would wait to the end
+        patch.setattr(preamble, "MAX_PREAMBLE_RECORDS", 4)  # or every record would wait to the end
         whole.ingest(path)
         patch.setattr(reading, "CHUNK_BYTES", chunk_bytes)
         pieces.ingest(path, batch_bytes=piece_bytes)

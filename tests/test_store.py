@@ -11,10 +11,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from bootlake.components.apiserver import meanings
 from filelock import FileLock
 
 from bootlake import BootlakeError, Lake
-from bootlake.parse import meanings
 from bootlake.store import compaction
 from logs import SAMPLES, log, sample, write
 from stores import COMMAND, TABLES, bootlake, files, rows, table
@@ -109,7 +109,7 @@ def test_label_outlasts_later_ingests(lake):
 def test_reparse_applies_todays_rules_with_no_raw_log(lake, samples, monkeypatch):
     shutil.copytree(SAMPLES, "logs")
     with monkeypatch.context() as patch:
-        patch.setattr(meanings, "_KIND_OF_PHRASE", {"\0Version: ": "version"})
+        patch.setattr(meanings, "_KIND_OF_PHRASE", {"\0Version: ": "version", "\0Trace[": "trace"})
         lake.ingest(Path("logs").iterdir())
     shutil.rmtree("logs")
     assert table(lake, "allocations").is_empty()

@@ -2,22 +2,30 @@
 
 import os
 import tomllib
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, fields
-from json import detect_encoding
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
+from annotated_types import Gt, Predicate
+
+from bootlake import text
+from bootlake.components.apiserver.rules import NO_LANDMARKS
 from bootlake.errors import UsageError, cause, did_you_mean
 
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
+
 FILE_NAME = "bootlake.toml"
-LOCK_TIMEOUT_S = 3600.0
-FINDINGS = ("no_runs", "fatal", "missing", "slower", "budget", "new_message")
+FindingKind = Literal["no_runs", "fatal", "missing", "slower", "budget", "new_message"]
+FINDINGS: tuple[str, ...] = get_args(FindingKind)
+_LISTS = ("label_from", "chain", "query_folders")  # one value needs no brackets
 
 
-class Acknowledgement(NamedTuple):
-    finding: str
-    reason: str
+@dataclass(frozen=True)
+class Acknowledgement:
+    finding: FindingKind
+    reason: Annotated[str, Predicate(str.strip)]
     subject: str = "*"  # `*` stands for any text
 
 
@@ -27,7 +35,7 @@ class Config:
     label_from: tuple[str, ...] = ()
     chain: tuple[str, ...] = ()
     query_folders: tuple[Path, ...] = ()
-    budgets: Mapping[str, float] = field(default_factory=dict)
+    budgets: Mapping[str, Annotated[float, Gt(0)]] = field(default_factory=dict)
     acknowledged: tuple[Acknowledgement, ...] = ()
 
 
@@ -38,66 +46,55 @@ def load(path: str | os.PathLike[str] | None = None) -> Config:
     if not given and not file.exists():
         return Config()
     try:
-        # json's detection knows the encodings that Windows editors save in.
-        data = file.read_bytes()
-        return _checked(tomllib.loads(data.decode(detect_encoding(data))), file.parent)
+        table = tomllib.loads(text.decoded(file.read_bytes()))
+        config = _validated(table)
+        return replace(
+            config,
+            store=file.parent / config.store.expanduser() if table.get("store") else Config.store,
+            chain=_phase_ends(config.chain),
+            query_folders=tuple(file.parent / each.expanduser() for each in config.query_folders),
+        )
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read {file}: {cause(error)}") from error
     except UsageError as error:
         raise UsageError(f"{file}: {error}", error.help) from None
 
 
-def _checked(table: dict[str, Any], folder: Path) -> Config:
-    _only(table, [each.name for each in fields(Config)], "")
-    chain = tuple(name for name in _texts(table, "chain") if name != "start")
-    if len(set(chain)) < len(chain) or any(name.startswith("resource:") for name in chain):
-        raise UsageError("'chain' must name each milestone once, and no `resource:` milestone")
-    budgets = _typed(table, "budgets", dict, {}, "a table of milestones and seconds")
-    for name, limit in budgets.items():
-        if isinstance(limit, bool) or not isinstance(limit, int | float) or not limit > 0:
-            raise UsageError(
-                f"the budget of '{name}' must be a positive number of seconds",
-                'put a name with dots in quotes: "group:cilium.io" = 60',
-            )
-    store = _typed(table, "store", str, "", "a path")
-    entries = _typed(table, "acknowledged", list, [], "a list of tables: [[acknowledged]]")
-    return Config(
-        store=folder / Path(store).expanduser() if store else Config.store,
-        label_from=_texts(table, "label_from"),
-        chain=chain,
-        query_folders=tuple(folder / Path(p).expanduser() for p in _texts(table, "query_folders")),
-        budgets=budgets,
-        acknowledged=tuple(map(_acknowledgement, entries)),
-    )
+def _validated(table: dict[str, Any]) -> Config:
+    from pydantic import TypeAdapter, ValidationError  # late: it takes 0.17 s
+    from pydantic_core import to_json
+
+    table = table | {key: [table[key]] for key in _LISTS if isinstance(table.get(key), str)}
+    try:
+        # As JSON, a string is a path and an array is a tuple, but "3" is still no number.
+        return TypeAdapter(Config).validate_json(to_json(table), strict=True, extra="forbid")
+    except ValidationError as error:
+        raise _in_our_words(error.errors()) from None
 
 
-def _acknowledgement(entry: Any) -> Acknowledgement:
-    if not isinstance(entry, dict) or not all(isinstance(value, str) for value in entry.values()):
-        raise UsageError("each [[acknowledged]] must be a table of strings")
-    _only(entry, Acknowledgement._fields, "acknowledged.")
-    if entry.get("finding") not in FINDINGS:
-        raise UsageError(f"'acknowledged.finding' must be one of {', '.join(FINDINGS)}")
-    if not entry.get("reason", "").strip():
-        raise UsageError("each [[acknowledged]] needs a 'reason'")
-    return Acknowledgement(**entry)
+def _in_our_words(errors: list["ErrorDetails"]) -> UsageError:
+    """A misspelt key is also a missing one, so unknown keys are reported first."""
+    error = min(errors, key=lambda each: each["type"] != "unexpected_keyword_argument")
+    keys = [key for key in error["loc"] if isinstance(key, str)]
+    name = ".".join(keys)
+    if error["type"] == "unexpected_keyword_argument":
+        known = [each.name for each in fields(Acknowledgement if keys[1:] else Config)]
+        help = f"{did_you_mean(keys[-1], known)}the keys are {', '.join(known)}"
+        return UsageError(f"unknown key '{name}'", help)
+    if error["type"] in ("missing", "predicate_failed"):
+        return UsageError(f"each [[{keys[0]}]] needs a '{keys[-1]}'")
+    if keys[0] == "budgets" and keys[1:]:
+        return UsageError(
+            f"the budget of '{keys[1]}' must be a positive number of seconds",
+            'put a name with dots in quotes: "group:cilium.io" = 60',
+        )
+    expected = error["msg"].replace("Input should be", "must be").replace("an object", "a table")
+    return UsageError(f"'{name}' {expected.removeprefix('Input ')}")
 
 
-def _only(table: dict[str, Any], known: Collection[str], prefix: str) -> None:
-    for key in table:
-        if key not in known:
-            help = f"{did_you_mean(key, known)}the keys are {', '.join(known)}"
-            raise UsageError(f"unknown key '{prefix}{key}'", help)
-
-
-def _typed(table: dict[str, Any], key: str, kind: type, default: Any, expected: str) -> Any:
-    if not isinstance(value := table.get(key, default), kind):
-        raise UsageError(f"'{key}' must be {expected}")
-    return value
-
-
-def _texts(table: dict[str, Any], key: str) -> tuple[str, ...]:
-    value = table.get(key, [])
-    texts = tuple(value) if isinstance(value, list) else (value,)
-    if not all(isinstance(text, str) for text in texts):
-        raise UsageError(f"'{key}' must be a list of strings")
-    return texts
+def _phase_ends(chain: tuple[str, ...]) -> tuple[str, ...]:
+    ends = tuple(name for name in chain if name != "start")
+    if len(set(ends)) < len(ends) or any(name.startswith(NO_LANDMARKS) for name in ends):
+        barred = " or ".join(f"`{prefix}`" for prefix in NO_LANDMARKS)
+        raise UsageError(f"'chain' must name each milestone once, and no {barred} milestone")
+    return ends

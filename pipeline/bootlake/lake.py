@@ -10,24 +10,26 @@ from typing import TYPE_CHECKING, TypeVar, Unpack
 import polars as pl
 
 from bootlake import config as configuration
+from bootlake.components import COMPONENTS
 from bootlake.errors import BootlakeError, UsageError
-from bootlake.ingest import job, upkeep
 from bootlake.ingest.options import Options, check_labels
-from bootlake.ingest.summary import Summary
-from bootlake.ingest.upgrading import writing
+from bootlake.ingest.summary import Progress, Summary
 from bootlake.query import catalogue
+from bootlake.query.run_names import find_run
 from bootlake.query.selection import RUN_COLUMNS, Filters, When, moment, select
 from bootlake.schema import Row
 from bootlake.store import compaction, inspection
 from bootlake.store.layout import Layout
+from bootlake.store.locking import LOCK_TIMEOUT_S, Notify
 from bootlake.store.manifest import Manifest
 from bootlake.store.reading import consistently
-from bootlake.store.transaction import Notify, Transaction
+from bootlake.store.transaction import Transaction
+from bootlake.store.writing import writing
 
-if TYPE_CHECKING:  # DuckDB is imported when first needed: an ingest does without it
+if TYPE_CHECKING:  # each method imports what it needs: an ingest does without DuckDB
     from duckdb import DuckDBPyConnection
 
-    from bootlake.query.check import CheckResult
+    from bootlake.check.result import CheckResult
     from bootlake.query.session import Session
 
 T = TypeVar("T")
@@ -53,9 +55,9 @@ class Lake:
         path: StrPath | None = None,
         *,
         config: StrPath | None = None,
-        lock_timeout: float = configuration.LOCK_TIMEOUT_S,
+        lock_timeout: float = LOCK_TIMEOUT_S,
         notify: Notify = lambda remark: None,
-        progress: job.Progress = lambda done, total: None,
+        progress: Progress = lambda done, total: None,
     ) -> None:
         self._config = configuration.load(config)
         self._layout = Layout(path or os.environ.get("BOOTLAKE_STORE") or self._config.store)
@@ -85,6 +87,8 @@ class Lake:
         batch_bytes: int = Options.batch_bytes,
     ) -> Summary:
         """Read files, folders, archives, URLs or `-`. Inputs that fail are in the summary."""
+        from bootlake.ingest import job
+
         patterns = (
             *self._config.label_from,
             *([label_from] if isinstance(label_from, str) else label_from),
@@ -130,12 +134,14 @@ class Lake:
         self, name: StrPath, params: Mapping[str, object] | None = None, **filters: Unpack[Filters]
     ) -> pl.DataFrame:
         """Run a query by its name, or a `.sql` file by its path."""
+        from bootlake.query import caveats
+
         query = catalogue.find(os.fspath(name), self._config.query_folders)
         query.values(params or {})  # a mistake here comes before a missing store
 
         def run(session: "Session") -> pl.DataFrame:
             frame = session.run(query, params)
-            for caveat in session.caveats(query, frame):
+            for caveat in caveats.of_result(session, query, params or {}, frame):
                 self._notify(caveat)
             return frame
 
@@ -153,7 +159,7 @@ class Lake:
 
     def export(self, folder: StrPath, **filters: Unpack[Filters]) -> list[Path]:
         """Write every query as `folder/<name>.csv`. One that fails does not cost the others."""
-        from bootlake.query.export import export
+        from bootlake.output.export import export
 
         queries = catalogue.catalogue(self._config.query_folders).values()
         return self._read(
@@ -165,7 +171,7 @@ class Lake:
         self, folder: StrPath, *, by: str | None = None, **filters: Unpack[Filters]
     ) -> tuple["CheckResult", BootlakeError | None]:
         """What `nightly` does after its ingest. Returns the check, and any query's error."""
-        from bootlake.report.nightly import publish
+        from bootlake.nightly import publish
 
         queries = catalogue.catalogue(self._config.query_folders).values()
         return self._read(
@@ -177,7 +183,7 @@ class Lake:
 
     def check(self, *, by: str | None = None, **filters: Unpack[Filters]) -> "CheckResult":
         """Compare the recent runs with the baseline; with `by`, for each value of that label."""
-        from bootlake.query.check import check
+        from bootlake.check.check import check
 
         return self._read(lambda session: check(session, self._config, by), filters)
 
@@ -185,8 +191,8 @@ class Lake:
         self, *, format: str = "html", by: str | None = None, **filters: Unpack[Filters]
     ) -> str:
         """The report as one HTML page, or its first part as `markdown`."""
-        from bootlake.query.check import check
-        from bootlake.report import page
+        from bootlake.check.check import check
+        from bootlake.output.report import page
 
         if format not in ("html", "markdown"):
             raise UsageError(f"a report is html or markdown, not '{format}'")
@@ -197,29 +203,28 @@ class Lake:
         """A run, by its id or any part of its name, beside the fleet that the filters choose."""
 
         def work(session: "Session") -> Timeline:
-            found = session.find_run(run)
+            found = find_run(session, run)
             rows = session.run(
                 catalogue.shipped("show")["timeline"], {"run_ids": [found["run_id"]]}
             )
-            return Timeline(
-                found, rows.insert_column(1, pl.lit(found["run_name"]).alias("run_name"))
-            )
+            name = pl.lit(found["run_name"]).alias("run_name")
+            return Timeline(found, rows.drop("is_landmark").insert_column(1, name))
 
         return self._read(work, filters)
 
     def cat(self, run: str, **filters: Unpack[Filters]) -> Iterator[str]:
         """A run's log as klog text, in blocks of whole lines."""
-        from bootlake.query.replay import klog_text
+        from bootlake.output.klog_text import klog_text
 
         return self._read(
-            lambda session: klog_text(session, session.find_run(run)), filters, keep_open=True
+            lambda session: klog_text(session, find_run(session, run)), filters, keep_open=True
         )
 
     def schema(self) -> pl.DataFrame:
         """Each column of each table and view, with its meaning."""
-        from bootlake.query import script
+        from bootlake.query.columns import columns
 
-        return script.columns()
+        return columns()
 
     def duckdb_script(self) -> str:
         """SQL that gives stock DuckDB the same tables and views."""
@@ -234,10 +239,9 @@ class Lake:
 
     def info(self) -> pl.DataFrame:
         """Rows, files and bytes by table, and the oldest parser version in each."""
-        from bootlake.parse import PARSER_VERSION
-
         frame = consistently(self._layout, lambda _, manifest: inspection.info(manifest))
-        if (frame["parser_version"] < PARSER_VERSION).any():
+        newest = {t.name: each.parser_version for each in COMPONENTS for t in each.event_tables}
+        if (frame["parser_version"] < frame["table"].replace_strict(newest, default=None)).any():
             self._notify(
                 "some runs were parsed with older rules; `bootlake store reparse` updates them"
             )
@@ -257,6 +261,8 @@ class Lake:
         self, *, before: When | None = None, runs: str | Sequence[str] = (), dry_run: bool = False
     ) -> pl.DataFrame:
         """Delete the runs that started before a date, or the runs named. Returns them."""
+        from bootlake.upkeep.prune import prune
+
         if (before is None) == (not runs):
             raise UsageError("say which runs to prune, with either --before DATE or --run RUN")
         until = None if before is None else moment(before)
@@ -266,7 +272,7 @@ class Lake:
                 "SELECT run_id, run_name, started_at FROM runs ORDER BY started_at, run_id"
             )
             named = [
-                session.find_run(run)["run_id"]
+                find_run(session, run)["run_id"]
                 for run in ([runs] if isinstance(runs, str) else runs)
             ]
             return frame.filter(pl.col("run_id").is_in(named)) if named else frame
@@ -275,22 +281,26 @@ class Lake:
             return self._read(chosen, {"until": until})
         with self._writing() as transaction:
             doomed = self._read(chosen, {"until": until})
-            upkeep.prune(transaction, doomed["run_id"].to_list())
+            prune(transaction, doomed["run_id"].to_list())
             transaction.commit()
         return doomed
 
     def label(self, run: str, labels: Mapping[str, str]) -> None:
         """Set labels on a run, such as its job's result. No later ingest overrides them."""
+        from bootlake.upkeep.label import label
+
         check_labels(labels)
         self._warn_of_hidden(labels)
         with self._writing() as transaction:
-            upkeep.label(transaction, self._read(lambda s: s.find_run(run), {})["run_id"], labels)
+            label(transaction, self._read(lambda s: find_run(s, run), {})["run_id"], labels)
             transaction.commit()
 
     def reparse(self) -> int:
         """Rebuild all that derives from `events` with today's rules. Returns the number of runs."""
+        from bootlake.upkeep.reparse import reparse
+
         with self._writing() as transaction:
-            count = upkeep.reparse(transaction, self._progress)
+            count = reparse(transaction, self._progress)
             transaction.commit()
         return count
 

@@ -1,10 +1,10 @@
 """Every table and column of the store, declared once."""
 
+import base64
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from typing import Any
 
 import polars as pl
@@ -15,14 +15,14 @@ PAIRS = pl.Map(pl.String, pl.String)
 TEXTS = pl.List(pl.String)
 
 Row = dict[str, Any]
-# RFC 4648, two characters at a time: `base64.b32encode` takes three times as long.
-_BASE_32_PAIRS = list(map("".join, product("abcdefghijklmnopqrstuvwxyz234567", repeat=2)))
+
+FORMAT_VERSION = 2  # of the store. Each format has its step in `store/migrations.py`.
 
 
 def make_id(letter: str, text: str) -> str:
     """80 bits of SHA-256. The leading letter keeps a spreadsheet from reading a number."""
-    bits = int.from_bytes(hashlib.sha256(text.encode(errors="backslashreplace")).digest()[:10])
-    return letter + "".join([_BASE_32_PAIRS[bits >> at & 1023] for at in range(70, -1, -10)])
+    digest = hashlib.sha256(text.encode(errors="backslashreplace")).digest()
+    return letter + base64.b32encode(digest[:10]).decode().lower()
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,13 @@ class Column:
     meaning: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
     name: str
     row: str
     key: tuple[str, ...]
     columns: tuple[Column, ...]
+    since_format: int = 1  # the format of the store in which it began
 
     @cached_property
     def schema(self) -> pl.Schema:
@@ -48,34 +49,15 @@ class Table:
 
         An enum stays one: Parquet stores it as text, and is spared building a dictionary.
         """
-        have, want = frame.schema, self.schema
-        other = {n: t for n, t in want.items() if have[n] != t and not isinstance(have[n], pl.Enum)}
-        return (frame.cast(other) if other else frame)[want.names()]  # type: ignore[arg-type]
-
-    def frame(self, rows: Sequence[Mapping[str, Any]] = ()) -> pl.DataFrame:
-        """Rows as a frame. What a row leaves out is NULL, as is an empty map or list."""
-        if not rows:
-            return pl.DataFrame(schema=self.schema)
-        return pl.DataFrame(
-            [_series(column, [row.get(column.name) for row in rows]) for column in self.columns]
+        dtypes = frame.schema
+        return frame.select(
+            pl.col(name) if isinstance(dtypes[name], pl.Enum) else pl.col(name).cast(dtype)
+            for name, dtype in self.schema.items()
         )
 
-
-def _series(column: Column, values: list[Any]) -> pl.Series:
-    if column.dtype.is_nested() and not any(values):
-        return pl.Series(column.name, dtype=column.dtype).extend_constant(None, len(values))
-    if column.dtype == TEXTS:
-        # polars builds a Series for each Python list, which is thirty times slower than this.
-        joined = ["\0".join(value) if value else None for value in values]
-        return pl.Series(column.name, joined, TEXT).str.split("\0")
-    if column.dtype == PAIRS:
-        keys = _series(Column("key", TEXTS, ""), values)
-        texts = _series(Column("value", TEXTS, ""), [value and value.values() for value in values])
-        entries = pl.DataFrame([keys, texts]).with_row_index().explode("key", "value")
-        maps = entries.drop_nulls().group_by("index").agg(pairs=pl.struct("key", "value"))
-        rows = keys.to_frame().with_row_index().join(maps, "index", "left", maintain_order="left")
-        return rows["pairs"].list.to_map().alias(column.name)
-    return pl.Series(column.name, values, column.dtype)
+    def frame(self, rows: Sequence[Mapping[str, Any]] = ()) -> pl.DataFrame:
+        """Rows as a frame. What a row leaves out is NULL."""
+        return pl.DataFrame(rows, self.schema)
 
 
 RUN_ID = Column("run_id", TEXT, "The run. The same for every copy of its log.")
@@ -241,6 +223,7 @@ MILESTONES = Table(
     row="the event with which a run first reached something",
     key=("run_id", "seq"),
     columns=(RUN_ID, SEQ, TS, Column("milestone", TEXT, "What it reached.")),
+    since_format=2,
 )
 
 FAILURES = Table(
@@ -253,6 +236,7 @@ FAILURES = Table(
         if column.name
         in ("run_id", "seq", "ts", "severity", "message", "kind", "subject", "template")
     ),
+    since_format=2,
 )
 
 COPIES = Table(
@@ -263,7 +247,7 @@ COPIES = Table(
         RUN_ID,
         Column("path", TEXT, "The stored copy's file."),
         Column("source_ids", TEXTS, "The files in which its events start."),
-        Column("digest", TEXT, "The digest of that file; NULL for a rotation family."),
+        Column("digest", TEXT, "The digest of that file; NULL for a rotated family."),
         Column("timed_count", INTEGER, "Its klog and JSON records."),
         Column("flattened", FLAG, "Whether it had lost its line ends."),
         Column("tail_bytes", INTEGER, "The length of its last record and the lines after it."),
@@ -275,9 +259,9 @@ COPIES = Table(
     ),
 )
 
-STREAMS = Table(
+INPUTS = Table(
     "_streams",
-    row="a file, archive or rotation family that an ingest has looked at",
+    row="a file, archive or rotated family that an ingest has looked at",
     key=("path",),
     columns=(
         Column("path", TEXT, "The file; of rotated files, the newest."),
@@ -290,8 +274,13 @@ STREAMS = Table(
     ),
 )
 
-DERIVED = (TRACES, TRACE_STEPS, ALLOCATIONS)
-INDEXES = (MILESTONES, FAILURES)  # what views would else find by scanning `events`
-RECORD_TABLES = (EVENTS, *DERIVED, *INDEXES)
-PUBLIC_TABLES = (SOURCES, RUNS, EVENTS, *DERIVED)
-ALL_TABLES = (*PUBLIC_TABLES, *INDEXES, COPIES, STREAMS)
+ALL_TABLES = (
+    *(SOURCES, RUNS, EVENTS, TRACES, TRACE_STEPS, ALLOCATIONS),
+    *(MILESTONES, FAILURES),  # indexes: what views would else find by scanning `events`
+    *(COPIES, INPUTS),  # what ingest remembers
+)
+PUBLIC_TABLES = tuple(table for table in ALL_TABLES if not table.name.startswith("_"))
+
+
+def tables_of_format(version: int) -> list[Table]:
+    return [table for table in ALL_TABLES if table.since_format <= version]

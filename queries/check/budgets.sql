@@ -9,6 +9,7 @@
 -- column worst_s: the latest that a recent one reached it
 -- column run_id: that run
 -- column seq: its event
+-- uses: bootstraps, milestones
 WITH budgets AS (
     SELECT
         unnest($milestones) AS milestone,
@@ -31,8 +32,8 @@ totals AS (
         count(*) FILTER (arrivals.period = 'recent') AS recent_count,
         count(*) FILTER (arrivals.period = 'recent' AND arrivals.elapsed_s > budgets.limit_s)
             AS over_count,
-        max((arrivals.elapsed_s, arrivals.run_id, arrivals.seq)) FILTER (arrivals.period = 'recent')
-            AS worst
+        max({ 'elapsed_s': arrivals.elapsed_s, 'run_id': arrivals.run_id, 'seq': arrivals.seq })
+        FILTER (arrivals.period = 'recent') AS worst
     FROM budgets
     LEFT JOIN arrivals ON budgets.milestone = arrivals.milestone
     GROUP BY budgets.milestone, budgets.limit_s
@@ -44,8 +45,8 @@ SELECT
     baseline_count,
     recent_count,
     over_count,
-    worst[1] AS worst_s,
-    worst[2] AS run_id,
-    worst[3] AS seq
+    worst['elapsed_s'] AS worst_s,
+    worst['run_id'] AS run_id,
+    worst['seq'] AS seq
 FROM totals
 ORDER BY subject

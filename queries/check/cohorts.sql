@@ -3,6 +3,7 @@
 -- column label_value: the value; NULL for runs that have none
 -- column recent_count: its recent runs
 -- column is_nightly: whether it ran on the baseline's last day, and on most of its days
+-- uses: runs, _label
 WITH days AS (
     SELECT
         count(DISTINCT run_date) AS day_count,
@@ -12,12 +13,7 @@ WITH days AS (
 )
 
 SELECT
-    CASE $by
-        WHEN 'version' THEN runs.version
-        WHEN 'host' THEN runs.host
-        WHEN 'minor_version' THEN runs.minor_version::VARCHAR
-        ELSE runs.labels[$by]
-    END AS label_value,
+    _label(runs, $by) AS label_value, -- noqa: RF02
     count(*) FILTER (runs.period = 'recent') AS recent_count,
     2 * count(DISTINCT runs.run_date) FILTER (runs.period = 'baseline') > max(days.day_count)
     AND bool_or(runs.run_date = days.last_date) AS is_nightly

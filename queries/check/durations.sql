@@ -9,6 +9,7 @@
 -- column tie_sum: the sum of t^3 - t over groups of t equal durations
 -- column run_id: the slowest recent run
 -- column seq: the event that ends the phase in it
+-- uses: chain, phases
 WITH judged AS MATERIALIZED (
     SELECT * FROM phases
     WHERE period IS NOT NULL
@@ -31,7 +32,8 @@ totals AS (
         median(duration_s) FILTER (period = 'recent') AS recent_s,
         sum(place) FILTER (period = 'recent') AS rank_sum,
         sum(tie_count ** 2 - 1) AS tie_sum,
-        max((duration_s, run_id, seq)) FILTER (period = 'recent') AS slowest
+        max({ 'duration_s': duration_s, 'run_id': run_id, 'seq': seq })
+        FILTER (period = 'recent') AS slowest
     FROM ranked
     GROUP BY phase_number
 ),
@@ -64,8 +66,8 @@ SELECT
     worst_days.worst_day_s,
     totals.rank_sum,
     totals.tie_sum,
-    totals.slowest[2] AS run_id,
-    totals.slowest[3] AS seq
+    totals.slowest['run_id'] AS run_id,
+    totals.slowest['seq'] AS seq
 FROM chain
 LEFT JOIN totals ON chain.phase_number = totals.phase_number
 LEFT JOIN worst_days ON chain.phase_number = worst_days.phase_number

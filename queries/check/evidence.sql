@@ -5,6 +5,7 @@
 -- column ts: the time of the event
 -- column path: its file
 -- column line_number: its line
+-- uses: located, runs
 WITH asked AS (
     SELECT
         generate_subscripts($run_ids, 1) AS place,

@@ -5,13 +5,15 @@
 -- column fatal_count: those that ended fatally
 -- column last_run_id: the latest run
 -- column fatal_run_id: the latest that ended fatally
+-- uses: bootstraps, runs
 SELECT
     runs.period,
     count(*) AS run_count,
     count(bootstraps.run_id) AS bootstrap_count,
     count(*) FILTER (runs.end_kind = 'fatal') AS fatal_count,
-    max((runs.started_at, runs.run_id))[2] AS last_run_id,
-    (max((runs.started_at, runs.run_id)) FILTER (runs.end_kind = 'fatal'))[2] AS fatal_run_id
+    arg_max(runs.run_id, (runs.started_at, runs.run_id)) AS last_run_id,
+    arg_max(runs.run_id, (runs.started_at, runs.run_id)) FILTER (runs.end_kind = 'fatal')
+        AS fatal_run_id
 FROM runs
 LEFT JOIN bootstraps ON runs.run_id = bootstraps.run_id
 WHERE runs.period IS NOT NULL

@@ -5,6 +5,7 @@
 -- column recent_count: recent bootstraps whose version can log it
 -- column recent_reached: those that reached it
 -- column run_id: the latest recent run that did not
+-- uses: bootstraps, logged_since, milestones, _family, _is_landmark
 WITH able AS MATERIALIZED (
     SELECT
         bootstraps.*,
@@ -32,7 +33,7 @@ arrivals AS MATERIALIZED (
         able.period
     FROM milestones
     INNER JOIN able
-        ON milestones.run_id = able.run_id AND starts_with(milestones.milestone, able.family)
+        ON milestones.run_id = able.run_id AND _family(milestones.milestone) = able.family
 ),
 
 usual AS MATERIALIZED (
@@ -51,7 +52,7 @@ usual AS MATERIALIZED (
 examples AS (
     SELECT
         usual.milestone,
-        max((able.started_at, able.run_id))[2] AS run_id
+        arg_max(able.run_id, (able.started_at, able.run_id)) AS run_id
     FROM usual
     INNER JOIN able ON usual.family = able.family AND able.period = 'recent'
     ANTI JOIN arrivals ON able.run_id = arrivals.run_id AND usual.milestone = arrivals.milestone
@@ -67,4 +68,4 @@ SELECT
     examples.run_id
 FROM usual
 LEFT JOIN examples ON usual.milestone = examples.milestone
-ORDER BY usual.family = 'resource', usual.p50_s, usual.milestone
+ORDER BY NOT _is_landmark(usual.milestone), usual.p50_s, usual.milestone

@@ -7,7 +7,10 @@
 -- column fleet_p50_s: for a milestone, the median of all bootstraps
 -- column fleet_p95_s: their 95th percentile
 -- column seq: the event
+-- column is_landmark: false for a milestone that is too minor for the report
 -- A message is unusual when under half of the other runs print it.
+-- uses: arrival_times, bootstraps, complaints, gaps, milestone_stats, milestones, runs, stalls,
+--   webhook_failures, _elapsed_s, _is_landmark, _shortened
 WITH usual AS (
     SELECT template
     FROM complaints
@@ -42,7 +45,7 @@ absent AS (
         list_contains($run_ids, bootstraps.run_id)
         AND bootstraps.period = 'recent'
         AND NOT stats.is_expected
-        AND times.milestone NOT LIKE 'resource:%'
+        AND _is_landmark(times.milestone)
 ),
 
 happenings AS (
@@ -90,24 +93,25 @@ happenings AS (
         min(complaints.seq) AS seq,
         min(complaints.ts) AS ts,
         complaints.severity AS what,
-        left(complaints.template, 200) || if(length(complaints.template) > 200, '...', '')
+        _shortened(complaints.template)
         || if(count(*) > 1, format(' ({} times)', count(*)), '') AS detail
     FROM complaints
     LEFT JOIN usual ON complaints.template = usual.template
     WHERE
-        complaints.kind NOT LIKE 'webhook_failed_%'
+        NOT list_contains(getvariable('failed_call_kinds'), complaints.kind)
         AND (usual.template IS NULL OR complaints.severity = 'fatal')
     GROUP BY complaints.run_id, complaints.severity, complaints.template
 )
 
 SELECT
     runs.run_id,
-    (epoch_us(happenings.ts) - epoch_us(runs.started_at)) / 1e6 AS elapsed_s,
+    _elapsed_s(runs.started_at, happenings.ts) AS elapsed_s,
     happenings.what,
     happenings.detail,
     happenings.p50_s AS fleet_p50_s,
     happenings.p95_s AS fleet_p95_s,
-    happenings.seq
+    happenings.seq,
+    _is_landmark(happenings.detail) AS is_landmark
 FROM happenings
 INNER JOIN runs ON happenings.run_id = runs.run_id
 WHERE list_contains($run_ids, happenings.run_id)

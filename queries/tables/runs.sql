@@ -1,5 +1,6 @@
 -- row: a run that --since, --until and --where leave
 -- column period: `recent`, `baseline`, or NULL for a run that is neither
+-- uses: stored_runs, _label
 -- cached
 WITH wanted AS (
     SELECT unnest(getvariable('wanted'), recursive := TRUE)
@@ -10,12 +11,7 @@ unwanted AS (
     FROM stored_runs AS stored
     CROSS JOIN wanted
     WHERE NOT coalesce(
-        list_contains(wanted.accepted, CASE wanted.label
-            WHEN 'version' THEN stored.version
-            WHEN 'host' THEN stored.host
-            WHEN 'minor_version' THEN stored.minor_version::VARCHAR
-            ELSE stored.labels[wanted.label]
-        END)
+        list_contains(wanted.accepted, _label(stored, wanted.label)) -- noqa: RF02
         OR (
             wanted.label = 'version'
             AND list_contains(wanted.accepted, 'v1.' || stored.minor_version)

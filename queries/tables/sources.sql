@@ -1,4 +1,5 @@
 -- row: a file that holds a chosen run, or no run at all
+-- uses: runs, stored_sources
 WITH holdings AS (
     SELECT
         source_id,

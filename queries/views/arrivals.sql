@@ -8,11 +8,12 @@
 -- column minor_version: its minor version
 -- column logged_s: from its first record to its latest
 -- column is_fatal: whether it ended fatally
+-- uses: bootstraps, stored_milestones, _elapsed_s
 SELECT
     stored.run_id,
     stored.milestone,
     stored.seq,
-    (epoch_us(stored.ts) - epoch_us(bootstraps.started_at)) / 1e6 AS elapsed_s,
+    _elapsed_s(bootstraps.started_at, stored.ts) AS elapsed_s,
     bootstraps.run_date,
     bootstraps.period,
     bootstraps.minor_version,

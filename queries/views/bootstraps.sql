@@ -7,6 +7,7 @@
 -- column end_kind: how it ended
 -- column period: `recent`, `baseline` or NULL
 -- column logged_s: from its first record to its latest
+-- uses: runs, _elapsed_s
 SELECT
     run_id,
     run_name,
@@ -15,6 +16,6 @@ SELECT
     minor_version,
     end_kind,
     period,
-    (epoch_us(ended_at) - epoch_us(started_at)) / 1e6 AS logged_s
+    _elapsed_s(started_at, ended_at) AS logged_s
 FROM runs
 WHERE start_kind IN ('bootstrap', 'unknown')

@@ -3,6 +3,7 @@
 -- column phase_number: its place in the chain, from 1
 -- column from_milestone: where it begins
 -- column to_milestone: where it ends
+-- uses: arrival_times, arrivals, bootstraps, logged_since, _family, _is_landmark
 -- cached
 WITH RECURSIVE basis AS MATERIALIZED (
     SELECT
@@ -28,7 +29,7 @@ reach AS (
         if(getvariable('chain_from_baseline'), baseline_reached, reached) AS run_count,
         if(getvariable('chain_from_baseline'), baseline_p50_s, p50_s) AS p50_s
     FROM arrival_times
-    WHERE milestone NOT LIKE 'resource:%'
+    WHERE _is_landmark(milestone)
 ),
 
 usual AS MATERIALIZED (
@@ -36,7 +37,7 @@ usual AS MATERIALIZED (
         reach.milestone,
         reach.p50_s
     FROM reach
-    INNER JOIN able ON split_part(reach.milestone, ':', 1) = able.family
+    INNER JOIN able ON _family(reach.milestone) = able.family
     WHERE 5 * reach.run_count >= 4 * able.run_count
 ),
 

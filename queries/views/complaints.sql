@@ -7,6 +7,7 @@
 -- column template: its template
 -- column source_id: its file
 -- column line_number: its line
+-- uses: events
 SELECT
     run_id,
     seq,
@@ -18,15 +19,14 @@ SELECT
     line_number
 FROM events
 WHERE
-    kind NOT IN (
-        'api_skipped', 'endpoints_reset', 'namespace_awaited', 'startup_notice', 'webhook_error',
-        'no_old_endpoints'
-    )
+    NOT list_contains(getvariable('noise_kinds'), kind)
     AND (kind != 'connection_failed' OR subject IS NULL)
     -- JSON logs print warnings and fatal errors as plain information.
     AND (
         severity != 'info'
-        OR kind IN ('webhook_failed_open', 'webhook_failed_closed', 'webhook_rejected')
-        OR kind IN ('command_failed', 'hook_failed')
+        OR list_contains(getvariable('failed_call_kinds'), kind)
+        OR kind = 'webhook_rejected'
+        -- A panic that is mere information was glued to another record, whose template it has.
+        OR (list_contains(getvariable('fatal_kinds'), kind) AND kind != 'panic')
     )
     AND template IS NOT NULL

@@ -4,6 +4,7 @@
 -- column is_missed: true if it ended fatally or logged long enough; else merely unobserved
 -- column p50_s: when the others reach it
 -- column p95_s: the 95th percentile of that
+-- uses: arrivals, bootstraps, milestone_stats, _is_landmark
 WITH expected AS MATERIALIZED (
     SELECT
         *,
@@ -11,7 +12,7 @@ WITH expected AS MATERIALIZED (
     FROM milestone_stats
     WHERE
         is_expected
-        AND milestone NOT LIKE 'resource:%'
+        AND _is_landmark(milestone)
         AND (missed > 0 OR unobserved BETWEEN 1 AND reached)
 ),
 

@@ -5,6 +5,7 @@
 -- column duration_ms: how long it took
 -- column resource: what it was about
 -- column client_name: who sent it
+-- uses: releases
 SELECT
     run_id,
     max(if(follows, NULL, ts)) OVER (PARTITION BY run_id ORDER BY ts, seq) AS released_at,

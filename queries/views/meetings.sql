@@ -5,12 +5,12 @@
 -- column trace_count: its requests
 -- column longest_ms: the longest of them
 -- column met_at: the first of a row of stalls, each at most 10 ms after the last
+-- uses: runs, stalls, _elapsed_s, _stall_gap_s
 WITH in_time AS (
     SELECT
         stalls.*,
         runs.host,
-        epoch_us(stalls.released_at)
-        - epoch_us(lag(stalls.released_at) OVER (ORDER BY stalls.released_at)) AS gap_us
+        lag(stalls.released_at) OVER (ORDER BY stalls.released_at) AS previous_at
     FROM stalls
     INNER JOIN runs ON stalls.run_id = runs.run_id
     -- A fragment can be a piece of another run's log, and would meet its own stalls.
@@ -23,5 +23,6 @@ SELECT
     released_at,
     trace_count,
     longest_ms,
-    max(if(gap_us <= 10000, NULL, released_at)) OVER (ORDER BY released_at) AS met_at
+    max(if(_elapsed_s(previous_at, released_at) <= _stall_gap_s(), NULL, released_at))
+        OVER (ORDER BY released_at) AS met_at
 FROM in_time

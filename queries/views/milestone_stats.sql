@@ -9,6 +9,7 @@
 -- column max_s: the longest
 -- column overdue_s: 1.25 times `p95_s`
 -- column is_expected: at least three reached it, and 80% of those that logged long enough
+-- uses: arrival_times, arrivals, bootstraps
 -- cached
 WITH times AS MATERIALIZED (
     SELECT
@@ -30,61 +31,42 @@ arrived AS (
     GROUP BY times.milestone
 ),
 
-run_lengths AS (
+-- For each version and kind of end, how many bootstraps logged for at least so long.
+lengths AS (
     SELECT
         minor_version,
         end_kind = 'fatal' AS is_fatal,
-        logged_s
+        logged_s,
+        sum(count(*)) OVER (PARTITION BY minor_version, is_fatal ORDER BY logged_s DESC)
+            AS as_long_count
     FROM bootstraps
+    GROUP BY minor_version, is_fatal, logged_s
 ),
 
 cohorts AS (
     SELECT
         minor_version,
         is_fatal,
-        count(*) AS run_count
-    FROM run_lengths
+        max(as_long_count) AS run_count
+    FROM lengths
     GROUP BY minor_version, is_fatal
 ),
 
-limits AS (
-    SELECT
-        cohorts.*,
-        times.milestone,
-        times.overdue_s AS logged_s,
-        row_number() OVER (
-            PARTITION BY cohorts.minor_version, cohorts.is_fatal
-            ORDER BY times.overdue_s, times.milestone
-        ) AS place
-    FROM times
-    INNER JOIN cohorts ON times.since_minor <= cohorts.minor_version
-),
-
-lengths AS (
-    SELECT * FROM run_lengths
-    UNION ALL BY NAME
-    SELECT * FROM limits
-),
-
--- Sorted in among a cohort's runs, a limit moves down by the number of runs that are within it.
-shorter AS (
-    SELECT
-        *,
-        row_number() OVER (
-            PARTITION BY minor_version, is_fatal
-            ORDER BY logged_s, place NULLS FIRST
-        ) - place AS short_count
-    FROM lengths
-    QUALIFY milestone IS NOT NULL
-),
-
+-- Count the runs that logged for longer than each limit, and those that died within it.
 able AS (
     SELECT
-        milestone,
-        sum(run_count - short_count) AS long_count,
-        sum(short_count) FILTER (is_fatal) AS died_count
-    FROM shorter
-    GROUP BY milestone
+        times.milestone,
+        sum(lengths.as_long_count) AS long_count,
+        sum(cohorts.run_count - coalesce(lengths.as_long_count, 0)) FILTER (cohorts.is_fatal)
+            AS died_count
+    FROM times
+    INNER JOIN cohorts ON times.since_minor <= cohorts.minor_version
+    ASOF LEFT JOIN lengths
+        ON
+            cohorts.minor_version = lengths.minor_version
+            AND cohorts.is_fatal = lengths.is_fatal
+            AND times.overdue_s < lengths.logged_s
+    GROUP BY times.milestone
 ),
 
 lacking AS (

@@ -7,6 +7,7 @@
 -- column seq: the event that ends it
 -- column run_date: the date of the run
 -- column period: the run's period
+-- uses: arrivals, chain
 WITH ends AS MATERIALIZED (
     SELECT
         arrivals.*,

@@ -4,6 +4,7 @@
 -- column ts: its time
 -- column path: its file
 -- column line_number: its line in that file
+-- uses: runs, stored_events, stored_sources
 SELECT
     stored_events.run_id,
     stored_events.seq,

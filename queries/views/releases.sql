@@ -7,6 +7,7 @@
 -- column client_name: who sent it
 -- column follows: whether another ended at most 10 ms before
 -- column is_followed: whether another ended at most 10 ms after
+-- uses: traces, _elapsed_s, _stall_gap_s
 SELECT
     run_id,
     seq,
@@ -14,8 +15,8 @@ SELECT
     duration_ms,
     resource,
     client_name,
-    coalesce(epoch_us(ts) - epoch_us(lag(ts) OVER in_time) <= 10000, FALSE) AS follows,
-    coalesce(epoch_us(lead(ts) OVER in_time) - epoch_us(ts) <= 10000, FALSE) AS is_followed
+    coalesce(_elapsed_s(lag(ts) OVER in_time, ts) <= _stall_gap_s(), FALSE) AS follows,
+    coalesce(_elapsed_s(ts, lead(ts) OVER in_time) <= _stall_gap_s(), FALSE) AS is_followed
 FROM traces
 WHERE is_request
 WINDOW in_time AS (PARTITION BY run_id ORDER BY ts, seq)

@@ -4,6 +4,7 @@
 -- column trace_count: how many there are
 -- column longest_ms: the longest of them
 -- column seq: the first of them in the log
+-- uses: held_requests
 -- cached
 SELECT
     run_id,

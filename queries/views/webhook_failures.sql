@@ -8,13 +8,16 @@
 --   `unreachable`, `server error` or `other`
 -- column namespace: the namespace of its Service; NULL for a webhook that is called by URL
 -- column service: the name of that Service
+-- uses: runs, stored_failures
 WITH calls AS (
     SELECT
         stored.*,
-        string_split(split_part(split_part(stored.message, 'https://', 2), ':', 1), '.') AS host
+        -- A Service is called as `<service>.<namespace>.svc`.
+        split_part(split_part(stored.message, 'https://', 2), ':', 1) AS host,
+        split_part(host, '.', 3) = 'svc' AS is_service
     FROM stored_failures AS stored
     SEMI JOIN runs ON stored.run_id = runs.run_id
-    WHERE stored.kind LIKE 'webhook_failed_%' AND stored.ts IS NOT NULL
+    WHERE list_contains(getvariable('failed_call_kinds'), stored.kind) AND stored.ts IS NOT NULL
 )
 
 SELECT
@@ -34,6 +37,6 @@ SELECT
         WHEN regexp_matches(message, 'error on the server|: the server ') THEN 'server error'
         ELSE 'other'
     END AS cause,
-    if(host[3] = 'svc', host[2], NULL) AS namespace,
-    if(host[3] = 'svc', host[1], NULL) AS service
+    if(is_service, split_part(host, '.', 2), NULL) AS namespace,
+    if(is_service, split_part(host, '.', 1), NULL) AS service
 FROM calls

@@ -7,6 +7,7 @@
 -- column cause: why it failed
 -- column service: `<namespace>/<name>`
 -- column offset_s: seconds after the address was given; negative before; NULL if none was
+-- uses: allocations, webhook_failures, _elapsed_s
 -- cached
 WITH failures AS MATERIALIZED (
     SELECT * FROM webhook_failures
@@ -17,7 +18,7 @@ given AS MATERIALIZED (
         allocations.run_id,
         allocations.namespace,
         allocations.service,
-        list(epoch_us(allocations.ts)) AS times
+        list(allocations.ts) AS times
     FROM allocations
     SEMI JOIN failures
         ON
@@ -27,17 +28,24 @@ given AS MATERIALIZED (
     GROUP BY allocations.run_id, allocations.namespace, allocations.service
 ),
 
-offsets AS (
+calls AS (
     SELECT
         failures.*,
-        given.times,
-        epoch_us(failures.ts) AS failed_us
+        given.times
     FROM failures
     LEFT JOIN given
         ON
             failures.run_id = given.run_id
             AND failures.namespace = given.namespace
             AND failures.service = given.service
+),
+
+offsets AS (
+    SELECT
+        *,
+        _elapsed_s(list_max(list_filter(times, LAMBDA given_at: given_at <= ts)), ts) AS since_s,
+        _elapsed_s(ts, list_min(list_filter(times, LAMBDA given_at: given_at > ts))) AS until_s
+    FROM calls
 )
 
 SELECT
@@ -48,7 +56,5 @@ SELECT
     outcome,
     cause,
     namespace || '/' || service AS service,
-    -- Pairs sort by distance. On a tie, the address that was given before the call comes first.
-    (failed_us - list_min(list_transform(times, LAMBDA us: [abs(failed_us - us), us]))[2]) / 1e6
-        AS offset_s
+    if(since_s IS NULL OR until_s < since_s, -until_s, since_s) AS offset_s
 FROM offsets

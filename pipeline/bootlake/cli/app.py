@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from bootlake.cli import asking, ingesting, judging, upkeep
+from bootlake.cli import check, ingest, query, store
 
 app = typer.Typer(
     help="Turn kube-apiserver logs into Parquet tables and fleet-wide answers.",
@@ -14,7 +14,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # loading rich would double the time of --help
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-store = typer.Typer(help="Look after the store.", no_args_is_help=True, rich_markup_mode=None)
+upkeep = typer.Typer(help="Look after the store.", no_args_is_help=True, rich_markup_mode=None)
 
 
 def _print_version(wanted: bool) -> None:
@@ -38,17 +38,10 @@ def _options(
 
 
 for command in (
-    *(ingesting.ingest, asking.queries, asking.query, asking.sql, asking.export),
-    *(judging.check, judging.report, judging.nightly, asking.show, asking.cat, asking.schema),
+    *(ingest.ingest, query.queries, query.query, query.sql, query.export),
+    *(check.check, check.report, check.nightly, query.show, query.cat, query.schema),
 ):
     app.command()(command)
-for command in (
-    upkeep.info,
-    upkeep.verify,
-    upkeep.compact,
-    upkeep.prune,
-    upkeep.reparse,
-    upkeep.label,
-):
-    store.command()(command)
-app.add_typer(store, name="store")
+for command in (store.info, store.verify, store.compact, store.prune, store.reparse, store.label):
+    upkeep.command()(command)
+app.add_typer(upkeep, name="store")

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from bootlake.cli import printing
-from bootlake.config import LOCK_TIMEOUT_S
 from bootlake.errors import UsageError
+from bootlake.store.locking import LOCK_TIMEOUT_S
 
 if TYPE_CHECKING:
     from bootlake.lake import Lake
@@ -146,4 +146,5 @@ def pair(text: str, option: str) -> tuple[str, str]:
 def size(text: str) -> int:
     if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT]?)(?:I?B)?", text.upper())):
         raise UsageError(f"'{text}' is not a size", "write it like 64GiB or 500MiB")
-    return int(float(found[1]) * (1 << 10 * " KMGT".index(found[2] or " ")))
+    number, unit = found.groups()
+    return int(float(number) * 1024 ** ["", "K", "M", "G", "T"].index(unit))

@@ -38,7 +38,7 @@ def format_of(format: str | None, output: Path | None) -> str:
 
 
 def rows(frame: "pl.DataFrame", format: str | None, output: Path | None) -> None:
-    from bootlake.query import formats
+    from bootlake.output import formats
 
     format = format_of(format, output)
     if format == "junit":
@@ -56,9 +56,9 @@ def write(data: str | bytes, output: Path | None = None) -> bool:
     """False once the reader of a pipe has gone, which is no error."""
     data = data.encode(errors="backslashreplace") if isinstance(data, str) else data
     if output and str(output) not in ("-", "/dev/stdout"):
-        from bootlake.query import formats
+        from bootlake.output.files import save
 
-        formats.save(output, data)
+        save(output, data)
         return True
     end_progress()
     if sys.stdout.isatty():
@@ -104,7 +104,7 @@ def _fitted(frame: "pl.DataFrame") -> str:
     from rich.table import Table
     from rich.text import Text
 
-    from bootlake.query import formats
+    from bootlake.output import formats
 
     cells, width = formats.cells(frame), shutil.get_terminal_size().columns
     names = [visible(name) for name in frame.columns]

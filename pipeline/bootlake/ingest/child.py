@@ -30,13 +30,13 @@ class Child:
             start_new_session=True,  # Ctrl-C is the parent's to handle
         )
 
-    def run(self, task: "Task") -> "Staged":
+    def run(self, task: "Task") -> "list[Staged]":
         tasks, results = self._process.stdin, self._process.stdout
         assert tasks is not None and results is not None
         try:
             pickle.dump(task, tasks)
             tasks.flush()
-            result: Staged | Exception = pickle.load(results)
+            result: list[Staged] | Exception = pickle.load(results)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             raise BootlakeError(
                 f"a worker process ended with status {self._process.wait()}",
@@ -72,7 +72,7 @@ def _serve() -> None:
     try:
         while True:
             try:
-                result: Staged | Exception = run_task(tasks.get())
+                result: list[Staged] | Exception = run_task(tasks.get())
             except Exception as error:
                 result = error
             pickle.dump(result, results)

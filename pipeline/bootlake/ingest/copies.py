@@ -1,92 +1,103 @@
-"""Copies of one run: which one is kept, and what it takes from the others."""
+"""Copies of one run can come in different tasks, or on different nights. This picks the best.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+A frame of copies has the columns of `_copies`; `run_name`, `year_from` and `utc_offset_s`; and
+`is_stored`, `is_parsed` and `has_parts`, which say where the copy's events are. A copy that is
+neither stored nor parsed is a file with known bytes.
+"""
 
-from bootlake.schema import Row
+from collections.abc import Collection
 
-_YEAR_EVIDENCE = ("log", "wrapper", "option", "path", "sidecar", "mtime")
-_ZONE_EVIDENCE = ("log", "wrapper", "option", "default")
-BY_HAND = "(store label)"  # the origin of a label that no ingest overrides
+import polars as pl
 
+from bootlake.components.component import Component
+from bootlake.ingest.tasks import Staged
+from bootlake.read.files import is_gone
+from bootlake.schema import COPIES
+from bootlake.store.transaction import Transaction
 
-@dataclass(slots=True)
-class Copy:
-    """One copy of a run: its row of `runs` and its row of `_copies`."""
+CONTENT = ("timed_count", "flattened", "tail_bytes")  # copies that agree in these hold the same
 
-    run_id: str
-    run_name: str
-    path: str
-    source_ids: list[str]
-    digest: str | None
-    timed_count: int
-    flattened: bool
-    tail_bytes: int
-    first_clock: int
-    year: int
-    year_from: str
-    utc_offset_s: int
-    zone_from: str
-    labels: dict[str, str]
-    label_origins: dict[str, str]
-    facts: Row = field(default_factory=dict)  # the columns of `runs` that follow from events
-    group: int | None = None  # the staged parts that hold its rows; None if the store or none does
-
-    @property
-    def rank(self) -> tuple[int, bool, int, bool, str]:
-        """The least is the best."""
-        return -self.timed_count, self.flattened, -self.tail_bytes, bool(self.digest), self.path
-
-    def row(self) -> Row:
-        return self.facts | {name: getattr(self, name) for name in _COLUMNS} | {"pruned": False}
-
-    @classmethod
-    def of_row(cls, row: Row) -> "Copy":
-        own = {name: row[name] for name in _COLUMNS}
-        own |= {name: own[name] or {} for name in ("labels", "label_origins")}
-        return cls(**own, facts={name: row[name] for name in row if name not in _COLUMNS})
+is_stored, is_parsed = pl.col("is_stored"), pl.col("is_parsed")
 
 
-_COLUMNS = [each.name for each in fields(Copy) if each.name not in ("facts", "group")]
+def stored(
+    transaction: Transaction, component: Component, run_ids: Collection[str]
+) -> pl.DataFrame:
+    """The copies that the store has of these runs, with all the columns of the run's own row."""
+    runs = transaction.lookup(component.runs, component.id_column, run_ids)
+    runs = runs.rename({component.id_column: "run_id"}).drop("path")
+    return transaction.lookup(COPIES, "run_id", runs["run_id"]).join(runs, "run_id")
 
 
-def run_name(file_name: str, nth: int) -> str:
-    return f"{file_name}#{nth + 1}" if nth else file_name
+def rivals(staged: Staged, component: Component, held: pl.DataFrame) -> pl.DataFrame:
+    """The copies that a task has brought, after the `held` ones of the same runs."""
+    arrived = [_of_known_files(staged.files, held)]
+    if component.name in staged.runs:
+        arrived.insert(0, _parsed(staged.runs[component.name].copies, staged.files))
+    new = pl.concat(arrived, how="diagonal_relaxed")
+    old = held.join(new, "run_id", "semi").with_columns(is_stored=True)
+    flags = pl.col("is_stored", "is_parsed", "has_parts")
+    none = pl.DataFrame(schema={"copy": pl.Int64, "is_parsed": pl.Boolean, "has_parts": pl.Boolean})
+    return pl.concat([old, new, none], how="diagonal_relaxed").with_columns(flags.fill_null(False))
 
 
-def with_best_evidence(winner: Copy, copies: Sequence[Copy]) -> Copy:
-    """`winner`, with the best year, zone and labels of `copies`, which are oldest first.
-
-    The order matters only where it must: what the user says last of a year or a zone, and what
-    one path says last of a label, corrects what was said before.
-    """
-    newest_first = copies[::-1]
-    year = min(
-        newest_first,
-        key=lambda c: (_YEAR_EVIDENCE.index(c.year_from), 0 if c.year_from == "option" else c.year),
-    )
-    zone = min(
-        newest_first,
-        key=lambda c: (
-            _ZONE_EVIDENCE.index(c.zone_from),
-            0 if c.zone_from == "option" else c.utc_offset_s,
-        ),
-    )
-    said = [
-        (key, value, c.label_origins[key]) for c in newest_first for key, value in c.labels.items()
+def winners(copies: pl.DataFrame, *, force: bool) -> pl.DataFrame:
+    """The best copy of each run."""
+    gone = [path for path in copies.filter(is_stored)["path"].unique() if is_gone(path)]
+    old_sources = copies.filter(is_stored).select("run_id", old_source_ids="source_ids")
+    # From the stored copy's own path, other bytes can mean other line numbers.
+    is_news = ~is_stored & (pl.col("source_ids").ne_missing(pl.col("old_source_ids")) | force)
+    least_is_best = [
+        -pl.col("timed_count"),
+        pl.col("flattened"),
+        -pl.col("tail_bytes"),
+        is_stored & pl.col("path").is_in(gone),  # findings must name a file that opens
+        pl.col("digest").is_not_null(),  # rotated files before a single one
+        pl.col("path"),
+        ~is_news,
+        ~is_stored,
+        ~is_parsed,
     ]
-    said.sort(key=lambda label: (label[0], label[2] != BY_HAND, label[2] != winner.path, label[2]))
-    labels: dict[str, str] = {}
-    origins: dict[str, str] = {}
-    for key, value, origin in said:
-        labels.setdefault(key, value)
-        origins.setdefault(key, origin)
-    return replace(
-        winner,
-        year=year.year,
-        year_from=year.year_from,
-        utc_offset_s=zone.utc_offset_s,
-        zone_from=zone.zone_from,
-        labels=labels,
-        label_origins=origins,
+    return (
+        copies.join(old_sources, "run_id", "left", maintain_order="left")
+        .sort(least_is_best, maintain_order=True)
+        .filter(pl.col("run_id").is_first_distinct())
+        .drop("old_source_ids")
     )
+
+
+def _parsed(found: pl.DataFrame, files: pl.DataFrame) -> pl.DataFrame:
+    newest = files.select(
+        "path", "name", family="source_id", digest=pl.when(~pl.col("is_rotated")).then("digest")
+    )
+    return (
+        found.join(newest, "family", maintain_order="left")
+        .with_columns(run_name=_run_name(), is_parsed=True)
+        .drop("family", "name")
+    )
+
+
+def _of_known_files(files: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
+    """Such a file equals the stored copy. If its bytes have lost before, it brings only labels."""
+    known = (
+        files.filter("is_known")
+        .select("path", "name", family="source_id", own_digest="digest", run_id="run_ids")
+        .explode("run_id")
+        .with_columns(run_name=_run_name())
+    )
+    is_equal = pl.col("own_digest").eq_missing(pl.col("digest"))
+    like = held.drop("path", "run_name", "labels", "label_origins")
+    return (
+        known.join(like, "run_id", maintain_order="left")
+        .with_columns(
+            source_ids=pl.concat_list("family"),
+            timed_count=pl.when(is_equal).then("timed_count").otherwise(0),
+        )
+        .drop("family", "name", "own_digest")
+    )
+
+
+def _run_name() -> pl.Expr:
+    """The file's name; for its second run, with `#2`."""
+    nth = pl.int_range(1, pl.len() + 1).over("family")
+    return pl.when(nth > 1).then(pl.format("{}#{}", "name", nth)).otherwise("name")

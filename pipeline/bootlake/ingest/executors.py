@@ -19,13 +19,13 @@ _MAX_DEFAULT_JOBS = 8  # each takes about 300 MB
 
 class Workers(NamedTuple):
     size: int
-    submit: Callable[[Task], Future[Staged]]
+    submit: Callable[[Task], Future[list[Staged]]]
     lost: tuple[type[BaseException], ...] = ()  # what a cluster raises when it gives a task up
     warm_up: Callable[[], None] = lambda: None  # says that there may be much to do
 
-    def run(self, tasks: list[Task]) -> Iterator[tuple[Task, Staged]]:
+    def run(self, tasks: list[Task]) -> Iterator[tuple[Task, list[Staged]]]:
         """Results as they come. Few tasks are out at once, so staged parts do not pile up."""
-        waiting, running = iter(tasks), dict[Future[Staged], Task]()
+        waiting, running = iter(tasks), dict[Future[list[Staged]], Task]()
         while True:
             running |= {self.submit(t): t for t in islice(waiting, 2 * self.size - len(running))}
             if not running:
@@ -51,12 +51,12 @@ def local(jobs: int | None) -> Iterator[Workers]:
     size, stop, starting = jobs or min(cores or 1, _MAX_DEFAULT_JOBS), Event(), Lock()
     children: list[Child] = []
 
-    def here(task: Task) -> Staged:
+    def here(task: Task) -> list[Staged]:
         from bootlake.ingest.worker import run_task  # late: an ingest may have nothing to parse
 
         return run_task(task, stop)
 
-    idle: list[Callable[[Task], Staged]] = [here]
+    idle: list[Callable[[Task], list[Staged]]] = [here]
 
     def add_child() -> None:
         children.append(Child())
@@ -66,7 +66,7 @@ def local(jobs: int | None) -> Iterator[Workers]:
         if size > 1 and not children:
             add_child()
 
-    def run(task: Task) -> Staged:
+    def run(task: Task) -> list[Staged]:
         with starting:
             if stop.is_set():
                 raise CancelledError

@@ -1,18 +1,18 @@
 """Decide what has to be read, and share it out in tasks."""
 
 import hashlib
-from bisect import bisect
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import accumulate
+import math
+from typing import NamedTuple
 
 import polars as pl
 
+from bootlake.ci import sidecars
+from bootlake.ingest import known_files
 from bootlake.ingest.options import Options
-from bootlake.ingest.tasks import Known, Task, Unit
-from bootlake.read import rotation, sidecars
-from bootlake.read.entries import Entry
-from bootlake.schema import RUNS, SOURCES, STREAMS
+from bootlake.ingest.tasks import Input, Task
+from bootlake.read import rotation
+from bootlake.read.files import InputFile
+from bootlake.schema import INPUTS
 from bootlake.store.transaction import Transaction
 
 # Each task makes one part of each table and one commit, so large jobs get large tasks.
@@ -21,89 +21,61 @@ _PACKED, _PACKING_RATIO = (".gz", ".tgz", ".zst", ".xz", ".bz2", ".zip"), 8
 _BYTES_A_FILE = 4096  # opening a file costs about as much as parsing this
 
 
-@dataclass
-class Plan:
+class Plan(NamedTuple):
     tasks: list[Task]
-    unchanged: pl.DataFrame  # rows of `_streams`
+    unchanged: pl.DataFrame  # the stored rows of the inputs that need no reading
 
 
 def plan(
-    transaction: Transaction, found: list[Entry], above: list[Entry], options: Options, workers: int
+    transaction: Transaction,
+    found: list[InputFile],
+    above: list[InputFile],
+    options: Options,
+    workers: int,
 ) -> Plan:
+    """`above` are the sidecars in the folders that hold what was `found`."""
     index = sidecars.Index([*above, *found])
     settings = repr((options.about_time, sorted(options.labels.items()), options.label_from))
-    units = [
-        _unit(family, index.of(family[-1].path), settings) for family in rotation.families(found)
+    inputs = [
+        _input(files, index.of(files[-1].path), settings) for files in rotation.families(found)
     ]
-    unchanged = STREAMS.frame()
+    unchanged, known = INPUTS.frame(), {}
     if not options.force:
-        signatures = pl.Series([unit.signature for unit in units], dtype=pl.String).implode()
-        unchanged = transaction.read(
-            STREAMS, pl.col("signature").is_in(signatures) & ~pl.col("failed")
-        )
+        stored = transaction.lookup(INPUTS, "signature", [each.signature for each in inputs])
+        unchanged = stored.filter(~pl.col("failed"))
         settled = set(unchanged["signature"])
-        units = [unit for unit in units if unit.signature not in settled]
-    known = {} if options.force else _known(transaction, units, options)
+        inputs = [each for each in inputs if each.signature not in settled]
+        known = known_files.by_size_and_digest(transaction, inputs, options)
     tasks = []
-    for share in _shares(units, options.batch_bytes, workers):
-        sizes = known.keys() & {unit.size for unit in share}
-        own = {digest: file for size in sizes for digest, file in known[size].items()}
+    for share in _equal_shares(inputs, options.batch_bytes, workers):
+        own = {each.size: known[each.size] for each in share if each.size in known}
         tasks.append(Task(share, options, own, transaction.stage))
     return Plan(tasks, unchanged)
 
 
-def _unit(family: list[Entry], beside: sidecars.Sidecars, settings: str) -> Unit:
-    files = [*family, *map(beside.__getitem__, sorted(beside))]
-    text = "\n".join([settings, str(family[-1].named), *[entry.fingerprint for entry in files]])
-    size = sum([entry.size for entry in family])
-    return Unit(family, beside, hashlib.sha256(text.encode()).hexdigest()[:20], size)
+def _input(files: list[InputFile], beside: sidecars.Sidecars, settings: str) -> Input:
+    every_file = [*files, *(beside[name] for name in sorted(beside))]
+    text = "\n".join([settings, str(files[-1].named), *(file.fingerprint for file in every_file)])
+    signature = hashlib.sha256(text.encode()).hexdigest()[:20]
+    return Input(files, beside, signature, size=sum(file.size for file in files))
 
 
-def _known(
-    transaction: Transaction, units: list[Unit], options: Options
-) -> dict[int, dict[str, Known]]:
-    """By size and digest, the files parsed before whose bytes these units may share."""
-    if not units or not transaction.parts(SOURCES):
-        return {}
-    sizes = pl.Series([unit.size for unit in units]).unique().implode()
-    sources = transaction.read(SOURCES, pl.col("bytes").is_in(sizes) & (pl.col("status") == "ok"))
-    if sources.is_empty():
-        return {}
-    alone = (pl.col("time_options") == options.about_time) & pl.col("family_digests").is_null()
-    streams = transaction.read(
-        STREAMS, pl.col("path").is_in(sources["path"].implode()) & alone, ["path"]
-    )
-    guessed = transaction.read(
-        RUNS, pl.col("year_from").is_in(["path", "sidecar", "mtime"]), ["run_id"]
-    )
-    guessed_ids = set(guessed["run_id"])
-    known: dict[int, dict[str, Known]] = {}
-    for source in sources.join(streams, "path", "semi").iter_rows(named=True):
-        firm = guessed_ids.isdisjoint(source["run_ids"])
-        known.setdefault(source["bytes"], {})[source["digest"]] = Known(source, firm)
-    return known
-
-
-def _shares(units: list[Unit], batch_bytes: int, workers: int) -> Iterator[list[Unit]]:
-    weights = [
-        unit.size * (_PACKING_RATIO if unit.files[0].path.endswith(_PACKED) else 1) + _BYTES_A_FILE
-        for unit in units
-    ]
-    total = sum(weights)
-    size = max(batch_bytes, min(_MAX_TASK_BYTES, total // (_TASKS_A_WORKER * workers) + 1))
-    count = -(-total // size)
-    count += -count % workers if count > workers else 0  # so that no worker ends alone
-    parts = [8] * count
+def _equal_shares(inputs: list[Input], batch_bytes: int, workers: int) -> list[list[Input]]:
+    """The inputs in their order, in shares of about equal work."""
+    work = [_bytes_to_parse(each) for each in inputs]
+    total = sum(work)
+    task_bytes = max(batch_bytes, min(_MAX_TASK_BYTES, total / (_TASKS_A_WORKER * workers)))
+    count = math.ceil(total / task_bytes)
     if count > workers:
-        # The first task runs in the process that also commits. Being the largest, it leaves that
-        # worker the last task, which is the smallest: so all end together.
-        parts[0], parts[-workers:], parts[-1] = 10, [5] * workers, 2
-    ends = list(accumulate(parts))
-    share: list[Unit] = []
-    done = filled = 0
-    for unit, weight in zip(units, weights, strict=True):
-        share.append(unit)
-        filled += weight
-        if (passed := bisect(ends, filled * ends[-1] // total)) > done:
-            yield share
-            share, done = [], passed
+        count = math.ceil(count / workers) * workers  # so that no worker ends alone
+    shares: dict[int, list[Input]] = {}
+    done = 0
+    for each, own in zip(inputs, work, strict=True):
+        shares.setdefault(done * count // total, []).append(each)
+        done += own
+    return list(shares.values())
+
+
+def _bytes_to_parse(each: Input) -> int:
+    ratio = _PACKING_RATIO if each.files[0].path.endswith(_PACKED) else 1
+    return each.size * ratio + _BYTES_A_FILE

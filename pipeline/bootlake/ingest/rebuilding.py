@@ -1,75 +1,64 @@
-"""Rebuild stored runs from their events alone: with today's rules, or at other times."""
+"""Make a component's tables anew from events alone."""
 
-from collections.abc import Callable, Collection
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from bootlake.ingest.outputs import Output
-from bootlake.parse.events import EventMaker
-from bootlake.schema import EVENTS, RECORD_TABLES, Row
+from bootlake.components.component import Component
+from bootlake.ingest import removal
+from bootlake.ingest.tables import TableWriter
 from bootlake.store import parts
 from bootlake.store.manifest import Part
 from bootlake.store.transaction import Transaction
 
 
-class Correction(NamedTuple):
-    run_id: str
-    years: int
-    old_offset_s: int
-    new_offset_s: int
-    new_source_id: str | None
-
-
-def correct(transaction: Transaction, corrections: Collection[Correction]) -> dict[str, Row]:
-    """Move runs in time, or to another file with the same bytes. Returns their new facts."""
-    types = [pl.String, pl.Int64, pl.Int64, pl.Int64, pl.String]
-    table = pl.DataFrame(
-        list(corrections), dict(zip(Correction._fields, types, strict=True)), orient="row"
-    )
-    local = pl.col("ts") + pl.duration(seconds="old_offset_s")
-    moved = local.dt.offset_by(pl.format("{}y", "years")) - pl.duration(seconds="new_offset_s")
-
-    def corrected(events: pl.DataFrame) -> pl.DataFrame:
-        return events.join(table, "run_id", maintain_order="left").with_columns(
-            ts=pl.when(pl.col("format") == "klog").then(moved).otherwise("ts"),  # JSON is in UTC
-            source_id=pl.coalesce("new_source_id", "source_id"),
-        )
-
-    run_ids = table["run_id"].to_list()
-    output = Output(transaction.stage)
-    for part in transaction.holding(EVENTS, "run_id", run_ids):
-        _rebuild(transaction, part, output, corrected)
-    new, facts = output.close()
-    for each in RECORD_TABLES:
-        transaction.delete(each, "run_id", run_ids)
+def add_events(
+    transaction: Transaction, component: Component, events: Iterable[pl.DataFrame]
+) -> pl.DataFrame:
+    """Add these events, and all that derives from them. Returns the facts of their runs."""
+    new, facts = _written(transaction, component, events)
     transaction.add(new)
     return facts
 
 
-def reparse(transaction: Transaction, advance: Callable[[int], None]) -> dict[str, Row]:
-    """Read every stored event again. Returns the new facts of every run."""
-    old = [part for table in RECORD_TABLES for part in transaction.parts(table)]
-    facts: dict[str, Row] = {}
-    for part in transaction.parts(EVENTS):
-        output = Output(transaction.stage)
-        _rebuild(transaction, part, output, lambda events: events)
-        new, own = output.close()
-        transaction.add(new)
-        facts |= own
-        advance(part.rows)
-    transaction.drop(old)
+def stored_events(
+    transaction: Transaction, component: Component, part: Part
+) -> Iterator[pl.DataFrame]:
+    return parts.batches(transaction.path(part), component.events)
+
+
+def correct(
+    transaction: Transaction, component: Component, corrections: pl.DataFrame
+) -> pl.DataFrame:
+    """Move runs in time, or to another file with the same bytes. Returns their new facts.
+
+    `corrections` has `run_id`, `years`, `old_offset_s`, `new_offset_s` and `new_source_id`.
+    """
+    local = pl.col("ts") + pl.duration(seconds="old_offset_s")
+    moved = local.dt.offset_by(pl.format("{}y", "years")) - pl.duration(seconds="new_offset_s")
+    own, run_ids = corrections.rename({"run_id": component.id_column}), corrections["run_id"]
+
+    def corrected() -> Iterator[pl.DataFrame]:
+        for part in transaction.holding(component.events, component.id_column, run_ids):
+            for events in stored_events(transaction, component, part):
+                events = events.join(own, component.id_column, maintain_order="left")
+                yield component.reread(
+                    events.with_columns(
+                        ts=pl.when(component.is_local_time).then(moved).otherwise("ts"),
+                        source_id=pl.coalesce("new_source_id", "source_id"),
+                    )
+                )
+
+    new, facts = _written(transaction, component, corrected())
+    removal.remove_events(transaction, component, run_ids)
+    transaction.add(new)
     return facts
 
 
-def _rebuild(
-    transaction: Transaction,
-    part: Part,
-    output: Output,
-    change: Callable[[pl.DataFrame], pl.DataFrame],
-) -> None:
-    maker = EventMaker()
-    for events in map(change, parts.batches(transaction.path(part), EVENTS)):
-        if events.height:
-            output.write(maker.reparsed(events))
-            output.catch_up()
+def _written(
+    transaction: Transaction, component: Component, frames: Iterable[pl.DataFrame]
+) -> tuple[list[Part], pl.DataFrame]:
+    writer = TableWriter(component, transaction.stage)
+    for events in frames:
+        writer.write(events)
+    return writer.close()

@@ -4,27 +4,49 @@ from collections.abc import Collection
 
 import polars as pl
 
-from bootlake.schema import COPIES, RECORD_TABLES, RUNS, SOURCES, Row
+from bootlake.components import COMPONENTS
+from bootlake.components.component import Component
+from bootlake.schema import COPIES, SOURCES
+from bootlake.store.manifest import Part
 from bootlake.store.transaction import Transaction
+
+
+def remove_events(
+    transaction: Transaction,
+    component: Component,
+    run_ids: Collection[str],
+    among: Collection[Part] | None = None,
+) -> None:
+    """With all that derives from them."""
+    for table in component.event_tables:
+        transaction.delete(table, component.id_column, run_ids, among)
 
 
 def remove_runs(transaction: Transaction, run_ids: Collection[str], why: str | None = None) -> None:
     """A file left with no run loses its row in `sources` or, given `why`, is marked skipped."""
-    if not run_ids:
+    if not len(run_ids):
         return
-    gone = set(run_ids)
-    for table in (*RECORD_TABLES, RUNS, COPIES):
-        transaction.delete(table, "run_id", gone)
-    named = pl.col("run_ids").list.eval(pl.element().is_in(list(gone))).list.any()
-    old = transaction.read(SOURCES, named).to_dicts()
-    transaction.delete(SOURCES, "source_id", [row["source_id"] for row in old])
-    transaction.upsert(SOURCES, [kept for row in old if (kept := without_runs(row, gone, why))])
+    for component in COMPONENTS:
+        remove_events(transaction, component, run_ids)
+        transaction.delete(component.runs, component.id_column, run_ids)
+    transaction.delete(COPIES, "run_id", run_ids)
+    holders = transaction.read(SOURCES, pl.col("run_ids").list.eval(_is_in(run_ids)).list.any())
+    transaction.delete(SOURCES, "source_id", holders["source_id"])
+    transaction.upsert(SOURCES, without_runs(holders, run_ids, why))
 
 
-def without_runs(source: Row, gone: set[str], why: str | None) -> Row | None:
-    if gone.isdisjoint(source["run_ids"] or ()):
-        return source
-    left = [run_id for run_id in source["run_ids"] if run_id not in gone]
-    if left:
-        return source | {"run_ids": left}
-    return source | {"run_ids": [], "status": "skipped", "reason": why} if why else None
+def without_runs(sources: pl.DataFrame, run_ids: Collection[str], why: str | None) -> pl.DataFrame:
+    """Rows of `sources`, as `remove_runs` leaves them."""
+    sources = sources.with_columns(pl.col("run_ids").list.filter(~_is_in(run_ids)))
+    is_emptied = pl.col("run_ids").list.len().eq_missing(0)
+    if why is None:
+        return sources.filter(~is_emptied)
+    return sources.with_columns(
+        run_ids=pl.when(~is_emptied).then("run_ids"),
+        status=pl.when(is_emptied).then(pl.lit("skipped")).otherwise("status"),
+        reason=pl.when(is_emptied).then(pl.lit(why)).otherwise("reason"),
+    )
+
+
+def _is_in(run_ids: Collection[str]) -> pl.Expr:
+    return pl.element().is_in(pl.Series(list(run_ids), dtype=pl.String).implode())

@@ -1,7 +1,18 @@
 """What an ingest did."""
 
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+
+import polars as pl
+
+from bootlake.components import COMPONENTS
+from bootlake.schema import COPIES
+from bootlake.store.transaction import Transaction
+
+Progress = Callable[[int, int], None]  # done, of a total
+OUTCOME = pl.Enum(["added", "replaced", "corrected", "unchanged"])  # a run counts under its first
 
 
 class Failure(NamedTuple):
@@ -35,3 +46,53 @@ class Summary:
     @property
     def has_new_failures(self) -> bool:
         return any(not failure.known for failure in self.failures)
+
+
+class Tally:
+    """Adds up the commits of an ingest."""
+
+    def __init__(self) -> None:
+        self._summary = Summary()
+        self._outcomes = [pl.DataFrame(schema={"run_id": pl.String, "outcome": OUTCOME})]
+
+    def add_outcomes(self, outcomes: pl.DataFrame) -> None:
+        self._outcomes.append(outcomes)
+
+    def add_inputs(self, inputs: pl.DataFrame) -> None:
+        """Their runs are unchanged, unless they have another outcome too."""
+        self._summary.skipped += int(inputs["skipped_count"].sum())
+        runs = inputs.select(run_id="run_ids").explode("run_id").drop_nulls()
+        self._outcomes.append(runs.with_columns(outcome=pl.lit("unchanged", OUTCOME)))
+
+    def add_files(self, files: pl.DataFrame) -> None:
+        failed = files.filter(status="failed").select("path", "reason", "failed_before")
+        self._summary.failures += map(Failure._make, failed.iter_rows())
+        bad_bytes = pl.col("bad_byte_count")
+        replaced = pl.when(bad_bytes > 0).then(
+            pl.format("{} invalid bytes are replaced", bad_bytes)
+        )
+        warning = pl.concat_str("reason", replaced, separator="; ", ignore_nulls=True)
+        warnings = files.filter(status="ok").select("path", warning=warning)
+        self._summary.warnings += warnings.filter(pl.col("warning") != "").rows()
+
+    def summary(self, transaction: Transaction) -> Summary:
+        """Only runs that the store has now are counted, and pruned ones."""
+        outcomes = pl.concat(self._outcomes).group_by("run_id").min()
+        stored = pl.concat(
+            transaction.lookup(each.runs, each.id_column, outcomes["run_id"]).select(
+                "year_from", run_id=each.id_column
+            )
+            for each in COMPONENTS
+        )
+        counts = Counter(outcomes.join(stored, "run_id", "semi")["outcome"])
+        others = outcomes.join(stored, "run_id", "anti")["run_id"]
+        return replace(
+            self._summary,
+            added=counts["added"],
+            replaced=counts["replaced"],
+            corrected=counts["corrected"],
+            unchanged=counts["unchanged"],
+            pruned=transaction.lookup(COPIES, "run_id", others).filter("pruned").height,
+            year_from_mtime=stored.filter(year_from="mtime").height,
+            failures=sorted(self._summary.failures),
+        )

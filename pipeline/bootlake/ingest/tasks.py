@@ -1,57 +1,54 @@
-"""What goes to a worker, and what comes back. Both are pickled when the worker is on Dask."""
+"""What goes to a worker, and what comes back. Both are pickled when the worker is a process."""
 
-from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import NamedTuple
 
-from bootlake.ingest.copies import Copy
+import polars as pl
+
+from bootlake.ci.sidecars import Sidecars
 from bootlake.ingest.options import Options
-from bootlake.read.entries import Entry
-from bootlake.read.sidecars import Sidecars
+from bootlake.ingest.spool import Spool
+from bootlake.read.files import InputFile
 from bootlake.schema import Row
 from bootlake.store.manifest import Part
 
 
-class Unit(NamedTuple):
-    """A file, an archive or a rotation family: it is read again whole if any of it changes."""
+class Input(NamedTuple):
+    """A file, an archive or a rotated family: it is read again whole if any of it changes."""
 
-    files: list[Entry]
+    files: list[InputFile]
     sidecars: Sidecars
     signature: str
     size: int
 
 
-class Known(NamedTuple):
+class KnownFile(NamedTuple):
     """A file that has been parsed before."""
 
-    source: Row
+    source: Row  # its row of `sources`
     year_is_firm: bool  # no other path or time of a file could improve on it
 
 
 class Task(NamedTuple):
-    units: list[Unit]
+    inputs: list[Input]
     options: Options
-    known: dict[str, Known]  # by digest
+    known: dict[int, dict[str, KnownFile]]  # by size and digest
     stage: Path
 
 
-class Twin(NamedTuple):
-    """A file that was not parsed, because its bytes are known."""
+class StagedRuns(NamedTuple):
+    """What one component has found in a task. A part can hold a run only once."""
 
-    source: Row
-    name: str
-    labels: dict[str, str]
+    copies: pl.DataFrame  # `Found.runs`, with `source_ids` and `has_parts`
+    parts: list[Part]  # the rows of one copy of each run
+    facts: pl.DataFrame  # of those copies
+    other_events: Spool  # the events of the other copies
 
 
-@dataclass
-class Staged:
-    groups: list[list[Part]] = field(default_factory=list)  # no run is twice in one group
-    copies: list[Copy] = field(default_factory=list)
-    twins: list[Twin] = field(default_factory=list)
-    sources: list[Row] = field(default_factory=list)
-    streams: list[Row] = field(default_factory=list)
+class Staged(NamedTuple):
+    """The result of a task. Its frames are described in `ledger.py`."""
 
-    def joined(self, other: "Staged") -> "Staged":
-        for copy in other.copies:
-            copy.group = None if copy.group is None else copy.group + len(self.groups)
-        return Staged(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+    runs: dict[str, StagedRuns]  # by the component's name
+    files: pl.DataFrame
+    labels: pl.DataFrame
+    inputs: pl.DataFrame

@@ -1,1 +1,1 @@
-"""The catalogue of queries, the DuckDB connection, `check`, and output formats."""
+"""The catalogue of SQL files, the choice of runs, and the DuckDB session."""

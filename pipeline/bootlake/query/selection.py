@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import TypedDict
 
-from bootlake.errors import UsageError
+from bootlake.errors import UsageError, did_you_mean
 
 When = str | date | datetime
 RUN_COLUMNS = ("version", "minor_version", "host")  # these choose and group runs as labels do
@@ -65,6 +65,13 @@ def select(
     return Selection(
         start, end, wanted, (end or now) - length, end or now + timedelta(days=1), baseline_days
     )
+
+
+def check_label(label: str, stored_labels: Sequence[str]) -> None:
+    known = [*RUN_COLUMNS, *stored_labels]
+    if label not in known:
+        help = f"{did_you_mean(label, known)}the known ones are {', '.join(known)}"
+        raise UsageError(f"no run has a label '{label}'", help)
 
 
 def moment(when: When, *, end_of_day: bool = False) -> datetime:

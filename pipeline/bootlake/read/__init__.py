@@ -1,1 +1,1 @@
-"""Paths to text: find, decompress, decode and unwrap."""
+"""Paths to bytes: folders, archives, URLs, compression and rotated files."""

@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+import stat
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
@@ -12,9 +13,9 @@ from functools import partial
 from typing import IO
 
 from bootlake.errors import InputError, cause
-from bootlake.read import rotation, sidecars
+from bootlake.read import rotation
 from bootlake.read.content import READ_ERRORS, Content, decompressed
-from bootlake.read.entries import Entry, printable
+from bootlake.read.files import InputFile, printable
 
 MAX_DEPTH = 3
 # Going back in a compressed tar means decompressing it from the start, so members that are
@@ -24,7 +25,7 @@ _KEPT_BYTES = 128 << 20
 
 @dataclass
 class Archive:
-    members: list[Entry] = field(default_factory=list)  # in the order that is cheapest to read
+    members: list[InputFile] = field(default_factory=list)  # in the order that is cheapest to read
     damage: str | None = None
 
 
@@ -36,25 +37,26 @@ def is_archive(head: bytes) -> bool:
 
 
 @contextmanager
-def opened(content: Content) -> Iterator[Archive]:
+def opened(content: Content, sidecar_names: tuple[str, ...]) -> Iterator[Archive]:
     is_zip = content.head().startswith(b"PK")
     with decompressed(content.open) as file:
         try:
-            archive = (_zip if is_zip else _tar)(file, content.entry)
+            parent = content.input_file
+            archive = _zip(file, parent) if is_zip else _tar(file, parent, sidecar_names)
         except READ_ERRORS as error:
             raise InputError(f"a damaged archive: {cause(error)}") from error
         yield archive
 
 
 def _member(
-    parent: Entry, name: str, size: int, mtime: float, opener: Callable[[], IO[bytes]]
-) -> Entry:
+    parent: InputFile, name: str, size: int, mtime: float, opener: Callable[[], IO[bytes]]
+) -> InputFile:
     name = printable(posixpath.normpath(name.replace("\\", "/"))).lstrip("/")
     mtime_ns = int(mtime * 1e9) if mtime > 1e9 else parent.mtime_ns  # else a placeholder, 1980
-    return Entry(f"{parent.path}!/{name}", f"{parent.name}!/{name}", size, mtime_ns, opener)
+    return InputFile(f"{parent.path}!/{name}", f"{parent.name}!/{name}", size, mtime_ns, opener)
 
 
-def _zip(file: IO[bytes], parent: Entry) -> Archive:
+def _zip(file: IO[bytes], parent: InputFile) -> Archive:
     archive = zipfile.ZipFile(file)
 
     def open_member(info: zipfile.ZipInfo) -> IO[bytes]:
@@ -68,7 +70,7 @@ def _zip(file: IO[bytes], parent: Entry) -> Archive:
             _member(parent, info.filename, info.file_size, _mtime(info), partial(open_member, info))
             for info in archive.infolist()
             if not info.is_dir() and not info.filename.startswith("__MACOSX/")
-            if (info.external_attr >> 28) != 0o12  # a symbolic link
+            if not stat.S_ISLNK(info.external_attr >> 16)
         ]
     )
 
@@ -80,7 +82,7 @@ def _mtime(info: zipfile.ZipInfo) -> float:
         return 0
 
 
-def _tar(file: IO[bytes], parent: Entry) -> Archive:
+def _tar(file: IO[bytes], parent: InputFile, sidecar_names: tuple[str, ...]) -> Archive:
     tar = tarfile.TarFile(fileobj=file)
     archive, room, last = Archive(), _KEPT_BYTES, ""
 
@@ -94,12 +96,12 @@ def _tar(file: IO[bytes], parent: Entry) -> Archive:
             last = info.name
             if not info.isreg() or posixpath.basename(last).startswith("._"):
                 continue  # a link's target is read under its own name
-            entry = _member(parent, last, info.size, info.mtime, partial(open_member, info))
-            archive.members.append(entry)
-            wanted_early = rotation.is_rotated(entry.path) or entry.path.endswith(sidecars.NAMES)
+            member = _member(parent, last, info.size, info.mtime, partial(open_member, info))
+            archive.members.append(member)
+            wanted_early = rotation.is_rotated(member.path) or member.path.endswith(sidecar_names)
             if wanted_early and info.size <= room:
                 room -= info.size
-                entry.open = partial(io.BytesIO, entry.open().read())
+                member.open = partial(io.BytesIO, member.open().read())
         # tarfile takes a missing or garbled header for the end of the archive.
         if file.tell() < tar.offset + tarfile.BLOCKSIZE or file.read(512).strip(b"\0"):
             raise EOFError("it has no end marker")

@@ -15,7 +15,7 @@ from tarfile import TarError
 from typing import IO, Any
 
 from bootlake.errors import InputError, cause
-from bootlake.read.entries import Entry
+from bootlake.read.files import InputFile
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -24,7 +24,7 @@ else:
 
 CHUNK_BYTES = 2 << 20
 _MEASURE_AFTER_BYTES = 64 << 20
-_LAYERS = 3
+_MAX_COMPRESSIONS = 3
 _CODECS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\x28\xb5\x2f\xfd": zstd.open,
@@ -45,21 +45,21 @@ READ_ERRORS = (
 
 
 class Content:
-    """Reads one entry, as often as needed. A small one is opened only once."""
+    """Reads one file, as often as needed. A small one is opened only once."""
 
-    def __init__(self, entry: Entry, max_bytes: int) -> None:
-        self.entry = entry
+    def __init__(self, input_file: InputFile, max_bytes: int) -> None:
+        self.input_file = input_file
         self.digest: str | None = None  # known once all of it has been read
         self.cut_off = False
         self._max_bytes = max_bytes
         self._whole: bytes | None = None
-        if entry.size <= CHUNK_BYTES:
-            with _input_errors(), entry.open() as file:
+        if input_file.size <= CHUNK_BYTES:
+            with _input_errors(), input_file.open() as file:
                 self._whole = file.read()
             self.digest = hashlib.sha256(self._whole).hexdigest()
 
     def open(self) -> IO[bytes]:
-        return self.entry.open() if self._whole is None else io.BytesIO(self._whole)
+        return self.input_file.open() if self._whole is None else io.BytesIO(self._whole)
 
     def hashed(self) -> str:
         """The digest, at the cost of one more pass over a large file."""
@@ -80,30 +80,33 @@ class Content:
             self._check(len(self._whole))
             yield self._whole
             return
-        self._check(self.entry.size)
+        self._check(self.input_file.size)
         with _input_errors(), self.open() as raw:
-            tee = _Hashing(raw)
-            with decompressed(lambda: io.BufferedReader(tee, 1 << 16)) as file:
-                size, measured, self.cut_off = 0, False, False
+            hashing = _Hashing(raw)
+            with decompressed(lambda: io.BufferedReader(hashing, 1 << 16)) as file:
+                size, measured = 0, False
+                self.cut_off = False
                 while not self.cut_off:
                     chunk, self.cut_off = _fill(file, CHUNK_BYTES)
                     if not chunk:
                         break
-                    self._check(size := size + len(chunk))
-                    heading_for = size * self.entry.size // tee.size
-                    large = size > _MEASURE_AFTER_BYTES or 2 * heading_for > self._max_bytes
-                    if large and size > 2 * tee.size and not measured:
+                    size += len(chunk)
+                    self._check(size)
+                    expected_size = size * self.input_file.size // hashing.size
+                    large = size > _MEASURE_AFTER_BYTES or 2 * expected_size > self._max_bytes
+                    if large and size > 2 * hashing.size and not measured:
                         measured = True
                         self._measure()
                     yield chunk
-                self.digest = tee.finish()
+                self.digest = hashing.finish()
 
     def _measure(self) -> None:
         """Decompressing is far quicker than parsing, so an oversized file is found out early."""
         with decompressed(self.open) as file:
             size = 0
             while count := len(_fill(file, CHUNK_BYTES)[0]):
-                self._check(size := size + count)
+                size += count
+                self._check(size)
 
     def _check(self, size: int) -> None:
         if size > self._max_bytes:
@@ -118,7 +121,7 @@ def decompressed(opener: Callable[[], IO[bytes]]) -> Iterator[IO[bytes]]:
     """Open a file through whatever compression its first bytes show."""
     with ExitStack() as stack:
         file: Any = stack.enter_context(opener())
-        for _ in range(_LAYERS + 1):
+        for _ in range(_MAX_COMPRESSIONS + 1):
             if not hasattr(file, "peek"):
                 file = io.BufferedReader(file)
             try:
@@ -130,7 +133,7 @@ def decompressed(opener: Callable[[], IO[bytes]]) -> Iterator[IO[bytes]]:
                 return
             codec = next(codec for magic, codec in _CODECS.items() if head.startswith(magic))
             file = stack.enter_context(codec(file))
-        raise InputError(f"compressed more than {_LAYERS} times over, which is the limit")
+        raise InputError(f"compressed more than {_MAX_COMPRESSIONS} times over, which is the limit")
 
 
 def _fill(file: Any, size: int) -> tuple[bytes, bool]:

@@ -9,13 +9,13 @@ from functools import partial
 from typing import IO, Any
 
 from bootlake.errors import BootlakeError, InputError, cause
-from bootlake.read.entries import Entry, is_url
+from bootlake.read.files import InputFile, is_url
 
 CONCURRENT_READS = 16
 SMALL_OBJECT_BYTES = 4 << 20
 
 
-def find(url: str) -> list[Entry]:
+def find(url: str) -> list[InputFile]:
     """The objects at or below `url`, from one listing."""
     filesystem, root = _locate(url)
     scheme, root = url.partition("://")[0], root.rstrip("/")
@@ -29,18 +29,18 @@ def find(url: str) -> list[Entry]:
     except Exception as error:  # each backend raises errors of its own
         raise InputError(cause(error)) from error
     return [
-        _entry(key if is_url(key) else f"{scheme}://{key}", key[len(root) + 1 :], details)
+        _object(key if is_url(key) else f"{scheme}://{key}", key[len(root) + 1 :], details)
         for key, details in sorted(listing.items())
         if not key.endswith("/")
     ]
 
 
-def fetched_ahead(groups: Iterable[list[Entry]]) -> Iterator[list[Entry]]:
-    """The same groups, with their small objects downloaded several at a time."""
+def fetched_ahead(families: Iterable[list[InputFile]]) -> Iterator[list[InputFile]]:
+    """The same families, with their small objects downloaded several at a time."""
     with ThreadPoolExecutor(CONCURRENT_READS) as pool:
-        waiting: deque[Future[list[Entry]]] = deque()
-        for group in groups:
-            waiting.append(pool.submit(lambda entries: list(map(_fetched, entries)), group))
+        waiting: deque[Future[list[InputFile]]] = deque()
+        for family in families:
+            waiting.append(pool.submit(lambda files: list(map(_fetched, files)), family))
             if len(waiting) > CONCURRENT_READS:
                 yield waiting.popleft().result()
         while waiting:
@@ -62,12 +62,12 @@ def _locate(url: str) -> tuple[Any, str]:
     return filesystem, path
 
 
-def _entry(url: str, below: str, details: dict[str, Any]) -> Entry:
+def _object(url: str, below: str, details: dict[str, Any]) -> InputFile:
     modified = details.get("LastModified") or details.get("mtime")
     if not modified:
         raise InputError("this kind of URL gives no modification time; download the logs first")
     seconds = modified if isinstance(modified, int | float) else modified.timestamp()
-    return Entry(
+    return InputFile(
         path=url,
         name=below or url.rpartition("/")[2],
         size=details["size"],
@@ -89,11 +89,11 @@ def _open(url: str, size: int) -> IO[bytes]:
     return opened
 
 
-def _fetched(entry: Entry) -> Entry:
-    if not is_url(entry.path) or entry.size > SMALL_OBJECT_BYTES:
-        return entry
+def _fetched(file: InputFile) -> InputFile:
+    if not is_url(file.path) or file.size > SMALL_OBJECT_BYTES:
+        return file
     try:
-        with entry.open() as file:
-            return replace(entry, open=partial(io.BytesIO, file.read()))
+        with file.open() as opened:
+            return replace(file, open=partial(io.BytesIO, opened.read()))
     except OSError:
-        return entry  # the reader tries once more, and records the failure
+        return file  # the reader tries once more, and records the failure

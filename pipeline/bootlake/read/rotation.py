@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from bootlake.read.entries import Entry
+from bootlake.read.files import InputFile
 
 _PACKED = r"(?P<packed>\.(?:gz|zst|xz|bz2))?"
 _ROTATED = re.compile(
@@ -16,6 +16,8 @@ _ROTATED = re.compile(
 _KLOG_FILE = re.compile(
     rf"(?P<stem>.+\.log\.INFO)\.(?P<time>\d{{8}}-\d{{6}})\.(?P<pid>\d+){_PACKED}"
 )
+# klog's own files repeat every warning and error in the INFO file.
+_KLOG_REPEAT = re.compile(r"\.(?:WARNING|ERROR|FATAL)(?:\.\d{8}-\d{6}\.\d+)?(?:\.gz)?$")
 _MUST_GATHER = re.compile(r"(?P<folder>.*)/rotated/(?P<restart>\d+)\.log")
 
 
@@ -23,15 +25,24 @@ def is_rotated(path: str) -> bool:
     return not path.endswith(".log") and bool(_ROTATED.fullmatch(path))
 
 
-def families(entries: Iterable[Entry]) -> list[list[Entry]]:
-    """Each file is in one family, most of them alone. Of twins, the compressed one is joined."""
-    by_path = {entry.path: entry for entry in sorted(entries, key=lambda entry: entry.named)}
-    rotated: dict[str, dict[tuple[int, str], Entry]] = {}
-    for path, entry in by_path.items():
+def reason_to_skip(path: str) -> str | None:
+    """Why a file that was found in a folder holds nothing that its family lacks."""
+    if path.endswith(".tmp"):
+        return "a rotation in progress"
+    if _KLOG_REPEAT.search(path):
+        return "its records are in the INFO file too"
+    return None
+
+
+def families(files: Iterable[InputFile]) -> list[list[InputFile]]:
+    """Each file is in one family, most of them alone. Of `x.1` and `x.1.gz`, the second joins."""
+    by_path = {file.path: file for file in sorted(files, key=lambda file: file.named)}
+    rotated: dict[str, dict[tuple[int, str], InputFile]] = {}
+    for path, file in by_path.items():
         if place := _place(path):
             live, order, packed = place
             if packed or order not in rotated.setdefault(live, {}):
-                rotated.setdefault(live, {})[order] = entry
+                rotated.setdefault(live, {})[order] = file
     newest_restart = {
         f"{found['folder']}/current.log": found.string
         for found in sorted(
@@ -47,13 +58,11 @@ def families(entries: Iterable[Entry]) -> list[list[Entry]]:
                 family.append(by_path.pop(path))
                 break
         joined.append(family)
-    return sorted([*joined, *([entry] for entry in by_path.values())], key=lambda f: f[-1].path)
+    return sorted([*joined, *([file] for file in by_path.values())], key=lambda f: f[-1].path)
 
 
 def _place(path: str) -> tuple[str, tuple[int, str], bool] | None:
     """The live file of a rotated one, its order in the family, and whether it is compressed."""
-    if path.endswith((".txt", "r.log")):  # the usual names, at no cost
-        return None
     if found := _ROTATED.fullmatch(path):
         order = (-int(found["age"] or 0), found["time"] or found["moment"] or "")
         return f"{found['stem']}.log", order, bool(found["packed"])

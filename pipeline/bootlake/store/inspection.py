@@ -9,10 +9,11 @@ import polars as pl
 from bootlake.errors import DamageError, cause
 from bootlake.schema import (
     ALL_TABLES,
+    ALLOCATIONS,
     COPIES,
-    DERIVED,
     EVENTS,
-    INDEXES,
+    FAILURES,
+    MILESTONES,
     PUBLIC_TABLES,
     RUNS,
     SOURCES,
@@ -105,8 +106,14 @@ def _row_faults(tree: Path, manifest: Manifest) -> Iterator[tuple[Path, str]]:
         (EVENTS, ["source_id"], scan(SOURCES), "has events of no source"),
         (RUNS, ["run_id", "event_count"], counted, "has a run whose events are not all there"),
         (RUNS, ["run_id"], scan(COPIES), f"has a run that {COPIES.name} lacks"),
-        *((table, ["run_id", "seq"], traces, "has rows of no event") for table in DERIVED),
-        *((table, ["run_id"], scan(RUNS), "has rows of no run") for table in INDEXES),
+        *(
+            (table, ["run_id", "seq"], traces, "has rows of no event")
+            for table in (TRACES, TRACE_STEPS, ALLOCATIONS)
+        ),
+        *(
+            (table, ["run_id"], scan(RUNS), "has rows of no run")
+            for table in (MILESTONES, FAILURES)
+        ),
         (TRACE_STEPS, ["run_id", "seq"], scan(TRACES), "has steps of no trace"),
     ]
     for table, key, parent, fault in references:

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bootlake.errors import StoreError
-from bootlake.schema import ALL_TABLES, INDEXES, Table
+from bootlake.schema import FORMAT_VERSION, Table, tables_of_format
 
-FORMAT_VERSION = 2
 FILE_NAME = "manifest.json"
 
 
@@ -58,7 +57,7 @@ def load(tree: Path) -> Manifest:
                 "upgrade bootlake; the store has not been touched",
             )
         parts = tuple(Part(**part) for part in document["parts"])
-        tables = {table.name for table in ALL_TABLES if version > 1 or table not in INDEXES}
+        tables = {table.name for table in tables_of_format(version)}
         if {part.table for part in parts} != tables or any("/" in part.name for part in parts):
             raise ValueError("its parts are not those of a store")
         return Manifest(int(document["generation"]), parts, version)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -95,14 +96,14 @@ class PartWriter:
             self._writer.is_open = False
 
 
-def read(paths: Sequence[Path], where: pl.Expr, columns: Sequence[str] = ()) -> pl.DataFrame:
-    with _reading(paths[0] if len(paths) == 1 else paths[0].parent):
-        return scan(paths).filter(where).select(columns or pl.all()).collect()
+def read(paths: Sequence[Path], where: pl.Expr) -> pl.DataFrame:
+    with reading(paths[0] if len(paths) == 1 else paths[0].parent):
+        return scan(paths).filter(where).collect()
 
 
 def holding(paths: Sequence[Path], where: pl.Expr) -> set[str]:
     """The paths of the parts that have such a row."""
-    with _reading(paths[0].parent):
+    with reading(paths[0].parent):
         found = scan(paths, "part").filter(where).select("part").unique()
         return set(found.collect(engine="streaming").to_series())
 
@@ -114,19 +115,25 @@ def scan(paths: Sequence[Path], path_column: str | None = None) -> pl.LazyFrame:
     )
 
 
+def unglobbed(path: Path) -> str:
+    """DuckDB takes every path for a pattern."""
+    return re.sub(r"([*?\[])", r"[\1]", str(path))
+
+
 def batches(path: Path, table: Table) -> Iterator[pl.DataFrame]:
     import pyarrow.parquet as pq
 
-    with _reading(path), pq.ParquetFile(path, pre_buffer=False) as file:
+    with reading(path), pq.ParquetFile(path, pre_buffer=False) as file:
         for batch in file.iter_batches(ROW_GROUP_ROWS):
             yield table.conform(pl.DataFrame(batch))
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path, *more_errors: type[Exception]) -> Iterator[None]:
+    errors = (OSError, ValueError, pl.exceptions.PolarsError, *more_errors)
     try:
         yield
-    except (OSError, ValueError, pl.exceptions.PolarsError) as error:
+    except errors as error:
         raise StoreError(
             f"cannot read {path}: {cause(error)}", "`bootlake store verify` lists what is damaged"
         ) from error

@@ -1,13 +1,14 @@
 """Read a store without its lock."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from bootlake.errors import BootlakeError, DamageError, StoreError, cause
 from bootlake.store.layout import Layout
+from bootlake.store.locking import locked
 from bootlake.store.manifest import Manifest
-from bootlake.store.transaction import roll_forward
 
 T = TypeVar("T")
 _ATTEMPTS = 20
@@ -16,7 +17,7 @@ _ATTEMPTS = 20
 def consistently(layout: Layout, work: Callable[[Path, Manifest], T]) -> T:
     """Do `work` on one committed state; again, if a commit took its parts away meanwhile."""
     for _ in range(_ATTEMPTS):
-        roll_forward(layout)
+        _roll_forward(layout)
         try:
             tree, manifest = layout.require()
         except OSError as error:
@@ -34,3 +35,10 @@ def consistently(layout: Layout, work: Callable[[Path, Manifest], T]) -> T:
                 ) from error
             raise
     raise StoreError(f"the store at {layout.root} changed under {_ATTEMPTS} readings in a row")
+
+
+def _roll_forward(layout: Layout) -> None:
+    """Put in its place a tree that a crash left between two renames, if that needs no wait."""
+    if layout.is_between_renames():
+        with suppress(StoreError, OSError), locked(layout.lock, 0, lambda _: None):
+            layout.recover()

@@ -1,0 +1,1 @@
+"""The findings: what in the recent runs is worse than in the baseline."""

@@ -1,0 +1,1 @@
+"""What Prow and Zuul say of a build."""

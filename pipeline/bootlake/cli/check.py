@@ -1,0 +1,115 @@
+"""`check`, `report` and `nightly`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from bootlake import errors
+from bootlake.cli import printing
+from bootlake.cli.ingest import Inputs, sentence
+from bootlake.cli.options import By, OutputFile, Place, Runs, grouped
+from bootlake.terminal import visible
+
+if TYPE_CHECKING:
+    from bootlake.check.result import CheckResult
+
+CheckFormat = StrEnum("CheckFormat", ["table", "csv", "json", "markdown", "parquet", "junit"])
+ReportFormat = StrEnum("ReportFormat", ["html", "markdown"])
+
+
+@grouped
+def check(
+    runs: Runs,
+    place: Place,
+    by: By = None,
+    format: Annotated[CheckFormat | None, Option(help="How to write the findings.")] = None,
+    output: OutputFile = None,
+) -> None:
+    """Compare the recent runs with the baseline. Exits 4 on findings."""
+    result = place.lake().check(by=by, **runs.filters)
+    _write(result, printing.format_of(format, output), output)
+    _remark(result)
+    if not result.ok:
+        raise Exit(errors.Exit.FINDINGS)
+
+
+@grouped
+def report(
+    runs: Runs,
+    place: Place,
+    by: By = None,
+    format: Annotated[
+        ReportFormat | None,
+        Option(help="markdown is the first part alone, for a job summary or a chat."),
+    ] = None,
+    output: OutputFile = None,
+) -> None:
+    """Write the morning's report: one HTML file that works offline."""
+    kind = "markdown" if printing.format_of(format, output) == "markdown" else "html"
+    if kind == "html" and not output:
+        output = Path("report.html")
+    printing.write(place.lake().report(format=kind, by=by, **runs.filters), output)
+    if output:
+        printing.remark(f"wrote {output}")
+
+
+@grouped
+def nightly(
+    inputs: Inputs,
+    runs: Runs,
+    place: Place,
+    out: Annotated[
+        Path, Option(metavar="DIR", help="Where the CSVs, the check and the report go.")
+    ],
+    by: By = None,
+) -> None:
+    """Ingest, export, report and check in one go."""
+    from bootlake.query.selection import select
+
+    lake, filters = place.lake(), runs.filters
+    select(**filters)  # a mistyped date must not show only after an hour's ingest
+    summary = inputs.ingest(place)
+    printing.write(sentence(summary))
+    # A night with no logs is a finding, if there are earlier nights to compare it with.
+    problems = [] if summary.run_count else [inputs.no_log(summary)]
+    if not lake.exists():
+        raise problems[0]
+    result, failure = lake.publish(out, by=by, **filters)
+    problems += [failure] if failure else []
+    _write(result, "table", None)
+    _remark(result)
+    printing.remark(f"wrote {out / 'report.html'}, and the CSV files beside it")
+    for problem in problems:
+        printing.remark(f"error: {problem}")
+    if not result.ok:
+        raise Exit(errors.Exit.FINDINGS)
+    if problems:
+        raise Exit(errors.Exit.FAILED)
+    if summary.has_new_failures:
+        raise Exit(errors.Exit.SOME_INPUTS_FAILED)
+
+
+def _write(result: "CheckResult", format: str, output: Path | None) -> None:
+    if format == "junit":
+        printing.write(result.junit(), output)
+    elif format != "table":
+        printing.rows(result.findings, format, output)
+    else:
+        lines = []
+        for row in result.findings.iter_rows(named=True):
+            cohort = f" [{row['cohort']}]" if row["cohort"] else ""
+            lines += [
+                f"{row['finding']}{cohort}: {row['detail']}",
+                f"    run {row['run_name']} ({row['run_id']})",
+                f"    at  {row['path']}:{row['line_number']}",
+                *([f"    acknowledged: {row['acknowledged']}"] if row["acknowledged"] else []),
+            ]
+        printing.write("".join(visible(line) + "\n" for line in lines), output)
+
+
+def _remark(result: "CheckResult") -> None:
+    for remark in result.remarks:
+        printing.note(remark)
+    printing.remark(result.verdict)

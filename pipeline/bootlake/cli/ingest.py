@@ -1,0 +1,142 @@
+"""`ingest`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from bootlake import errors
+from bootlake.cli import printing
+from bootlake.cli.options import LockTimeout, Place, Rows, grouped, pair, size
+from bootlake.store.locking import LOCK_TIMEOUT_S
+from bootlake.terminal import visible
+
+if TYPE_CHECKING:
+    from bootlake.ingest.summary import Summary
+
+_LISTED = 20
+
+
+@dataclass
+class Inputs:
+    paths: Annotated[
+        list[str],
+        Argument(
+            metavar="PATH...", help="Files, folders, archives, s3:// URLs, or - for standard input."
+        ),
+    ]
+    label: Annotated[
+        list[str] | None, Option(metavar="K=V", help="Label these runs. Repeatable.")
+    ] = None
+    label_from: Annotated[
+        list[str] | None,
+        Option(metavar="REGEX", help="Label runs by named groups over their path. Repeatable."),
+    ] = None
+    year: Annotated[
+        int | None, Option(metavar="YYYY", help="The year of logs that do not show it.")
+    ] = None
+    tz: Annotated[
+        str | None, Option(metavar="ZONE", help="The zone of logs that do not show it. Else UTC.")
+    ] = None
+    jobs: Annotated[
+        int | None, Option(min=1, metavar="N", help="Worker processes. Else one a core, up to 8.")
+    ] = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Parse on this Dask cluster.")
+    ] = None
+    force: Annotated[
+        bool, Option("--force", help="Read unchanged files too, and restore pruned runs.")
+    ] = False
+    max_file_size: Annotated[
+        str, Option(metavar="SIZE", help="The limit for one file, decompressed.")
+    ] = "16GiB"
+    lock_timeout: LockTimeout = LOCK_TIMEOUT_S
+
+    def ingest(self, place: Place, *, dry_run: bool = False) -> "Summary":
+        """Ingest, and say on standard error what went wrong."""
+        summary = place.lake(self.lock_timeout).ingest(
+            self.paths,
+            labels=dict(pair(text, "--label") for text in self.label or ()),
+            label_from=self.label_from or (),
+            year=self.year,
+            tz=self.tz,
+            jobs=self.jobs,
+            scheduler=self.scheduler,
+            dry_run=dry_run,
+            force=self.force,
+            max_file_bytes=size(self.max_file_size),
+        )
+        printing.end_progress()
+        failures = sorted(summary.failures, key=lambda failure: failure.known)
+        lines = [
+            f"{'failed before' if known else 'failed'}: {path}: {why}"
+            for path, why, known in failures
+        ]
+        lines += [f"warning: {path}: {what}" for path, what in summary.warnings]
+        for line in lines[:_LISTED]:
+            printing.remark(visible(line))
+        if len(lines) > _LISTED:
+            printing.remark(
+                f"... and {len(lines) - _LISTED} more: `bootlake query ingest_problems` lists them"
+            )
+        return summary
+
+    def no_log(self, summary: "Summary") -> errors.BootlakeError:
+        skipped = f" ({summary.skipped} skipped)" if summary.skipped else ""
+        return errors.BootlakeError(
+            f"found no kube-apiserver log in {', '.join(self.paths[:3])}{skipped}",
+            None
+            if summary.failed
+            else "a file that is named by itself is read if it has any klog record",
+        )
+
+
+def sentence(summary: "Summary") -> str:
+    rare = {"corrected": summary.corrected, "pruned before and left out": summary.pruned}
+    runs = {"added": summary.added, "replaced": summary.replaced, "unchanged": summary.unchanged}
+    runs |= {word: count for word, count in rare.items() if count}
+    text = f"runs: {', '.join(f'{count} {word}' for word, count in runs.items())}"
+    text += f"; files: {summary.skipped} skipped, {summary.failed} failed\n"
+    if count := summary.year_from_mtime:
+        noun = "run" if count == 1 else "runs"
+        text += f"the year of {count} {noun} rests on a file's mtime; --year sets it\n"
+    return text
+
+
+@grouped
+def ingest(
+    inputs: Inputs,
+    place: Place,
+    rows: Rows,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Say what would change, and change nothing.")
+    ] = False,
+) -> None:
+    """Read logs into the store. What it has already is left alone."""
+    summary = inputs.ingest(place, dry_run=dry_run)
+    if printing.format_of(rows.format, rows.output) == "table":
+        printing.write(
+            ("dry run, nothing is changed; " if dry_run else "") + sentence(summary), rows.output
+        )
+    else:
+        import polars as pl
+
+        names = (
+            "added",
+            "replaced",
+            "corrected",
+            "unchanged",
+            "pruned",
+            "skipped",
+            "failed",
+            "year_from_mtime",
+        )
+        printing.rows(
+            pl.DataFrame({name: [getattr(summary, name)] for name in names}),
+            rows.format,
+            rows.output,
+        )
+    if not summary.run_count:
+        raise inputs.no_log(summary)
+    if summary.has_new_failures:
+        raise Exit(errors.Exit.SOME_INPUTS_FAILED)

@@ -1,0 +1,101 @@
+"""The commands that read the store."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bootlake.cli import printing
+from bootlake.cli.options import OutputFile, Place, Rows, Run, Runs, grouped, pair
+from bootlake.text import decoded
+
+
+@grouped
+def queries(rows: Rows, place: Place) -> None:
+    """List the queries, with their questions and parameters."""
+    printing.rows(place.lake().queries(), rows.format, rows.output)
+
+
+@grouped
+def query(
+    name: Annotated[str, Argument(help="A query's name, or the path of a .sql file.")],
+    runs: Runs,
+    rows: Rows,
+    place: Place,
+    param: Annotated[
+        list[str] | None,
+        Option("-p", "--param", metavar="NAME=VALUE", help="Set a parameter. Repeatable."),
+    ] = None,
+    show_sql: Annotated[
+        bool, Option("--show-sql", help="Print the SQL, and do not run it.")
+    ] = False,
+) -> None:
+    """Run one query."""
+    if show_sql:
+        printing.write(place.lake().query_text(name), rows.output)
+        return
+    params = dict(pair(text, "-p") for text in param or ())
+    printing.rows(place.lake().query(name, params, **runs.filters), rows.format, rows.output)
+
+
+@grouped
+def sql(
+    text: Annotated[
+        str, Argument(help="One SELECT statement, or - to read it from standard input.")
+    ],
+    runs: Runs,
+    rows: Rows,
+    place: Place,
+) -> None:
+    """Run your own SQL over the tables and views."""
+    if text == "-":
+        text = decoded(sys.stdin.buffer.read(), errors="replace")
+    printing.rows(place.lake().sql(text, **runs.filters), rows.format, rows.output)
+
+
+@grouped
+def export(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where the files go.")],
+    runs: Runs,
+    place: Place,
+) -> None:
+    """Write every query as DIR/NAME.csv."""
+    written = place.lake().export(folder, **runs.filters)
+    printing.remark(f"wrote {len(written)} CSV files to {folder}")
+
+
+@grouped
+def show(run: Run, runs: Runs, rows: Rows, place: Place) -> None:
+    """Show a run's timeline beside the fleet's."""
+    from bootlake.output.timeline import timeline_text
+
+    timeline = place.lake().show(run, **runs.filters)
+    if printing.format_of(rows.format, rows.output) == "table":
+        printing.write(timeline_text(timeline.run, timeline.rows), rows.output)
+    else:
+        printing.rows(timeline.rows, rows.format, rows.output)
+
+
+@grouped
+def cat(run: Run, runs: Runs, place: Place, output: OutputFile = None) -> None:
+    """Print a run's log back as klog text."""
+    blocks = place.lake().cat(run, **runs.filters)
+    for block in ["".join(blocks)] if output else blocks:
+        if not printing.write(block, output):
+            break
+
+
+@grouped
+def schema(
+    rows: Rows,
+    place: Place,
+    duckdb: Annotated[
+        bool, Option("--duckdb", help="Print an init script for stock DuckDB.")
+    ] = False,
+) -> None:
+    """List the tables, views and columns, with their meaning."""
+    if duckdb:
+        printing.write(place.lake().duckdb_script(), rows.output)
+    else:
+        printing.rows(place.lake().schema(), rows.format, rows.output)

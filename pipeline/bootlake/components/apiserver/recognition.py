@@ -1,0 +1,116 @@
+"""Whether a log is kube-apiserver's: by its path, its program's name, or its messages."""
+
+import re
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from bootlake.components.apiserver.rules import RULES
+from bootlake.components.component import Refusal
+
+if TYPE_CHECKING:
+    from bootlake.wrappers.families import Source
+
+_APISERVER = re.compile(r"kube[-_]?api-?server|(?<![a-z]-)(?<![a-z])api-?server")
+# These stand beside the server, often with its name in theirs.
+_OTHERS = re.compile(
+    r"audit|operator|cert-|check-endpoints|insecure-readyz|guard|installer|pruner|healthcheck"
+    r"|_setup|^setup|k8s_pod_|scheduler|controller-manager|kubelet|kube-proxy|etcd|coredns"
+    r"|metrics-server|konnectivity|(?<!kube)-apiserver"
+)
+_GENERIC = re.compile(r"(?:\d+|logs?|current|previous|rotated|stderr|stdout|output)(?:[.-].*)?")
+_LOG_FILE = re.compile(r"\.log\b|^kube-apiserver(?:\.txt|\.INFO)(?:\.\w+)?$")
+_ALL_IN_ONE = "k3s|kubelite"
+_MOST_BAD_BYTES_OF_TEXT = 8
+HIDDEN_RECORDS = "klog records stand behind text that is no known wrapper, on {} line(s)"
+
+# JSON escapes a quotation mark, so a marker is the longest part of its phrase that has none.
+MARKERS = tuple(
+    max(phrase.removeprefix("^").split('"'), key=len).encode()
+    for rule in RULES
+    if rule.apiserver_only
+    for phrase in rule.phrases
+)
+
+
+def owns_program(name: str) -> bool | None:
+    name = name.lower().replace("openshift-kube-", "kube-")
+    if _OTHERS.search(name):
+        return False
+    return True if _APISERVER.search(name) else None
+
+
+def owns_path(path: str) -> bool | None:
+    """The innermost part of the path decides that is more than `0.log` or `logs`."""
+    parts = path.split("/")
+    while len(parts) > 1 and _GENERIC.fullmatch(parts[-1]):
+        parts.pop()
+    owned = owns_program(parts[-1])
+    if owned is None and len(parts) > 1 and parts[-2] in ("kube-apiserver", "apiserver"):
+        return True
+    return owned
+
+
+def resembles(name: str) -> bool:
+    return "apiserver" in name.lower()
+
+
+def reason_to_skip(path: str) -> str | None:
+    if "openshift-apiserver" in path and not owns_path(path):
+        return "OpenShift's own API server"  # it prints several of the markers
+    return None
+
+
+def recognised(logs: pl.DataFrame) -> pl.DataFrame:
+    """Add to each log `is_ours`, `one_process`, and its family's `hidden_count`.
+
+    A log is ours if its program's name or one of its messages says so. If its family is `trusted`
+    and has no such name, so is any that no name rules out; and if the user `named` a family with
+    none of these, all its logs are.
+    """
+    is_timed, by_name, is_ours = pl.col("timed_count") > 0, pl.col("by_name"), pl.col("is_ours")
+    names = {program: owns_program(program) for program in logs["program"].unique()}
+    logs = logs.with_columns(
+        by_name=pl.col("program").replace_strict(names, default=None, return_dtype=pl.Boolean),
+        one_process=pl.col("one_process")
+        | (pl.col("in_journal") & pl.col("program").str.contains(_ALL_IN_ONE)),
+    )
+    on_trust = pl.col("trusted") & by_name.is_null() & ~(is_timed & by_name).any().over("family")
+    logs = logs.with_columns(
+        is_ours=is_timed & (by_name.fill_null(False) | pl.col("has_own_message") | on_trust)
+    )
+    has_none = ~is_ours.any().over("family")
+    logs = logs.with_columns(is_ours=is_ours | (is_timed & pl.col("named") & has_none))
+
+    # A wrapper that is not known hides records. Better no run than a run that lacks most of them.
+    hidden = pl.when(is_ours | has_none).then("hidden_count").sum().over("family")
+    visible = pl.when(is_ours).then("timed_count").sum().over("family")
+    return logs.with_columns(hidden_count=hidden, is_ours=is_ours & (hidden <= visible))
+
+
+def refusal(source: "Source", *, row_count: int, timed_count: int, hidden_count: int) -> Refusal:
+    """Why a family has no log of ours. `source` is its newest file."""
+    file, start = source.file, source.first_line.decode(errors="replace")
+    is_owned = bool(owns_path(file.path))
+    listed = file.named or is_owned or resembles(file.name)
+    if hidden_count:
+        reason = f"{HIDDEN_RECORDS.format(hidden_count)}; export the log as plain text"
+    elif timed_count:
+        return Refusal("no message in it shows it to be a kube-apiserver's log", listed=listed)
+    elif source.content and source.content.cut_off:
+        reason = "the compressed file is cut off before its first record"
+    elif source.wrapper:
+        details = "; ".join([source.wrapper, *source.notes])
+        reason = f"it has no klog record of an API server ({details})"
+    elif not row_count:
+        return Refusal("it is empty", listed=listed)
+    elif "previous terminated container" in start:
+        return Refusal("the container never restarted", listed=listed)
+    elif source.bad_bytes > _MOST_BAD_BYTES_OF_TEXT or not start.expandtabs().isprintable():
+        reason = "it is a binary file, with no klog record"
+    else:
+        reason = f"it has no klog record; it starts: {start[:100]}"
+    # `kube-apiserver.yaml` and a pod's description have the server's name too, and are no fault.
+    if file.named or (is_owned and _LOG_FILE.search(file.path.rpartition("/")[2])):
+        return Refusal(reason, "failed")
+    return Refusal(reason, listed=listed or hidden_count > 0)

@@ -1,0 +1,178 @@
+"""The `traces` and `trace_steps` tables."""
+
+import polars as pl
+
+from bootlake.components.apiserver import trace_fields
+from bootlake.components.apiserver.self_time import with_self_time
+from bootlake.components.apiserver.trace_requests import with_request
+from bootlake.components.klog.clocks import nearest_zone
+from bootlake.components.klog.distinct import spread
+from bootlake.components.klog.pairs import as_maps
+from bootlake.schema import TRACE_STEPS, TRACES
+
+_NS = {"ns": 1.0, "us": 1e3, "µs": 1e3, "μs": 1e3, "\ufffds": 1e3, "ms": 1e6, "s": 1e9}
+_DURATION = r"-?[0-9][0-9.hm]*[^\] ]?s"
+_TIMING = r"[ \n]-?[0-9]{1,12}ms \([0-9:.]{12}\)\]*"
+_START = r"[0-9]{2}-[A-Za-z]{3}-[0-9]{4} [0-9:.]{12}"
+_CLOCK_WIDTH = len("10:00:00.000")
+
+line, rest = pl.col("line"), pl.col("rest")
+
+
+def traces_and_steps(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    found = events.select("run_id", "seq", "ts", "kind", "message").filter(
+        pl.col("kind") == "trace"
+    )
+    if found.is_empty():
+        return TRACES.frame(), TRACE_STEPS.frame()
+    prefix = pl.col("message").str.extract(r"^[^:]*:", 0)
+    found = (
+        found.with_row_index("trace")
+        .with_columns(prefix=prefix)
+        .with_columns(lines=pl.col("message").str.split(pl.col("prefix")))
+    )
+    heads = _heads(found)
+    lines = found.select("trace", line=pl.col("lines").list.slice(2)).explode("line")
+    lines = lines.with_columns(line.str.strip_chars(), old=heads["old"].gather(lines["trace"]))
+    heads = _with_totals(heads, lines)
+    items = pl.concat([_old_steps(lines), _items(lines)], how="diagonal_relaxed")
+    del found, lines  # each is a copy of all the text
+    items = with_self_time(items.sort("trace", maintain_order=True), heads)
+    charged = items.group_by("trace").agg(charged=pl.col("self_ns").sum())
+    traces = heads.join(charged, "trace", "left", maintain_order="left").with_columns(
+        duration_ms=pl.col("total_ns") / 1e6,
+        unattributed_ms=(pl.col("total_ns") - pl.col("charged").fill_null(0)) / 1e6,
+    )
+    steps = items.hstack(heads.select("run_id", "seq", "started_at")[items["trace"]]).with_columns(
+        started_at=pl.col("started_at") + pl.duration(microseconds=pl.col("offset_ns") // 1000),
+        duration_ms=pl.col("printed_ns") / 1e6,
+        self_ms=pl.col("self_ns") / 1e6,
+        fields=as_maps(trace_fields.entries(items["rest"]), items.height),
+    )
+    steps = TRACE_STEPS.conform(steps)
+    del items
+    return TRACES.conform(with_request(traces)), steps
+
+
+def _heads(found: pl.DataFrame) -> pl.DataFrame:
+    """`"name" pairs (start) (total time: N):`, read from both ends: the pairs can hold anything."""
+    timing = rf"\((?:started: [^()]*|{_START})\)\s+\(total time: [^()]*\)"
+    head, suffix = pl.col("head"), pl.col("suffix")
+    frame = found.select(
+        *("trace", "run_id", "seq", "ts"),
+        trace_id=pl.col("prefix").str.slice(6).str.strip_suffix("]:").cast(pl.Int64, strict=False),
+        head=pl.col("lines").list.get(1).str.strip_chars(),
+    ).with_columns(suffix=head.str.extract(timing + r"[^()]*$", 0))
+    body = head.str.head(head.str.len_chars() - suffix.str.len_chars().fill_null(0)).str.slice(1)
+    frame = frame.with_columns(body=body, times=suffix.str.slice(1).str.splitn(")", 3))
+    body, start, name = pl.col("body"), pl.col("start"), pl.col("name")
+    frame = frame.with_columns(
+        name=body.str.extract('^[^"]*', 0),
+        start=pl.col("times").struct[0],
+        total=pl.col("times").struct[1].str.split(": ").list.last(),
+    )
+    old = start.str.starts_with("started: ")
+    old_start = pl.when(old).then(start).str.extract(r"[0-9-]{10} [0-9:.]+", 0)
+    return frame.with_columns(
+        rest=body.str.slice(name.str.len_chars() + 1).str.strip_chars(),
+        old=old.fill_null(False),
+        local_start=pl.coalesce(
+            old_start.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False),
+            start.str.to_datetime(
+                "%d-%b-%Y %H:%M:%S%.3f", time_unit="us", strict=False, cache=False
+            ),
+        ),
+    ).drop("head", "body", "suffix", "times")
+
+
+def _with_totals(heads: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
+    """From 1.19 the END line has the total to the nanosecond, and is always printed."""
+    is_end = ~pl.col("old") & line.str.contains(rf"^\[{_DURATION}\] \[{_DURATION}\] END")
+    ends = lines.filter(is_end).filter(pl.col("trace").is_first_distinct())
+    ends = ends.select("trace", end=line.str.slice(1).str.splitn("]", 2).struct[0])
+    end, total_ns = pl.col("end"), pl.col("total_ns")
+    heads = heads.with_columns(spread(ends["end"], ends["trace"], heads.height))
+    heads = heads.with_columns(total_ns=_nanoseconds(end)).with_columns(
+        total_ns.fill_null(_nanoseconds(pl.when(total_ns.is_null()).then("total"))).clip(0),
+        truncated=~pl.col("old") & end.is_null(),
+    )
+    # The start is on the server's clock. The trace ends as it is logged, which shows the zone.
+    ahead = (pl.col("local_start") - pl.col("ts")).dt.total_seconds() + total_ns / 1e9
+    zone_s = nearest_zone(ahead)
+    return heads.with_columns(started_at=pl.col("local_start") - pl.duration(seconds=zone_s))
+
+
+def _old_steps(lines: pl.DataFrame) -> pl.DataFrame:
+    """Up to 1.18: `[since the start] [since the last step] text pairs`."""
+    pattern = (
+        rf"(?s)^\[(?<end>{_DURATION})\] \[(?<printed>{_DURATION})\] (?<name>.*?)"
+        r"(?: (?<rest>(?:len|err|count|size|error):.*))?$"
+    )
+    old = lines.filter("old")
+    if old.is_empty():
+        return pl.DataFrame(schema={"trace": pl.UInt32, "end_ns": pl.Int64})
+    return (
+        old.select("trace", line.str.extract_groups(pattern))
+        .unnest("line")
+        .filter(~pl.col("name").str.contains(r"^END(?:\s|$)"))
+        .select(
+            *("trace", "name", "rest"),
+            is_span=False,
+            closes=0,
+            printed_ns=_nanoseconds(pl.col("printed")),
+            end_ns=_nanoseconds(pl.col("end")),
+        )
+    )
+
+
+def _items(lines: pl.DataFrame) -> pl.DataFrame:
+    """From 1.19: `---"step" pairs Nms (end)` or `["span" pairs Nms (start)`, then any `]`."""
+    suffix, timing = pl.col("suffix"), pl.col("timing")
+    is_span = line.str.starts_with('["')
+    frame = (
+        lines.filter(~pl.col("old") & (is_span | line.str.starts_with('---"')))
+        # A line that is not the trace's own can have been taken for part of an unfinished error.
+        .with_columns(suffix=line.str.extract(rf"{_TIMING}(?:\s*\n[^()]*)?$", 0))
+        .drop_nulls("suffix")
+        .with_columns(
+            parts=line.str.strip_suffix(suffix).str.splitn('"', 3),
+            timing=suffix.str.slice(1).str.splitn("ms (", 2),
+        )
+    )
+    clock = (
+        timing.struct[1]
+        .str.head(_CLOCK_WIDTH)
+        .str.to_time("%H:%M:%S%.3f", strict=False, cache=False)
+    )
+    return frame.select(
+        "trace",
+        name=pl.col("parts").struct[1],
+        rest=pl.col("parts").struct[2].str.strip_chars(),
+        is_span=is_span,
+        closes=timing.struct[1]
+        .str.splitn("\n", 2)
+        .struct[0]
+        .str.count_matches("]", literal=True)
+        .cast(pl.Int64),
+        printed_ns=timing.struct[0].cast(pl.Int64) * 1_000_000,
+        clock_ns=clock.cast(pl.Int64),
+    )
+
+
+def _nanoseconds(duration: pl.Expr) -> pl.Expr:
+    """Go's durations: `850ns`, `12.5µs`, `1.16s`, `1h0m1s`."""
+    parts = duration.str.extract_groups(
+        r"^(?<sign>-)?(?:(?<h>[0-9]+)h)?(?:(?<m>[0-9]+)m)?(?<number>[0-9.]+)(?<unit>[^0-9.]?s)$"
+    )
+
+    def number(name: str) -> pl.Expr:
+        return pl.field(name).cast(pl.Float64, strict=False)
+
+    total = (
+        number("h").fill_null(0) * 3600e9
+        + number("m").fill_null(0) * 60e9
+        + number("number")
+        * pl.field("unit").replace_strict(_NS, default=None, return_dtype=pl.Float64)
+    ) * pl.when(pl.field("sign").is_null()).then(1).otherwise(-1)
+    total = pl.when(total.abs() < 1e17).then(total.round()).cast(pl.Int64, strict=False)
+    return parts.struct.with_fields(ns=total).struct.field("ns")

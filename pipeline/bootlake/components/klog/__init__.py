@@ -1,0 +1,1 @@
+"""What the logs of Kubernetes programs share: headers, JSON, pairs, dates and templates."""

@@ -1,0 +1,58 @@
+"""What is known of logs from outside their text, as frames."""
+
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from bootlake.schema import FLAG, INTEGER, TEXT, TIME
+from bootlake.wrappers.families import Family
+
+_COLUMNS = {
+    "log": INTEGER,
+    "program": TEXT,
+    "in_journal": FLAG,
+    "one_process": FLAG,
+    "flattened": FLAG,
+    "family": TEXT,
+    "named": FLAG,
+    "trusted": FLAG,  # the user has named it, or its path is the component's
+    "bundle_date": TIME,
+    "path_date": TIME,
+    "sidecar_date": TIME,
+    "modified_at": TIME,
+}
+
+
+def log_facts(families: Sequence[Family], owns_path: Callable[[str], bool | None]) -> pl.DataFrame:
+    """One row for each log."""
+    rows = []
+    for family in families:
+        file = family.newest.file
+        rows += [
+            {
+                "log": log.number,
+                "program": log.program,
+                "in_journal": log.in_journal,
+                "one_process": log.one_process,
+                "flattened": log.flattened,
+                "family": family.newest.source_id,
+                "named": file.named,
+                "trusted": file.named or bool(owns_path(file.path)),
+                "bundle_date": log.bundle_date,
+                "path_date": file.date_in_path,
+                "sidecar_date": family.build.date,
+                "modified_at": file.modified_at,
+            }
+            for log in family.logs
+        ]
+    return pl.DataFrame(rows, _COLUMNS)
+
+
+def file_ids(families: Sequence[Family]) -> pl.DataFrame:
+    """One row for each `file` of each `family`, with its `source_id`."""
+    rows = [
+        (family.newest.source_id, place, source.source_id)
+        for family in families
+        for place, source in enumerate(family.sources)
+    ]
+    return pl.DataFrame(rows, {"family": TEXT, "file": INTEGER, "source_id": TEXT}, orient="row")

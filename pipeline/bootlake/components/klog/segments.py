@@ -1,0 +1,98 @@
+"""A segment is a stretch of records of one log, file, pid and month, with no step back in time.
+
+Runs and their dates are decided from one row for each segment. So the records of a log that is
+too large for memory can wait on disk, and give the same result: its segments are merely cut in
+more places.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+import polars as pl
+
+from bootlake.components.klog.distinct import detached
+from bootlake.wrappers.logs import KLOG_HEADER
+
+STEP_BACK_US = 10_000_000  # far more than records that race each other are out of order
+
+clock, is_timed = pl.col("clock"), pl.col("clock").is_not_null()
+
+
+class Lookahead:
+    """Runs a stage that looks one record back and `reach` ahead, on logs that come in parts."""
+
+    def __init__(self, reach: int, stage: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
+        self._reach, self._stage = reach, stage
+        self._waiting = pl.DataFrame()
+
+    def ready(self, records: pl.DataFrame, unfinished: Collection[int]) -> pl.DataFrame:
+        """The stage's result. The end of an unfinished log is kept for the next call."""
+        frame = records.with_columns(is_done=False)
+        if self._waiting.height:
+            frame = pl.concat([self._waiting, frame]).sort("log", maintain_order=True)
+        following = (pl.len() - 1 - pl.int_range(pl.len())).over("log")
+        goes_on = pl.col("log").is_in(list(unfinished))
+        if not unfinished:
+            self._waiting = pl.DataFrame()
+            return self._stage(frame).filter(~pl.col("is_done"))
+        # One more record is kept, for the first that waits to look back at.
+        self._waiting = detached(
+            frame.with_columns(is_done=pl.col("is_done") | (following == self._reach)).filter(
+                goes_on & (following <= self._reach)
+            )
+        )
+        waits = goes_on & (following < self._reach)
+        return self._stage(frame).filter(~pl.col("is_done") & ~waits)
+
+
+def changes(value: pl.Expr) -> pl.Expr:
+    return value.ne_missing(value.shift())
+
+
+def numbered(records: pl.DataFrame, first_number: int, also_at: pl.Expr) -> pl.DataFrame:
+    """Add `segment`, and each record's `place_in_segment`, from 0."""
+    opens = (
+        changes(pl.col("log"))
+        | changes(pl.col("file"))
+        | changes(pl.col("month").forward_fill())
+        | changes(pl.col("pid").forward_fill())
+        | (clock - clock.forward_fill().shift() < -STEP_BACK_US).fill_null(False)
+        | also_at
+    )
+    place = pl.int_range(pl.len())
+    return records.with_columns(opens=opens).with_columns(
+        segment=pl.col("opens").cum_sum().cast(pl.Int64) + (first_number - 1),
+        place_in_segment=place - pl.when("opens").then(place).forward_fill(),
+    )
+
+
+def summarised(
+    records: pl.DataFrame, first: Sequence[str], any_of: Mapping[str, pl.Expr]
+) -> pl.DataFrame:
+    """One row for each segment, with its `first` record's columns and whether `any_of` holds.
+
+    `first_clock`, `last_clock`, `month` and `pid` are those of its timed records, and NULL if it
+    has none; a pid that is not printed is 0. `tail_bytes` is the length of its last timed record
+    and the lines after it. `hidden_count` counts the bare lines that have a header inside.
+    """
+    size = pl.col("message").str.len_bytes().fill_null(0).cast(pl.Int64)
+    narrow = records.select(
+        *("segment", "log", "file", "clock", "month", "message", *first),
+        **any_of,
+        pid=pl.when(is_timed).then(pl.col("pid").fill_null(0)),
+        is_hiding=pl.when(~is_timed).then("message").str.contains(KLOG_HEADER),
+        bytes_to_end=size.cum_sum(),
+        tail_start=pl.when(is_timed | pl.col("opens")).then(size.cum_sum() - size),
+    )
+    summary = narrow.group_by("segment").agg(
+        pl.first("log", "file", *first),
+        pl.any(*any_of),
+        pl.col("pid", "month").first(ignore_nulls=True),
+        row_count=pl.len().cast(pl.Int64),
+        timed_count=clock.count().cast(pl.Int64),
+        hidden_count=pl.sum("is_hiding").cast(pl.Int64),
+        first_clock=clock.first(ignore_nulls=True),
+        last_clock=clock.last(ignore_nulls=True),
+        last_message=pl.last("message"),
+        tail_bytes=pl.max("bytes_to_end") - pl.max("tail_start"),
+    )
+    return detached(summary)

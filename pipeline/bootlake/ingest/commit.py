@@ -1,0 +1,55 @@
+"""Settle a task's result against the store. Only the holder of the lock can know who wins."""
+
+import polars as pl
+
+from bootlake.components import COMPONENTS
+from bootlake.components.component import Component
+from bootlake.ingest import copies, phantoms, removal, runs, sources
+from bootlake.ingest.evidence import with_best_evidence
+from bootlake.ingest.summary import Tally
+from bootlake.ingest.tasks import Staged
+from bootlake.schema import COPIES
+from bootlake.store.transaction import Transaction
+
+
+def commit(transaction: Transaction, staged: Staged, tally: Tally, *, force: bool) -> None:
+    present = staged.files["run_ids"].explode().drop_nulls().unique()
+    pruned = present.clear()
+    if not force:
+        pruned = transaction.lookup(COPIES, "run_id", present).filter("pruned")["run_id"]
+    files = removal.without_runs(staged.files.filter("is_listed"), pruned, why=None)
+    for component in COMPONENTS:
+        settled = _settle(transaction, component, staged, present, pruned, tally, force=force)
+        removal.remove_runs(transaction, phantoms.outgrown(transaction, settled, present))
+        links = phantoms.links_to_rotated_files(transaction, component, settled, staged.inputs)
+        removal.remove_runs(transaction, links, phantoms.SAME_AS_ROTATED)
+        files = removal.without_runs(files, links, phantoms.SAME_AS_ROTATED)
+    tally.add_files(sources.write_sources(transaction, files, staged.inputs))
+    sources.write_inputs(transaction, staged.inputs)
+    tally.add_inputs(staged.inputs)
+    transaction.commit()
+
+
+def _settle(
+    transaction: Transaction,
+    component: Component,
+    staged: Staged,
+    present: pl.Series,
+    pruned: pl.Series,
+    tally: Tally,
+    *,
+    force: bool,
+) -> pl.DataFrame:
+    """Store the best copy of each of a component's runs. Returns their rows."""
+    held = copies.stored(transaction, component, present)
+    rivals = copies.rivals(staged, component, held)
+    rivals = rivals.filter(~pl.col("run_id").is_in(pruned.implode()))
+    winners = copies.winners(rivals, force=force)
+    settled = with_best_evidence(winners, rivals, staged.labels)
+    if own := staged.runs.get(component.name):
+        facts = runs.swap_events(transaction, component, own, winners, held)
+        settled = runs.with_facts(settled, facts)
+    facts = runs.correct_events(transaction, component, winners, settled)
+    settled = runs.with_facts(settled, facts)
+    tally.add_outcomes(runs.write_rows(transaction, component, settled, held, force=force))
+    return settled

@@ -1,0 +1,77 @@
+"""One component's share of a task: excerpts in, staged parts out."""
+
+from collections.abc import Callable, Collection, Iterator
+
+import polars as pl
+
+from bootlake.components.component import Component, Found
+from bootlake.ingest.spool import Spool
+from bootlake.ingest.tables import TableWriter
+from bootlake.ingest.tasks import StagedRuns, Task
+from bootlake.wrappers.families import Family
+from bootlake.wrappers.logs import Excerpt
+
+
+class Staging:
+    """Parses a batch of families at once, so that no polars call is made file by file."""
+
+    def __init__(self, component: Component, task: Task, check_stop: Callable[[], None]) -> None:
+        self.text_bytes = 0  # of the batch so far
+        self._limit, self._check_stop = task.options.batch_bytes, check_stop
+        self._parser = component.parser(task.options.year, task.options.zone)
+        self._tables = TableWriter(component, task.stage)
+        self._excerpts: list[Excerpt] = []
+        self._excerpt_bytes = 0
+        self._earlier_records, self._other_events = Spool(task.stage), Spool(task.stage)
+        self._copies: list[pl.DataFrame] = []
+        self._runs_in_parts = pl.Series(dtype=pl.String)
+
+    def read(self, family: Family, excerpts: Iterator[Excerpt]) -> None:
+        """Add a family to the batch. What is too much for memory is parsed, and waits on disk."""
+        for excerpt in excerpts:
+            self._check_stop()
+            if self._excerpt_bytes >= self._limit:
+                self._earlier_records.add(self._records({log.number for log in family.logs}))
+            self._excerpts.append(excerpt)
+            self._excerpt_bytes += len(excerpt.text)
+            self.text_bytes += len(excerpt.text)
+
+    def finish_batch(self, families: list[Family]) -> Found:
+        """Find the runs of the families that were read to their end, and stage their events."""
+        last_records = [self._records(unfinished=())]
+        found = self._parser.runs(families)
+        self.text_bytes = 0
+        source_ids = found.shares.group_by("copy").agg(source_ids="source_id")
+        copies = self._with_has_parts(found.runs.join(source_ids, "copy", maintain_order="left"))
+        has_parts = pl.col("copy").is_in(copies.filter("has_parts")["copy"].implode())
+        for events in self._events(last_records):
+            self._check_stop()
+            if (others := events.filter(~has_parts)).height:
+                self._other_events.add(others)
+            self._tables.write(events.filter(has_parts))
+        self._copies.append(copies)
+        return found
+
+    def close(self) -> StagedRuns | None:
+        if not self._copies:
+            return None
+        parts, facts = self._tables.close()
+        return StagedRuns(pl.concat(self._copies), parts, facts, self._other_events)
+
+    def _records(self, unfinished: Collection[int]) -> pl.DataFrame:
+        excerpts, self._excerpts, self._excerpt_bytes = self._excerpts, [], 0
+        return self._parser.records(excerpts, unfinished)
+
+    def _events(self, last_records: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """The records are let go of as soon as they are events."""
+        yield from map(self._parser.events, self._earlier_records.drain())
+        yield self._parser.events(last_records.pop())
+
+    def _with_has_parts(self, copies: pl.DataFrame) -> pl.DataFrame:
+        """Parts are made for one copy of each run. The longest is likeliest to be kept. @@HINT@@"""
+        run_id = pl.col("run_id")
+        chosen = copies.sort("timed_count", descending=True, maintain_order=True).filter(
+            run_id.is_first_distinct(), ~run_id.is_in(self._runs_in_parts.implode())
+        )
+        self._runs_in_parts = pl.concat([self._runs_in_parts, chosen["run_id"]])
+        return copies.with_columns(has_parts=pl.col("copy").is_in(chosen["copy"].implode()))

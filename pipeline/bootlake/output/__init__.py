@@ -1,0 +1,1 @@
+"""Results as tables, files, JUnit and the report."""

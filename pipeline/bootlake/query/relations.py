@@ -1,0 +1,68 @@
+"""The statements that give SQL its tables, views and macros, each after all that it uses."""
+
+from collections.abc import Callable, Iterable
+
+import polars as pl
+
+from bootlake import schema
+from bootlake.query import catalogue, sql_files
+from bootlake.query.sql_files import Query
+from bootlake.schema import ALL_TABLES, COPIES, INPUTS, Table
+from bootlake.store import migrations
+
+# The views that read Parquet files, with no run left out.
+STORED = {
+    f"stored_{table.name.removeprefix('_')}": table
+    for table in ALL_TABLES
+    if table not in (COPIES, INPUTS)
+}
+SQL_TYPES = {
+    schema.TEXT: "VARCHAR",
+    schema.INTEGER: "BIGINT",
+    schema.REAL: "DOUBLE",
+    schema.FLAG: "BOOLEAN",
+    schema.TIME: "TIMESTAMP",
+    schema.PAIRS: "MAP(VARCHAR, VARCHAR)",
+    schema.TEXTS: "VARCHAR[]",
+    pl.Date(): "DATE",
+}
+
+
+class Relations:
+    """Those of a store of one format. `files` gives SQL for the paths of a table's parts."""
+
+    def __init__(self, format_version: int, files: Callable[[Table], str]) -> None:
+        self._macros = catalogue.shipped("macros")
+        stored = {name: _stored(name, format_version, files) for name in STORED}
+        self.all = stored | self._macros | catalogue.shipped("tables") | catalogue.shipped("views")
+
+    def behind(self, names: Iterable[str]) -> list[str]:
+        """These relations and all that they use, each after what it needs."""
+        found: dict[str, None] = {}
+
+        def visit(name: str) -> None:
+            if name not in found:
+                for used in self.all[name].uses:
+                    visit(used)
+                found[name] = None
+
+        for name in names:
+            visit(name)
+        return list(found)
+
+    def statement(self, name: str, *, cache: bool = False) -> str:
+        """With `cache`, a view that is marked `cached` is computed once."""
+        relation = self.all[name]
+        if name in self._macros:
+            return relation.text.strip()
+        kind = "TABLE" if cache and relation.cached else "VIEW"
+        return f"CREATE OR REPLACE {kind} {name} AS\n{relation.text.strip()}"
+
+
+def _stored(name: str, format_version: int, files: Callable[[Table], str]) -> Query:
+    table = STORED[name]
+    if table.since_format <= format_version:
+        # With Hive partitioning, a parent folder named `run_id=7` would override the column.
+        return Query(name, f"FROM read_parquet({files(table)}, hive_partitioning = false)")
+    nulls = ", ".join(f'NULL::{SQL_TYPES[c.dtype]} AS "{c.name}"' for c in table.columns)
+    return sql_files.parse(name, migrations.stand_in(table) or f"SELECT {nulls} WHERE false")

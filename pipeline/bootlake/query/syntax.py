@@ -1,0 +1,30 @@
+"""What a user's SQL uses, as DuckDB's parser sees it. Our own files declare that in headers."""
+
+import json
+from typing import Any, NamedTuple
+
+import duckdb
+
+
+class Usage(NamedTuple):
+    names: set[str]  # of the tables, views and functions that it does not define itself
+    limits: set[str]  # the parameters that stand after a LIMIT
+
+
+def usage(connection: duckdb.DuckDBPyConnection, select: str) -> Usage:
+    found, defined = Usage(set(), set()), set[str]()
+
+    def visit(node: dict[str, Any]) -> dict[str, Any]:
+        if node.get("type") == "BASE_TABLE":
+            found.names.add(node["table_name"].lower())
+        elif "function_name" in node:
+            found.names.add(node["function_name"].lower())
+        elif node.get("type") == "LIMIT_MODIFIER" and "identifier" in (node["limit"] or {}):
+            found.limits.add(node["limit"]["identifier"])
+        elif "cte_map" in node:
+            defined.update(entry["key"].lower() for entry in node["cte_map"]["map"])
+        return node
+
+    [(tree,)] = connection.execute("SELECT json_serialize_sql(?)", [select]).fetchall()
+    json.loads(tree, object_hook=visit)
+    return Usage(found.names - defined, found.limits)

@@ -1,0 +1,57 @@
+"""An input file, wherever it lies."""
+
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import IO
+
+EPOCH = datetime(1970, 1, 1)
+_LATEST_MTIME_US = 4 * 10**15  # in 2096
+_DATE = re.compile(r"(?<![0-9a-zA-Z])(20\d\d)([-_/.]?)(\d\d)\2(\d\d)(?:\d{4}|\d{6})?(?![0-9a-z])")
+
+
+@dataclass(slots=True)
+class InputFile:
+    """A file on disk, an object in a bucket, or a member of an archive."""
+
+    path: str
+    name: str  # the path below the folder that was given
+    size: int
+    mtime_ns: int
+    open: Callable[[], IO[bytes]]
+    named: bool = False  # given by itself, so it is read whatever it looks like
+    version: str = ""  # anything else that changes when the content does
+
+    @property
+    def modified_at(self) -> datetime:
+        return EPOCH + timedelta(microseconds=min(max(self.mtime_ns, 0) // 1000, _LATEST_MTIME_US))
+
+    @property
+    def date_in_path(self) -> datetime | None:
+        """The innermost, if there are several."""
+        for year, _, month, day in reversed(_DATE.findall(self.path)):
+            with suppress(ValueError):
+                return datetime(int(year), int(month), int(day))
+        return None
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.path}\0{self.size}\0{self.mtime_ns}\0{self.version}"
+
+
+def printable(path: str) -> str:
+    """File names need not be UTF-8; text in Parquet must."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def is_url(path: str) -> bool:
+    return "://" in path
+
+
+def is_gone(path: str) -> bool:
+    """Whether a file, or its archive, has left this machine. Of a URL that is unknown."""
+    known = path.startswith("/") and "\\x" not in path  # `printable` cannot be undone
+    return known and not any(map(os.path.exists, (path, path.partition("!/")[0])))

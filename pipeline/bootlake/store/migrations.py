@@ -1,0 +1,46 @@
+"""Bring a store of an older format up to date, one step for each format.
+
+A step that adds a table has SQL in `queries/format<N>/` that gives its rows from the tables
+that were there before. The same SQL stands in for the table where an old store is only read.
+"""
+
+from collections.abc import Callable
+from importlib.resources import files
+
+import polars as pl
+
+from bootlake.schema import EVENTS, FAILURES, FORMAT_VERSION, MILESTONES, Table
+from bootlake.store import parts
+from bootlake.store.transaction import Transaction
+
+
+def migrate(transaction: Transaction) -> None:
+    """Take each step that the store lacks, all in one commit."""
+    for version in range(transaction.format_version + 1, FORMAT_VERSION + 1):
+        STEPS[version](transaction)
+    transaction.commit(FORMAT_VERSION)
+
+
+def stand_in(table: Table) -> str | None:
+    """The SQL for the rows that a table has in an older store. None if it starts empty."""
+    file = files("bootlake.queries") / f"format{table.since_format}" / f"{table.name}.sql"
+    return file.read_text(encoding="utf-8") if file.is_file() else None
+
+
+def _add_indexes(transaction: Transaction) -> None:
+    import duckdb
+
+    for part in transaction.parts(EVENTS):
+        path = transaction.path(part)
+        with duckdb.connect() as connection, parts.reading(path, duckdb.Error):
+            events = connection.read_parquet(parts.unglobbed(path), hive_partitioning=False)
+            events.create_view("stored_events")
+            for table in (MILESTONES, FAILURES):
+                rows = pl.DataFrame(connection.sql(f"{stand_in(table)} ORDER BY run_id, seq"))
+                writer = parts.PartWriter(table, transaction.stage, part.parser_version)
+                writer.write(table.conform(rows))
+                transaction.add(writer.close())
+
+
+# The step that leads to each format from the one before.
+STEPS: dict[int, Callable[[Transaction], None]] = {2: _add_indexes}

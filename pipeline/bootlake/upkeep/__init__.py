@@ -1,0 +1,1 @@
+"""Changes to stored runs that need no raw log."""

@@ -1,0 +1,1 @@
+"""Bytes to the lines of each log in a file."""

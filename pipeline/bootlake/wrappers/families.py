@@ -1,0 +1,85 @@
+"""A family is what is read as one: a file, or its rotated files from the oldest on."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+
+from bootlake.ci.build import Build
+from bootlake.read.content import Content
+from bootlake.read.files import InputFile
+from bootlake.schema import make_id
+from bootlake.text import Decoder
+from bootlake.wrappers.logs import Excerpt, Log
+from bootlake.wrappers.tidying import tidy_blocks
+from bootlake.wrappers.unwrapping import Unwrapper
+
+
+@dataclass
+class Source:
+    """One file of a family, and what reading it has shown."""
+
+    file: InputFile
+    content: Content | None = None  # None if it has not been opened
+    wrapper: str | None = None
+    bad_bytes: int = 0
+    first_line: bytes = b""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def digest(self) -> str | None:
+        return self.content.digest if self.content else None
+
+    @cached_property
+    def source_id(self) -> str:
+        """Ask only when the reading is over: a large file has no digest before."""
+        path, digest = self.file.path, self.digest
+        return make_id("s", f"{path}\0{digest}" if digest else self.file.fingerprint)
+
+    def chunks(self) -> Iterator[bytes]:
+        assert self.content is not None, "the file must be opened first"
+        return self.content.chunks()
+
+
+@dataclass
+class Family:
+    sources: list[Source]
+    build: Build = field(default_factory=Build)
+    logs: list[Log] = field(default_factory=list)  # those that `excerpts` has met
+
+    @property
+    def newest(self) -> Source:
+        """The file by which the family is known."""
+        return self.sources[-1]
+
+    def mentions(self, phrases: Collection[bytes]) -> bool:
+        return any(
+            phrase in block
+            for source in self.sources
+            for block in tidy_blocks(Decoder().utf_8(source.chunks()))
+            for phrase in phrases
+        )
+
+    def excerpts(
+        self, size: int, log_numbers: Iterator[int], wants_program: Callable[[str], bool | None]
+    ) -> Iterator[Excerpt]:
+        """The text of its logs, in excerpts of about `size` bytes at most.
+
+        Of a bundle, only the wanted programs' sections are read. Raises `InputError` for a file
+        that cannot be read or is over a limit.
+        """
+        unwrapper = Unwrapper(size, self.logs, log_numbers, wants_program)
+        for place, source in enumerate(self.sources):
+            decoder, chunks = Decoder(), source.chunks()
+            source.notes = []  # another component may have read it already
+            first = next(chunks, b"")
+            source.first_line = first[:400].strip().partition(b"\n")[0]
+            yield from unwrapper.read(place, chain([first], chunks), decoder)
+            source.wrapper = unwrapper.wrapper
+            if source is self.newest:
+                last, notes = unwrapper.finish()
+                source.notes += notes
+                yield from last
+            source.bad_bytes = decoder.bad_bytes
+            if source.content and source.content.cut_off:
+                source.notes.append("the compressed file is cut off; what came before is kept")

@@ -1,0 +1,47 @@
+"""A log, and the excerpts in which its text is handed to a component."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+_DAY = r"(?:(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9])|(?:0[13-9]|1[0-2])30|(?:0[13578]|1[02])31)"
+KLOG_HEADER = rf"[IWEF]{_DAY} (?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]\.[0-9]{{6}} "
+# How a record starts in any log. Wrappers are found by what stands before this, and a long log
+# is cut into excerpts at it.
+RECORD_START = rf'(?:{KLOG_HEADER}|\{{"ts":[0-9])'.encode()
+
+
+@dataclass(slots=True)
+class Log:
+    """The output of one container or process. A file can hold several, interleaved."""
+
+    number: int
+    program: str = ""  # the name of the container or program, if a wrapper gives it
+    in_journal: bool = False  # a journal names its pid
+    one_process: bool = False  # its records have that pid too, so there is no restart in it
+    flattened: bool = False  # its line ends have become spaces
+    bundle_date: datetime | None = None  # a date that its bundle gives
+
+
+class Position(NamedTuple):
+    """From this line of an excerpt on, lines count up from `line_number` in that file."""
+
+    line: int
+    file: int  # its place among the rotated files, oldest first
+    line_number: int
+
+
+class WrapperTime(NamedTuple):
+    """When a wrapper collected this line of an excerpt."""
+
+    line: int
+    epoch_us: int
+
+
+class Excerpt(NamedTuple):
+    """Whole records of one log, as valid UTF-8 with `\\n` line ends."""
+
+    log: Log
+    text: bytes
+    positions: list[Position]
+    wrapper_times: list[WrapperTime]

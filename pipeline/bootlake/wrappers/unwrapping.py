@@ -1,0 +1,183 @@
+"""Take the wrappers off the files of a family, and sort the lines into logs."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+
+from bootlake.errors import InputError
+from bootlake.text import Decoder
+from bootlake.wrappers import detection
+from bootlake.wrappers.buffers import MAX_RECORD_BYTES, RECORD_TOO_LONG, LogBuffer
+from bootlake.wrappers.logs import KLOG_HEADER, Excerpt, Log, Position, WrapperTime
+from bootlake.wrappers.peeling import Line, Peeler
+from bootlake.wrappers.tidying import tidy, tidy_blocks
+from bootlake.wrappers.wrapper import NOBODY, Owner, Time, Wrapper, epoch_us
+
+_HEADER = re.compile(KLOG_HEADER.encode())
+_PID = re.compile(_HEADER.pattern + rb" *(\d+) ")
+_MINUTE = slice(len("I"), len("I0528 00:35"))
+
+
+class Unwrapper:
+    """Turns one family's files into excerpts, and appends each log that it meets to `logs`."""
+
+    def __init__(
+        self,
+        excerpt_bytes: int,
+        logs: list[Log],
+        log_numbers: Iterator[int],
+        wants_program: Callable[[str], bool | None],
+    ) -> None:
+        self._excerpt_bytes, self._wants_program = excerpt_bytes, wants_program
+        self._logs, self._log_numbers = logs, log_numbers
+        self._buffers: dict[Owner, LogBuffer] = {}
+        self._peelers: dict[str, Peeler] = {}  # of the whole family, by their wrappers' names
+        self._stack: list[Peeler] = []  # of the file that is being read, outermost first
+        self._decoder = Decoder()
+
+    @property
+    def wrapper(self) -> str | None:
+        """The wrappers of the file that was read last."""
+        return "+".join(peeler.wrapper.name for peeler in self._stack) or None
+
+    def read(self, file: int, chunks: Iterator[bytes], decoder: Decoder) -> Iterator[Excerpt]:
+        """Read the family's next file. Small logs stay in their buffers until `finish`."""
+        self._decoder, self._stack = decoder, []
+        blocks = tidy_blocks(decoder.utf_8(chunks))
+        first, bundle = next(blocks), None
+        if not detection.is_plain(first):
+            bundle = detection.bundle_of(first)
+            wrappers = [bundle(self._wants_program)] if bundle else detection.wrappers_of(first)
+            self._stack = self._peelers_of(wrappers)
+        blocks = chain([first], blocks)
+        if self._stack:
+            yield from self._read_wrapped(file, blocks, is_bundle=bool(bundle))
+        else:
+            yield from self._read_plain(file, blocks)
+
+    def finish(self) -> tuple[list[Excerpt], list[str]]:
+        """The last excerpts, and what was lost or left unfinished."""
+        notes = []
+        for peeler in self._peelers.values():
+            if unfinished := peeler.end_family():
+                notes.append("the last line is cut off")
+                depth = self._stack.index(peeler) if peeler in self._stack else len(self._stack)
+                self._add_lines(_through(self._stack[depth + 1 :], unfinished))
+            notes += [f"{count} {what}" for what, count in peeler.wrapper.losses.items()]
+            for log in self._logs:
+                log.bundle_date = log.bundle_date or peeler.wrapper.date
+        excerpts = [
+            excerpt
+            for buffer in self._buffers.values()
+            for excerpt in buffer.excerpts(self._excerpt_bytes, final=True)
+        ]
+        return excerpts, notes
+
+    def _read_plain(self, file: int, blocks: Iterator[bytes]) -> Iterator[Excerpt]:
+        buffer = self._buffer(NOBODY)
+        buffer.end_line()
+        positions = [Position(0, file, 1)]
+        for block in blocks:
+            buffer.add(self._decoder.valid(block), positions, [])
+            positions = []
+            yield from self._overflow()
+
+    def _read_wrapped(
+        self, file: int, blocks: Iterator[bytes], *, is_bundle: bool
+    ) -> Iterator[Excerpt]:
+        number, look_inside = 1, is_bundle  # a bundle's sections can be wrapped in their turn
+        for block in _whole_lines(blocks):
+            if not self._add_at_once(block, file, number):
+                texts = enumerate(block.removesuffix(b"\n").split(b"\n"), number)
+                lines = _through(self._stack, [Line(text, file, at) for at, text in texts])
+                if look_inside and lines:
+                    sections = b"\n".join(line.text for line in lines)
+                    inner = self._peelers_of(detection.wrappers_of(sections))
+                    self._stack += inner
+                    lines, look_inside = _through(inner, lines), False
+                self._add_lines(lines)
+            number += block.count(b"\n")
+            yield from self._overflow()
+        for depth, peeler in enumerate(self._stack):
+            self._add_lines(_through(self._stack[depth + 1 :], peeler.end_file()))
+
+    def _overflow(self) -> Iterator[Excerpt]:
+        """Excerpts from the buffers, once these hold more than one excerpt's worth together."""
+        if sum(buffer.size for buffer in self._buffers.values()) > self._excerpt_bytes:
+            size = max(1, self._excerpt_bytes // len(self._buffers))
+            for buffer in self._buffers.values():
+                yield from buffer.excerpts(size, final=False)
+
+    def _peelers_of(self, wrappers: Sequence[Wrapper]) -> list[Peeler]:
+        return [self._peelers.setdefault(wrapper.name, Peeler(wrapper)) for wrapper in wrappers]
+
+    def _buffer(self, owner: Owner) -> LogBuffer:
+        if owner not in self._buffers:
+            log = Log(next(self._log_numbers), owner.program, in_journal=bool(owner.pid))
+            self._logs.append(log)
+            self._buffers[owner] = LogBuffer(log)
+        return self._buffers[owner]
+
+    def _add_at_once(self, block: bytes, file: int, number: int) -> bool:
+        (peeler, *inner) = self._stack
+        peeled = None if inner or peeler.inside_line else peeler.wrapper.peel_all(block)
+        if peeled:
+            text, times = peeled
+            self._add(NOBODY, text, [Position(0, file, number)], times)
+        return bool(peeled)
+
+    def _add_lines(self, lines: list[Line]) -> None:
+        by_owner: dict[Owner, list[Line]] = {}
+        for line in lines:
+            by_owner.setdefault(line.owner, []).append(line)
+        for owner, own in by_owner.items():
+            positions, expected = [], None
+            for index, line in enumerate(own):
+                if (line.file, line.number) != expected:
+                    positions.append(Position(index, line.file, line.number))
+                expected = line.file, line.number + 1
+            # Colour codes and carriage returns can hide in JSON escapes, or span two parts.
+            text = tidy(b"\n".join(line.text.replace(b"\r", b"") for line in own) + b"\n")
+            self._add(owner, text, positions, [line.time for line in own])
+
+    def _add(
+        self, owner: Owner, text: bytes, positions: list[Position], times: Sequence[Time]
+    ) -> None:
+        buffer = self._buffer(owner)
+        buffer.end_line()
+        # In a container, every process has the pid 1.
+        if owner.pid not in (b"", b"1") and (header := _PID.match(text)) and header[1] == owner.pid:
+            buffer.log.one_process = True
+        chosen = list(_one_time_a_minute(buffer, text, times)) if any(times) else []
+        buffer.add(self._decoder.valid(text), positions, chosen)
+
+
+def _one_time_a_minute(
+    buffer: LogBuffer, text: bytes, times: Sequence[Time]
+) -> Iterator[WrapperTime]:
+    """That is enough to give each run its year and zone."""
+    for index, line in enumerate(text.split(b"\n")):
+        is_new_minute = line[_MINUTE] != buffer.timed_minute
+        if is_new_minute and _HEADER.match(line) and (time := epoch_us(times[index])):
+            buffer.timed_minute = line[_MINUTE]
+            yield WrapperTime(index, time)
+
+
+def _through(peelers: list[Peeler], lines: list[Line]) -> list[Line]:
+    for peeler in peelers:
+        lines = peeler.feed(lines)
+    return lines
+
+
+def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for block in blocks:
+        end = block.rfind(b"\n") + 1
+        if end:
+            yield rest + block[:end]
+            rest = b""
+        rest += block[end:]
+        if len(rest) > MAX_RECORD_BYTES:
+            raise InputError(RECORD_TOO_LONG)
+    if rest:
+        yield rest + b"\n"

@@ -1,0 +1,94 @@
+"""What a wrapper is: text that a runtime or a collector puts around each line of a log."""
+
+import json
+import re
+from collections import Counter
+from datetime import datetime
+from typing import Any, ClassVar, NamedTuple
+
+RFC_3339 = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)"
+
+Time = bytes | str | float | None  # RFC 3339, or a Unix time in any unit
+
+
+class Owner(NamedTuple):
+    """Who wrote a line. Lines of different owners are different logs."""
+
+    key: bytes = b""  # whatever tells owners apart, such as the pod's name
+    program: str = ""  # the name of the container or program, if the wrapper gives it
+    pid: bytes = b""  # in a journal
+
+
+NOBODY = Owner()
+
+
+class Peeled(NamedTuple):
+    """A line with one wrapper taken off."""
+
+    text: bytes | None  # None drops the line
+    time: Time = None  # when the line was collected, which can show the log's year and zone
+    owner: Owner | None = None  # None keeps the owner of the line before
+    stream: bytes = b""  # `stdout` or `stderr`
+    partial: bool = False  # the next line of this owner and stream continues it
+
+
+class Wrapper:
+    """Takes one kind of wrapping off the lines of one family of files."""
+
+    name: str  # as `sources.wrapper` gives it
+    signature: re.Pattern[bytes]  # is searched for in some lines of a file, joined by `\n`
+    # Wrapped text, and the text that is left of it. The tests detect and peel each of these.
+    samples: ClassVar[dict[bytes, bytes]] = {}
+    order = 0  # of two wrappers whose signatures fit, the one with the lower number is taken
+    unordered = False  # whether lines can come in any order of time
+
+    def __init__(self) -> None:
+        self.losses = Counter[str]()  # each key is a note for the user, less its leading count
+        self.date: datetime | None = None  # one that the wrapper has met outside the logs
+
+    def peel(self, line: bytes) -> Peeled | None:
+        """`line` has no line end. None leaves it as it is, in the log of the line before."""
+        raise NotImplementedError
+
+    def peel_all(self, block: bytes) -> tuple[bytes, list[Time]] | None:
+        """An optional short cut for a block of whole lines of one log: its text and times."""
+        return None
+
+    def lose(self, what: str) -> None:
+        self.losses[what] += 1
+
+
+def json_object(line: bytes) -> dict[str, Any] | None:
+    """Invalid bytes survive as surrogates, for `to_bytes` to restore and the decoder to count."""
+    if not line.startswith(b"{"):
+        return None
+    try:
+        found: dict[str, Any] = json.loads(line.decode(errors="surrogateescape"), strict=False)
+    except (ValueError, RecursionError):
+        return None
+    return found
+
+
+def to_bytes(text: object) -> bytes:
+    try:
+        return str(text).encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return str(text).encode(errors="surrogatepass")
+
+
+def epoch_us(time: Time) -> int | None:
+    """An RFC 3339 time, or a Unix time in any unit, as microseconds. None without a zone."""
+    if time is None:
+        return None
+    try:
+        text = time.decode() if isinstance(time, bytes) else str(time)
+        if ":" in text:
+            moment = datetime.fromisoformat(text)
+            seconds = moment.timestamp() if moment.tzinfo else 0.0
+        else:
+            seconds = float(text)
+            while 1e11 < seconds < 1e20:
+                seconds /= 1000
+    except (ValueError, OverflowError):
+        return None
+    return round(seconds * 1e6) if 1e9 < seconds < 4e9 else None
