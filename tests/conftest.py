@@ -1,8 +1,11 @@
+import shutil
+
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from bootlake import Lake
 from logs import SAMPLES
+from releases import Release
 
 settings.register_profile(
     "seeded",
@@ -10,6 +13,7 @@ settings.register_profile(
     database=None,
     deadline=None,
     max_examples=25,
+    phases=[Phase.generate],  # each example is an ingest, so shrinking one takes five minutes
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
@@ -32,5 +36,16 @@ def samples(tmp_path_factory):
 
 
 @pytest.fixture
+def release(tmp_path):
+    return Release(tmp_path / "release")
+
+
+@pytest.fixture
 def lake(tmp_path):
     return Lake(tmp_path / "store")
+
+
+@pytest.fixture
+def copy(samples, tmp_path):
+    shutil.copytree(samples.path, tmp_path / "copy")
+    return Lake(tmp_path / "copy")

@@ -86,3 +86,25 @@ def log(*records, start=START, version="v1.30.3", host="192.0.2.1", pid=1):
         )
         lines.append(f"{letter}{moment:%m%d %H:%M:%S.%f} {pid:7} demo.go:1] {message}\n")
     return "".join(lines)
+
+
+def head(text, lines):
+    return "".join(text.splitlines(keepends=True)[:lines])
+
+
+def lines(text):
+    return text.splitlines(keepends=True)
+
+
+SCHEDULER = log((0, "Version: v1.28.13"), (1, "Serving securely on 127.0.0.1:10259"), version=None)
+
+
+TEXTS = {
+    "lines": sample(2),
+    "flat": sample(4),
+    "restart": recording("v1.30.3-restart"),
+    "old": recording("v1.18.8-default"),
+    "panic": recording("v1.18.8-etcd-down"),
+    "json": recording("v1.20.3-json"),
+    "verbose": recording("v1.34.3-v2"),
+}

@@ -1,14 +1,16 @@
 """Look into stores, and run the command, as a user would."""
 
+import json
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import polars as pl
 
 from bootlake import Lake
-from logs import write
+from logs import TEXTS, write
 
 TABLES = ("sources", "runs", "events", "traces", "trace_steps", "allocations")
 INDEXES = ("_milestones", "_failures")
@@ -68,3 +70,23 @@ def fleet(logs, **options):
     paths = [folder / "logs" / name for name in logs]
     assert lake.ingest(paths, year=2026, **options).failures == []
     return lake
+
+
+def counts(summary):
+    return summary.added, summary.replaced, summary.corrected, summary.unchanged
+
+
+def sizes(lake):
+    return sorted(table(lake, "runs")["event_count"])
+
+
+@cache
+def clean(name):
+    return content(ingested(TEXTS[name]))
+
+
+def edit_manifest(lake, change):
+    path = lake.path / "current" / "manifest.json"
+    manifest = json.loads(path.read_text())
+    change(manifest)
+    path.write_text(json.dumps(manifest))

@@ -157,6 +157,11 @@ ENCODINGS = {
     "cr": lambda data: data.replace(b"\n", b"\r"),
     "utf-16": lambda data: data.decode().replace("\n", "\r\n").encode("utf-16"),
     "utf-16-be-no-bom": lambda data: data.decode().encode("utf-16-be"),
+    "utf-16-le-no-bom": lambda data: data.decode().encode("utf-16-le"),
+    "utf-32": lambda data: data.decode().encode("utf-32"),
+    "utf-32-be": lambda data: ("\ufeff" + data.decode()).encode("utf-32-be"),
+    "utf-32-le-no-bom": lambda data: data.decode().encode("utf-32-le"),
+    "utf-32-be-no-bom": lambda data: data.decode().encode("utf-32-be"),
     "colour": lambda data: b"\x1b[1;32m" + data.replace(b"\n", b"\x1b[0m\n\x1b[31m"),
     "nul": lambda data: b"\0" * 5000 + data + b"\0" * 700,
 }

@@ -55,7 +55,7 @@ class Ledger:
 
     def files(self) -> pl.DataFrame:
         """One row for each file: the columns of `sources`, and the others of `_FILES`."""
-        shares = pl.concat(self._shares).group_by("source_id")
+        shares = pl.concat(self._shares, how="vertical_relaxed").group_by("source_id")
         totals = shares.agg(
             pl.sum("record_count", "bare_count"),
             run_ids=pl.col("run_id").unique(maintain_order=True),

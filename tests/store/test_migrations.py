@@ -8,8 +8,12 @@ import pytest
 
 from bootlake import Lake
 from bootlake.query import catalogue
+from bootlake.schema import FORMAT_VERSION
+from bootlake.store.migrations import STEPS
 from logs import DATA, SAMPLES, SERVING, allocated, group, log, sample, webhook, write
 from stores import INDEXES, TABLES, bootlake, files, rows, table
+
+each_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 
 
 def old_store(version, **options):
@@ -21,7 +25,7 @@ def format_version(lake):
     return json.loads((lake.path / "current" / "manifest.json").read_text())["format_version"]
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@each_format
 def test_store_opens_whole(version):
     lake = old_store(version)
     lake.verify()
@@ -47,13 +51,16 @@ def test_store_opens_whole(version):
     lake.verify()
 
 
+@each_format
 @pytest.mark.parametrize("change", [Lake.compact, lambda lake: lake.label("002", {"job": "e2e"})])
-def test_first_change_upgrades_format_1_and_keeps_every_row(samples, change):
+def test_first_change_upgrades_and_keeps_every_row(samples, change, version):
     remarks = []
-    lake = old_store(1, notify=remarks.append)
+    lake = old_store(version, notify=remarks.append)
     before = rows(lake, tables=TABLES)
     change(lake)
-    assert remarks == ["upgrading the store from format 1 to 2"] and format_version(lake) == 2
+    remark = f"upgrading the store from format {version} to {FORMAT_VERSION}"
+    assert remarks == ([remark] if version < FORMAT_VERSION else [])
+    assert format_version(lake) == FORMAT_VERSION
     assert rows(lake, tables=TABLES) == before
     own = [run["run_id"] for run in before["runs"]]
     for name in INDEXES:
@@ -65,19 +72,27 @@ def test_first_change_upgrades_format_1_and_keeps_every_row(samples, change):
 def test_ingest_into_format_1_keeps_the_milestones_of_its_runs():
     lake = old_store(1)
     assert bootlake("ingest", SAMPLES, "--store", "old").returncode == 0
-    assert format_version(lake) == 2
+    assert format_version(lake) == FORMAT_VERSION
     assert lake.query("milestone_times").row(0)[:2] == ("serving", 4)
 
 
-def test_reading_format_1_leaves_it_as_it_is():
-    lake = old_store(1)
-    before = files(lake)
-    assert set(lake.info()["format_version"]) == {1}
+@each_format
+def test_read_only_store_answers_and_stays_as_it_is(version, samples):
+    lake = old_store(version)
+    before, paths = files(lake), sorted(lake.path.rglob("*"))
+    for path in (*paths, lake.path):
+        path.chmod(0o555)
+    reached = (
+        "FROM milestones SEMI JOIN runs ON run_name LIKE '%002_%' AND milestones.run_id = runs.run_id"
+    )
+    assert sorted(lake.sql(reached).rows()) == sorted(samples.sql(reached).rows()) != []
+    assert set(lake.info()["format_version"]) == {version}
     assert lake.ingest(SAMPLES, dry_run=True).added == 2
     assert lake.prune(runs="002", dry_run=True).height == 1
     stock = duckdb.connect().execute(lake.duckdb_script())
     assert stock.sql("FROM milestones").fetchall() == lake.sql("FROM milestones").rows() != []
-    assert files(lake) == before
+    # The superuser can write anyway, so look at whether anything was written.
+    assert (files(lake), sorted(lake.path.rglob("*"))) == (before, paths)
 
 
 def test_indexes_hold_what_format_1_finds_in_the_events(lake):
@@ -88,7 +103,34 @@ def test_indexes_hold_what_format_1_finds_in_the_events(lake):
     write("odd/a.log", odd + "panic: boom\n")
     write("odd/b.log", log((1, group("unserved.io")), (2, allocated("a/b")), pid=2))
     lake.ingest(SAMPLES, DATA / "recorded", DATA / "cases", "odd")
+    # Later rules may add milestones and failures, but not take these away.
     with lake.connect() as connection:
         for name, query in catalogue.shipped("format2").items():
-            found = connection.sql(f"{query.text} ORDER BY ALL").fetchall()
-            assert found and connection.sql(f"FROM stored{name} ORDER BY ALL").fetchall() == found
+            found = connection.sql(query.text).fetchall()
+            assert found and set(found) <= set(connection.sql(f"FROM stored{name}").fetchall())
+
+
+def test_each_format_has_one_step():
+    assert list(STEPS) == list(range(2, FORMAT_VERSION + 1))
+
+
+@each_format
+def test_next_format_with_a_new_table_opens_every_older_store(release, version):
+    following = FORMAT_VERSION + 1
+    release.replace(
+        "schema.py", f"FORMAT_VERSION = {FORMAT_VERSION}", f"FORMAT_VERSION = {following}"
+    )
+    release.replace(
+        "schema.py",
+        "ALL_TABLES = (",
+        f'ALL_TABLES = (Table("_notes", "", ("run_id",), (RUN_ID,), since_format={following}),',
+    )
+    release.append("store/migrations.py", f"STEPS[{following}] = lambda transaction: None")
+    lake = old_store(version)
+    milestone_count = lake.sql("FROM milestones").height
+    counts = "SELECT (FROM stored_notes SELECT count(*)) AS notes, count(*) AS n FROM milestones"
+    for expected_version in (version, following):
+        assert release.rows("sql", counts, "--store", "old") == [{"notes": 0, "n": milestone_count}]
+        release.run("store", "verify", "--store", "old")
+        assert format_version(lake) == expected_version
+        release.run("store", "compact", "--store", "old")

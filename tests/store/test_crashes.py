@@ -123,20 +123,41 @@ def after_first_commit(code, lake, *arguments):
     return process
 
 
-def test_backfill_killed_at_random_moments_resumes(lake, backlog):
+KILL_INSIDE_COMMIT = """
+import os, signal, sys
+from bootlake.store.layout import Layout
+
+calls_left = int(sys.argv[1])
+
+def count_system_calls(frame, event, function):
+    global calls_left
+    if event == "c_call" and function.__module__ == "posix":
+        calls_left -= 1
+        if not calls_left:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+def watched_commit(*arguments, commit=Layout.commit):
+    sys.setprofile(count_system_calls)
+    commit(*arguments)
+    sys.setprofile(None)
+
+Layout.commit = watched_commit
+"""
+
+
+def test_backfill_killed_at_random_moments_of_its_commits_resumes(lake, backlog):
     rng = random.Random(4)
     process = after_first_commit(BACKFILL, lake)
     process.kill()
     process.communicate()
     committed = table(lake, "runs").height
     assert 0 < committed < 60
+    forced = KILL_INSIDE_COMMIT + BACKFILL.replace("_000)", "_000, force=True)")
     for _ in range(6):
-        process = subprocess.Popen(
-            [sys.executable, "-c", BACKFILL.replace("_000)", "_000, force=True)")]
-        )
-        time.sleep(rng.uniform(0.4, 1.3))
-        process.kill()
-        process.wait()
+        killed = subprocess.run([sys.executable, "-c", forced, str(rng.randint(10, 600))])
+        assert killed.returncode == -signal.SIGKILL
+        # Only a commit makes this tree, and it clears it away before it returns.
+        assert (lake.path / ".work" / "next").is_dir()
         assert_whole_runs(lake)
     assert lake.ingest("logs").unchanged >= committed
     assert rows(lake, tables=TABLES) == backlog

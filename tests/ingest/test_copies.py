@@ -1,4 +1,4 @@
-"""Incremental ingest: what is read again, and which copy wins."""
+"""Copies of one run: which is kept, and what it takes from the others."""
 
 import gzip
 import itertools
@@ -6,47 +6,13 @@ import os
 import shutil
 import tempfile
 from datetime import datetime
-from pathlib import Path
 
 import pytest
 
 from bootlake import Lake
-from bootlake.components.apiserver import parser
-from logs import SAMPLES, flattened, log, request, sample, write
-from stores import TABLES, content, files, ingested, rows, table
+from logs import flattened, head, log, request, sample, write
+from stores import TABLES, content, counts, ingested, rows, table
 from wrapping import timestamps
-
-
-def counts(summary):
-    return summary.added, summary.replaced, summary.corrected, summary.unchanged
-
-
-def head(text, lines):
-    return "".join(text.splitlines(keepends=True)[:lines])
-
-
-def test_file_with_its_size_and_mtime_unchanged_is_not_opened(lake):
-    paths = [write("logs/a.log", sample(2)), write("logs/notes.txt", "x" * len(sample(3)))]
-    lake.ingest("logs")
-    for path in paths:
-        status = path.stat()
-        path.write_text((sample(3) + " " * status.st_size)[: status.st_size])
-        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
-    summary = lake.ingest("logs")
-    assert (counts(summary), summary.skipped) == ((0, 0, 0, 1), 1)
-    assert lake.ingest("logs", force=True).added == 1
-
-
-def test_known_bytes_are_not_parsed(lake, monkeypatch):
-    lake.ingest(write("m/a.log", sample(2)))
-    monkeypatch.setattr(parser, "records", None)
-    assert counts(lake.ingest(write("z/a.log", sample(2)), labels={"k": "v"})) == (0, 0, 1, 0)
-    assert counts(lake.ingest(write("b/a.log", sample(2)))) == (0, 0, 0, 1)
-    places = lake.sql(
-        "SELECT DISTINCT runs.path, places.path, labels FROM runs JOIN places USING (run_id)"
-    )
-    assert places.rows() == [(os.path.abspath("b/a.log"),) * 2 + ({"k": "v"},)]
-    lake.verify()
 
 
 @pytest.mark.parametrize("lines", [1, 2, 3, 120])
@@ -153,35 +119,16 @@ def test_changed_options_correct_the_runs_that_they_touch(lake):
     assert rows(lake) == rows(fresh)
 
 
-def test_failed_file_is_tried_again_but_is_news_only_once(lake):
-    path = write("a.log", sample(2))
-    assert lake.ingest(path, max_file_bytes=10).has_new_failures
-    before = files(lake)
-    again = lake.ingest(path, max_file_bytes=10)
-    assert (again.failed, again.has_new_failures, files(lake)) == (1, False, before)
-    assert lake.ingest(path).added == 1
-    assert lake.query("ingest_problems").is_empty()
-
-
-def test_fault_of_the_parser_costs_one_file(lake, monkeypatch):
-    def records(excerpts, meanings, real=parser.records):
-        if any(b"poison" in excerpt.text for excerpt in excerpts):
-            raise ValueError("unforeseen")
-        return real(excerpts, meanings)
-
-    monkeypatch.setattr(parser, "records", records)
-    summary = lake.ingest(SAMPLES, write("a.log", log((1, "poison"))))
-    assert (summary.added, summary.failed) == (5, 1)
+@pytest.mark.parametrize("batch_bytes", [300, 20 << 20])
+def test_best_copy_wins_though_another_has_as_many_records(lake, batch_bytes):
+    text = log((1, "a  b"), (2, request(600)))
+    write("logs/a.log", flattened(text))
+    write("logs/b.log", text)
+    write("logs/c.log", log((1, request(700)), pid=2))
+    assert lake.ingest("logs", batch_bytes=batch_bytes, jobs=1).added == 2
+    messages = lake.sql(
+        "SELECT run_name, message FROM events JOIN runs USING (run_id) WHERE seq = 4"
+    )
+    assert ("b.log", "a  b") in messages.rows()
+    assert sorted(table(lake, "traces")["duration_ms"]) == [600, 700]
     lake.verify()
-
-
-def test_dry_run_says_what_would_change(lake):
-    write("logs/a.log", head(sample(2), 50))
-    assert counts(lake.ingest("logs", dry_run=True)) == (1, 0, 0, 0)
-    assert not lake.path.exists()
-    lake.ingest("logs")
-    before = files(lake)
-    shutil.copytree(SAMPLES, "logs/more")
-    assert counts(lake.ingest("logs", dry_run=True)) == (4, 1, 0, 0)
-    assert files(lake) == before
-    assert counts(lake.ingest(Path("logs"))) == (4, 1, 0, 0)

@@ -10,19 +10,9 @@ from pytest import approx
 from benchmarks import scenarios
 from benchmarks.scenarios import Change
 from bootlake import Lake
-from bootlake.check.significance import fisher_p, rank_sum_p
 from logs import START, log, write
+from nights import PHASE, SLOWER, UNTIL, night
 from stores import bootlake, fleet
-
-UNTIL = "2026-03-08"
-SLOWER = Change(day=7, slower={"group:cilium.io": 1.5})
-PHASE = "service:kube-system/kube-dns -> group:cilium.io"
-
-
-def night(lake, change, folder="logs", seed=1, **options):
-    scenarios.write_fleet(Path(folder), seed, 8, 20, change)
-    lake.ingest(folder, **options)
-    return lake
 
 
 def found(result):
@@ -128,33 +118,6 @@ def test_budgets_and_acknowledgements(lake):
     assert result.remarks == ["could not judge budget: no recent run reached typo"]
     suite = ElementTree.fromstring(result.junit())[0]
     assert (suite.get("failures"), suite.get("skipped")) == ("1", "1")
-
-
-def test_nightly_puts_findings_before_failed_inputs(lake, tmp_path):
-    night(lake, Change(day=7, slower=SLOWER.slower, message="<b>\x01 &"))
-    write("logs/x/kube-apiserver.log", b"\x00\x01\xff")
-    done = bootlake("nightly", "logs", "--store", lake.path, "--out", "out", "--until", UNTIL)
-    assert done.returncode == 4 and PHASE in done.stdout and "failed: " in done.stderr
-    names = {path.name for path in (tmp_path / "out").iterdir()}
-    assert {"check.csv", "check.xml", "report.html", "report.md", "trend.csv"} <= names
-    assert not any(name.startswith(".") for name in names)
-    assert len(ElementTree.parse("out/check.xml").findall(".//failure")) == 2
-
-
-def test_nightly_with_no_logs_still_checks(lake, tmp_path):
-    night(lake, Change())
-    (tmp_path / "empty").mkdir()
-    done = bootlake(
-        "nightly", "empty", "--store", lake.path, "--out", "out", "--until", "2026-03-09"
-    )
-    assert done.returncode == 4 and "no_runs" in done.stdout
-
-
-def test_statistics_against_textbook_values():
-    assert fisher_p(4, 4, 0, 4) == approx(1 / 70)  # the lady tasting tea
-    assert fisher_p(3, 4, 1, 4) == approx(17 / 70)
-    # U = 80 of 100: z = (80 - 50 - 0.5) / sqrt(175) = 2.230
-    assert rank_sum_p(80 + 55, 0, 10, 10) == approx(0.01287, abs=1e-5)
 
 
 @pytest.mark.parametrize(("length", "mark"), [(200, ""), (201, "...")])

@@ -1,92 +1,17 @@
 """What must hold for any input. Seeded, so that a failure can be repeated."""
 
 import tempfile
-from functools import cache
 from pathlib import Path
 
 import polars as pl
 import pytest
-from bootlake.components.apiserver import preamble
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bootlake import Lake
-from bootlake.read import content as reading
-from logs import HEADER, flattened, log, recording, sample, write
-from stores import content, ingested, rows, table
-from wrapping import CONTAINERS, ENCODINGS, WRAPPERS, as_bytes, cri
-
-TEXTS = {
-    "lines": sample(2),
-    "flat": sample(4),
-    "restart": recording("v1.30.3-restart"),
-    "old": recording("v1.18.8-default"),
-    "panic": recording("v1.18.8-etcd-down"),
-    "json": recording("v1.20.3-json"),
-    "verbose": recording("v1.34.3-v2"),
-}
-
-
-@cache
-def clean(name):
-    return content(ingested(TEXTS[name]))
-
-
-@pytest.mark.parametrize("name", ["lines", "flat"])
-@pytest.mark.parametrize("wrapper", WRAPPERS)
-def test_every_wrapper_gives_the_same_rows(wrapper, name):
-    assert content(ingested(WRAPPERS[wrapper](TEXTS[name]))) == clean(name)
-
-
-@pytest.mark.parametrize(
-    "form", [*CONTAINERS.values(), *ENCODINGS.values()], ids=[*CONTAINERS, *ENCODINGS]
-)
-def test_every_container_and_encoding_gives_the_same_rows(form):
-    assert content(ingested(form(TEXTS["old"].encode()))) == clean("old")
-
-
-@settings(max_examples=40)
-@given(
-    *(st.sampled_from(list(each)) for each in (("lines", "flat"), WRAPPERS, ENCODINGS, CONTAINERS))
-)
-def test_wrappers_encodings_and_containers_combine(name, wrapper, encoding, container):
-    data = CONTAINERS[container](ENCODINGS[encoding](as_bytes(WRAPPERS[wrapper](TEXTS[name]))))
-    assert content(ingested(data)) == clean(name)
-
-
-@settings(max_examples=20)
-@given(
-    name=st.sampled_from([name for name in TEXTS if name != "verbose"]),
-    form=st.sampled_from(
-        [str.encode, lambda text: flattened(text).encode(), lambda text: cri(text, 150)]
-    ),
-    piece_bytes=st.integers(1500, 15_000),
-    chunk_bytes=st.integers(17_000, 30_000),
-)
-def test_pieces_give_the_rows_of_the_whole(name, form, piece_bytes, chunk_bytes):
-    path = write(Path(tempfile.mkdtemp(dir=".")) / "a.log", form(TEXTS[name]))
-    whole, pieces = Lake(path.parent / "whole"), Lake(path.parent / "pieces")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(preamble, "MAX_PREAMBLE_RECORDS", 4)  # or every record would wait to the end
-        whole.ingest(path)
-        patch.setattr(reading, "CHUNK_BYTES", chunk_bytes)
-        pieces.ingest(path, batch_bytes=piece_bytes)
-    assert rows(pieces, tables=("sources",)) == rows(whole, tables=("sources",))
-    assert rows(pieces) == rows(whole)
-
-
-def test_a_piece_for_every_record():
-    text = (
-        log((1, "W a\n b"), (9, "x")) + "Flag --a has been deprecated, b\n" + log((20, "y"), pid=2)
-    )
-    text += "".join(TEXTS["lines"].splitlines(keepends=True)[108:122])
-    assert content(ingested(text, batch_bytes=1)) == content(ingested(text))
-
-
-def test_long_preamble_across_pieces():
-    text = TEXTS["lines"] + "\n" + TEXTS["verbose"] * 2
-    assert content(ingested(text, batch_bytes=20_000)) == content(ingested(text))
-
+from logs import HEADER, TEXTS, log, write
+from stores import ingested, table
+from wrapping import CONTAINERS
 
 LINES = st.one_of(
     st.sampled_from(

@@ -7,7 +7,7 @@ import duckdb
 import pytest
 from pytest import approx
 
-from bootlake import BootlakeError, Lake
+from bootlake import Lake
 from bootlake.query import catalogue
 from logs import (
     CLASSES,
@@ -25,6 +25,8 @@ from logs import (
 from stores import fleet
 
 DNS = allocated("kube-system/kube-dns", "10.96.0.10")
+
+
 QUERIES = catalogue.shipped()
 
 
@@ -438,54 +440,9 @@ def test_ingest_problems(lake):
     ]
 
 
-def test_headers_are_complete_and_an_empty_store_gives_empty_results(lake):
-    lake.ingest(write("a.log", log()))
-    lake.prune(runs="a.log")
-    lake.export("csv")
-    for name, query in QUERIES.items():
-        assert query.question.endswith("?") and query.row, name
-        assert all(p.default and p.meaning for p in query.parameters.values()), name
-        with open(f"csv/{name}.csv") as file:
-            assert file.read() == ",".join(query.columns) + "\n", name
-    with lake.connect() as connection:
-        for name, view in catalogue.shipped("views").items():
-            assert view.row and connection.sql(f"FROM {name}").columns == list(view.columns), name
-    assert lake.check().ok and "There are no runs" in lake.report()
-
-
 def test_every_query_has_a_test_here():
     with open(__file__) as file:
         assert set(re.findall(r'query\(\s*"(\w+)"', file.read())) >= set(QUERIES)
-
-
-def test_users_own_queries(samples):
-    write(
-        "mine/big.sql",
-        "-- question: Big?\n-- param ms DOUBLE = 1100: least\n"
-        "FROM traces WHERE duration_ms > $ms;\n",
-    )
-    write("mine/bare.sql", "SELECT '$a' AS text, $b AS b -- $c".encode("utf-16"))
-    write("bootlake.toml", 'query_folders = ["mine"]')
-    lake = Lake(samples.path)
-    assert ("big", "Big?", "ms=1100") in lake.queries().rows()
-    assert [lake.query("big").height, lake.query("mine/big.sql", {"ms": "1162"}).height] == [4, 1]
-    assert lake.query("bare", {"b": "x'; --"}).rows() == [("$a", "x'; --")]
-    assert "big.csv" in [path.name for path in lake.export("csv")]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "COPY runs TO 'out.csv'",
-        "WITH a AS (COPY runs TO 'out.csv') SELECT 1",
-        "SELECT 1; DROP VIEW events",
-        "INSTALL httpfs",
-    ],
-)
-def test_sql_cannot_write(samples, tmp_path, text):
-    with pytest.raises(BootlakeError):
-        samples.sql(text)
-    assert not any(tmp_path.iterdir())
 
 
 def test_stock_duckdb_gets_the_same_tables_and_views(tmp_path):

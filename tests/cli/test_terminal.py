@@ -1,0 +1,57 @@
+"""What a real terminal gets."""
+
+import os
+import pty
+import subprocess
+from contextlib import suppress
+
+import pytest
+
+from logs import SAMPLES, log
+from stores import COMMAND, bootlake, ingested
+
+NASTY = "=cmd|[bold]x[/bold] \x1b]0;title\x07\x1b[2J <b>"
+
+
+def on_terminal(*arguments, stream="stdout"):
+    ours, theirs = pty.openpty()
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, stream: theirs}
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "80"}
+    with subprocess.Popen([*COMMAND, *map(str, arguments)], env=environment, **streams):
+        os.close(theirs)
+        seen = b""
+        with open(ours, "rb", buffering=0) as screen, suppress(OSError):  # Linux's end of file
+            while block := screen.read(4096):
+                seen += block
+    return seen.decode()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("sql", "SELECT message FROM events"),
+        ("sql", "FROM events"),
+        ("sql", "FROM events", "--format", "csv"),
+        ("cat", "input"),
+        ("show", "input"),
+    ],
+    ids=range(5),
+)
+def test_log_text_does_not_act_on_the_terminal(command):
+    lake = ingested(log((1, "E " + NASTY)))
+    screen = on_terminal(*command, "--store", lake.path)
+    assert "[bold]x[/bold]" in screen and "\x1b" not in screen and "\x07" not in screen
+
+
+def test_progress_bar_only_on_a_terminal():
+    assert "100%" in on_terminal("ingest", SAMPLES, "--store", "a", stream="stderr")
+    assert bootlake("ingest", SAMPLES, "--store", "b").stderr == ""
+
+
+def test_show_fits_80_columns(samples):
+    lines = bootlake("show", "001_", "--store", samples.path).stdout.splitlines()
+    assert max(map(len, lines)) <= 80
+    assert ["1.93", "1.93", "1.99", "serving"] in [line.split() for line in lines]
+    assert all(
+        any(word in line for line in lines) for word in ("STALL 4 requests", "WEBHOOK", "ERROR")
+    )

@@ -1,0 +1,81 @@
+"""Dask, with a real cluster on 127.0.0.1."""
+
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack
+
+import pytest
+from distributed import Client
+
+from bootlake import Lake
+from logs import SAMPLES, log, request, write
+from stores import TABLES, bootlake, rows
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture
+def cluster():
+    """A scheduler and two workers, each a process."""
+    address = f"tcp://127.0.0.1:{free_port()}"
+    with ExitStack() as stack:
+
+        def start(role, *arguments):
+            command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *arguments]
+            command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+            process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+            stack.callback(process.kill)
+            return process
+
+        start("scheduler", "--host", address)
+        options = ("--host", "127.0.0.1", "--nthreads", "1", "--no-nanny")
+        workers = [start("worker", address, *options, "--name", f"w{n}") for n in range(2)]
+        client = stack.enter_context(Client(address, timeout=90, set_as_default=False))
+        client.wait_for_workers(2, timeout=90)
+        yield address, client, workers
+
+
+def test_cluster_gives_the_local_rows_also_when_a_worker_is_killed(cluster):
+    address, client, workers = cluster
+    for pid in range(40):
+        write(f"logs/{pid}.log", log(*[(1, request(600))] * 100, pid=pid))
+    local, remote, hurt = Lake("local"), Lake("remote"), Lake("hurt")
+    local.ingest("logs", SAMPLES)
+    remote.ingest("logs", SAMPLES, scheduler=address, batch_bytes=200_000)
+    assert rows(remote, tables=TABLES) == rows(local, tables=TABLES)
+
+    killed = threading.Event()
+
+    def kill_a_busy_worker():
+        names = {at: worker["name"] for at, worker in client.scheduler_info()["workers"].items()}
+        for _ in range(5000):
+            if busy := [at for at, tasks in client.processing().items() if tasks]:
+                workers[int(names[busy[0]][1])].kill()
+                return killed.set()
+            time.sleep(0.002)
+        return None
+
+    while any(client.processing().values()):
+        time.sleep(0.01)
+    killer = threading.Thread(target=kill_a_busy_worker)
+    killer.start()
+    hurt.ingest("logs", SAMPLES, scheduler=address, batch_bytes=200_000)
+    killer.join()
+    assert killed.is_set()
+    assert rows(hurt, tables=TABLES) == rows(local, tables=TABLES)
+
+
+def test_scheduler_that_cannot_be_reached():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        done = bootlake(
+            "ingest", SAMPLES, "--scheduler", f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        )
+    assert done.returncode == 1 and done.stderr.startswith("error: cannot reach the Dask scheduler")

@@ -1,0 +1,76 @@
+"""S3, with a real server on 127.0.0.1."""
+
+import gzip
+from concurrent.futures import ThreadPoolExecutor
+
+import botocore.session
+import pytest
+from moto.server import ThreadedMotoServer
+
+from bootlake import Lake
+from logs import log, sample, write
+from stores import bootlake, content
+from wrapping import zipped
+
+
+@pytest.fixture
+def s3(monkeypatch):
+    """A client, and the list of the requests that the server gets."""
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    settings = {"ENDPOINT_URL": endpoint, "ACCESS_KEY_ID": "dummy", "SECRET_ACCESS_KEY": "dummy"}
+    for name, value in (
+        settings | {"EC2_METADATA_DISABLED": "true", "DEFAULT_REGION": "us-east-1"}
+    ).items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    requests, serve = [], server._server.app
+
+    def recording(environ, respond):
+        requests.append((environ["REQUEST_METHOD"], environ["PATH_INFO"]))
+        return serve(environ, respond)
+
+    server._server.app = recording
+    yield botocore.session.get_session().create_client("s3", endpoint_url=endpoint), requests
+    server.stop()
+
+
+def test_bucket_with_more_objects_than_one_listing_holds(s3):
+    client, requests = s3
+    client.create_bucket(Bucket="logs")
+    objects = {
+        f"2026-05-28/{pid:04}/kube-apiserver.log": log(pid=pid).encode() for pid in range(1, 1011)
+    }
+    objects |= {
+        "z/a.log.gz": gzip.compress(sample(2).encode()),
+        "z/b.zip": zipped({"b.log": sample(3)}),
+    }
+    with ThreadPoolExecutor(4) as pool:
+        list(
+            pool.map(
+                lambda key: client.put_object(Bucket="logs", Key=f"ci/{key}", Body=objects[key]),
+                objects,
+            )
+        )
+    for key, data in objects.items():
+        write(f"ci/{key}", data)
+    local = Lake("local")
+    local.ingest("ci")
+
+    assert bootlake("ingest", "s3://logs/ci", "--store", "remote").stdout.startswith(
+        "runs: 1012 added"
+    )
+    assert content(Lake("remote")) == content(local)
+
+    key = "ci/2026-05-28/0007/kube-apiserver.log"
+    client.put_object(Bucket="logs", Key=key, Body=log((1, "grown"), pid=7).encode())
+    requests.clear()
+    assert (
+        "1 replaced, 1011 unchanged"
+        in bootlake("ingest", "s3://logs/ci/", "--store", "remote").stdout
+    )
+    assert [path for _, path in requests if path.startswith("/logs/ci/")] == [f"/logs/{key}"]
+
+    missing = bootlake("ingest", "s3://nothing/here", "--store", "remote")
+    assert missing.returncode == 1 and "No such bucket" in missing.stderr
