@@ -61,7 +61,7 @@ def load(path: str | os.PathLike[str] | None = None) -> Config:
 
 
 def _validated(table: dict[str, Any]) -> Config:
-    from pydantic import TypeAdapter, ValidationError  # late: it takes 0.17 s
+    from pydantic import TypeAdapter, ValidationError  # late: only a settings file needs it
     from pydantic_core import to_json
 
     table = table | {key: [table[key]] for key in _LISTS if isinstance(table.get(key), str)}

@@ -76,5 +76,8 @@ class DiaryDeriver:
         self._counts.append(events.group_by("log_id").len("entry_count"))
         return {ENTRIES: ENTRIES.conform(events)}
 
+    def catch_up(self):
+        return {}
+
     def finish(self):
         return {}, pl.concat(self._counts).group_by("log_id").sum()

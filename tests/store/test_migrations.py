@@ -83,7 +83,7 @@ def test_read_only_store_answers_and_stays_as_it_is(version, samples):
     for path in (*paths, lake.path):
         path.chmod(0o555)
     reached = (
-        "FROM milestones SEMI JOIN runs ON run_name LIKE '%002_%' AND milestones.run_id = runs.run_id"
+        "FROM milestones WHERE run_id IN (SELECT run_id FROM runs WHERE run_name LIKE '%002_%')"
     )
     assert sorted(lake.sql(reached).rows()) == sorted(samples.sql(reached).rows()) != []
     assert set(lake.info()["format_version"]) == {version}

@@ -62,6 +62,9 @@ class Deriver(Protocol):
     def add(self, events: pl.DataFrame) -> dict[Table, pl.DataFrame]:
         """The rows that are known by now, those of the events' own table among them."""
 
+    def catch_up(self) -> dict[Table, pl.DataFrame]:
+        """Rows from what it has saved up, if it likes. Little else is in memory now."""
+
     def finish(self) -> tuple[dict[Table, pl.DataFrame], pl.DataFrame]:
         """The remaining rows; and for each run, its id and the facts that its events give."""
 

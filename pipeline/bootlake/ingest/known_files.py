@@ -7,6 +7,7 @@ import polars as pl
 from bootlake.components import COMPONENTS
 from bootlake.ingest.options import Options
 from bootlake.ingest.tasks import Input, KnownFile
+from bootlake.read.files import date_in
 from bootlake.schema import INPUTS, SOURCES
 from bootlake.store.transaction import Transaction
 from bootlake.wrappers.families import Family
@@ -48,6 +49,6 @@ def match(family: Family, known: Mapping[int, Mapping[str, KnownFile]]) -> Known
     says_more = (
         file.modified_at < found.source["modified_at"]
         or family.build.date
-        or (file.path != found.source["path"] and file.date_in_path)
+        or (file.path != found.source["path"] and date_in(file.path))
     )
     return None if says_more else found

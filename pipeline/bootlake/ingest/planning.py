@@ -16,7 +16,7 @@ from bootlake.schema import INPUTS
 from bootlake.store.transaction import Transaction
 
 # Each task makes one part of each table and one commit, so large jobs get large tasks.
-_TASKS_A_WORKER, _MAX_TASK_BYTES = 2, 128 << 20
+_MAX_TASK_BYTES = 128 << 20
 _PACKED, _PACKING_RATIO = (".gz", ".tgz", ".zst", ".xz", ".bz2", ".zip"), 8
 _BYTES_A_FILE = 4096  # opening a file costs about as much as parsing this
 
@@ -64,10 +64,8 @@ def _equal_shares(inputs: list[Input], batch_bytes: int, workers: int) -> list[l
     """The inputs in their order, in shares of about equal work."""
     work = [_bytes_to_parse(each) for each in inputs]
     total = sum(work)
-    task_bytes = max(batch_bytes, min(_MAX_TASK_BYTES, total / (_TASKS_A_WORKER * workers)))
-    count = math.ceil(total / task_bytes)
-    if count > workers:
-        count = math.ceil(count / workers) * workers  # so that no worker ends alone
+    rounds = math.ceil(total / (workers * _MAX_TASK_BYTES))  # in each, every worker has a task
+    count = min(rounds * workers, math.ceil(total / batch_bytes))
     shares: dict[int, list[Input]] = {}
     done = 0
     for each, own in zip(inputs, work, strict=True):

@@ -59,6 +59,5 @@ def _written(
     transaction: Transaction, component: Component, frames: Iterable[pl.DataFrame]
 ) -> tuple[list[Part], pl.DataFrame]:
     writer = TableWriter(component, transaction.stage)
-    for events in frames:
-        writer.write(events)
+    writer.write(frames)
     return writer.close()

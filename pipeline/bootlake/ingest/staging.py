@@ -1,6 +1,7 @@
 """One component's share of a task: excerpts in, staged parts out."""
 
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 
 import polars as pl
 
@@ -22,7 +23,7 @@ class Staging:
         self._tables = TableWriter(component, task.stage)
         self._excerpts: list[Excerpt] = []
         self._excerpt_bytes = 0
-        self._earlier_records, self._other_events = Spool(task.stage), Spool(task.stage)
+        self._waiting, self._other_events = Spool(task.stage), Spool(task.stage)
         self._copies: list[pl.DataFrame] = []
         self._runs_in_parts = pl.Series(dtype=pl.String)
 
@@ -31,25 +32,21 @@ class Staging:
         for excerpt in excerpts:
             self._check_stop()
             if self._excerpt_bytes >= self._limit:
-                self._earlier_records.add(self._records({log.number for log in family.logs}))
+                self._waiting.add(self._records({log.number for log in family.logs}))
             self._excerpts.append(excerpt)
             self._excerpt_bytes += len(excerpt.text)
             self.text_bytes += len(excerpt.text)
 
     def finish_batch(self, families: list[Family]) -> Found:
         """Find the runs of the families that were read to their end, and stage their events."""
-        last_records = [self._records(unfinished=())]
+        self._waiting.keep(self._records(unfinished=()))
         found = self._parser.runs(families)
-        self.text_bytes = 0
         source_ids = found.shares.group_by("copy").agg(source_ids="source_id")
         copies = self._with_has_parts(found.runs.join(source_ids, "copy", maintain_order="left"))
-        has_parts = pl.col("copy").is_in(copies.filter("has_parts")["copy"].implode())
-        for events in self._events(last_records):
-            self._check_stop()
-            if (others := events.filter(~has_parts)).height:
-                self._other_events.add(others)
-            self._tables.write(events.filter(has_parts))
+        others = copies.filter(~pl.col("has_parts"))["copy"]
+        self._tables.write(map(partial(self._events, others), self._waiting.drain()))
         self._copies.append(copies)
+        self.text_bytes = 0
         return found
 
     def close(self) -> StagedRuns | None:
@@ -62,10 +59,14 @@ class Staging:
         excerpts, self._excerpts, self._excerpt_bytes = self._excerpts, [], 0
         return self._parser.records(excerpts, unfinished)
 
-    def _events(self, last_records: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        """The records are let go of as soon as they are events."""
-        yield from map(self._parser.events, self._earlier_records.drain())
-        yield self._parser.events(last_records.pop())
+    def _events(self, others: pl.Series, records: pl.DataFrame) -> pl.DataFrame:
+        """The events that go into parts. Those of the `others` are set aside."""
+        self._check_stop()
+        events = self._parser.events(records)
+        is_other = events["copy"].is_in(others.implode())
+        if is_other.any():
+            self._other_events.add(events.filter(is_other))
+        return events.filter(~is_other)
 
     def _with_has_parts(self, copies: pl.DataFrame) -> pl.DataFrame:
         """Parts are made for one copy of each run. The longest is likeliest to be kept. @@HINT@@"""

@@ -1,5 +1,6 @@
 """Write a component's events, and all that derives from them, as one part of each table."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
@@ -19,10 +20,13 @@ class TableWriter:
         }
         self._is_empty = True
 
-    def write(self, events: pl.DataFrame) -> None:
-        if events.height:
-            self._is_empty = False
-            self._write_rows(self._deriver.add(events))
+    def write(self, frames: Iterable[pl.DataFrame]) -> None:
+        for events in frames:
+            if events.height:
+                self._is_empty = False
+                self._write_rows(self._deriver.add(events))
+            del events
+            self._write_rows(self._deriver.catch_up())
 
     def close(self) -> tuple[list[Part], pl.DataFrame]:
         """The parts, and the facts of each `run_id` in them."""

@@ -30,14 +30,6 @@ class InputFile:
         return EPOCH + timedelta(microseconds=min(max(self.mtime_ns, 0) // 1000, _LATEST_MTIME_US))
 
     @property
-    def date_in_path(self) -> datetime | None:
-        """The innermost, if there are several."""
-        for year, _, month, day in reversed(_DATE.findall(self.path)):
-            with suppress(ValueError):
-                return datetime(int(year), int(month), int(day))
-        return None
-
-    @property
     def fingerprint(self) -> str:
         return f"{self.path}\0{self.size}\0{self.mtime_ns}\0{self.version}"
 
@@ -45,6 +37,14 @@ class InputFile:
 def printable(path: str) -> str:
     """File names need not be UTF-8; text in Parquet must."""
     return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def date_in(path: str) -> datetime | None:
+    """The innermost date in a path."""
+    for year, _, month, day in reversed(_DATE.findall(path)):
+        with suppress(ValueError):
+            return datetime(int(year), int(month), int(day))
+    return None
 
 
 def is_url(path: str) -> bool:

@@ -19,9 +19,9 @@ _RECORD_ANYWHERE = re.compile(rb"[ \n](?=%b)" % RECORD_START)
 
 def is_flattened(head: bytes) -> bool:
     """Whether most headers follow another one on their line."""
-    line_count = head.count(b"\n", 0, len(head) - 1) + 1
-    if line_count == 1:
+    if b"\n" not in head[:-1]:
         return True
+    line_count = head.count(b"\n", 0, len(head) - 1) + 1
     # Short lines with about one caller each need no search for headers. @@FLAT@@
     if len(head) < 1000 * line_count and head.count(b".go:") <= line_count * 3 // 2:
         return False

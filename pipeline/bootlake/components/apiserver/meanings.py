@@ -57,19 +57,19 @@ def meanings(messages: pl.Series) -> pl.DataFrame:
 
 def _with_subjects(frame: pl.DataFrame) -> pl.DataFrame:
     """A message that does not fit its rule's pattern is `other` after all."""
-    groups = frame["index", "text", "kind"].partition_by("kind", as_dict=True)
     subject = pl.col("subject")
+    groups = frame["index", "text", "kind"].partition_by("kind", as_dict=True)
     found = [
-        group.with_columns(subject=text.str.extract(pattern)).select(
-            "index", subject, misfit=~pl.when(subject.is_null()).then(text).str.contains(pattern)
-        )
+        group.lazy()
+        .with_columns(subject=text.str.extract(pattern))
+        .select("index", subject, fits=pl.when(subject.is_null()).then(text).str.contains(pattern))
         for (name,), group in groups.items()
         if (pattern := _PATTERN_OF_KIND[name])
     ]
     if not found:
         return frame.with_columns(subject=pl.lit(None, pl.String))
-    tried = pl.concat(found)
+    tried = pl.concat(found).collect(engine="in-memory")
     return frame.with_columns(
-        kind=frame["kind"].scatter(tried["index"].filter(tried["misfit"]), "other"),
+        kind=frame["kind"].scatter(tried["index"].filter(~tried["fits"]), "other"),
         subject=spread(tried["subject"], tried["index"], frame.height),
     )

@@ -16,16 +16,21 @@ def candidates(events: pl.DataFrame) -> pl.DataFrame:
 
 def milestones(candidates: pl.DataFrame) -> pl.DataFrame:
     """`candidates` holds whole runs."""
-    families = pl.DataFrame([{"kind": k, **vars(each)} for k, each in MILESTONE_OF_KIND.items()])
-    serving = pl.when(kind == "serving").then(seq).min().over("run_id")
-    with_subject = pl.format("{}:{}", "family", "subject")
-    return (
-        candidates.join(
-            families.cast({"kind": candidates["kind"].dtype}), "kind", maintain_order="left"
+
+    def of_family(name: str) -> pl.Expr:
+        return kind.replace_strict(
+            {k: getattr(each, name) for k, each in MILESTONE_OF_KIND.items()}
         )
-        .filter(~pl.col("after_serving") | (seq > serving))
-        .with_columns(milestone=pl.when("per_subject").then(with_subject).otherwise("family"))
-        .filter(pl.struct("run_id", "milestone").is_first_distinct())
+
+    serving = pl.when(kind == "serving").then(seq).min().over("run_id")
+    is_first_of_kind = seq == seq.min().over("run_id", "kind")
+    subject = pl.when(of_family("per_subject")).then("subject").otherwise(pl.lit(""))
+    return (
+        candidates.filter(
+            of_family("per_subject") | is_first_of_kind,
+            ~of_family("after_serving") | (seq > serving),
+        )
+        .with_columns(milestone=of_family("prefix") + subject)
         .drop_nulls(["ts", "milestone"])
         .pipe(MILESTONES.conform)
     )

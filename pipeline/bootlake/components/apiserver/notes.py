@@ -5,7 +5,7 @@ import polars as pl
 from bootlake.components.apiserver.recognition import HIDDEN_RECORDS
 from bootlake.components.klog.clocks import HALF_A_YEAR_US
 from bootlake.components.klog.pairs import QUOTED
-from bootlake.components.klog.segments import STEP_BACK_US
+from bootlake.components.klog.segments import STEP_BACK_US, last_before
 
 _CUT_START = r'^(?:[IWEF]\d{1,4}(?: [\d:.]*)?|\{"(?:ts|level)":.*[^}]| *\d* ?\S*\.go[:\d]*)$'
 _STEP_BACK = (
@@ -60,10 +60,8 @@ def _steps_back(segments: pl.DataFrame) -> pl.DataFrame:
     step = pl.col("step")
     zone_us = pl.col("utc_offset_s").abs() * 1_000_000  # JSON records are in UTC, klog's not
     return (
-        segments.drop_nulls("first_clock")
-        .with_columns(step=pl.col("last_clock").shift() - pl.col("first_clock"))
+        segments.with_columns(step=last_before("last_clock", "copy") - pl.col("first_clock"))
         .filter(
-            pl.col("copy") == pl.col("copy").shift(),
             step.is_between(STEP_BACK_US, HALF_A_YEAR_US, closed="none"),
             (step - zone_us).abs() > STEP_BACK_US,
         )

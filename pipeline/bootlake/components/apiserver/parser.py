@@ -51,7 +51,7 @@ class ApiServerParser:
         found, openings = pl.concat(self._segments), pl.concat(self._openings)
         self._segments, self._openings = [], []
         totals = found.group_by("log").agg(pl.sum(*_COUNTS), pl.any("has_own_message"))
-        logs = log_facts(families, recognition.owns_path).join(totals, "log")
+        logs = log_facts(families).join(totals, "log")
         logs = recognition.recognised(logs)
         ours = logs.filter("is_ours")
         found = (
@@ -69,12 +69,16 @@ class ApiServerParser:
         return Found(_copies(found), _shares(found), notes(logs, found), _refusals(families, logs))
 
     def events(self, records: pl.DataFrame) -> pl.DataFrame:
-        return records.join(self._places, "segment", maintain_order="left").select(
+        places = records.select("segment").join(
+            self._places, "segment", "left", maintain_order="left"
+        )
+        events = records.hstack(places.drop("segment")).select(
             "copy",
             *(name for name in EVENTS.schema if name not in ("seq", "ts", "is_first")),
             seq=pl.col("first_seq") + pl.col("place_in_segment"),
             ts=pl.coalesce("epoch", pl.col("clock") + pl.col("clock_to_utc")).cast(TIME),
         )
+        return events.filter(events["copy"].is_not_null())
 
 
 def _with_context(records: pl.DataFrame) -> pl.DataFrame:

@@ -64,9 +64,9 @@ def reason_to_skip(path: str) -> str | None:
 def recognised(logs: pl.DataFrame) -> pl.DataFrame:
     """Add to each log `is_ours`, `one_process`, and its family's `hidden_count`.
 
-    A log is ours if its program's name or one of its messages says so. If its family is `trusted`
-    and has no such name, so is any that no name rules out; and if the user `named` a family with
-    none of these, all its logs are.
+    A log is ours if its program's name or one of its messages says so. A family that the user has
+    named, or whose path is ours, is trusted: unless a program's name in it is ours, so is any log
+    that no name rules out. And if a named family has none of these, all its logs are.
     """
     is_timed, by_name, is_ours = pl.col("timed_count") > 0, pl.col("by_name"), pl.col("is_ours")
     names = {program: owns_program(program) for program in logs["program"].unique()}
@@ -75,7 +75,10 @@ def recognised(logs: pl.DataFrame) -> pl.DataFrame:
         one_process=pl.col("one_process")
         | (pl.col("in_journal") & pl.col("program").str.contains(_ALL_IN_ONE)),
     )
-    on_trust = pl.col("trusted") & by_name.is_null() & ~(is_timed & by_name).any().over("family")
+    unproven = logs.filter(~pl.col("has_own_message"))["path"]
+    owned = [path for path in unproven.unique() if owns_path(path)]
+    is_trusted = pl.col("named") | pl.col("path").is_in(owned)
+    on_trust = is_trusted & by_name.is_null() & ~(is_timed & by_name).any().over("family")
     logs = logs.with_columns(
         is_ours=is_timed & (by_name.fill_null(False) | pl.col("has_own_message") | on_trust)
     )

@@ -3,6 +3,7 @@
 import polars as pl
 
 from bootlake.components.klog.clocks import DAY_US, HALF_A_YEAR_US
+from bootlake.components.klog.segments import last_before
 
 _FIRST_PREAMBLE_US = 5_000_000
 
@@ -48,21 +49,20 @@ def _with_first_preamble(segments: pl.DataFrame) -> pl.DataFrame:
 def _with_other_servers(segments: pl.DataFrame) -> pl.DataFrame:
     """Open a run where the records of a server follow whose version line is lost."""
 
-    def before(column: str) -> pl.Expr:
-        return pl.col(column).forward_fill().shift().over("copy")
-
     # A new pid alone is no proof: a program that wraps the server can log between its records.
     # So a pid counts if its records, up to the next pid, show a server.
     is_new_pid = pl.col("is_new_pid")
     shows_server = (pid > 0) & pl.any_horizontal("has_own_message", "is_traced", role == "version")
     segments = (
         segments.with_columns(known_pid=pl.when(pid > 0).then(pid))
-        .with_columns(is_new_pid=(pid > 0).fill_null(False) & pid.ne_missing(before("known_pid")))
+        .with_columns(
+            is_new_pid=(pid > 0).fill_null(False) & pid.ne_missing(last_before("known_pid", "copy"))
+        )
         .with_columns(pid_number=is_new_pid.cum_sum())
         .with_columns(server=pl.when(is_new_pid, shows_server.any().over("pid_number")).then(pid))
     )
-    is_new_server = pl.col("server") != before("server")
-    step_back = before("last_clock") - first_clock
+    is_new_server = pl.col("server") != last_before("server", "copy")
+    step_back = last_before("last_clock", "copy") - first_clock
     is_days_earlier = step_back.is_between(DAY_US, HALF_A_YEAR_US, closed="none")
     version = pl.when(role == "version").then(segment).max().over("copy").fill_null(-1)
     is_other = may_restart & (is_new_server | is_days_earlier) & (segment > version)

@@ -8,7 +8,7 @@ from bootlake.components.apiserver.trace_requests import with_request
 from bootlake.components.klog.clocks import nearest_zone
 from bootlake.components.klog.distinct import spread
 from bootlake.components.klog.pairs import as_maps
-from bootlake.schema import TRACE_STEPS, TRACES
+from bootlake.schema import TRACE_STEPS, TRACES, Table
 
 _NS = {"ns": 1.0, "us": 1e3, "µs": 1e3, "μs": 1e3, "\ufffds": 1e3, "ms": 1e6, "s": 1e9}
 _DURATION = r"-?[0-9][0-9.hm]*[^\] ]?s"
@@ -19,12 +19,15 @@ _CLOCK_WIDTH = len("10:00:00.000")
 line, rest = pl.col("line"), pl.col("rest")
 
 
-def traces_and_steps(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    found = events.select("run_id", "seq", "ts", "kind", "message").filter(
-        pl.col("kind") == "trace"
-    )
+def candidates(events: pl.DataFrame) -> pl.DataFrame:
+    narrow = events.select("run_id", "seq", "ts", "kind", "message")
+    return narrow.filter(pl.col("kind") == "trace")
+
+
+def traces_and_steps(found: pl.DataFrame) -> dict[Table, pl.DataFrame]:
+    """`found` are the `candidates` among some events."""
     if found.is_empty():
-        return TRACES.frame(), TRACE_STEPS.frame()
+        return {}
     prefix = pl.col("message").str.extract(r"^[^:]*:", 0)
     found = (
         found.with_row_index("trace")
@@ -51,7 +54,7 @@ def traces_and_steps(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     )
     steps = TRACE_STEPS.conform(steps)
     del items
-    return TRACES.conform(with_request(traces)), steps
+    return {TRACES: TRACES.conform(with_request(traces)), TRACE_STEPS: steps}
 
 
 def _heads(found: pl.DataFrame) -> pl.DataFrame:

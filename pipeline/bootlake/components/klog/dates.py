@@ -16,7 +16,9 @@ from bootlake.components.klog.clocks import (
     is_leap,
     year_near,
 )
-from bootlake.schema import TIME
+from bootlake.components.klog.segments import last_before
+from bootlake.read.files import date_in
+from bootlake.schema import TEXTS, TIME
 
 _AUTUMN_TO_SPRING_US = 270 * DAY_US
 _YEARS_TO_A_LEAP_YEAR = 8  # at most
@@ -33,7 +35,12 @@ def dated(
     `clock_to_utc` turns a segment's clocks into UTC epoch microseconds.
     """
     segments = _with_new_years(segments)
-    runs = _from_inside(segments).pipe(_from_outside, segments, logs, year).pipe(_with_zone, zone)
+    runs = (
+        _from_inside(segments)
+        .pipe(_from_outside, segments, logs, year)
+        .with_columns(year=base_year + new_years)
+        .pipe(_with_zone, zone)
+    )
     decided = ("copy", "base_year", "year", "year_from", "utc_offset_s", "zone_from", "date_notes")
     local_to_epoch = epoch_us(base_year + new_years, first_clock) - first_clock
     return segments.join(runs.select(decided), "copy", maintain_order="left").with_columns(
@@ -43,8 +50,8 @@ def dated(
 
 def _with_new_years(segments: pl.DataFrame) -> pl.DataFrame:
     """Add `new_years`: how many have passed before each timed segment, since its log began."""
-    step = first_clock - last_clock.forward_fill().shift().over("log")
-    opens_run = last_clock.forward_fill().shift().over("copy").is_null()
+    step = first_clock - last_before("last_clock", "log")
+    opens_run = last_before("last_clock", "copy").is_null()
     # Pasted logs can be in any order, so between runs only autumn to spring counts.
     forward = step < -pl.when(opens_run).then(_AUTUMN_TO_SPRING_US).otherwise(HALF_A_YEAR_US)
     back = step > 364 * DAY_US  # records race each other at midnight too
@@ -120,7 +127,10 @@ def _from_outside(
     runs: pl.DataFrame, segments: pl.DataFrame, logs: pl.DataFrame, option: int | None
 ) -> pl.DataFrame:
     """Date the remaining runs by the first guess that has a 29 February where the log has one."""
-    guesses = _guesses(runs.filter(base_year.is_null()), logs, option)
+    undated = runs.filter(base_year.is_null())
+    if undated.is_empty():
+        return runs.with_columns(date_notes=pl.lit(None, TEXTS))
+    guesses = _guesses(undated, logs, option)
     leap_days = segments.filter(pl.col("month") == 2, last_clock >= LEAP_DAY_US)
     wrong = guesses.join(leap_days.select("copy", new_years), "copy").filter(
         ~is_leap(base_year + new_years)
@@ -142,10 +152,8 @@ def _from_outside(
             date_notes=pl.col("note").filter(is_passed_over),
         )
     )
-    return (
-        runs.update(chosen.drop("date_notes"), "copy")
-        .join(chosen.select("copy", "date_notes"), "copy", "left")
-        .with_columns(year=base_year + new_years)
+    return runs.update(chosen.drop("date_notes"), "copy").join(
+        chosen.select("copy", "date_notes"), "copy", "left"
     )
 
 
@@ -162,12 +170,14 @@ def _guesses(runs: pl.DataFrame, logs: pl.DataFrame, option: int | None) -> pl.D
         "sidecar": year_near(pl.col("sidecar_date"), pl.col("log_start")),
         "mtime": by_mtime,
     }
-    outside = logs.select("log", "bundle_date", "path_date", "sidecar_date", "modified_at")
+    runs = runs.join(
+        logs.select("log", "path", "bundle_date", "sidecar_date", "modified_at"), "log"
+    )
     years_back = pl.int_ranges(
         pl.when(year_from == "mtime").then(_YEARS_TO_A_LEAP_YEAR).otherwise(1)
     )
     return (
-        runs.join(outside, "log")
+        runs.with_columns(path_date=pl.Series(map(date_in, runs["path"]), dtype=TIME))
         .select("copy", **years)
         .unpivot(index="copy", variable_name="year_from", value_name="base_year")
         .drop_nulls()

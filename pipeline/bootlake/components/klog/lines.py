@@ -41,10 +41,11 @@ def lines(excerpts: Sequence[Excerpt]) -> pl.DataFrame:
     Columns: `excerpt`; `line`, counted through all excerpts; `text`; and, where a header starts the
     text, `letter` (the severity's code), `month` and `clock`.
     """
-    texts = [e.text if e.text.endswith(b"\n") else e.text + b"\n" for e in excerpts]
-    excerpt_ends = np.cumsum(list(map(len, texts)), dtype=np.int64)
+    texts: list[bytes] = []
+    for excerpt in excerpts:
+        texts += excerpt.text, b"" if excerpt.text.endswith(b"\n") else b"\n"
+    excerpt_ends = np.cumsum(list(map(len, texts)), dtype=np.int64)[1::2]
     data = b"".join([*texts, b" " * HEADER_WIDTH])
-    del texts
     buffer = np.frombuffer(data, np.uint8)
     line_ends, colons, braces = _scan(buffer)
     line_starts = np.append(0, line_ends + 1)
@@ -72,13 +73,11 @@ def lines(excerpts: Sequence[Excerpt]) -> pl.DataFrame:
     header_of_row = pl.Series(np.insert(headers, places, -1)[:-1]).replace(-1, None)
     text = pa.LargeStringArray.from_buffers(len(starts) - 1, *map(pa.py_buffer, (starts, data)))
     fields = pl.DataFrame({"letter": letter, "month": month, "clock": clock})
-    return pl.DataFrame(
-        {
-            "excerpt": _counts_below(excerpt_ends - 1, starts[:-1]),
-            "line": _counts_below(line_ends, starts[:-1]),
-            "text": text,
-        }
-    ).hstack(fields.select(pl.all().gather(header_of_row)))
+    return pl.DataFrame(pa.table({"text": text})).with_columns(
+        *fields.select(pl.all().gather(header_of_row)),
+        excerpt=_counts_below(excerpt_ends - 1, starts[:-1]),
+        line=_counts_below(line_ends, starts[:-1]),
+    )
 
 
 def _scan(buffer: Bytes) -> tuple[Positions, Positions, Positions]:

@@ -1,6 +1,6 @@
 """What is known of logs from outside their text, as frames."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -15,15 +15,14 @@ _COLUMNS = {
     "flattened": FLAG,
     "family": TEXT,
     "named": FLAG,
-    "trusted": FLAG,  # the user has named it, or its path is the component's
+    "path": TEXT,
     "bundle_date": TIME,
-    "path_date": TIME,
     "sidecar_date": TIME,
     "modified_at": TIME,
 }
 
 
-def log_facts(families: Sequence[Family], owns_path: Callable[[str], bool | None]) -> pl.DataFrame:
+def log_facts(families: Sequence[Family]) -> pl.DataFrame:
     """One row for each log."""
     rows = []
     for family in families:
@@ -37,9 +36,8 @@ def log_facts(families: Sequence[Family], owns_path: Callable[[str], bool | None
                 "flattened": log.flattened,
                 "family": family.newest.source_id,
                 "named": file.named,
-                "trusted": file.named or bool(owns_path(file.path)),
+                "path": file.path,
                 "bundle_date": log.bundle_date,
-                "path_date": file.date_in_path,
                 "sidecar_date": family.build.date,
                 "modified_at": file.modified_at,
             }

@@ -48,6 +48,12 @@ def changes(value: pl.Expr) -> pl.Expr:
     return value.ne_missing(value.shift())
 
 
+def last_before(column: str, within: str) -> pl.Expr:
+    """The last value that is not NULL in the earlier rows of a group. Its rows are adjacent."""
+    so_far = pl.col(column).forward_fill().over(within)
+    return pl.when(~changes(pl.col(within))).then(so_far.shift())
+
+
 def numbered(records: pl.DataFrame, first_number: int, also_at: pl.Expr) -> pl.DataFrame:
     """Add `segment`, and each record's `place_in_segment`, from 0."""
     opens = (
