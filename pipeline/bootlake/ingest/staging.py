@@ -1,14 +1,15 @@
 """One component's share of a task: excerpts in, staged parts out."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
+from threading import Event
 
 import polars as pl
 
 from bootlake.components.component import Component, Found
 from bootlake.ingest.spool import Spool
 from bootlake.ingest.tables import TableWriter
-from bootlake.ingest.tasks import StagedRuns, Task
+from bootlake.ingest.tasks import StagedRuns, Task, cancel_if
 from bootlake.wrappers.families import Family
 from bootlake.wrappers.logs import Excerpt
 
@@ -16,9 +17,9 @@ from bootlake.wrappers.logs import Excerpt
 class Staging:
     """Parses a batch of families at once, so that no polars call is made file by file."""
 
-    def __init__(self, component: Component, task: Task, check_stop: Callable[[], None]) -> None:
+    def __init__(self, component: Component, task: Task, stop: Event) -> None:
         self.text_bytes = 0  # of the batch so far
-        self._limit, self._check_stop = task.options.batch_bytes, check_stop
+        self._limit, self._stop = task.options.batch_bytes, stop
         self._parser = component.parser(task.options.year, task.options.zone)
         self._tables = TableWriter(component, task.stage)
         self._excerpts: list[Excerpt] = []
@@ -30,7 +31,7 @@ class Staging:
     def read(self, family: Family, excerpts: Iterator[Excerpt]) -> None:
         """Add a family to the batch. What is too much for memory is parsed, and waits on disk."""
         for excerpt in excerpts:
-            self._check_stop()
+            cancel_if(self._stop)
             if self._excerpt_bytes >= self._limit:
                 self._waiting.add(self._records({log.number for log in family.logs}))
             self._excerpts.append(excerpt)
@@ -61,7 +62,7 @@ class Staging:
 
     def _events(self, others: pl.Series, records: pl.DataFrame) -> pl.DataFrame:
         """The events that go into parts. Those of the `others` are set aside."""
-        self._check_stop()
+        cancel_if(self._stop)
         events = self._parser.events(records)
         is_other = events["copy"].is_in(others.implode())
         if is_other.any():

@@ -1,6 +1,8 @@
 """What goes to a worker, and what comes back. Both are pickled when the worker is a process."""
 
+from concurrent.futures import CancelledError
 from pathlib import Path
+from threading import Event
 from typing import NamedTuple
 
 import polars as pl
@@ -52,3 +54,9 @@ class Staged(NamedTuple):
     files: pl.DataFrame
     labels: pl.DataFrame
     inputs: pl.DataFrame
+
+
+def cancel_if(stop: Event) -> None:
+    """A task in this process cannot be killed, so it looks now and then whether to stop."""
+    if stop.is_set():
+        raise CancelledError

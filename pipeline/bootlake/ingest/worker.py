@@ -1,7 +1,6 @@
 """The one function that workers run: files in, staged parts out."""
 
 from collections.abc import Iterable
-from concurrent.futures import CancelledError
 from contextlib import closing
 from itertools import count
 from threading import Event
@@ -16,7 +15,7 @@ from bootlake.ingest import known_files, opening
 from bootlake.ingest.ledger import Ledger, input_rows
 from bootlake.ingest.opening import Opened
 from bootlake.ingest.staging import Staging
-from bootlake.ingest.tasks import Input, Staged, Task
+from bootlake.ingest.tasks import Input, Staged, Task, cancel_if
 from bootlake.read import remote
 from bootlake.read.files import InputFile, is_url
 from bootlake.wrappers.families import Family, Source
@@ -75,7 +74,7 @@ class _Worker:
         return Staged(runs, rows, self._ledger.labels(), input_rows(inputs, rows, self._options))
 
     def _take(self, holder: Input, opened: Opened) -> None:
-        self._check_stop()
+        cancel_if(self._stop)
         family = opened.family
         if opened.refusal:
             self._ledger.add_refused(holder, family, opened.refusal)
@@ -95,7 +94,7 @@ class _Worker:
 
     def _read(self, family: Family, component: Component) -> None:
         if component not in self._stagings:
-            self._stagings[component] = Staging(component, self._task, self._check_stop)
+            self._stagings[component] = Staging(component, self._task, self._stop)
         size, wanted = self._options.batch_bytes, component.owns_program
         self._stagings[component].read(family, family.excerpts(size, self._log_numbers, wanted))
 
@@ -122,7 +121,3 @@ class _Worker:
         if key not in self._builds:
             self._builds[key] = sidecars.read(beside)
         return self._builds[key]
-
-    def _check_stop(self) -> None:
-        if self._stop.is_set():
-            raise CancelledError

@@ -46,6 +46,7 @@ def records(excerpts: Sequence[Excerpt], meanings: Meanings) -> pl.DataFrame:
     # Every format becomes `pid caller] message`, so that one stage serves them all.
     other_body = pl.coalesce("json_body", "] " + pl.when(~from_klog).then(text))
     bodies = frame.select(pl.coalesce(other_body, text.str.slice(HEADER_WIDTH))).to_series()
+    frame = frame.drop("row", "excerpt", "line", "text", "json_body")
     frame = frame.hstack(per_distinct(bodies, lambda distinct: _described(distinct, meanings)))
     letters = {ord(letter): severity for letter, severity in _SEVERITY_OF_LETTER.items()}
     return frame.with_columns(
@@ -59,9 +60,7 @@ def records(excerpts: Sequence[Excerpt], meanings: Meanings) -> pl.DataFrame:
             pl.col("json_severity").cast(_SEVERITY),
             "bare_severity",
         ),
-    ).drop(
-        "row", "excerpt", "line", "text", "letter", "json_body", "json_severity", "bare_severity"
-    )
+    ).drop("letter", "json_severity", "bare_severity")
 
 
 def _described(bodies: pl.Series, meanings: Meanings) -> pl.DataFrame:
