@@ -9,7 +9,7 @@ from typing import Any
 import typer.main
 
 from bootlake.cli.app import app
-from bootlake.components.apiserver.rules import RULES
+from bootlake.components.apiserver.rules import MILESTONE_OF_KIND, RULES
 from bootlake.query import catalogue
 from bootlake.query.columns import columns, public_views
 from bootlake.query.sql_files import Query
@@ -54,9 +54,29 @@ def tables() -> Iterator[str]:
         yield f"## {name} (view)"
         yield from described(views[name])
     yield "## Further views"
-    yield "The queries share these. `bootlake schema` lists their columns."
+    yield (
+        "The queries share these. `bootlake schema` lists their columns. A view or macro whose "
+        "name starts with `_` is private, and can change."
+    )
     others = ((f"`{v.name}`", v.row) for v in views.values() if v.name not in MAIN_VIEWS)
     yield table(("View", "One row is"), others)
+    yield "## Milestones"
+    yield (
+        "A run reaches a milestone with its first event of that kind and subject. Only a landmark "
+        "can end a phase, or be named as missed by `show` and `attention`."
+    )
+    yield table(
+        ("Milestone", "Kind of event", "Logged since", "Landmark"),
+        (
+            (
+                f"`{each.prefix}<subject>`" if each.per_subject else f"`{each.family}`",
+                f"`{kind}`, if it first appears after `serving`" if each.after_serving else f"`{kind}`",
+                f"1.{each.since_minor}" if each.since_minor else "always",
+                "yes" if each.is_landmark else "no",
+            )
+            for kind, each in MILESTONE_OF_KIND.items()
+        ),
+    )
     yield "## Kinds of event"
     yield "The values of `events.kind`. A message that no rule fits is `other`."
     yield table(("Kind", "Meaning"), ((f"`{rule.kind}`", rule.meaning) for rule in RULES))

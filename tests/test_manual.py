@@ -91,3 +91,14 @@ def test_links_lead_somewhere():
             if anchor:
                 headings = re.findall(r"(?m)^#+ (.*)", linked.read_text().lower())
                 assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_architecture_names_each_module_once():
+    text = (ROOT / "docs" / "architecture.md").read_text().partition("## Extending")[0]
+    package = ROOT / "pipeline" / "bootlake"
+    modules = [
+        str(path.relative_to(package))
+        for path in package.rglob("*.py")
+        if not path.name.startswith("__") and path.parent.name != "known"
+    ]
+    assert sorted(re.findall(r"`([\w/]+\.py)`", text)) == sorted(modules)

@@ -1,4 +1,4 @@
--- row: a milestone other than `resource:`, which are many and come with the others
+-- row: a milestone that is a landmark: not `resource:`, which are many and come with the others
 -- column run_id: the run
 -- column milestone: its name
 -- column seq: the event that shows it
