@@ -70,7 +70,7 @@ def tables() -> Iterator[str]:
         (
             (
                 f"`{each.prefix}<subject>`" if each.per_subject else f"`{each.family}`",
-                f"`{kind}`, if it first appears after `serving`" if each.after_serving else f"`{kind}`",
+                f"`{kind}`, if first seen after `serving`" if each.after_serving else f"`{kind}`",
                 f"1.{each.since_minor}" if each.since_minor else "always",
                 "yes" if each.is_landmark else "no",
             )

@@ -187,7 +187,7 @@ def test_ctrl_c_ends_cleanly(lake):
     for number in range(150):
         write(f"logs/{number:03}.log", text.replace("      1 ", f"{number:7} "))
     main = "from bootlake.cli import main; main()"
-    process = after_first_commit(main, lake, "ingest", "logs", "--store", "store", "--jobs", "1")
+    process = after_first_commit(main, lake, "ingest", "logs", "--store", "store", "--jobs", "2")
     process.send_signal(signal.SIGINT)
     assert (process.communicate(timeout=60)[1], process.returncode) == (b"", 130)
     assert not any((lake.path / ".work").iterdir())

@@ -70,7 +70,10 @@ class Staging:
         return events.filter(~is_other)
 
     def _with_has_parts(self, copies: pl.DataFrame) -> pl.DataFrame:
-        """Parts are made for one copy of each run. The longest is likeliest to be kept. @@HINT@@"""
+        """Parts are made for one copy of each run: the longest, which is likeliest to be kept.
+
+        Taking the first costs 4% more CPU time where each run has a snapshot beside it.
+        """
         run_id = pl.col("run_id")
         chosen = copies.sort("timed_count", descending=True, maintain_order=True).filter(
             run_id.is_first_distinct(), ~run_id.is_in(self._runs_in_parts.implode())

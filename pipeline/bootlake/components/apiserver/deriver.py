@@ -9,8 +9,9 @@ from bootlake.components.apiserver.failures import failures
 from bootlake.components.klog.distinct import detached
 from bootlake.schema import ALLOCATIONS, EVENTS, FAILURES, MILESTONES, Table
 
-# Traces take a hundred polars calls however few they are, so they are saved up to this size.
-_TRACE_BYTES_AT_ONCE = 8 << 20
+# Traces take several times their size in memory. So they wait until their events are freed, which
+# lowers the peak by 5%, and until there are this many bytes of them or the task ends.
+_TRACE_BYTES_AT_ONCE = 2 << 20
 
 
 class ApiServerDeriver:

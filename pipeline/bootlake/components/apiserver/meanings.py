@@ -60,15 +60,15 @@ def _with_subjects(frame: pl.DataFrame) -> pl.DataFrame:
     subject = pl.col("subject")
     groups = frame["index", "text", "kind"].partition_by("kind", as_dict=True)
     found = [
-        group.lazy()
-        .with_columns(subject=text.str.extract(pattern))
-        .select("index", subject, fits=pl.when(subject.is_null()).then(text).str.contains(pattern))
+        group.with_columns(subject=text.str.extract(pattern)).select(
+            "index", subject, fits=pl.when(subject.is_null()).then(text).str.contains(pattern)
+        )
         for (name,), group in groups.items()
         if (pattern := _PATTERN_OF_KIND[name])
     ]
     if not found:
         return frame.with_columns(subject=pl.lit(None, pl.String))
-    tried = pl.concat(found).collect(engine="in-memory")
+    tried = pl.concat(found)
     return frame.with_columns(
         kind=frame["kind"].scatter(tried["index"].filter(~tried["fits"]), "other"),
         subject=spread(tried["subject"], tried["index"], frame.height),

@@ -81,9 +81,7 @@ def _heads(found: pl.DataFrame) -> pl.DataFrame:
         old=old.fill_null(False),
         local_start=pl.coalesce(
             old_start.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False),
-            start.str.to_datetime(
-                "%d-%b-%Y %H:%M:%S%.3f", time_unit="us", strict=False, cache=False
-            ),
+            start.str.to_datetime("%d-%b-%Y %H:%M:%S%.3f", time_unit="us", strict=False),
         ),
     ).drop("head", "body", "suffix", "times")
 
@@ -142,11 +140,7 @@ def _items(lines: pl.DataFrame) -> pl.DataFrame:
             timing=suffix.str.slice(1).str.splitn("ms (", 2),
         )
     )
-    clock = (
-        timing.struct[1]
-        .str.head(_CLOCK_WIDTH)
-        .str.to_time("%H:%M:%S%.3f", strict=False, cache=False)
-    )
+    clock = timing.struct[1].str.head(_CLOCK_WIDTH).str.to_time("%H:%M:%S%.3f", strict=False)
     return frame.select(
         "trace",
         name=pl.col("parts").struct[1],

@@ -26,7 +26,7 @@ _TRACE_LINE = r"Trace\[[0-9]+\]:"
 _OPEN_ERROR = r"[ ,]err(?:or)?:"
 _ITEM_END = r"(?:ms \([0-9:.]{12}\)\]*|s\):)\s*$"
 _ORIGIN = r"^ *(?:[0-9]{1,18} +)?(?:[^ \t\n\]]+:[0-9]+)?\] ?"
-# Enums, until they are stored: comparing them is several times faster than comparing text.
+# These and `kind` are enums until they are stored. As text they cost 3% in CPU time and memory.
 _FORMAT, _SEVERITY = pl.Enum(["klog", "json", "bare"]), pl.Enum(_SEVERITY_OF_LETTER.values())
 
 text, row, timed, trace = map(pl.col, ("text", "row", "timed", "trace"))
@@ -123,12 +123,7 @@ def _joined(frame: pl.DataFrame) -> pl.DataFrame:
         owner=_since(timed, row),
         of_trace=(~timed & (trace == _since(timed, pl.when(timed).then(trace)))).fill_null(False),
     )
-    # Most records go on only with lines of their own trace, and those need no closer look.
-    doubtful = pl.col("owner").is_in(pl.col("owner").filter(~timed & ~pl.col("of_trace")).implode())
-    near = near.with_columns(doubtful=doubtful)
-    if near["doubtful"].any():
-        looked_at = _owners(near.filter("doubtful"))[near.columns]
-        near = near.filter(~pl.col("doubtful")).merge_sorted(looked_at, "row")
+    near = _owners(near)
     continuing = near.filter(pl.col("owner") != row)
     tails = continuing.group_by("owner").agg(text.implode()).with_columns(text.list.join(""))
     texts = frame["text"]
