@@ -2,6 +2,6 @@
 CREATE OR REPLACE MACRO _label(run, name) AS CASE name
     WHEN 'version' THEN run.version
     WHEN 'host' THEN run.host
-    WHEN 'minor_version' THEN run.minor_version::VARCHAR
+    WHEN 'minor_version' THEN run.minor_version::varchar
     ELSE map_extract_value(run.labels, name)
 END

@@ -134,7 +134,8 @@ class Session:
     def _joins_as_written(self) -> Iterator[None]:
         """Our SQL has the small side of each join on the right, where DuckDB builds its table.
 
-        Left to guess how few events a filter leaves, it builds on millions. @@JOINS@@
+        Left to guess how few events a filter leaves, it builds on millions, and the queries on
+        webhooks take 30% to 45% longer on 60,000 runs.
         """
         self.connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
         try:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from polars.exceptions import PolarsError
 
 from bootlake.errors import StoreError, cause
 from bootlake.schema import Table
@@ -130,7 +131,7 @@ def batches(path: Path, table: Table) -> Iterator[pl.DataFrame]:
 
 @contextmanager
 def reading(path: Path, *more_errors: type[Exception]) -> Iterator[None]:
-    errors = (OSError, ValueError, pl.exceptions.PolarsError, *more_errors)
+    errors: tuple[type[Exception], ...] = (OSError, ValueError, PolarsError, *more_errors)
     try:
         yield
     except errors as error:
