@@ -26,7 +26,7 @@ class Release:
     def run(self, *arguments):
         done = bootlake(*arguments, env=os.environ | {"PYTHONPATH": str(self._package.parent)})
         assert done.returncode == 0, done.stderr
-        return done.stdout
+        return done
 
     def rows(self, *arguments):
-        return json.loads(self.run(*arguments, "--format", "json"))
+        return json.loads(self.run(*arguments, "--format", "json").stdout)

@@ -239,13 +239,9 @@ class Lake:
 
     def info(self) -> pl.DataFrame:
         """Rows, files and bytes by table, and the oldest parser version in each."""
-        frame = consistently(self._layout, lambda _, manifest: inspection.info(manifest))
-        newest = {t.name: each.parser_version for each in COMPONENTS for t in each.event_tables}
-        if (frame["parser_version"] < frame["table"].replace_strict(newest, default=None)).any():
-            self._notify(
-                "some runs were parsed with older rules; `bootlake store reparse` updates them"
-            )
-        return frame
+        manifest = consistently(self._layout, lambda _, manifest: manifest)
+        self._warn_of_older_rules(manifest)
+        return inspection.info(manifest)
 
     def verify(self) -> None:
         """Check the manifest, checksums, keys and references; raise `StoreError` on damage."""
@@ -310,6 +306,18 @@ class Lake:
                 f"--where and --by take '{key}' from the log, and not from a label of that name"
             )
 
+    def _warn_of_older_rules(self, manifest: Manifest) -> None:
+        """Such runs lack the milestones that later rules give, and would seem to miss them."""
+        if any(
+            part.parser_version is not None and part.parser_version < component.parser_version
+            for component in COMPONENTS
+            for table in component.event_tables
+            for part in manifest.of(table)
+        ):
+            self._notify(
+                "some runs were parsed with older rules; `bootlake store reparse` updates them"
+            )
+
     def _writing(self) -> AbstractContextManager[Transaction]:
         return writing(self._layout, self._lock_timeout, self._notify)
 
@@ -321,6 +329,7 @@ class Lake:
         selection = select(**filters)
 
         def in_session(tree: Path, manifest: Manifest) -> T:
+            self._warn_of_older_rules(manifest)
             session = Session(tree, manifest, selection, self._config.chain)
             try:
                 return work(session)

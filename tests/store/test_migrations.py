@@ -14,6 +14,8 @@ from logs import DATA, SAMPLES, SERVING, allocated, group, log, sample, webhook,
 from stores import INDEXES, TABLES, bootlake, files, rows, table
 
 each_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+# All the stores hold the same runs. This one has the indexes that a release made of them.
+INDEXED = Lake(DATA / "store-format-2")
 
 
 def old_store(version, **options):
@@ -23,6 +25,10 @@ def old_store(version, **options):
 
 def format_version(lake):
     return json.loads((lake.path / "current" / "manifest.json").read_text())["format_version"]
+
+
+def serving_count(lake):
+    return lake.query("milestone_times").filter(milestone="serving")["reached"].item()
 
 
 @each_format
@@ -43,7 +49,7 @@ def test_store_opens_whole(version):
         {"job": "e2e", "result": "SUCCESS"},
         {"job": "e2e"},
     ]
-    assert lake.query("milestone_times").row(0)[:2] == ("serving", 2)
+    assert serving_count(lake) == 2
     assert len(lake.export("csv")) >= 21
     summary = lake.ingest(SAMPLES)
     assert (summary.added, summary.pruned) == (2, 1)
@@ -53,19 +59,16 @@ def test_store_opens_whole(version):
 
 @each_format
 @pytest.mark.parametrize("change", [Lake.compact, lambda lake: lake.label("002", {"job": "e2e"})])
-def test_first_change_upgrades_and_keeps_every_row(samples, change, version):
+def test_first_change_upgrades_and_keeps_every_row(change, version):
     remarks = []
     lake = old_store(version, notify=remarks.append)
     before = rows(lake, tables=TABLES)
     change(lake)
     remark = f"upgrading the store from format {version} to {FORMAT_VERSION}"
-    assert remarks == ([remark] if version < FORMAT_VERSION else [])
+    assert remarks.count(remark) == (1 if version < FORMAT_VERSION else 0)
     assert format_version(lake) == FORMAT_VERSION
     assert rows(lake, tables=TABLES) == before
-    own = [run["run_id"] for run in before["runs"]]
-    for name in INDEXES:
-        fresh = table(samples, name)
-        assert table(lake, name).equals(fresh.filter(fresh["run_id"].is_in(own)))
+    assert rows(lake, tables=INDEXES) == rows(INDEXED, tables=INDEXES)
     lake.verify()
 
 
@@ -73,19 +76,17 @@ def test_ingest_into_format_1_keeps_the_milestones_of_its_runs():
     lake = old_store(1)
     assert bootlake("ingest", SAMPLES, "--store", "old").returncode == 0
     assert format_version(lake) == FORMAT_VERSION
-    assert lake.query("milestone_times").row(0)[:2] == ("serving", 4)
+    assert serving_count(lake) == 4
 
 
 @each_format
-def test_read_only_store_answers_and_stays_as_it_is(version, samples):
+def test_read_only_store_answers_and_stays_as_it_is(version):
     lake = old_store(version)
     before, paths = files(lake), sorted(lake.path.rglob("*"))
     for path in (*paths, lake.path):
         path.chmod(0o555)
-    reached = (
-        "FROM milestones WHERE run_id IN (SELECT run_id FROM runs WHERE run_name LIKE '%002_%')"
-    )
-    assert sorted(lake.sql(reached).rows()) == sorted(samples.sql(reached).rows()) != []
+    reached = lake.sql("SELECT run_id, milestone, seq, ts FROM milestones ORDER BY run_id, seq")
+    assert reached.rows() == table(INDEXED, "_milestones")[reached.columns].rows() != []
     assert set(lake.info()["format_version"]) == {version}
     assert lake.ingest(SAMPLES, dry_run=True).added == 2
     assert lake.prune(runs="002", dry_run=True).height == 1

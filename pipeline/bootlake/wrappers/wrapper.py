@@ -12,7 +12,10 @@ Time = bytes | str | float | None  # RFC 3339, or a Unix time in any unit
 
 
 class Owner(NamedTuple):
-    """Who wrote a line. Lines of different owners are different logs."""
+    """Who wrote a line. Lines of different owners are different logs.
+
+    Components go by `program` to know their logs: the kubelet's, for one, is left out.
+    """
 
     key: bytes = b""  # whatever tells owners apart, such as the pod's name
     program: str = ""  # the name of the container or program, if the wrapper gives it

@@ -7,7 +7,7 @@ import pytest
 
 from bootlake.components.apiserver.meanings import meanings
 from bootlake.components.apiserver.recognition import MARKERS
-from bootlake.components.apiserver.rules import KINDS, MILESTONE_FAMILIES, RULES
+from bootlake.components.apiserver.rules import KINDS, MILESTONE_FAMILIES, PARSER_VERSION, RULES
 from logs import CREATED, SERVING, START, log, write
 from stores import ingested, table
 
@@ -75,6 +75,19 @@ def test_new_family_of_milestones_is_one_rule(release, lake):
     ]
     assert rows("phase_times", "to_milestone", "p50_s") == [("serving", 2), ("serving_lamp:red", 7)]
     assert rows("addons", "addon") == []
+
+
+def test_readers_say_that_stored_runs_lack_newer_rules_until_a_reparse(release, copy):
+    release.replace(
+        "components/apiserver/rules.py",
+        f"PARSER_VERSION = {PARSER_VERSION}",
+        f"PARSER_VERSION = {PARSER_VERSION + 1}",
+    )
+    store, remark = ("--store", copy.path), "older rules; `bootlake store reparse`"
+    assert release.run("query", "milestone_times", *store).stderr.count(remark) == 1
+    assert release.run("store", "info", *store).stderr.count(remark) == 1
+    release.run("store", "reparse", *store)
+    assert remark not in release.run("query", "milestone_times", *store).stderr
 
 
 def test_kinds_and_families_are_declared_once():

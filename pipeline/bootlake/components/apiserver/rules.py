@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 # Raise this when the same events would give other kinds, templates, milestones, traces or facts of
-# runs. `store info` then tells users to run `store reparse`.
+# runs. Commands that read an older store then tell users to run `store reparse`.
 PARSER_VERSION = 1
 
 
@@ -15,7 +15,7 @@ class Milestone:
     family: str  # with no colon
     since_minor: int = 0  # the first minor version whose log can show it
     per_subject: bool = True  # each is named `<family>:<subject>`; else there is one, `<family>`
-    after_serving: bool = False  # a subject that appears before the server listens is none
+    after_serving: bool = False  # a subject first seen before the server listens is no milestone
     is_landmark: bool = True  # else it ends no phase, and `show` and `attention` do not miss it
 
     @property
