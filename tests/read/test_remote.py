@@ -1,7 +1,6 @@
 """S3, with a real server on 127.0.0.1."""
 
 import gzip
-from concurrent.futures import ThreadPoolExecutor
 
 import botocore.session
 import pytest
@@ -36,30 +35,26 @@ def s3(monkeypatch):
     server.stop()
 
 
-def test_bucket_with_more_objects_than_one_listing_holds(s3):
+def test_bucket_with_more_objects_than_one_listing_holds(s3, monkeypatch):
+    monkeypatch.setenv("MOTO_S3_DEFAULT_MAX_KEYS", "20")
     client, requests = s3
     client.create_bucket(Bucket="logs")
     objects = {
-        f"2026-05-28/{pid:04}/kube-apiserver.log": log(pid=pid).encode() for pid in range(1, 1011)
+        f"2026-05-28/{pid:04}/kube-apiserver.log": log(pid=pid).encode() for pid in range(1, 51)
     }
     objects |= {
         "z/a.log.gz": gzip.compress(sample(2).encode()),
         "z/b.zip": zipped({"b.log": sample(3)}),
     }
-    with ThreadPoolExecutor(4) as pool:
-        list(
-            pool.map(
-                lambda key: client.put_object(Bucket="logs", Key=f"ci/{key}", Body=objects[key]),
-                objects,
-            )
-        )
     for key, data in objects.items():
+        client.put_object(Bucket="logs", Key=f"ci/{key}", Body=data)
         write(f"ci/{key}", data)
+    assert client.list_objects_v2(Bucket="logs")["IsTruncated"]
     local = Lake("local")
     local.ingest("ci")
 
     assert bootlake("ingest", "s3://logs/ci", "--store", "remote").stdout.startswith(
-        "runs: 1012 added"
+        "runs: 52 added"
     )
     assert content(Lake("remote")) == content(local)
 
@@ -67,7 +62,7 @@ def test_bucket_with_more_objects_than_one_listing_holds(s3):
     client.put_object(Bucket="logs", Key=key, Body=log((1, "grown"), pid=7).encode())
     requests.clear()
     assert (
-        "1 replaced, 1011 unchanged"
+        "1 replaced, 51 unchanged"
         in bootlake("ingest", "s3://logs/ci/", "--store", "remote").stdout
     )
     assert [path for _, path in requests if path.startswith("/logs/ci/")] == [f"/logs/{key}"]

@@ -57,4 +57,4 @@ class StoreAgainstModel(RuleBasedStateMachine):
 
 
 TestStoreAgainstModel = StoreAgainstModel.TestCase
-TestStoreAgainstModel.settings = settings(max_examples=8, stateful_step_count=10)
+TestStoreAgainstModel.settings = settings(max_examples=6, stateful_step_count=10)

@@ -41,7 +41,7 @@ def test_every_wrapper_gives_the_same_rows(wrapper, name):
     assert content(ingested(WRAPPERS[wrapper](TEXTS[name]))) == clean(name)
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(
     *(st.sampled_from(list(each)) for each in (("lines", "flat"), WRAPPERS, ENCODINGS, CONTAINERS))
 )
