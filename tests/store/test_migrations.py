@@ -15,7 +15,7 @@ from stores import INDEXES, TABLES, bootlake, files, rows, table
 
 each_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 # All the stores hold the same runs. This one has the indexes that a release made of them.
-INDEXED = Lake(DATA / "store-format-2")
+INDEXED = DATA / "store-format-2"
 
 
 def old_store(version, **options):
@@ -65,10 +65,11 @@ def test_first_change_upgrades_and_keeps_every_row(change, version):
     before = rows(lake, tables=TABLES)
     change(lake)
     remark = f"upgrading the store from format {version} to {FORMAT_VERSION}"
-    assert remarks.count(remark) == (1 if version < FORMAT_VERSION else 0)
+    remarks = [each for each in remarks if "older rules" not in each]  # comes with any new rule
+    assert remarks == ([remark] if version < FORMAT_VERSION else [])
     assert format_version(lake) == FORMAT_VERSION
     assert rows(lake, tables=TABLES) == before
-    assert rows(lake, tables=INDEXES) == rows(INDEXED, tables=INDEXES)
+    assert rows(lake, tables=INDEXES) == rows(Lake(INDEXED), tables=INDEXES)
     lake.verify()
 
 
@@ -86,7 +87,7 @@ def test_read_only_store_answers_and_stays_as_it_is(version):
     for path in (*paths, lake.path):
         path.chmod(0o555)
     reached = lake.sql("SELECT run_id, milestone, seq, ts FROM milestones ORDER BY run_id, seq")
-    assert reached.rows() == table(INDEXED, "_milestones")[reached.columns].rows() != []
+    assert reached.rows() == table(Lake(INDEXED), "_milestones")[reached.columns].rows() != []
     assert set(lake.info()["format_version"]) == {version}
     assert lake.ingest(SAMPLES, dry_run=True).added == 2
     assert lake.prune(runs="002", dry_run=True).height == 1
