@@ -39,6 +39,7 @@ bench-all: bench ## Measure scaling, the store, queries and the error rates of c
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.store
 	$(BIN)/python -m benchmarks.queries
+	$(BIN)/python -m benchmarks.cohorts
 	$(BIN)/python -m benchmarks.check_rates
 
 test-lowest: $(VENV)/.run ## Run the tests with each dependency at its lower bound

@@ -1,141 +1,108 @@
 -- question: Which runs should be opened first, and why?
--- row: one reason to open one run; recent runs first, then the gravest reason
+-- row: one run. Recent runs come first; among them those of failed builds, then those with a reason
+--   that few in their cohort have, then the gravest reason
 -- param top INTEGER = 100: how many rows to list
 -- limit: top
 -- column run_id: the run
 -- column run_name: its name
--- column period: `recent`, `baseline` or NULL
--- column reason: `fatal`, `missed`, `failed_closed`, `slow_phase`, `long_request` or `silent`
+-- column period: `recent`, `baseline` or NULL, in its cohort
+-- column reason: what sets it apart: `fatal`, `missed`, `failed_closed`, `slow_phase`,
+--   `long_request`, `silent` or `failed_build`
 -- column detail: what happened, in words
 -- column ts: the time of the evidence
 -- column path: its file
 -- column line_number: its line
+-- column other_details: its further reasons, in words
+-- column title: its job, build and node
+-- column result: its build's result
+-- column url: where that build is in the CI
+-- column cohort: the runs that it was compared with
 -- caveat: A `silent` run's log stops before a usual milestone: it hung, or was collected early.
--- uses: chain, gaps, located, phases, runs, stored_failures, traces, webhook_failures, _shortened
-WITH fatal AS (
+-- uses: _clusters, _memberships, _reasons, _runs, located, stored_builds, _is_failure, _label,
+--   _run_title
+WITH placed AS MATERIALIZED (
     SELECT
-        run_id,
-        coalesce(arg_min(template, seq), 'an empty fatal record') AS detail,
-        min(seq) AS seq
-    FROM stored_failures
-    WHERE severity = 'fatal' OR list_contains(getvariable('fatal_kinds'), kind)
-    GROUP BY run_id
+        _reasons.*,
+        _runs.cohort,
+        _memberships.cluster_id,
+        _memberships.started_at
+    FROM _reasons
+    INNER JOIN _runs ON _reasons.run_id = _runs.run_id
+    INNER JOIN _memberships ON _reasons.run_id = _memberships.run_id
 ),
 
-lacks AS (
+sizes AS (
     SELECT
-        run_id,
-        bool_or(is_missed) AS is_missed,
-        count(*) FILTER (is_missed) AS missed_count,
-        min({ 'is_unobserved': NOT is_missed, 'p50_s': p50_s, 'milestone': milestone }) AS earliest
-    FROM gaps
-    GROUP BY run_id
+        cohort,
+        count(*) AS cluster_count
+    FROM _clusters
+    GROUP BY cohort
 ),
 
-passages AS MATERIALIZED (
+marked AS (
     SELECT
-        run_id,
-        phase_number,
-        duration_s,
-        seq
-    FROM phases
+        placed.*,
+        placed.reason != 'fatal' AND count(DISTINCT placed.cluster_id) OVER (
+            PARTITION BY placed.cohort, placed.reason, placed.subject
+        ) >= greatest(3, sizes.cluster_count / 5) AS is_common,
+        -- One crash loop must not fill the list.
+        placed.reason = 'fatal' AND row_number() OVER (
+            PARTITION BY placed.cluster_id, placed.reason, placed.subject
+            ORDER BY placed.started_at, placed.run_id
+        ) > 1 AS is_repeat
+    FROM placed
+    LEFT JOIN sizes ON placed.cohort = sizes.cohort
 ),
 
-usual AS (
+leading_reasons AS (
     SELECT
-        phase_number,
-        median(duration_s) AS p50_s,
-        1.4826 * mad(duration_s) AS spread_s
-    FROM passages
-    GROUP BY phase_number
-    HAVING count(*) >= 4
-),
-
-reasons AS (
-    SELECT
-        run_id,
-        1 AS gravity,
-        'fatal' AS reason,
-        'ended with: ' || _shortened(detail) AS detail,
-        0 AS weight,
-        seq
-    FROM fatal
-    UNION ALL
-    SELECT
-        lacks.run_id,
-        if(lacks.is_missed, 2, 6) AS gravity,
-        if(lacks.is_missed, 'missed', 'silent') AS reason,
-        if(lacks.is_missed, 'never reached ', 'the log stops before ')
-        || lacks.earliest['milestone'] || format(' (usually at {:.1f} s)', lacks.earliest['p50_s'])
-        || if(lacks.missed_count > 1, format(', nor {} more', lacks.missed_count - 1), '')
-            AS detail,
-        -lacks.earliest['p50_s'] AS weight,
-        runs.event_count AS seq
-    FROM lacks
-    INNER JOIN runs ON lacks.run_id = runs.run_id
-    WHERE runs.end_kind != 'fatal'
-    UNION ALL
-    SELECT
-        run_id,
-        3 AS gravity,
-        'failed_closed' AS reason,
-        format(
-            'requests refused because a webhook failed: {}, first by {}',
-            count(*), arg_min(webhook, seq)
-        ) AS detail,
-        count(*) AS weight,
-        min(seq) AS seq
-    FROM webhook_failures
-    WHERE outcome = 'failed_closed'
-    GROUP BY run_id
-    UNION ALL
-    SELECT
-        passages.run_id,
-        4 AS gravity,
-        'slow_phase' AS reason,
-        format(
-            '{} -> {} took {:.1f} s; the median is {:.1f} s',
-            chain.from_milestone, chain.to_milestone, passages.duration_s, usual.p50_s
-        ) AS detail,
-        passages.duration_s / greatest(usual.p50_s, 0.001) AS weight,
-        passages.seq
-    FROM passages
-    INNER JOIN usual ON passages.phase_number = usual.phase_number
-    INNER JOIN chain ON passages.phase_number = chain.phase_number
-    WHERE passages.duration_s > usual.p50_s + greatest(0.5, 0.5 * usual.p50_s, 4 * usual.spread_s)
-    UNION ALL
-    SELECT
-        run_id,
-        5 AS gravity,
-        'long_request' AS reason,
-        format('a request took {:.1f} s', max(duration_ms) / 1000) AS detail,
-        max(duration_ms) AS weight,
-        arg_max(seq, (duration_ms, seq)) AS seq
-    FROM traces
-    WHERE is_request AND duration_ms >= 10000
-    GROUP BY run_id
+        *,
+        string_agg(if(reason = 'failed_build', NULL, detail), '; ')
+            OVER (by_rank ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING) AS other_details
+    FROM marked
+    WINDOW by_rank AS (PARTITION BY run_id ORDER BY is_common, gravity, -weight, seq)
+    QUALIFY row_number() OVER by_rank = 1
 ),
 
 listed AS MATERIALIZED ( -- noqa: ST03
     SELECT
-        reasons.*,
-        runs.run_name,
-        runs.period,
-        coalesce(runs.period != 'recent', TRUE) AS is_old
-    FROM reasons
-    INNER JOIN runs ON reasons.run_id = runs.run_id
-    ORDER BY is_old ASC, reasons.gravity ASC, reasons.weight DESC, runs.run_id ASC, reasons.seq ASC
+        own.* REPLACE (own.logged_by_run_id AS run_id),
+        own.run_id AS listed_run_id,
+        _runs.run_name,
+        _runs.cohort_period AS period,
+        _run_title(_runs) AS title, -- noqa: RF02
+        coalesce(builds.result, _label(_runs, 'result')) AS run_result, -- noqa: RF02
+        builds.url,
+        row_number() OVER (
+            ORDER BY
+                _runs.cohort_period IS DISTINCT FROM 'recent',
+                own.is_repeat,
+                NOT _is_failure(run_result),
+                own.is_common,
+                own.gravity,
+                -own.weight,
+                own.run_id
+        ) AS place
+    FROM leading_reasons AS own
+    INNER JOIN _runs ON own.run_id = _runs.run_id
+    LEFT JOIN stored_builds AS builds ON _runs.build_id = builds.build_id
+    ORDER BY place
     LIMIT $top
 )
 
 SELECT
-    run_id,
+    listed_run_id AS run_id,
     run_name,
     period,
     reason,
     detail,
     event_ts AS ts,
     path,
-    line_number
+    line_number,
+    other_details,
+    title,
+    run_result AS result,
+    url,
+    nullif(cohort, '') AS cohort
 FROM located('listed')
-ORDER BY is_old ASC, gravity ASC, weight DESC, run_id ASC, seq ASC
+ORDER BY place

@@ -1,5 +1,5 @@
 -- question: On which day did a phase change, and by how much?
--- row: one lasting step in a phase's daily median
+-- row: one lasting step in a phase's daily median, within one cohort
 -- param min_change DOUBLE = 0.25: the least step, as a share of the lower level
 -- param min_change_s DOUBLE = 0.5: the least step, in seconds
 -- column run_date: the first day at the new level
@@ -11,18 +11,20 @@
 -- column change_share: the difference as a share of `before_s`
 -- column before_run_count: runs in the days before
 -- column after_run_count: runs in the days after
+-- column cohort: the clusters that were compared; each cohort has its own phases
 -- caveat: A step needs 3 days before it and 2 after; `check` judges last night.
--- uses: phases
+-- uses: _cohort_phases
 WITH days AS (
     SELECT
+        cohort,
         phase_number,
         from_milestone,
         to_milestone,
         run_date,
         count(*) AS run_count,
         greatest(median(duration_s), 0.001) AS p50_s
-    FROM phases
-    GROUP BY phase_number, from_milestone, to_milestone, run_date
+    FROM _cohort_phases
+    GROUP BY cohort, phase_number, from_milestone, to_milestone, run_date
 ),
 
 sides AS (
@@ -40,7 +42,7 @@ sides AS (
         + var_pop(ln(p50_s)) OVER later * after_days AS scatter
     FROM days
     WINDOW
-        in_time AS (PARTITION BY phase_number ORDER BY run_date),
+        in_time AS (PARTITION BY cohort, phase_number ORDER BY run_date),
         earlier AS (in_time ROWS BETWEEN 7 PRECEDING AND 1 PRECEDING),
         later AS (in_time ROWS BETWEEN CURRENT ROW AND 6 FOLLOWING)
 ),
@@ -59,7 +61,7 @@ peaks AS (
     SELECT *
     FROM scored
     QUALIFY strength = max(strength) OVER (
-        PARTITION BY phase_number, step > 0
+        PARTITION BY cohort, phase_number, step > 0
         ORDER BY day_number RANGE BETWEEN 4 PRECEDING AND 4 FOLLOWING
     )
 )
@@ -73,11 +75,12 @@ SELECT
     after_s - before_s AS change_s,
     after_s / before_s - 1 AS change_share,
     before_run_count::BIGINT AS before_run_count,
-    after_run_count::BIGINT AS after_run_count
+    after_run_count::BIGINT AS after_run_count,
+    nullif(cohort, '') AS cohort
 FROM peaks
 WHERE
     before_days >= 3
     AND after_days >= 2
     AND strength >= 5 * noise
     AND abs(after_s - before_s) >= greatest($min_change_s, $min_change * least(before_s, after_s))
-ORDER BY run_date, phase_number
+ORDER BY run_date, cohort, phase_number

@@ -9,26 +9,31 @@
 -- column fleet_p50_s: the median of all bootstraps
 -- column difference_s: `p50_s` less `fleet_p50_s`
 -- caveat: Groups can differ in more than this label, and a small group's median is rough.
--- uses: bootstraps, milestones, runs, _label
-WITH cohorts AS (
+-- uses: _arrivals, _runs, _label, _split
+-- pools
+WITH labelled AS (
     SELECT
-        runs.run_id,
-        _label(runs, $by) AS label_value -- noqa: RF02
-    FROM runs
-    SEMI JOIN bootstraps ON runs.run_id = bootstraps.run_id
+        run_id,
+        _split(cohort) AS split,
+        _label(_runs, $by) AS label_value
+    FROM _runs
 ),
 
 times AS (
     SELECT
-        milestones.milestone,
-        cohorts.label_value,
-        grouping(cohorts.label_value) = 1 AS is_fleet,
+        labelled.split,
+        _arrivals.milestone,
+        labelled.label_value,
+        grouping(labelled.label_value) = 1 AS is_fleet,
         count(*) AS run_count,
-        quantile_cont(milestones.elapsed_s, 0.5) AS p50_s,
-        quantile_cont(milestones.elapsed_s, 0.95) AS p95_s
-    FROM milestones
-    INNER JOIN cohorts ON milestones.run_id = cohorts.run_id
-    GROUP BY GROUPING SETS ((milestones.milestone, cohorts.label_value), (milestones.milestone))
+        quantile_cont(_arrivals.elapsed_s, 0.5) AS p50_s,
+        quantile_cont(_arrivals.elapsed_s, 0.95) AS p95_s
+    FROM _arrivals
+    INNER JOIN labelled ON _arrivals.run_id = labelled.run_id
+    GROUP BY GROUPING SETS (
+        (labelled.split, _arrivals.milestone, labelled.label_value),
+        (labelled.split, _arrivals.milestone)
+    )
 )
 
 SELECT
@@ -37,8 +42,9 @@ SELECT
     run_count,
     p50_s,
     p95_s,
-    max(if(is_fleet, p50_s, NULL)) OVER (PARTITION BY milestone) AS fleet_p50_s,
-    p50_s - fleet_p50_s AS difference_s
+    max(if(is_fleet, p50_s, NULL)) OVER (PARTITION BY split, milestone) AS fleet_p50_s,
+    p50_s - fleet_p50_s AS difference_s,
+    split AS cohort
 FROM times
 QUALIFY NOT is_fleet
-ORDER BY fleet_p50_s, milestone, label_value
+ORDER BY cohort, fleet_p50_s, milestone, label_value

@@ -12,17 +12,21 @@
 -- column run_name: that run's name
 -- caveat: A renewal can take two requests, so real headroom is less. Node heartbeats are
 --   Leases too.
--- uses: runs, traces
+-- uses: _runs, traces, _split
+-- pools
 WITH clients AS (
     SELECT
-        client_name,
+        _split(_runs.cohort) AS split,
+        traces.client_name,
         count(*) AS slow_request_count,
-        count(DISTINCT run_id) AS run_count,
-        max({ 'duration_ms': duration_ms, 'run_id': run_id, 'url': url }) AS worst
+        count(DISTINCT traces.run_id) AS run_count,
+        max({ 'duration_ms': traces.duration_ms, 'run_id': traces.run_id, 'url': traces.url })
+            AS worst
     FROM traces
+    INNER JOIN _runs ON traces.run_id = _runs.run_id
     -- By resource, because not every elector's user agent says `leader-election`.
-    WHERE is_request AND resource = 'leases' AND duration_ms IS NOT NULL
-    GROUP BY client_name
+    WHERE traces.is_request AND traces.resource = 'leases' AND traces.duration_ms IS NOT NULL
+    GROUP BY split, traces.client_name
 )
 
 SELECT
@@ -33,8 +37,9 @@ SELECT
     $deadline_s AS deadline_s,
     $deadline_s - clients.worst['duration_ms'] / 1000 AS headroom_s,
     clients.worst['url'] AS url,
-    runs.run_id,
-    runs.run_name
+    _runs.run_id,
+    _runs.run_name,
+    clients.split AS cohort
 FROM clients
-INNER JOIN runs ON clients.worst['run_id'] = runs.run_id
-ORDER BY worst_ms DESC, clients.client_name ASC
+INNER JOIN _runs ON clients.worst['run_id'] = _runs.run_id
+ORDER BY clients.split ASC, worst_ms DESC, clients.client_name ASC

@@ -8,23 +8,35 @@
 -- column p50_s: the median
 -- column p75_s: the upper quartile
 -- column p95_s: the 95th percentile
--- caveat: Restarts and fragments are left out. Times are of the runs that got there.
--- uses: arrivals, _is_landmark
-WITH spread AS (
+-- caveat: A cluster counts once, whichever server logs it. Times are of those that got there.
+-- uses: _arrivals, _is_landmark, _split
+-- pools
+WITH landmark_times AS (
     SELECT
         milestone,
-        coalesce(period, 'other') AS period,
+        coalesce(if(getvariable('is_split'), cohort_period, period), 'other') AS period,
+        elapsed_s,
+        _split(cohort) AS cohort
+    FROM _arrivals
+    WHERE _is_landmark(milestone)
+),
+
+spread AS (
+    SELECT
+        milestone,
+        period,
         count(*) AS run_count,
         quantile_cont(elapsed_s, 0.05) AS p05_s,
         quantile_cont(elapsed_s, 0.25) AS p25_s,
         quantile_cont(elapsed_s, 0.5) AS p50_s,
         quantile_cont(elapsed_s, 0.75) AS p75_s,
-        quantile_cont(elapsed_s, 0.95) AS p95_s
-    FROM arrivals
-    WHERE _is_landmark(milestone)
-    GROUP BY milestone, period
+        quantile_cont(elapsed_s, 0.95) AS p95_s,
+        cohort
+    FROM landmark_times
+    GROUP BY cohort, milestone, period
 )
 
 SELECT *
 FROM spread
-ORDER BY first(p50_s) OVER (PARTITION BY milestone ORDER BY period), milestone, period
+ORDER BY
+    cohort, first(p50_s) OVER (PARTITION BY cohort, milestone ORDER BY period), milestone, period

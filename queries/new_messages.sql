@@ -1,5 +1,5 @@
 -- question: Which warnings and errors are new in the recent runs?
--- row: one template that recent runs print and no run of the baseline does
+-- row: one template that recent runs print and no run of their cohort's baseline does
 -- column template: the message, with its variable parts masked
 -- column severity: the gravest with which it was logged
 -- column event_count: how often
@@ -11,26 +11,23 @@
 -- column line_number: its line
 -- column seq: its event
 -- caveat: With no baseline nothing is new, and against a small one much is.
--- uses: complaints, runs, stored_sources, _gravity
+-- uses: _new_messages, _runs, stored_sources, _gravity, _split
+-- pools
 WITH new_templates AS MATERIALIZED (
     SELECT
-        complaints.template,
-        arg_max(complaints.severity, _gravity(complaints.severity)) AS severity,
-        count(*) AS event_count,
-        count(DISTINCT complaints.run_id) AS run_count,
-        min(complaints.ts) AS first_at,
+        _split(news.cohort) AS split,
+        news.template,
+        arg_max(news.severity, _gravity(news.severity)) AS severity,
+        sum(news.event_count)::BIGINT AS event_count,
+        count(*) AS run_count,
+        min(news.first_at) AS first_at,
         min({
-            'started_at': runs.started_at, 'run_id': runs.run_id, 'seq': complaints.seq,
-            'run_name': runs.run_name, 'source_id': complaints.source_id,
-            'line_number': complaints.line_number
+            'started_at': _runs.started_at, 'run_id': _runs.run_id, 'run_name': _runs.run_name,
+            'event': news.earliest
         }) AS earliest
-    FROM complaints
-    INNER JOIN runs ON complaints.run_id = runs.run_id
-    WHERE
-        runs.period IS NOT NULL
-        AND (SELECT bool_or(fleet.period = 'baseline') FROM runs AS fleet)
-    GROUP BY complaints.template
-    HAVING bool_and(runs.period = 'recent')
+    FROM _runs
+    INNER JOIN _new_messages AS news ON _runs.run_id = news.run_id
+    GROUP BY split, news.template
 )
 
 SELECT
@@ -42,8 +39,9 @@ SELECT
     found.earliest['run_id'] AS run_id,
     found.earliest['run_name'] AS run_name,
     stored_sources.path,
-    found.earliest['line_number'] AS line_number,
-    found.earliest['seq'] AS seq
+    found.earliest['event']['line_number'] AS line_number,
+    found.earliest['event']['seq'] AS seq,
+    found.split AS cohort
 FROM new_templates AS found
-INNER JOIN stored_sources ON found.earliest['source_id'] = stored_sources.source_id
-ORDER BY found.run_count DESC, found.event_count DESC, found.template ASC
+INNER JOIN stored_sources ON found.earliest['event']['source_id'] = stored_sources.source_id
+ORDER BY found.split ASC, found.run_count DESC, found.event_count DESC, found.template ASC

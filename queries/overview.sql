@@ -10,7 +10,8 @@
 -- column untraced_run_count: those whose slow requests would not show in the log
 -- column guessed_year_run_count: those whose year rests on a file's modification time
 -- caveat: An `unknown` end is a log that merely stops, as a healthy server's does.
--- uses: runs
+-- uses: _runs, _split
+-- pools
 SELECT
     version,
     start_kind,
@@ -20,7 +21,8 @@ SELECT
     max(run_date) AS last_date,
     sum(event_count)::BIGINT AS event_count,
     count(*) FILTER (traces_logged IS NOT TRUE) AS untraced_run_count,
-    count(*) FILTER (year_from = 'mtime') AS guessed_year_run_count
-FROM runs
-GROUP BY minor_version, version, start_kind, end_kind
-ORDER BY minor_version, version, start_kind, end_kind
+    count(*) FILTER (year_from = 'mtime') AS guessed_year_run_count,
+    _split(cohort) AS cohort
+FROM _runs
+GROUP BY _split(cohort), minor_version, version, start_kind, end_kind
+ORDER BY cohort, minor_version, version, start_kind, end_kind

@@ -9,9 +9,11 @@
 -- column run_id: the run that took longest
 -- column run_name: its name
 -- caveat: A run that did not reach both ends of a phase is not in its figures.
--- uses: phases, runs
+-- uses: _runs, _split_phases
+-- pools
 WITH totals AS (
     SELECT
+        cohort,
         phase_number,
         from_milestone,
         to_milestone,
@@ -20,8 +22,8 @@ WITH totals AS (
         quantile_cont(duration_s, 0.95) AS p95_s,
         max(duration_s) AS max_s,
         arg_max(run_id, (duration_s, run_id)) AS run_id
-    FROM phases
-    GROUP BY phase_number, from_milestone, to_milestone
+    FROM _split_phases
+    GROUP BY cohort, phase_number, from_milestone, to_milestone
 )
 
 SELECT
@@ -31,8 +33,9 @@ SELECT
     totals.p50_s,
     totals.p95_s,
     totals.max_s,
-    runs.run_id,
-    runs.run_name
+    _runs.run_id,
+    _runs.run_name,
+    totals.cohort
 FROM totals
-INNER JOIN runs ON totals.run_id = runs.run_id
-ORDER BY totals.phase_number
+INNER JOIN _runs ON totals.run_id = _runs.run_id
+ORDER BY totals.cohort, totals.phase_number

@@ -13,9 +13,19 @@
 -- column path: the file of that example
 -- column line_number: its line
 -- caveat: A failed webhook call counts once. JSON logs do not mark most warnings.
--- uses: complaints, runs, stored_sources, _gravity
-WITH totals AS MATERIALIZED (
+-- uses: _runs, complaints, stored_sources, _gravity, _split
+-- pools
+WITH printed AS (
     SELECT
+        complaints.*,
+        _split(_runs.cohort) AS split
+    FROM complaints
+    INNER JOIN _runs ON complaints.run_id = _runs.run_id
+),
+
+totals AS MATERIALIZED (
+    SELECT
+        split,
         template,
         arg_max(severity, _gravity(severity)) AS severity,
         count(*) AS event_count,
@@ -26,9 +36,9 @@ WITH totals AS MATERIALIZED (
             'ts': coalesce(ts, '1970-01-01'), 'run_id': run_id, 'seq': seq,
             'source_id': source_id, 'line_number': line_number
         }) AS latest
-    FROM complaints
-    GROUP BY template
-    ORDER BY run_count DESC, event_count DESC, template ASC
+    FROM printed
+    GROUP BY split, template
+    ORDER BY run_count DESC, event_count DESC, template ASC, split ASC
     LIMIT $top
 )
 
@@ -39,11 +49,12 @@ SELECT
     totals.run_count,
     totals.first_at,
     totals.last_at,
-    runs.run_id,
-    runs.run_name,
+    _runs.run_id,
+    _runs.run_name,
     stored_sources.path,
-    totals.latest['line_number'] AS line_number
+    totals.latest['line_number'] AS line_number,
+    totals.split AS cohort
 FROM totals
-INNER JOIN runs ON totals.latest['run_id'] = runs.run_id
+INNER JOIN _runs ON totals.latest['run_id'] = _runs.run_id
 INNER JOIN stored_sources ON totals.latest['source_id'] = stored_sources.source_id
-ORDER BY totals.run_count DESC, totals.event_count DESC, totals.template ASC
+ORDER BY totals.split ASC, totals.run_count DESC, totals.event_count DESC, totals.template ASC

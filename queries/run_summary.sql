@@ -16,8 +16,12 @@
 -- column stall_count: its stalls; NULL likewise
 -- column webhook_failure_count: its failed webhook calls
 -- column error_count: its error and fatal events
+-- column job: its job
+-- column build: the CI's id for its build
+-- column result: that build's result
+-- column url: where that build is in the CI
 -- caveat: Logs differ in length, so compare counts with `slow_rate`, not here.
--- uses: events, milestones, releases, runs, webhook_failures, _elapsed_s
+-- uses: _runs, events, milestones, releases, stored_builds, webhook_failures, _elapsed_s, _label
 WITH reached AS (
     SELECT
         run_id,
@@ -76,8 +80,13 @@ SELECT
     if(runs.traces_logged, coalesce(slow.request_count, 0), NULL) AS slow_request_count,
     if(runs.traces_logged, coalesce(slow.stall_count, 0), NULL) AS stall_count,
     coalesce(failed.call_count, 0) AS webhook_failure_count,
-    coalesce(errors.error_count, 0) AS error_count
-FROM runs
+    coalesce(errors.error_count, 0) AS error_count,
+    runs.labels['job'] AS job,
+    runs.labels['build'] AS build,
+    coalesce(builds.result, _label(runs, 'result')) AS result, -- noqa: RF02
+    builds.url
+FROM _runs AS runs
+LEFT JOIN stored_builds AS builds ON runs.build_id = builds.build_id
 LEFT JOIN reached ON runs.run_id = reached.run_id
 LEFT JOIN failed ON runs.run_id = failed.run_id
 LEFT JOIN errors ON runs.run_id = errors.run_id

@@ -8,7 +8,8 @@
 -- column given_twice_count: its allocations whose address was given more than once in that run
 -- column given_twice_ips: up to five of those addresses
 -- caveat: A deletion is not logged, so an address given twice may simply have been reused.
--- uses: allocations
+-- uses: _runs, allocations, _split
+-- pools
 WITH repeated AS (
     SELECT
         run_id,
@@ -25,8 +26,10 @@ SELECT
     count(DISTINCT allocations.run_id) AS run_count,
     count(DISTINCT allocations.ip) AS ip_count,
     count(repeated.ip) AS given_twice_count,
-    nullif(array_to_string(min(DISTINCT repeated.ip, 5), ', '), '') AS given_twice_ips
+    nullif(array_to_string(min(DISTINCT repeated.ip, 5), ', '), '') AS given_twice_ips,
+    _split(_runs.cohort) AS cohort
 FROM allocations
+INNER JOIN _runs ON allocations.run_id = _runs.run_id
 LEFT JOIN repeated ON allocations.run_id = repeated.run_id AND allocations.ip = repeated.ip
-GROUP BY allocations.namespace, allocations.service
-ORDER BY allocations.namespace, allocations.service
+GROUP BY _split(_runs.cohort), allocations.namespace, allocations.service
+ORDER BY _split(_runs.cohort), allocations.namespace, allocations.service

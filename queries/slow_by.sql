@@ -9,21 +9,24 @@
 -- column p95_ms: their 95th percentile
 -- column max_ms: the longest
 -- caveat: The server traces only requests above its threshold, so this is not API latency.
--- uses: traces
+-- uses: _runs, traces, _split
+-- pools
 SELECT
     CASE $by
-        WHEN 'resource' THEN resource
-        WHEN 'verb' THEN verb
-        WHEN 'client' THEN client_name
-        ELSE namespace
+        WHEN 'resource' THEN traces.resource
+        WHEN 'verb' THEN traces.verb
+        WHEN 'client' THEN traces.client_name
+        ELSE traces.namespace
     END AS name,
     count(*) AS slow_request_count,
-    count(DISTINCT run_id) AS run_count,
-    fsum(duration_ms) AS total_ms,
-    quantile_cont(duration_ms, 0.5) AS p50_ms,
-    quantile_cont(duration_ms, 0.95) AS p95_ms,
-    max(duration_ms) AS max_ms
+    count(DISTINCT traces.run_id) AS run_count,
+    fsum(traces.duration_ms) AS total_ms,
+    quantile_cont(traces.duration_ms, 0.5) AS p50_ms,
+    quantile_cont(traces.duration_ms, 0.95) AS p95_ms,
+    max(traces.duration_ms) AS max_ms,
+    _split(_runs.cohort) AS cohort
 FROM traces
-WHERE is_request
+INNER JOIN _runs ON traces.run_id = _runs.run_id
+WHERE traces.is_request
 GROUP BY ALL
-ORDER BY slow_request_count DESC, name ASC
+ORDER BY cohort ASC, slow_request_count DESC, name ASC

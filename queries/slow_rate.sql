@@ -8,7 +8,7 @@
 -- column slow_request_count: slow requests that ended in the window; NULL if it is left out
 -- column left_out: why the run cannot be counted, if it cannot
 -- caveat: A run that cannot log traces, or whose log ends within the window, is not a zero.
--- uses: runs, traces, _elapsed_s
+-- uses: _runs, traces, _elapsed_s
 WITH counts AS (
     SELECT
         run_id,
@@ -26,7 +26,7 @@ windows AS (
             WHEN _elapsed_s(started_at, ended_at) < $window_s
                 THEN 'the log is shorter than the window'
         END AS left_out
-    FROM runs
+    FROM _runs
 )
 
 SELECT

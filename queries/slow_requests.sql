@@ -15,7 +15,7 @@
 -- column path: the file that holds its trace
 -- column line_number: the line
 -- caveat: The server traces only requests above its threshold, so this is not API latency.
--- uses: located, runs, traces
+-- uses: _runs, located, traces
 WITH longest AS MATERIALIZED ( -- noqa: ST03
     SELECT *
     FROM traces
@@ -38,5 +38,5 @@ SELECT
     slowest.path,
     slowest.line_number
 FROM located('longest') AS slowest
-INNER JOIN runs ON slowest.run_id = runs.run_id
+INNER JOIN _runs AS runs ON slowest.run_id = runs.run_id
 ORDER BY slowest.duration_ms DESC, slowest.run_id ASC, slowest.seq ASC

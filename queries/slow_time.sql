@@ -5,7 +5,8 @@
 -- column share: its share of all; the shares add up to 1
 -- column trace_count: the traces in which it has any
 -- caveat: Only slow operations are traced. One that lies within a request's trace counts once.
--- uses: trace_steps, traces
+-- uses: _runs, trace_steps, traces, _split
+-- pools
 WITH timed AS (
     SELECT
         run_id,
@@ -43,33 +44,38 @@ counted AS MATERIALIZED (
     SELECT
         timed.run_id,
         timed.seq,
-        timed.unattributed_ms
+        timed.unattributed_ms,
+        _split(_runs.cohort) AS split
     FROM timed
+    INNER JOIN _runs ON timed.run_id = _runs.run_id
     ANTI JOIN inner_traces ON timed.run_id = inner_traces.run_id AND timed.seq = inner_traces.seq
 ),
 
 totals AS (
     SELECT
+        counted.split,
         steps.name AS step_name,
         fsum(steps.self_ms) AS self_ms,
         count(DISTINCT row(steps.run_id, steps.seq)) AS trace_count
     FROM trace_steps AS steps
-    SEMI JOIN counted ON steps.run_id = counted.run_id AND steps.seq = counted.seq
+    INNER JOIN counted ON steps.run_id = counted.run_id AND steps.seq = counted.seq
     WHERE steps.self_ms > 0
-    GROUP BY steps.name
+    GROUP BY counted.split, steps.name
     UNION ALL
     SELECT
+        split,
         '(unattributed)' AS step_name,
         fsum(unattributed_ms) AS self_ms,
         count(*) FILTER (unattributed_ms > 0) AS trace_count
     FROM counted
-    HAVING count(*) > 0
+    GROUP BY split
 )
 
 SELECT
     totals.step_name,
     round(totals.self_ms, 3) AS self_ms,
-    totals.self_ms / nullif(sum(totals.self_ms) OVER (), 0) AS share,
-    totals.trace_count
+    totals.self_ms / nullif(sum(totals.self_ms) OVER (PARTITION BY totals.split), 0) AS share,
+    totals.trace_count,
+    totals.split AS cohort
 FROM totals
-ORDER BY round(totals.self_ms, 3) DESC, totals.step_name ASC
+ORDER BY totals.split ASC, round(totals.self_ms, 3) DESC, totals.step_name ASC

@@ -10,7 +10,7 @@
 -- column resources: what they were about
 -- column clients: who sent them
 -- caveat: Requests that end together usually waited for the same write to etcd's disk.
--- uses: held_requests, runs, _elapsed_s
+-- uses: _runs, held_requests, _elapsed_s
 WITH held AS (
     SELECT
         run_id,
@@ -34,5 +34,5 @@ SELECT
     nullif(held.resources, '') AS resources,
     nullif(held.clients, '') AS clients
 FROM held
-INNER JOIN runs ON held.run_id = runs.run_id
+INNER JOIN _runs AS runs ON held.run_id = runs.run_id
 ORDER BY held.released_at, runs.run_id

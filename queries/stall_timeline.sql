@@ -8,9 +8,11 @@
 -- column stall_count: how many stalls
 -- column longest_ms: the longest request in them
 -- caveat: Fragments are left out. In a large fleet some stalls meet by chance: see `shared_stalls`.
--- uses: meetings
+-- uses: _runs, meetings, _split
+-- pools
 WITH marked AS MATERIALIZED (
     SELECT
+        run_id,
         coalesce(host, '(unknown)') AS host,
         released_at,
         longest_ms,
@@ -36,8 +38,11 @@ SELECT
     min(marked.released_at) AS released_at,
     marked.is_shared,
     count(*) AS stall_count,
-    max(marked.longest_ms) AS longest_ms
+    max(marked.longest_ms) AS longest_ms,
+    _split(_runs.cohort) AS cohort
 FROM marked
+INNER JOIN _runs ON marked.run_id = _runs.run_id
 LEFT JOIN named ON marked.host = named.host
-GROUP BY named.place, named.host, floor(marked.along * $slots), marked.is_shared
-ORDER BY named.place, min(marked.released_at), marked.is_shared
+GROUP BY
+    _split(_runs.cohort), named.place, named.host, floor(marked.along * $slots), marked.is_shared
+ORDER BY _split(_runs.cohort), named.place, min(marked.released_at), marked.is_shared

@@ -5,21 +5,26 @@
 -- column offset_s: seconds after the address, to two digits; negative before
 -- column failure_count: how many calls
 -- caveat: Failures in a run that gave the Service no address are not here, but in `webhooks`.
--- uses: webhook_offsets
+-- uses: _runs, webhook_offsets, _split
+-- pools
 WITH rounded AS (
     SELECT
-        webhook,
-        cause,
-        round(offset_s, 1 - floor(log10(greatest(abs(offset_s), 0.01)))::INTEGER) AS offset_s
-    FROM webhook_offsets
-    WHERE offset_s IS NOT NULL
+        calls.webhook,
+        calls.cause,
+        round(calls.offset_s, 1 - floor(log10(greatest(abs(calls.offset_s), 0.01)))::INTEGER)
+            AS offset_s,
+        _split(_runs.cohort) AS cohort
+    FROM webhook_offsets AS calls
+    INNER JOIN _runs ON calls.run_id = _runs.run_id
+    WHERE calls.offset_s IS NOT NULL
 )
 
 SELECT
     webhook,
     cause,
     offset_s,
-    count(*) AS failure_count
+    count(*) AS failure_count,
+    cohort
 FROM rounded
-GROUP BY webhook, cause, offset_s
-ORDER BY webhook, offset_s, cause
+GROUP BY cohort, webhook, cause, offset_s
+ORDER BY cohort, webhook, offset_s, cause

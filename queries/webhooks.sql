@@ -9,12 +9,15 @@
 -- column run_count: the runs in which it failed
 -- column race_run_count: runs in which every failure is within the grace of the address
 -- column lasting_run_count: runs with a failure beyond the grace, failures that span more than
---   the grace, or a Service that never came
+--   the grace, a Service that never came, or a refusal since `refusing_since`
 -- column earliest_offset_s: the earliest failure, in seconds after the address; negative before
 -- column latest_offset_s: the latest
 -- column causes: why the calls failed
+-- column refusing_since: if it has begun to refuse requests in nearly every cluster of a cohort,
+--   and seldom did before: the start of the first such cluster. That is no race.
 -- caveat: Calls that succeed are not logged, so a webhook that nobody calls again looks recovered.
--- uses: runs, webhook_offsets, _elapsed_s
+-- uses: _runs, _webhook_onsets, webhook_offsets, _elapsed_s, _split
+-- pools
 WITH per_run AS (
     SELECT
         run_id,
@@ -26,7 +29,8 @@ WITH per_run AS (
         max(offset_s) AS latest_offset_s,
         min(ts) AS first_at,
         max(ts) AS last_at,
-        bool_and(cause = 'service not found') AS never_found
+        bool_and(cause = 'service not found') AS never_found,
+        list(DISTINCT cause) AS causes
     FROM webhook_offsets
     GROUP BY run_id, webhook
 ),
@@ -34,7 +38,11 @@ WITH per_run AS (
 judged AS (
     SELECT
         per_run.*,
+        _split(runs.cohort) AS split,
+        onsets.refusing_since,
         CASE
+            WHEN per_run.failed_closed_count > 0 AND runs.started_at >= onsets.refusing_since
+                THEN 'lasting'
             WHEN greatest(-per_run.earliest_offset_s, per_run.latest_offset_s) <= $grace_s
                 THEN 'race'
             WHEN per_run.latest_offset_s IS NOT NULL THEN 'lasting'
@@ -50,30 +58,25 @@ judged AS (
                 THEN 'lasting'
         END AS verdict
     FROM per_run
-    INNER JOIN runs ON per_run.run_id = runs.run_id
-),
-
-causes AS (
-    SELECT
-        webhook,
-        array_to_string(list_sort(list(DISTINCT cause)), ', ') AS causes
-    FROM webhook_offsets
-    GROUP BY webhook
+    INNER JOIN _runs AS runs ON per_run.run_id = runs.run_id
+    LEFT JOIN _webhook_onsets AS onsets
+        ON runs.cohort = onsets.cohort AND per_run.webhook = onsets.webhook
 )
 
 SELECT
-    judged.webhook,
-    min(judged.service) AS service,
-    coalesce(min(judged.verdict), 'unknown') AS verdict,
-    sum(judged.failure_count)::BIGINT AS failure_count,
-    sum(judged.failed_closed_count)::BIGINT AS failed_closed_count,
+    webhook,
+    min(service) AS service,
+    coalesce(min(verdict), 'unknown') AS verdict,
+    sum(failure_count)::BIGINT AS failure_count,
+    sum(failed_closed_count)::BIGINT AS failed_closed_count,
     count(*) AS run_count,
-    count(*) FILTER (judged.verdict = 'race') AS race_run_count,
-    count(*) FILTER (judged.verdict = 'lasting') AS lasting_run_count,
-    min(judged.earliest_offset_s) AS earliest_offset_s,
-    max(judged.latest_offset_s) AS latest_offset_s,
-    causes.causes
+    count(*) FILTER (verdict = 'race') AS race_run_count,
+    count(*) FILTER (verdict = 'lasting') AS lasting_run_count,
+    min(earliest_offset_s) AS earliest_offset_s,
+    max(latest_offset_s) AS latest_offset_s,
+    array_to_string(list_sort(list_distinct(flatten(list(DISTINCT causes)))), ', ') AS causes,
+    min(refusing_since) AS refusing_since,
+    split AS cohort
 FROM judged
-INNER JOIN causes ON judged.webhook = causes.webhook
-GROUP BY judged.webhook, causes.causes
-ORDER BY lasting_run_count DESC, sum(judged.failure_count) DESC, judged.webhook ASC
+GROUP BY split, webhook
+ORDER BY split ASC, lasting_run_count DESC, sum(failure_count) DESC, webhook ASC

@@ -3,6 +3,7 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from benchmarks.month import write_month
 from bootlake import Lake
 from logs import SAMPLES
 from releases import Release
@@ -33,6 +34,16 @@ def samples(tmp_path_factory):
     lake = Lake(tmp_path_factory.mktemp("samples") / "store")
     lake.ingest(SAMPLES)
     return lake
+
+
+@pytest.fixture(scope="session")
+def month(tmp_path_factory):
+    """The generated month: its store, and the truth of its builds. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("month")
+    builds = write_month(folder / "logs", seed=1, day_count=17)
+    lake = Lake(folder / "store")
+    assert lake.ingest(folder / "logs").warnings == []
+    return lake, builds
 
 
 @pytest.fixture

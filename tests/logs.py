@@ -41,6 +41,10 @@ def group(name):
     return f"Adding GroupVersion {name} v1 to ResourceManager"
 
 
+def endpoints(*addresses):
+    return f'W Resetting endpoints for master service "kubernetes" to [{" ".join(addresses)}]'
+
+
 def webhook(name, why, how="open", host="hook.shop.svc"):
     return (
         f'W Failed calling webhook, failing {how} {name}: failed calling webhook "{name}": '
@@ -86,6 +90,15 @@ def log(*records, start=START, version="v1.30.3", host="192.0.2.1", pid=1):
         )
         lines.append(f"{letter}{moment:%m%d %H:%M:%S.%f} {pid:7} demo.go:1] {message}\n")
     return "".join(lines)
+
+
+def day(number, seconds=0):
+    return START + timedelta(days=number, seconds=seconds)
+
+
+def boot(serving, *more, **options):
+    """The log of a server that bootstraps a cluster."""
+    return log((serving, SERVING), (serving, CREATED), *more, **options)
 
 
 def head(text, lines):

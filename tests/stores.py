@@ -1,5 +1,6 @@
 """Look into stores, and run the command, as a user would."""
 
+import contextlib
 import json
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from bootlake import Lake
 from logs import TEXTS, write
 
 TABLES = ("sources", "runs", "events", "traces", "trace_steps", "allocations")
-INDEXES = ("_milestones", "_failures")
+INDEXES = ("_milestones", "_failures", "_endpoints")
 PLACE = ("source_id", "line_number", "path", "run_name")
 COMMAND = [sys.executable, "-m", "bootlake"]
 
@@ -70,6 +71,12 @@ def fleet(logs, **options):
     paths = [folder / "logs" / name for name in logs]
     assert lake.ingest(paths, year=2026, **options).failures == []
     return lake
+
+
+def shared_fleet(folder, logs, **options):
+    """As `fleet`, for a fixture that outlives a test's own folder."""
+    with contextlib.chdir(folder):
+        return fleet(logs, **options)
 
 
 def counts(summary):

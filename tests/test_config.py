@@ -28,6 +28,13 @@ from logs import SAMPLES, write
         ("[[acknowledged]]\nfinding = 'slow'\nreason = 'x'", "'acknowledged.finding' must be 'no_"),
         ("[[acknowledged]]\nfinding = 'slower'\nreason = ' '", "needs a 'reason'"),
         ("[acknowledged]\nfinding = 'slower'", "'acknowledged' must be"),
+        ("[jobs.a]\nchian = []", "unknown key 'jobs.a.chian'"),
+        ("[jobs.a.budgets]\nserving = -1", "budget of 'serving'"),
+        ("[jobs.a]\nchain = ['resource:pods']", "no `resource:` milestone"),
+        ("[jobs.a]\ndone = ''", "'jobs.a.done' must name a milestone"),
+        ("[[milestones]]\nname = 'a'", "needs a 'pattern'"),
+        ("[[milestones]]\nname = 'group:a'\npattern = 'x'", "needs a name of its own"),
+        ("[[milestones]]\nname = 'a'\npattern = '(?=x)'", "milestone 'a' is not valid"),
         ("store = ", "cannot read bootlake.toml"),
     ],
 )

@@ -10,23 +10,39 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 from annotated_types import Gt, Predicate
 
 from bootlake import text
-from bootlake.components.apiserver.rules import NO_LANDMARKS
+from bootlake.components.apiserver.rules import MILESTONE_FAMILIES, NO_LANDMARKS
 from bootlake.errors import UsageError, cause, did_you_mean
 
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
 
 FILE_NAME = "bootlake.toml"
-FindingKind = Literal["no_runs", "fatal", "missing", "slower", "budget", "new_message"]
+FindingKind = Literal["no_runs", "failing", "fatal", "missing", "slower", "budget", "new_message"]
 FINDINGS: tuple[str, ...] = get_args(FindingKind)
-_LISTS = ("label_from", "chain", "query_folders")  # one value needs no brackets
+_LISTS = ("label_from", "chain", "query_folders", "by")  # one value needs no brackets
+Budgets = Mapping[str, Annotated[float, Gt(0)]]
+Text = Annotated[str, Predicate(str.strip)]
 
 
 @dataclass(frozen=True)
 class Acknowledgement:
     finding: FindingKind
-    reason: Annotated[str, Predicate(str.strip)]
+    reason: Text
     subject: str = "*"  # `*` stands for any text
+    job: str = "*"
+
+
+@dataclass(frozen=True)
+class Job:
+    chain: tuple[str, ...] = ()
+    budgets: Budgets = field(default_factory=dict)
+    done: Text | None = None
+
+
+@dataclass(frozen=True)
+class OwnMilestone:
+    name: Text
+    pattern: Text  # searched for in messages
 
 
 @dataclass(frozen=True)
@@ -35,8 +51,15 @@ class Config:
     label_from: tuple[str, ...] = ()
     chain: tuple[str, ...] = ()
     query_folders: tuple[Path, ...] = ()
-    budgets: Mapping[str, Annotated[float, Gt(0)]] = field(default_factory=dict)
+    budgets: Budgets = field(default_factory=dict)
     acknowledged: tuple[Acknowledgement, ...] = ()
+    by: tuple[str, ...] | None = None
+    done: Text | None = None
+    jobs: Mapping[str, Job] = field(default_factory=dict)
+    milestones: tuple[OwnMilestone, ...] = ()
+
+
+_TABLES = {"acknowledged": Acknowledgement, "jobs": Job, "milestones": OwnMilestone}
 
 
 def load(path: str | os.PathLike[str] | None = None) -> Config:
@@ -48,10 +71,12 @@ def load(path: str | os.PathLike[str] | None = None) -> Config:
     try:
         table = tomllib.loads(text.decoded(file.read_bytes()))
         config = _validated(table)
+        _check_milestones(config.milestones)
         return replace(
             config,
             store=file.parent / config.store.expanduser() if table.get("store") else Config.store,
             chain=_phase_ends(config.chain),
+            jobs={n: replace(job, chain=_phase_ends(job.chain)) for n, job in config.jobs.items()},
             query_folders=tuple(file.parent / each.expanduser() for each in config.query_folders),
         )
     except (OSError, ValueError) as error:
@@ -78,14 +103,18 @@ def _in_our_words(errors: list["ErrorDetails"]) -> UsageError:
     keys = [key for key in error["loc"] if isinstance(key, str)]
     name = ".".join(keys)
     if error["type"] == "unexpected_keyword_argument":
-        known = [each.name for each in fields(Acknowledgement if keys[1:] else Config)]
+        known = [each.name for each in fields(_TABLES[keys[0]] if keys[1:] else Config)]
         help = f"{did_you_mean(keys[-1], known)}the keys are {', '.join(known)}"
+        if keys[0] == "jobs" and isinstance(error["input"], dict):
+            help += '; put a name with dots in quotes: [jobs."e2e-1.30"]'
         return UsageError(f"unknown key '{name}'", help)
+    if error["type"] == "predicate_failed" and keys[-1] == "done":
+        return UsageError(f"'{name}' must name a milestone")
     if error["type"] in ("missing", "predicate_failed"):
         return UsageError(f"each [[{keys[0]}]] needs a '{keys[-1]}'")
-    if keys[0] == "budgets" and keys[1:]:
+    if keys[-2:-1] == ["budgets"]:
         return UsageError(
-            f"the budget of '{keys[1]}' must be a positive number of seconds",
+            f"the budget of '{keys[-1]}' must be a positive number of seconds",
             'put a name with dots in quotes: "group:cilium.io" = 60',
         )
     expected = error["msg"].replace("Input should be", "must be").replace("an object", "a table")
@@ -98,3 +127,28 @@ def _phase_ends(chain: tuple[str, ...]) -> tuple[str, ...]:
         barred = " or ".join(f"`{prefix}`" for prefix in NO_LANDMARKS)
         raise UsageError(f"'chain' must name each milestone once, and no {barred} milestone")
     return ends
+
+
+def _check_milestones(milestones: tuple[OwnMilestone, ...]) -> None:
+    taken = {"start", *(each.family for each in MILESTONE_FAMILIES)}
+    names = [each.name for each in milestones]
+    for each in milestones:
+        if each.name.partition(":")[0] in taken or names.count(each.name) > 1:
+            raise UsageError(
+                f"the milestone '{each.name}' needs a name of its own",
+                f"bootlake's own start with {', '.join(sorted(taken))}",
+            )
+        _check_pattern(each)
+
+
+def _check_pattern(milestone: OwnMilestone) -> None:
+    import duckdb  # it will run the pattern, and Python's `re` has another syntax
+
+    try:
+        with duckdb.connect() as connection:
+            connection.execute("SELECT regexp_matches('', ?)", [milestone.pattern])
+    except duckdb.Error as error:
+        raise UsageError(
+            f"the pattern of the milestone '{milestone.name}' is not valid: {error}",
+            "it is a regular expression in RE2's syntax; put a \\ before ( [ or +",
+        ) from None

@@ -23,6 +23,11 @@ class BootlakeError(Exception):
         super().__init__(message)
         self.help = help
 
+    @property
+    def in_one_line(self) -> str:
+        """For where it is only a warning."""
+        return f"{self}; {self.help}" if self.help else str(self)
+
 
 class UsageError(BootlakeError):
     """An option, name or setting is wrong."""

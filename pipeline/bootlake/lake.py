@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, Unpack
 
@@ -15,9 +14,7 @@ from bootlake.errors import BootlakeError, UsageError
 from bootlake.ingest.options import Options, check_labels
 from bootlake.ingest.summary import Progress, Summary
 from bootlake.query import catalogue
-from bootlake.query.run_names import find_run
-from bootlake.query.selection import RUN_COLUMNS, Filters, When, moment, select
-from bootlake.schema import Row
+from bootlake.query.selection import RUN_COLUMNS, By, Filters, When, moment, select
 from bootlake.store import compaction, inspection
 from bootlake.store.layout import Layout
 from bootlake.store.locking import LOCK_TIMEOUT_S, Notify
@@ -31,15 +28,10 @@ if TYPE_CHECKING:  # each method imports what it needs: an ingest does without D
 
     from bootlake.check.result import CheckResult
     from bootlake.query.session import Session
+    from bootlake.query.timeline import Timeline
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class Timeline:
-    run: Row
-    rows: pl.DataFrame
 
 
 class Lake:
@@ -131,21 +123,28 @@ class Lake:
         return catalogue.find(os.fspath(name), self._config.query_folders).text
 
     def query(
-        self, name: StrPath, params: Mapping[str, object] | None = None, **filters: Unpack[Filters]
+        self,
+        name: StrPath,
+        params: Mapping[str, object] | None = None,
+        *,
+        by: By = None,
+        **filters: Unpack[Filters],
     ) -> pl.DataFrame:
-        """Run a query by its name, or a `.sql` file by its path."""
-        from bootlake.query import caveats
+        """Run a query by its name, or a `.sql` file by its path. `by` splits it into cohorts."""
+        from bootlake.query import caveats, labels
 
         query = catalogue.find(os.fspath(name), self._config.query_folders)
-        query.values(params or {})  # a mistake here comes before a missing store
+        values = query.values(params or {})  # a mistake here comes before a missing store
 
         def run(session: "Session") -> pl.DataFrame:
-            frame = session.run(query, params)
-            for caveat in caveats.of_result(session, query, params or {}, frame):
+            labels.check_labels(session, [str(v) for p, v in values.items() if p.type == "LABEL"])
+            split = by is not None and bool(session.selection.by)
+            frame = session.run(query, params, split=split)
+            for caveat in caveats.of_result(session, query, params or {}, frame, split=split):
                 self._notify(caveat)
             return frame
 
-        return self._read(run, filters)
+        return self._read(run, filters, by)
 
     def sql(self, text: str, **filters: Unpack[Filters]) -> pl.DataFrame:
         """Run one SELECT statement over the tables and views."""
@@ -154,21 +153,23 @@ class Lake:
     def connect(self, **filters: Unpack[Filters]) -> "DuckDBPyConnection":
         """A DuckDB connection with the tables and views, on the parts that the store has now."""
         session = self._read(lambda session: session, filters, keep_open=True)
-        session.make_all()
+        session.make_all(cached=["_clusters"])
         return session.connection
 
-    def export(self, folder: StrPath, **filters: Unpack[Filters]) -> list[Path]:
+    def export(self, folder: StrPath, *, by: By = None, **filters: Unpack[Filters]) -> list[Path]:
         """Write every query as `folder/<name>.csv`. One that fails does not cost the others."""
         from bootlake.output.export import export
 
         queries = catalogue.catalogue(self._config.query_folders).values()
-        return self._read(
-            lambda session: export(session, queries, Path(folder), self._notify, self._progress),
-            filters,
-        )
+
+        def write(session: "Session") -> list[Path]:
+            split = by is not None and bool(session.selection.by)
+            return export(session, queries, Path(folder), self._notify, self._progress, split=split)
+
+        return self._read(write, filters, by)
 
     def publish(
-        self, folder: StrPath, *, by: str | None = None, **filters: Unpack[Filters]
+        self, folder: StrPath, *, by: By = None, **filters: Unpack[Filters]
     ) -> tuple["CheckResult", BootlakeError | None]:
         """What `nightly` does after its ingest. Returns the check, and any query's error."""
         from bootlake.nightly import publish
@@ -176,20 +177,20 @@ class Lake:
         queries = catalogue.catalogue(self._config.query_folders).values()
         return self._read(
             lambda session: publish(
-                session, self._config, queries, Path(folder), by, self._notify, self._progress
+                session, self._config, queries, Path(folder), self._notify, self._progress
             ),
             filters,
+            by,
+            strict=True,
         )
 
-    def check(self, *, by: str | None = None, **filters: Unpack[Filters]) -> "CheckResult":
-        """Compare the recent runs with the baseline; with `by`, for each value of that label."""
+    def check(self, *, by: By = None, **filters: Unpack[Filters]) -> "CheckResult":
+        """Compare each cohort's recent runs with its baseline. `by` names the cohorts' labels."""
         from bootlake.check.check import check
 
-        return self._read(lambda session: check(session, self._config, by), filters)
+        return self._read(lambda session: check(session, self._config), filters, by, strict=True)
 
-    def report(
-        self, *, format: str = "html", by: str | None = None, **filters: Unpack[Filters]
-    ) -> str:
+    def report(self, *, format: str = "html", by: By = None, **filters: Unpack[Filters]) -> str:
         """The report as one HTML page, or its first part as `markdown`."""
         from bootlake.check.check import check
         from bootlake.output.report import page
@@ -197,28 +198,27 @@ class Lake:
         if format not in ("html", "markdown"):
             raise UsageError(f"a report is html or markdown, not '{format}'")
         write = page.html if format == "html" else page.markdown
-        return self._read(lambda session: write(session, check(session, self._config, by)), filters)
+        return self._read(
+            lambda session: write(session, check(session, self._config)), filters, by, strict=True
+        )
 
-    def show(self, run: str, **filters: Unpack[Filters]) -> Timeline:
-        """A run, by its id or any part of its name, beside the fleet that the filters choose."""
+    def show(self, run: str, *, by: By = None, **filters: Unpack[Filters]) -> "Timeline":
+        """A run or a build, beside those of its cohort that the filters choose."""
+        from bootlake.query.timeline import timeline
 
-        def work(session: "Session") -> Timeline:
-            found = find_run(session, run)
-            rows = session.run(
-                catalogue.shipped("show")["timeline"], {"run_ids": [found["run_id"]]}
-            )
-            name = pl.lit(found["run_name"]).alias("run_name")
-            return Timeline(found, rows.drop("is_landmark").insert_column(1, name))
-
-        return self._read(work, filters)
+        return self._read(lambda session: timeline(session, run), filters, by)
 
     def cat(self, run: str, **filters: Unpack[Filters]) -> Iterator[str]:
-        """A run's log as klog text, in blocks of whole lines."""
+        """The log of a run, or those of a build, as klog text in blocks of whole lines."""
         from bootlake.output.klog_text import klog_text
+        from bootlake.query import run_names
 
-        return self._read(
-            lambda session: klog_text(session, find_run(session, run)), filters, keep_open=True
-        )
+        def work(session: "Session") -> Iterator[str]:
+            if not (run_ids := run_names.find(session, run).run_ids):
+                raise BootlakeError(f"the build '{run}' left no API server log")
+            return klog_text(session, run_ids)
+
+        return self._read(work, filters, keep_open=True)
 
     def schema(self) -> pl.DataFrame:
         """Each column of each table and view, with its meaning."""
@@ -232,9 +232,7 @@ class Lake:
 
         return consistently(
             self._layout,
-            lambda _, manifest: script.init_script(
-                self._layout.current, manifest, self._config.chain
-            ),
+            lambda _, manifest: script.init_script(self._layout.current, manifest, self._config),
         )
 
     def info(self) -> pl.DataFrame:
@@ -256,39 +254,44 @@ class Lake:
     def prune(
         self, *, before: When | None = None, runs: str | Sequence[str] = (), dry_run: bool = False
     ) -> pl.DataFrame:
-        """Delete the runs that started before a date, or the runs named. Returns them."""
+        """Delete what started before a date, or the runs and builds named. Returns the runs."""
+        from bootlake.query import run_names
         from bootlake.upkeep.prune import prune
 
         if (before is None) == (not runs):
             raise UsageError("say which runs to prune, with either --before DATE or --run RUN")
         until = None if before is None else moment(before)
 
-        def chosen(session: "Session") -> pl.DataFrame:
+        def chosen(session: "Session") -> tuple[pl.DataFrame, list[str]]:
             frame = session.sql(
-                "SELECT run_id, run_name, started_at FROM runs ORDER BY started_at, run_id"
+                "SELECT run_id, run_name, started_at FROM _runs ORDER BY started_at, run_id"
             )
-            named = [
-                find_run(session, run)["run_id"]
-                for run in ([runs] if isinstance(runs, str) else runs)
-            ]
-            return frame.filter(pl.col("run_id").is_in(named)) if named else frame
+            if until:
+                return frame, session.sql("SELECT build_id FROM _builds")["build_id"].to_list()
+            names = [runs] if isinstance(runs, str) else runs
+            named = [run_names.find(session, name) for name in names]
+            run_ids = [run_id for each in named for run_id in each.run_ids]
+            build_ids = [each.build_id for each in named if each.build_id]
+            return frame.filter(pl.col("run_id").is_in(run_ids)), build_ids
 
         if dry_run:
-            return self._read(chosen, {"until": until})
+            return self._read(chosen, {"until": until})[0]
         with self._writing() as transaction:
-            doomed = self._read(chosen, {"until": until})
-            prune(transaction, doomed["run_id"].to_list())
+            doomed, build_ids = self._read(chosen, {"until": until})
+            prune(transaction, doomed["run_id"].to_list(), build_ids)
             transaction.commit()
         return doomed
 
     def label(self, run: str, labels: Mapping[str, str]) -> None:
-        """Set labels on a run, such as its job's result. No later ingest overrides them."""
+        """Set labels on a run, or on a build and all its runs. No later ingest overrides them."""
+        from bootlake.query import run_names
         from bootlake.upkeep.label import label
 
         check_labels(labels)
         self._warn_of_hidden(labels)
         with self._writing() as transaction:
-            label(transaction, self._read(lambda s: find_run(s, run), {})["run_id"], labels)
+            named = self._read(lambda session: run_names.find(session, run), {})
+            label(transaction, named.run_ids, named.build_id, labels)
             transaction.commit()
 
     def reparse(self) -> int:
@@ -322,19 +325,35 @@ class Lake:
         return writing(self._layout, self._lock_timeout, self._notify)
 
     def _read(
-        self, work: Callable[["Session"], T], filters: Filters, *, keep_open: bool = False
+        self,
+        work: Callable[["Session"], T],
+        filters: Filters,
+        by: By = None,
+        *,
+        strict: bool = False,
+        keep_open: bool = False,
     ) -> T:
+        """With `strict`, a value that the store lacks is an error: it leaves nothing to judge."""
+        from bootlake.query import labels
         from bootlake.query.session import Session
 
-        selection = select(**filters)
+        selection = select(**filters, by=self._config.by if by is None else by)
+        # The labels of `bootlake.toml` must not stop a look at a store that lacks them.
+        is_asked = by is not None or (strict and self._config.by is not None)
 
         def in_session(tree: Path, manifest: Manifest) -> T:
             self._warn_of_older_rules(manifest)
-            session = Session(tree, manifest, selection, self._config.chain)
+            session = Session(tree, manifest, selection, self._config)
             try:
+                asked = selection.by if is_asked else ()
+                labels.check_labels(session, [*selection.where, *asked])
+                for error in labels.unknown_filters(session):
+                    if strict:
+                        raise error
+                    self._notify(error.in_one_line)
                 return work(session)
             finally:
                 if not keep_open:
-                    session.connection.close()
+                    session.close()
 
         return consistently(self._layout, in_session)

@@ -20,12 +20,11 @@ def publish(
     config: Config,
     queries: Collection[Query],
     folder: Path,
-    by: str | None,
     notify: Callable[[str], None],
     progress: Callable[[int, int], None],
 ) -> tuple[CheckResult, BootlakeError | None]:
     """A user's broken query must not cost the report, so its error is returned."""
-    result = check(session, config, by)
+    result = check(session, config)
     save(folder / "check.csv", formats.render(result.findings, "csv"))
     save(folder / "check.xml", result.junit())
     failure = None

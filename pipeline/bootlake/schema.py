@@ -16,7 +16,7 @@ TEXTS = pl.List(pl.String)
 
 Row = dict[str, Any]
 
-FORMAT_VERSION = 2  # of the store. Each format has its step in `store/migrations.py`.
+FORMAT_VERSION = 3  # of the store. Each format has its step in `store/migrations.py`.
 
 
 def make_id(letter: str, text: str) -> str:
@@ -218,6 +218,43 @@ ALLOCATIONS = Table(
     ),
 )
 
+BUILD_ID = Column("build_id", TEXT, "The build. It is made from the CI's names for job and build.")
+
+BUILDS = Table(
+    "builds",
+    row="one execution of a CI job, whether it left an API server's log or not",
+    key=("build_id",),
+    columns=(
+        BUILD_ID,
+        Column("job", TEXT, "The job's name."),
+        Column("build", TEXT, "The CI's own id for it."),
+        Column("branch", TEXT, "The branch that it tested, or that its change is for."),
+        Column("build_type", TEXT, "`periodic`, `presubmit` or `postsubmit`."),
+        Column("change", TEXT, "The pull request or change. A batch has several, with commas."),
+        Column("revision", TEXT, "The commit."),
+        Column("url", TEXT, "Where it is in the CI."),
+        Column("result", TEXT, "In upper case, such as `FAILURE`. NULL until it is known."),
+        Column(
+            "started_at",
+            TIME,
+            "When it started. If no sidecar says so: when its first run did, else `finished_at`, "
+            "else when its sidecars were written.",
+        ),
+        Column("finished_at", TIME, "When it ended. For Zuul, the time of its newest file."),
+        Column("path", TEXT, "Its folder. NULL if it is known from its runs' labels alone."),
+        Column("labels", PAIRS, "Its own labels, and those on which its runs do not differ."),
+    ),
+    since_format=3,
+)
+
+BUILD_RUNS = Table(
+    "_build_runs",
+    row="a run that belongs to a build",
+    key=("run_id",),
+    columns=(RUN_ID, BUILD_ID),
+    since_format=3,
+)
+
 MILESTONES = Table(
     "_milestones",
     row="the event with which a run first reached something",
@@ -237,6 +274,14 @@ FAILURES = Table(
         in ("run_id", "seq", "ts", "severity", "message", "kind", "subject", "template")
     ),
     since_format=2,
+)
+
+ENDPOINTS = Table(
+    "_endpoints",
+    row="the event with which a run first listed these servers of its cluster",
+    key=("run_id", "seq"),
+    columns=(RUN_ID, SEQ, TS, Column("addresses", TEXT, "Theirs, with spaces between.")),
+    since_format=3,
 )
 
 COPIES = Table(
@@ -274,10 +319,30 @@ INPUTS = Table(
     ),
 )
 
+BUILD_FOLDERS = Table(
+    "_build_folders",
+    row="what has been said of a build that has sidecars, apart from its runs",
+    key=("build_id",),
+    columns=(
+        *(
+            column
+            for column in BUILDS.columns
+            if column.name
+            in ("build_id", "build", "revision", "url", "started_at", "finished_at", "path")
+        ),
+        Column("modified_at", TIME, "The modification time of its oldest sidecar."),
+        Column("labels", PAIRS, "From its sidecars, options and path patterns."),
+        Column("set_labels", PAIRS, "From `store label`."),
+        Column("pruned", FLAG, "Whether it, or a run of it, was deleted."),
+    ),
+    since_format=3,
+)
+
+LEDGERS = (COPIES, INPUTS, BUILD_FOLDERS)  # what ingest remembers, and no query reads
 ALL_TABLES = (
-    *(SOURCES, RUNS, EVENTS, TRACES, TRACE_STEPS, ALLOCATIONS),
-    *(MILESTONES, FAILURES),  # indexes: what views would else find by scanning `events`
-    *(COPIES, INPUTS),  # what ingest remembers
+    *(SOURCES, RUNS, EVENTS, TRACES, TRACE_STEPS, ALLOCATIONS, BUILDS, BUILD_RUNS),
+    *(MILESTONES, FAILURES, ENDPOINTS),  # indexes: what views would else find by scanning `events`
+    *LEDGERS,
 )
 PUBLIC_TABLES = tuple(table for table in ALL_TABLES if not table.name.startswith("_"))
 

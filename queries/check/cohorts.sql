@@ -1,24 +1,43 @@
--- row: one value of a label
--- param by LABEL = version: the label
--- column label_value: the value; NULL for runs that have none
--- column recent_count: its recent runs
--- column is_nightly: whether it ran on the baseline's last day, and on most of its days
--- uses: runs, _label
-WITH days AS (
+-- row: one cohort in one period
+-- column cohort: the cohort, or ''
+-- column period: `recent` or `baseline`
+-- column run_count: its runs
+-- column fatal_run_count: those that ended fatally
+-- column cluster_count: the clusters of its runs that count
+-- column fatal_count: those with a run that ended fatally
+-- column bootstrap_count: those that count in milestone statistics
+-- column is_presubmit: whether each of them tested a change
+-- column fatal_run_id: the latest of their runs that ended fatally
+-- uses: _clusters, _judged_clusters, _memberships, _runs
+WITH periods AS (
     SELECT
-        count(DISTINCT run_date) AS day_count,
-        max(run_date) AS last_date
-    FROM runs
-    WHERE period = 'baseline'
+        _runs.cohort,
+        _runs.cohort_period AS period,
+        _runs.run_id,
+        _runs.started_at,
+        _runs.end_kind = 'fatal' AS is_fatal,
+        _memberships.cluster_id,
+        judged.is_bootstrap,
+        _clusters.change,
+        -- A filter can leave a run without the one that opened its cluster.
+        judged.run_id IS NOT NULL OR _clusters.run_id IS NULL AS counts
+    FROM _runs
+    INNER JOIN _memberships ON _runs.run_id = _memberships.run_id
+    LEFT JOIN _clusters ON _memberships.cluster_id = _clusters.run_id
+    LEFT JOIN _judged_clusters AS judged ON _memberships.cluster_id = judged.run_id
+    WHERE _runs.cohort_period IS NOT NULL
 )
 
 SELECT
-    _label(runs, $by) AS label_value, -- noqa: RF02
-    count(*) FILTER (runs.period = 'recent') AS recent_count,
-    2 * count(DISTINCT runs.run_date) FILTER (runs.period = 'baseline') > max(days.day_count)
-    AND bool_or(runs.run_date = days.last_date) AS is_nightly
-FROM runs
-CROSS JOIN days
-WHERE runs.period IS NOT NULL
-GROUP BY label_value
-ORDER BY label_value
+    cohort,
+    period,
+    count(*) AS run_count,
+    count(*) FILTER (is_fatal) AS fatal_run_count,
+    count(DISTINCT cluster_id) FILTER (counts) AS cluster_count,
+    count(DISTINCT cluster_id) FILTER (counts AND is_fatal) AS fatal_count,
+    count(*) FILTER (is_bootstrap AND run_id = cluster_id) AS bootstrap_count,
+    bool_and(change IS NOT NULL) AS is_presubmit,
+    arg_max(run_id, (started_at, run_id)) FILTER (counts AND is_fatal) AS fatal_run_id
+FROM periods
+GROUP BY cohort, period
+ORDER BY cohort, period

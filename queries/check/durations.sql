@@ -1,30 +1,47 @@
--- row: one phase of the baseline's chain, with what a rank-sum test needs
+-- row: one phase of the chain of a cohort's baseline, with what a rank-sum test needs
+-- column cohort: the cohort, or ''
 -- column subject: `<from> -> <to>`
--- column baseline_count: baseline runs that passed through it
--- column recent_count: recent runs that did
+-- column baseline_count: baseline clusters that passed through it
+-- column recent_count: recent clusters that did
 -- column baseline_s: the baseline's median
 -- column recent_s: the recent median
 -- column worst_day_s: the highest median of a baseline day
--- column rank_sum: the sum of the recent runs' ranks
+-- column rank_sum: the sum of the recent clusters' ranks
 -- column tie_sum: the sum of t^3 - t over groups of t equal durations
--- column run_id: the slowest recent run
--- column seq: the event that ends the phase in it
--- uses: chain, phases
-WITH judged AS MATERIALIZED (
-    SELECT * FROM phases
-    WHERE period IS NOT NULL
+-- column run_id: the run that logged the end of the phase in the slowest recent cluster
+-- column seq: that event
+-- uses: _judged_clusters, _chains_of, _phases_of
+WITH compared AS MATERIALIZED (
+    SELECT * FROM _judged_clusters
+    WHERE is_bootstrap AND cohort_period IS NOT NULL
+),
+
+baseline AS ( -- noqa: ST03
+    SELECT * FROM compared
+    WHERE cohort_period = 'baseline'
+),
+
+baseline_chains AS MATERIALIZED (
+    SELECT * FROM _chains_of('baseline')
+),
+
+passages AS MATERIALIZED (
+    SELECT * REPLACE (cohort_period AS period)
+    FROM _phases_of('compared', 'baseline_chains')
 ),
 
 ranked AS (
     SELECT
         *,
-        count(*) OVER (PARTITION BY phase_number, duration_s) AS tie_count,
-        rank() OVER (PARTITION BY phase_number ORDER BY duration_s) + (tie_count - 1) / 2 AS place
-    FROM judged
+        count(*) OVER (PARTITION BY cohort, phase_number, duration_s) AS tie_count,
+        rank() OVER (PARTITION BY cohort, phase_number ORDER BY duration_s) + (tie_count - 1) / 2
+            AS place
+    FROM passages
 ),
 
 totals AS (
     SELECT
+        cohort,
         phase_number,
         count(*) FILTER (period = 'baseline') AS baseline_count,
         count(*) FILTER (period = 'recent') AS recent_count,
@@ -32,33 +49,36 @@ totals AS (
         median(duration_s) FILTER (period = 'recent') AS recent_s,
         sum(place) FILTER (period = 'recent') AS rank_sum,
         sum(tie_count ** 2 - 1) AS tie_sum,
-        max({ 'duration_s': duration_s, 'run_id': run_id, 'seq': seq })
+        max({ 'duration_s': duration_s, 'run_id': logged_by_run_id, 'seq': logged_by_seq })
         FILTER (period = 'recent') AS slowest
     FROM ranked
-    GROUP BY phase_number
+    GROUP BY cohort, phase_number
 ),
 
 days AS (
     SELECT
+        cohort,
         phase_number,
-        count(*) AS run_count,
+        count(*) AS cluster_count,
         median(duration_s) AS p50_s
-    FROM judged
+    FROM passages
     WHERE period = 'baseline'
-    GROUP BY phase_number, run_date
+    GROUP BY cohort, phase_number, run_date
 ),
 
--- One slow run on an otherwise empty day must not hide a slowdown for two weeks.
+-- One slow cluster on an otherwise empty day must not hide a slowdown for two weeks.
 worst_days AS (
     SELECT
+        cohort,
         phase_number,
-        coalesce(max(p50_s) FILTER (run_count >= 3), max(p50_s)) AS worst_day_s
+        coalesce(max(p50_s) FILTER (cluster_count >= 3), max(p50_s)) AS worst_day_s
     FROM days
-    GROUP BY phase_number
+    GROUP BY cohort, phase_number
 )
 
 SELECT
-    chain.from_milestone || ' -> ' || chain.to_milestone AS subject,
+    chains.cohort,
+    chains.from_milestone || ' -> ' || chains.to_milestone AS subject,
     coalesce(totals.baseline_count, 0) AS baseline_count,
     coalesce(totals.recent_count, 0) AS recent_count,
     totals.baseline_s,
@@ -68,7 +88,8 @@ SELECT
     totals.tie_sum,
     totals.slowest['run_id'] AS run_id,
     totals.slowest['seq'] AS seq
-FROM chain
-LEFT JOIN totals ON chain.phase_number = totals.phase_number
-LEFT JOIN worst_days ON chain.phase_number = worst_days.phase_number
-ORDER BY chain.phase_number
+FROM baseline_chains AS chains
+LEFT JOIN totals ON chains.cohort = totals.cohort AND chains.phase_number = totals.phase_number
+LEFT JOIN worst_days
+    ON chains.cohort = worst_days.cohort AND chains.phase_number = worst_days.phase_number
+ORDER BY chains.cohort, chains.phase_number

@@ -1,71 +1,80 @@
--- row: one milestone that at least three baseline runs, and a tenth of them, reached
+-- row: one milestone that at least three clusters of a cohort's baseline, and a tenth, reached
+-- column cohort: the cohort, or ''
 -- column subject: the milestone
 -- column baseline_count: baseline bootstraps whose version can log it
 -- column baseline_reached: those that reached it
 -- column recent_count: recent bootstraps whose version can log it
--- column recent_reached: those that reached it
--- column run_id: the latest recent run that did not
--- uses: bootstraps, logged_since, milestones, _family, _is_landmark
+-- column lacking: those that did not reach it, the latest first
+-- uses: _arrivals, _judged_clusters, logged_since, _family, _is_landmark
 WITH able AS MATERIALIZED (
     SELECT
-        bootstraps.*,
+        judged.run_id,
+        judged.cohort,
+        judged.cohort_period AS period,
+        judged.started_at,
         logged_since.family
-    FROM bootstraps
-    INNER JOIN logged_since ON bootstraps.minor_version >= logged_since.minor_version
-    WHERE bootstraps.period IS NOT NULL
+    FROM _judged_clusters AS judged
+    INNER JOIN logged_since ON judged.minor_version >= logged_since.minor_version
+    WHERE judged.is_bootstrap AND judged.cohort_period IS NOT NULL
 ),
 
 able_counts AS (
     SELECT
+        cohort,
         family,
         count(*) FILTER (period = 'baseline') AS baseline_count,
         count(*) FILTER (period = 'recent') AS recent_count
     FROM able
-    GROUP BY family
+    GROUP BY cohort, family
 ),
 
-arrivals AS MATERIALIZED (
+reached AS MATERIALIZED (
     SELECT
-        milestones.run_id,
-        milestones.milestone,
-        milestones.elapsed_s,
-        able.family,
-        able.period
-    FROM milestones
+        able.*,
+        _arrivals.milestone,
+        _arrivals.elapsed_s
+    FROM _arrivals
     INNER JOIN able
-        ON milestones.run_id = able.run_id AND _family(milestones.milestone) = able.family
+        ON _arrivals.run_id = able.run_id AND _family(_arrivals.milestone) = able.family
 ),
 
 usual AS MATERIALIZED (
     SELECT
-        arrivals.milestone,
+        reached.milestone,
         able_counts.*,
-        count(*) FILTER (arrivals.period = 'baseline') AS baseline_reached,
-        count(*) FILTER (arrivals.period = 'recent') AS recent_reached,
-        median(arrivals.elapsed_s) AS p50_s
-    FROM arrivals
-    INNER JOIN able_counts ON arrivals.family = able_counts.family
+        count(*) AS baseline_reached,
+        median(reached.elapsed_s) AS p50_s
+    FROM reached
+    INNER JOIN able_counts
+        ON reached.cohort = able_counts.cohort AND reached.family = able_counts.family
+    WHERE reached.period = 'baseline'
     GROUP BY ALL
     HAVING baseline_reached >= greatest(3, able_counts.baseline_count / 10)
 ),
 
-examples AS (
+lacks AS (
     SELECT
+        usual.cohort,
         usual.milestone,
-        arg_max(able.run_id, (able.started_at, able.run_id)) AS run_id
+        list(able.run_id ORDER BY able.started_at DESC, able.run_id DESC) AS run_ids
     FROM usual
-    INNER JOIN able ON usual.family = able.family AND able.period = 'recent'
-    ANTI JOIN arrivals ON able.run_id = arrivals.run_id AND usual.milestone = arrivals.milestone
-    GROUP BY usual.milestone
+    INNER JOIN able
+        ON usual.cohort = able.cohort AND usual.family = able.family AND able.period = 'recent'
+    ANTI JOIN reached
+        ON
+            able.run_id = reached.run_id
+            AND usual.milestone = reached.milestone
+            AND reached.period = 'recent'
+    GROUP BY usual.cohort, usual.milestone
 )
 
 SELECT
+    usual.cohort,
     usual.milestone AS subject,
     usual.baseline_count,
     usual.baseline_reached,
     usual.recent_count,
-    usual.recent_reached,
-    examples.run_id
+    coalesce(lacks.run_ids, []) AS lacking
 FROM usual
-LEFT JOIN examples ON usual.milestone = examples.milestone
-ORDER BY NOT _is_landmark(usual.milestone), usual.p50_s, usual.milestone
+LEFT JOIN lacks ON usual.cohort = lacks.cohort AND usual.milestone = lacks.milestone
+ORDER BY usual.cohort, NOT _is_landmark(usual.milestone), usual.p50_s, usual.milestone

@@ -4,61 +4,101 @@
 -- column elapsed_s: seconds from its start; NULL for what did not happen or has no time
 -- column what: `milestone`, `missed`, `unobserved`, `absent`, `stall`, `webhook` or a severity
 -- column detail: the milestone, or a description
--- column fleet_p50_s: for a milestone, the median of all bootstraps
+-- column fleet_p50_s: for a milestone of a bootstrap, the median of its cohort
 -- column fleet_p95_s: their 95th percentile
--- column seq: the event
+-- column seq: the event; NULL if another server logged it
+-- column logged_by: that server's node
 -- column is_landmark: false for a milestone that is too minor for the report
--- A message is unusual when under half of the other runs print it.
--- uses: arrival_times, bootstraps, complaints, gaps, milestone_stats, milestones, runs, stalls,
---   webhook_failures, _elapsed_s, _is_landmark, _shortened
-WITH usual AS (
-    SELECT template
-    FROM complaints
-    GROUP BY template
-    HAVING 2 * (count(DISTINCT run_id) - 1) >= (SELECT greatest(count(*) - 1, 1) FROM runs)
-),
-
-own AS (
-    SELECT * FROM milestones
+-- A message is unusual when under half of the other runs of the cohort print it.
+-- uses: _arrivals, _bootstraps, _clusters, _expectations, _run_milestones, _runs, complaints, gaps,
+--   stalls, stored_runs, webhook_failures, _elapsed_s, _is_landmark, _node_name, _shortened
+WITH shown AS MATERIALIZED (
+    SELECT * FROM _runs
     WHERE list_contains($run_ids, run_id)
 ),
 
-baseline AS (
-    SELECT count(*) AS run_count FROM bootstraps
-    WHERE period = 'baseline'
+shown_bootstraps AS MATERIALIZED (
+    SELECT * FROM _clusters
+    WHERE is_bootstrap AND list_contains($run_ids, run_id)
 ),
 
--- When many recent runs lose a milestone, it is no longer expected, and is no gap.
+peers AS MATERIALIZED (
+    SELECT
+        _runs.run_id,
+        _runs.cohort,
+        count(*) OVER (PARTITION BY _runs.cohort) AS run_count
+    FROM _runs
+    SEMI JOIN shown ON _runs.cohort = shown.cohort
+),
+
+usual AS (
+    SELECT
+        peers.cohort,
+        complaints.template
+    FROM complaints
+    INNER JOIN peers ON complaints.run_id = peers.run_id
+    GROUP BY peers.cohort, complaints.template
+    HAVING 2 * (count(DISTINCT peers.run_id) - 1) >= greatest(max(peers.run_count) - 1, 1)
+),
+
+arrived AS MATERIALIZED (
+    SELECT * FROM _arrivals
+    WHERE list_contains($run_ids, run_id)
+),
+
+baselines AS (
+    SELECT
+        cohort,
+        count(*) AS cluster_count
+    FROM _bootstraps
+    WHERE cohort_period = 'baseline'
+    GROUP BY cohort
+),
+
+-- When many recent clusters lose a milestone, it is no longer expected, and is no gap.
 absent AS (
     SELECT
-        bootstraps.run_id,
+        own.run_id,
         'absent' AS what,
         times.milestone AS detail,
         times.p50_s,
         times.p95_s
-    FROM bootstraps
-    INNER JOIN arrival_times AS times ON bootstraps.minor_version >= times.since_minor
-    INNER JOIN milestone_stats AS stats ON times.milestone = stats.milestone
-    INNER JOIN baseline ON times.baseline_reached >= greatest(3, baseline.run_count / 2)
-    ANTI JOIN own ON bootstraps.run_id = own.run_id AND times.milestone = own.milestone
+    FROM shown_bootstraps AS own
+    INNER JOIN _expectations AS times
+        ON own.cohort = times.cohort AND own.minor_version >= times.since_minor
+    INNER JOIN baselines ON own.cohort = baselines.cohort
+    ANTI JOIN arrived ON own.run_id = arrived.run_id AND times.milestone = arrived.milestone
     WHERE
-        list_contains($run_ids, bootstraps.run_id)
-        AND bootstraps.period = 'recent'
-        AND NOT stats.is_expected
+        own.cohort_period = 'recent'
+        AND times.baseline_reached >= greatest(3, baselines.cluster_count / 2)
+        AND NOT times.is_expected
         AND _is_landmark(times.milestone)
 ),
 
 happenings AS (
     SELECT
+        arrived.run_id,
+        if(arrived.logged_by_run_id = arrived.run_id, arrived.logged_by_seq, NULL) AS seq,
+        arrived.elapsed_s,
+        'milestone' AS what,
+        arrived.milestone AS detail,
+        times.p50_s,
+        times.p95_s,
+        nullif(arrived.logged_by_run_id, arrived.run_id) AS logged_by_run_id
+    FROM arrived
+    LEFT JOIN _expectations AS times
+        ON arrived.cohort = times.cohort AND arrived.milestone = times.milestone
+    UNION ALL BY NAME
+    -- A restart or a further node has its own clock, and cannot be set beside bootstraps.
+    SELECT
         own.run_id,
         own.seq,
         own.ts,
         'milestone' AS what,
-        own.milestone AS detail,
-        stats.p50_s,
-        stats.p95_s
-    FROM own
-    LEFT JOIN milestone_stats AS stats ON own.milestone = stats.milestone
+        own.milestone AS detail
+    FROM _run_milestones AS own
+    SEMI JOIN shown ON own.run_id = shown.run_id
+    ANTI JOIN shown_bootstraps ON own.run_id = shown_bootstraps.run_id
     UNION ALL BY NAME
     SELECT
         run_id,
@@ -96,23 +136,43 @@ happenings AS (
         _shortened(complaints.template)
         || if(count(*) > 1, format(' ({} times)', count(*)), '') AS detail
     FROM complaints
-    LEFT JOIN usual ON complaints.template = usual.template
+    INNER JOIN shown ON complaints.run_id = shown.run_id
+    LEFT JOIN usual ON shown.cohort = usual.cohort AND complaints.template = usual.template
     WHERE
         NOT list_contains(getvariable('failed_call_kinds'), complaints.kind)
         AND (usual.template IS NULL OR complaints.severity = 'fatal')
     GROUP BY complaints.run_id, complaints.severity, complaints.template
+),
+
+timed AS (
+    SELECT
+        happenings.* REPLACE (
+            coalesce(happenings.elapsed_s, _elapsed_s(shown.started_at, happenings.ts)) AS elapsed_s
+        ),
+        shown.started_at,
+        if(other.run_id IS NULL, NULL, coalesce(_node_name(other), other.run_name)) -- noqa: RF02
+            AS logged_by
+    FROM happenings
+    INNER JOIN shown ON happenings.run_id = shown.run_id
+    LEFT JOIN stored_runs AS other ON happenings.logged_by_run_id = other.run_id
 )
 
 SELECT
-    runs.run_id,
-    _elapsed_s(runs.started_at, happenings.ts) AS elapsed_s,
-    happenings.what,
-    happenings.detail,
-    happenings.p50_s AS fleet_p50_s,
-    happenings.p95_s AS fleet_p95_s,
-    happenings.seq,
-    _is_landmark(happenings.detail) AS is_landmark
-FROM happenings
-INNER JOIN runs ON happenings.run_id = runs.run_id
-WHERE list_contains($run_ids, happenings.run_id)
-ORDER BY runs.run_id, happenings.seq, happenings.p50_s, happenings.detail
+    run_id,
+    elapsed_s,
+    what,
+    detail,
+    p50_s AS fleet_p50_s,
+    p95_s AS fleet_p95_s,
+    seq,
+    logged_by,
+    _is_landmark(detail) AS is_landmark
+FROM timed
+-- A run's own events stay in the order of its log, and the other servers' go between them.
+ORDER BY
+    started_at,
+    run_id,
+    if(seq IS NULL, elapsed_s, coalesce(max(elapsed_s) OVER (PARTITION BY run_id ORDER BY seq), 0)),
+    seq,
+    p50_s,
+    detail

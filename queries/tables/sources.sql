@@ -1,5 +1,5 @@
 -- row: a file that holds a chosen run, or no run at all
--- uses: runs, stored_sources
+-- uses: _runs, stored_sources
 WITH holdings AS (
     SELECT
         source_id,
@@ -10,7 +10,7 @@ WITH holdings AS (
 chosen AS (
     SELECT DISTINCT holdings.source_id
     FROM holdings
-    SEMI JOIN runs ON holdings.run_id = runs.run_id
+    SEMI JOIN _runs AS runs ON holdings.run_id = runs.run_id
 )
 
 SELECT stored.*

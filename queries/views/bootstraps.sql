@@ -1,5 +1,6 @@
--- row: a run that counts in milestone statistics: no restart, further node or fragment
--- column run_id: the run
+-- row: the run that stands for a cluster in milestone statistics: the one that bootstrapped it, or
+--   the first that tried to
+-- column run_id: the run, and so the `cluster_id`
 -- column run_name: its name
 -- column started_at: when it started
 -- column run_date: the date of that
@@ -7,15 +8,15 @@
 -- column end_kind: how it ended
 -- column period: `recent`, `baseline` or NULL
 -- column logged_s: from its first record to its latest
--- uses: runs, _elapsed_s
+-- uses: _bootstraps, _runs, _elapsed_s
 SELECT
-    run_id,
-    run_name,
-    started_at,
-    run_date,
-    minor_version,
-    end_kind,
-    period,
-    _elapsed_s(started_at, ended_at) AS logged_s
-FROM runs
-WHERE start_kind IN ('bootstrap', 'unknown')
+    _runs.run_id,
+    _runs.run_name,
+    _runs.started_at,
+    _runs.run_date,
+    _runs.minor_version,
+    _runs.end_kind,
+    _runs.period,
+    _elapsed_s(_runs.started_at, _runs.ended_at) AS logged_s
+FROM _runs
+SEMI JOIN _bootstraps ON _runs.run_id = _bootstraps.run_id

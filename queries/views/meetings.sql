@@ -5,14 +5,14 @@
 -- column trace_count: its requests
 -- column longest_ms: the longest of them
 -- column met_at: the first of a row of stalls, each at most 10 ms after the last
--- uses: runs, stalls, _elapsed_s, _stall_gap_s
+-- uses: _runs, stalls, _elapsed_s, _stall_gap_s
 WITH in_time AS (
     SELECT
         stalls.*,
         runs.host,
         lag(stalls.released_at) OVER (ORDER BY stalls.released_at) AS previous_at
     FROM stalls
-    INNER JOIN runs ON stalls.run_id = runs.run_id
+    INNER JOIN _runs AS runs ON stalls.run_id = runs.run_id
     -- A fragment can be a piece of another run's log, and would meet its own stalls.
     WHERE runs.start_kind != 'fragment'
 )

@@ -4,7 +4,7 @@
 -- column ts: its time
 -- column path: its file
 -- column line_number: its line in that file
--- uses: runs, stored_events, stored_sources
+-- uses: _runs, stored_events, stored_sources
 SELECT
     stored_events.run_id,
     stored_events.seq,
@@ -13,4 +13,4 @@ SELECT
     stored_events.line_number
 FROM stored_events
 INNER JOIN stored_sources ON stored_events.source_id = stored_sources.source_id
-SEMI JOIN runs ON stored_events.run_id = runs.run_id
+SEMI JOIN _runs AS runs ON stored_events.run_id = runs.run_id

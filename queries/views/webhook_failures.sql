@@ -8,7 +8,7 @@
 --   `unreachable`, `server error` or `other`
 -- column namespace: the namespace of its Service; NULL for a webhook that is called by URL
 -- column service: the name of that Service
--- uses: runs, stored_failures
+-- uses: _runs, stored_failures
 WITH calls AS (
     SELECT
         stored.*,
@@ -16,7 +16,7 @@ WITH calls AS (
         split_part(split_part(stored.message, 'https://', 2), ':', 1) AS host,
         split_part(host, '.', 3) = 'svc' AS is_service
     FROM stored_failures AS stored
-    SEMI JOIN runs ON stored.run_id = runs.run_id
+    SEMI JOIN _runs AS runs ON stored.run_id = runs.run_id
     WHERE list_contains(getvariable('failed_call_kinds'), stored.kind) AND stored.ts IS NOT NULL
 )
 

@@ -27,7 +27,7 @@ def found(result):
         (Change(day=7, slower={"group:cilium.io": 0.5}), []),
         (Change(day=7, message="lost 10.0.0.1"), [("new_message", "lost <ip>")]),
         (Change(day=7, without="group:cert-manager.io"), [("missing", "group:cert-manager.io")]),
-        (Change(day=7, hanging=4), [("missing", step[0]) for step in scenarios.STEPS[1:]]),
+        (Change(day=7, hanging=4), [("missing", "priority_classes")]),
         (Change(day=7, no_logs=True), [("no_runs", "runs")]),
     ],
     ids=["nothing", "slower", "faster", "message", "add-on", "hanging", "no logs"],
@@ -89,19 +89,6 @@ def test_too_few_runs_is_said_and_is_no_finding(samples):
         "slower",
         "new_message",
     }
-
-
-def test_by_compares_like_with_like(lake):
-    night(lake, SLOWER, "a", labels={"job": "a"})
-    night(lake, Change(day=0, slower={"group:cilium.io": 4}), "b", seed=2, labels={"job": "b"})
-    night(lake, Change(day=7, no_logs=True), "c", seed=3, labels={"job": "c"})
-    night(lake, Change(day=2, no_logs=True), "retired", seed=4, labels={"job": "d"})
-    result = lake.check(until=UNTIL, by="job")
-    assert result.verdict.startswith("A group sent no logs; bootstraps got slower.")
-    assert result.findings.select("finding", "cohort").rows() == [
-        ("no_runs", "job=c"),
-        ("slower", "job=a"),
-    ]
 
 
 def test_budgets_and_acknowledgements(lake):

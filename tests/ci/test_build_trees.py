@@ -88,7 +88,13 @@ def test_zuul_tree_with_a_copy_from_each_host(lake):
     assert lake.ingest("b", label_from=r"/(?P<node>c-\d)/").failures == []
     (run,) = table(lake, "runs").to_dicts()
     assert (run["run_name"], run["event_count"], run["started_at"].year) == (f"c-2/{pod}", 5, 2023)
-    assert run["labels"] == {"job": "aio", "build": "0123", "branch": "1.10", "node": "c-2"}
+    assert run["labels"] == {
+        "job": "aio",
+        "build": "0123",
+        "branch": "1.10",
+        "build_type": "periodic",
+        "node": "c-2",
+    }
     assert lake.query("ingest_problems")["status"].to_list() == ["skipped"] * 2
 
 

@@ -24,6 +24,8 @@ from stores import COMMAND, bootlake
         ("query slow_requests -p top=many", 2, "'many'"),
         ("query overview --since 03/04/2026", 2, "ambiguous\n help: write 2026-05-28"),
         ("query overview --where jbo=a", 2, "known ones are version"),
+        ("check --where host=199.204.45.53", 2, "the nearest value is '199.204.45.35'"),
+        ("check --by jbo --by version", 2, "no run has a label 'jbo'"),
         ("query overview --format yaml", 2, "yaml"),
         ("sql SELEC", 1, 'syntax error at or near "SELEC"'),
         ("sql FROM\tevnts", 1, "evnts"),
@@ -31,7 +33,7 @@ from stores import COMMAND, bootlake
         ("store prune", 2, "--before"),
         ("export binary/out", 1, "cannot write"),
     ],
-    ids=range(18),
+    ids=range(20),
 )
 def test_mistake_gets_a_short_message_and_its_status(
     samples, tmp_path, monkeypatch, arguments, status, words
@@ -62,10 +64,10 @@ def test_help_loads_nothing_heavy():
     )
 
 
-@pytest.mark.parametrize("command", [["query", "overview"], ["check"]])
-def test_filter_that_leaves_no_run_says_so(samples, command):
-    done = bootlake(*command, "--where", "version=1.99", "--store", samples.path)
+def test_value_that_nothing_has_is_a_warning_where_rows_are_listed(samples):
+    done = bootlake("query", "overview", "--where", "version=1.29", "--store", samples.path)
     assert done.returncode == 0 and "no run fits" in done.stderr
+    assert "nothing in the store has version=v1.29; the nearest value is 'v1.28'" in done.stderr
 
 
 def test_label_that_a_column_hides_gets_a_note():

@@ -99,7 +99,15 @@ def test_result_does_not_depend_on_the_order_of_copies():
         lake = Lake(tempfile.mkdtemp(dir="."))
         for path in order:
             lake.ingest(path, label_from=pattern)
-        assert rows(lake, tables=TABLES) == rows(together, tables=TABLES)
+        assert rows(lake, ["labels"], TABLES) == rows(together, ["labels"], TABLES)
+        assert table(lake, "runs")["labels"][0] == run["labels"] | {"where": order[-1].parent.name}
+
+
+@pytest.mark.parametrize("second", ["a.log", "z.log"])
+def test_label_of_a_later_copy_wins(lake, second):
+    lake.ingest(write("m.log", log((1, "x"))), labels={"job": "old", "kept": "yes"})
+    assert counts(lake.ingest(write(second, log()), labels={"job": "new"})) == (0, 0, 1, 0)
+    assert table(lake, "runs")["labels"][0] == {"job": "new", "kept": "yes"}
 
 
 def test_changed_options_correct_the_runs_that_they_touch(lake):

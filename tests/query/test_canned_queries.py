@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, datetime, timedelta
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -11,10 +12,10 @@ from bootlake import Lake
 from bootlake.query import catalogue
 from logs import (
     CLASSES,
-    CREATED,
     SERVING,
-    START,
     allocated,
+    boot,
+    day,
     group,
     log,
     request,
@@ -22,20 +23,12 @@ from logs import (
     webhook,
     write,
 )
-from stores import fleet
+from stores import fleet, shared_fleet
 
 DNS = allocated("kube-system/kube-dns", "10.96.0.10")
 
 
 QUERIES = catalogue.shipped()
-
-
-def day(number, seconds=0):
-    return START + timedelta(days=number, seconds=seconds)
-
-
-def boot(serving, *more, **options):
-    return log((serving, SERVING), (serving, CREATED), *more, **options)
 
 
 def pick(frame, *columns):
@@ -54,9 +47,7 @@ def mixed(tmp_path_factory):
         "restart": log((50, SERVING), (51, CLASSES), start=day(9)),
         "fragment": log((0, "x"), (70, SERVING), (90, DNS), start=day(10), version=None),
     }
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(tmp_path_factory.mktemp("mixed"))
-        return fleet(logs, label_from=r"/(?P<job>ok)\d$")
+    return shared_fleet(tmp_path_factory.mktemp("mixed"), logs, label_from=r"/(?P<kind>ok)\d$")
 
 
 def test_overview(mixed):
@@ -118,7 +109,7 @@ def test_milestone_spread(mixed):
 
 
 def test_compare(mixed):
-    found = mixed.query("compare", {"by": "job"}).filter(milestone="serving")
+    found = mixed.query("compare", {"by": "kind"}).filter(milestone="serving")
     assert pick(found, "label_value", "run_count", "p50_s", "difference_s") == [
         ("ok", 4, 2.5, -0.5),
         (None, 3, 3, 0),
@@ -159,10 +150,10 @@ def test_attention_leads_to_the_line_of_each_reason():
         ({"since": "2026-06-05"}, "fragment old restart"),
         ({"until": "2026-05-30"}, "ok1 ok2"),
         ({"since": "2026/5/30 9:00", "until": "2026-05-31T12:00+02:00"}, "ok2"),
-        ({"since": date(2026, 5, 31), "where": {"job": "ok"}}, "ok3 ok4"),
+        ({"since": date(2026, 5, 31), "where": {"kind": "ok"}}, "ok3 ok4"),
         ({"where": {"version": ["1.20", "v1.31.0"]}}, "old short"),
         ({"where": {"host": "192.0.2.5", "version": "v1.30.3"}}, "lacks"),
-        ({"where": {"job": "' OR true --"}}, ""),
+        ({"where": {"kind": "' OR true --"}}, ""),
     ],
 )
 def test_filters_narrow_every_table(mixed, filters, names):
@@ -440,20 +431,23 @@ def test_ingest_problems(lake):
     ]
 
 
-def test_every_query_has_a_test_here():
-    with open(__file__) as file:
-        assert set(re.findall(r'query\(\s*"(\w+)"', file.read())) >= set(QUERIES)
+def test_every_query_has_a_test():
+    text = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*_queries.py"))
+    assert set(re.findall(r'query\(\s*"(\w+)"', text)) >= set(QUERIES)
 
 
 def test_stock_duckdb_gets_the_same_tables_and_views(tmp_path):
-    lake = Lake(tmp_path / "it's [x]")
+    settings = "[jobs.\"it's\"]\ndone = 'serving'\n[[milestones]]\nname = 'x'\npattern = 'call.ng'"
+    lake = Lake(tmp_path / "it's [x]", config=write("a.toml", settings))
     lake.ingest(
         write(
             "a.log", boot(2, (3, request(600)), (3, request(700)), (9, DNS), (9, webhook("a", "b")))
-        )
+        ),
+        labels={"job": "it's", "build": "1"},
     )
     stock = duckdb.connect()
     stock.execute(lake.duckdb_script())
+    assert stock.sql("SELECT total_s FROM clusters").fetchall() == [(2,)]
     with lake.connect() as ours:
         for name in lake.schema()["table"].unique():
             sql = f"FROM {name} ORDER BY ALL"

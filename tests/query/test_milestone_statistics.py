@@ -50,16 +50,24 @@ def test_statistics_and_gaps(seed):
     made = {f"run{number}": random_run(rng) for number in range(60)}
     lake = fleet({name: text(run, number) for number, (name, run) in enumerate(made.items())})
 
-    statistics, gaps = {}, set()
-    for milestone, (_, since) in KNOWN.items():
-        reached = {
+    arrivals = {
+        milestone: {
             name: run.reached[milestone]
             for name, run in made.items()
             if milestone in run.reached and (milestone != "group:x.io" or "serving" in run.reached)
         }
+        for milestone in KNOWN
+    }
+    statistics, gaps = {}, set()
+    for milestone, (_, since) in KNOWN.items():
+        reached = arrivals[milestone]
         p50, p95 = np.percentile(list(reached.values()), [50, 95])
         lacking = {n: run for n, run in made.items() if n not in reached and run.minor >= since}
         overdue = {name for name, run in lacking.items() if run.logged_s > 1.25 * p95}
+        for other, times in arrivals.items():
+            is_usual = len(times) >= 3 and not other.startswith("resource:")
+            if is_usual and np.median(list(times.values())) > p50:
+                overdue |= lacking.keys() & times.keys()
         expected = len(reached) >= max(3, 4 * len(overdue))
         missed = {n for n, run in lacking.items() if expected and (n in overdue or run.is_fatal)}
         unobserved = len(made) - len(reached) - len(missed)

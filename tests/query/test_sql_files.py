@@ -29,7 +29,10 @@ def test_headers_are_complete_and_an_empty_store_gives_empty_results(lake):
             assert file.read() == ",".join(query.columns) + "\n", name
     with lake.connect() as connection:
         for name, view in catalogue.shipped("views").items():
-            assert view.row and connection.sql(f"FROM {name}").columns == list(view.columns), name
+            columns = connection.sql(f"FROM {name}").columns
+            if name.startswith("_"):  # it describes only the columns that it adds
+                columns = [column for column in view.columns if column in columns]
+            assert view.row and columns == list(view.columns), name
     assert lake.check().ok and "There are no runs" in lake.report()
 
 
@@ -55,15 +58,16 @@ def test_each_file_declares_just_what_it_uses():
         select = re.sub(r"CREATE OR REPLACE MACRO .*? AS TABLE", "", query.text)
         select = re.sub(r"CREATE OR REPLACE MACRO .*? AS", "SELECT", select)
         found = syntax.usage(connection, select)
-        assert set(query.uses) == found.names & known, path
+        passed = re.findall(r"'(\w+)'", " ".join(re.findall(r"_of\((.*?)\)", select)))
+        assert set(query.uses) == found.names.union(passed) & known, path
         assert found.limits == ({query.limit} if query.limit else set()), path
 
 
 def test_only_the_released_views_are_public(samples):
     released = """
-        arrival_times arrivals bootstraps chain complaints gaps held_requests landmarks logged_since
-        meetings milestone_stats milestones phases places releases stalls webhook_failures
-        webhook_offsets
+        arrival_times arrivals bootstraps chain clusters complaints gaps held_requests landmarks
+        logged_since meetings milestone_stats milestones phases places releases stalls
+        webhook_failures webhook_offsets
     """
     assert set(samples.schema().filter(kind="view")["table"]) == set(released.split())
     assert [name for name in catalogue.shipped("macros") if name[0] != "_"] == ["located"]

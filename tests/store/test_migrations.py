@@ -8,14 +8,14 @@ import pytest
 
 from bootlake import Lake
 from bootlake.query import catalogue
-from bootlake.schema import FORMAT_VERSION
+from bootlake.schema import ALL_TABLES, FORMAT_VERSION
 from bootlake.store.migrations import STEPS
 from logs import DATA, SAMPLES, SERVING, allocated, group, log, sample, webhook, write
-from stores import INDEXES, TABLES, bootlake, files, rows, table
+from stores import INDEXES, TABLES, bootlake, edit_manifest, files, rows, table
 
 each_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 # All the stores hold the same runs. This one has the indexes that a release made of them.
-INDEXED = DATA / "store-format-2"
+INDEXED = DATA / "store-format-3"
 
 
 def old_store(version, **options):
@@ -107,9 +107,47 @@ def test_indexes_hold_what_format_1_finds_in_the_events(lake):
     lake.ingest(SAMPLES, DATA / "recorded", DATA / "cases", "odd")
     # Later rules may add milestones and failures, but not take these away.
     with lake.connect() as connection:
-        for name, query in catalogue.shipped("format2").items():
-            found = connection.sql(query.text).fetchall()
+        for name in INDEXES:
+            stand_ins = catalogue.shipped("format2") | catalogue.shipped("format3")
+            found = connection.sql(stand_ins[name].text).fetchall()
             assert found and set(found) <= set(connection.sql(f"FROM stored{name}").fetchall())
+
+
+def test_old_store_gets_the_builds_that_an_ingest_would_make(lake):
+    for number, labels in enumerate(
+        [
+            {"job": "é", "build": "1", "result": "success", "node": "a", "branch": "main"},
+            {"job": "é", "build": "1", "result": "failure", "node": "b"},
+            {"build": "1"},
+            {"job": "é"},
+        ]
+    ):
+        lake.ingest(write(f"{number}.log", log(pid=number + 1)), labels=labels)
+    queries = ("FROM builds ORDER BY job", "SELECT run_id, build_id FROM runs ORDER BY 1")
+    expected = [lake.sql(query).rows() for query in queries]
+    assert lake.sql(queries[0])["job", "result", "labels", "run_count"].rows() == [
+        ("é", "FAILURE", {"branch": "main", "build": "1", "job": "é", "result": "FAILURE"}, 2),
+        (None, None, {"build": "1"}, 1),
+    ]
+    as_format_2(lake)
+    for version in (2, FORMAT_VERSION):
+        assert [lake.sql(query).rows() for query in queries] == expected
+        assert format_version(lake) == version
+        lake.verify()
+        lake.compact()
+
+
+def as_format_2(lake):
+    """Format 3 changed no table, and only added some."""
+    added = {each.name for each in ALL_TABLES if each.since_format > 2}
+    for name in added:
+        shutil.rmtree(lake.path / "current" / name)
+    edit_manifest(
+        lake,
+        lambda manifest: manifest.update(
+            format_version=2, parts=[p for p in manifest["parts"] if p["table"] not in added]
+        ),
+    )
 
 
 def test_each_format_has_one_step():

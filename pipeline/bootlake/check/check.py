@@ -1,15 +1,15 @@
-"""`check`: gather the findings, with their evidence, for the fleet or for each group of runs."""
+"""`check`: gather the findings of each cohort, with their evidence."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator
 
 import polars as pl
 
-from bootlake.check.findings import Finding, NotJudged, outcomes
-from bootlake.check.result import CheckResult, counted_runs
+from bootlake.check.cohorts import Cohort, cohorts
+from bootlake.check.findings import Finding, NotJudged, newest_run, outcomes
+from bootlake.check.result import CheckResult
 from bootlake.config import FINDINGS, Config
-from bootlake.query import catalogue, caveats
+from bootlake.query import catalogue, caveats, labels
 from bootlake.query.session import Session
 from bootlake.schema import Row
 
@@ -30,69 +30,88 @@ COLUMNS: dict[str, type[pl.DataType] | pl.DataType] = {
     "cohort": pl.String,
     "acknowledged": pl.String,
     "detail": pl.String,
+    "url": pl.String,
+    "build_id": pl.String,
+    "title": pl.String,
 }
 
 
-def check(session: Session, config: Config, by: str | None) -> CheckResult:
-    periods = session.run(catalogue.shipped("check")["periods"])
-    counts = dict(periods.select("period", "run_count").iter_rows())
-    rows, not_judged, still_slow = list[Row](), list[NotJudged](), list[str]()
-    for cohort, own in _cohorts(session, by if "recent" in counts else None, not_judged):
-        found, which = [], f" ({cohort})" if cohort else ""
-        for outcome in outcomes(own, config.budgets):
+def check(session: Session, config: Config) -> CheckResult:
+    by_name = cohorts(session, config)
+    found, not_judged, still_slow = list[tuple[str, Finding]](), list[NotJudged](), list[str]()
+    for name, cohort in by_name.items():
+        which = f" ({name})" if name else ""
+        for outcome in outcomes(cohort, session.selection):
             if isinstance(outcome, Finding):
-                found.append(outcome)
+                found.append((name, outcome))
             elif isinstance(outcome, NotJudged):
                 not_judged.append(outcome._replace(reason=outcome.reason + which))
             else:
                 still_slow.append(outcome.detail + which)
-        for finding, evidence in zip(found, _evidence(own, found), strict=True):
-            rows.append(
-                finding.row()
-                | evidence
-                | {"cohort": cohort, "acknowledged": _reason(finding, config)}
-            )
-        own.connection.close()
-    not_judged += [NotJudged("all", remark) for remark in caveats.none_chosen(session)]
-    rows.sort(key=lambda row: FINDINGS.index(row["finding"]))
-    frame = pl.DataFrame([[row[name] for name in COLUMNS] for row in rows], COLUMNS, orient="row")
-    recent, baseline = counts.get("recent", 0), counts.get("baseline", 0)
-    fatal = int(periods.filter(period="recent")["fatal_count"].sum())
-    return CheckResult(frame, not_judged, recent, baseline, still_slow, fatal)
+    if not found:
+        not_judged += _nothing_recent(session, by_name.values())
+    not_judged += _unused_settings(session, config)
+    runs = [row for cohort in by_name.values() for row in cohort.runs.values()]
+    builds = [row for cohort in by_name.values() for row in cohort.builds.values()]
+    return CheckResult(
+        _frame(session, found, config),
+        not_judged,
+        _total(runs, "recent", "run_count"),
+        _total(runs, "baseline", "run_count"),
+        still_slow,
+        _total(runs, "recent", "fatal_run_count"),
+        _total(builds, "recent", "failed_count"),
+    )
 
 
-def _cohorts(
-    session: Session, by: str | None, not_judged: list[NotJudged]
-) -> Iterator[tuple[str | None, Session]]:
-    """Each group has a baseline and a chain of its own."""
-    selection = session.selection
-    if by is None:
-        yield None, session.for_check(selection)
+def _total(rows: list[Row], period: str, column: str) -> int:
+    return sum(row[column] for row in rows if row["period"] == period)
+
+
+def _nothing_recent(session: Session, every: Collection[Cohort]) -> Iterator[NotJudged]:
+    if any("recent" in cohort.runs for cohort in every):
         return
-    cohorts = session.run(catalogue.shipped("check")["cohorts"], {"by": by})
-    for value, recent_count, is_nightly in cohorts.iter_rows():
-        if value is None:
-            if recent_count:
-                not_judged.append(
-                    NotJudged("all", f"{counted_runs(recent_count, 'recent')} with no '{by}'")
-                )
-        elif recent_count or is_nightly:  # a retired version is no broken collection
-            yield (
-                f"{by}={value}",
-                session.for_check(replace(selection, where={**selection.where, by: [value]})),
-            )
+    if silences := [cohort.silence for cohort in every if cohort.silence]:
+        newest = max(silences, key=lambda silence: silence["newest_at"])
+        yield NotJudged("all", f"no run is recent; {newest_run(newest)}")
+    else:
+        yield NotJudged("all", next(iter(caveats.none_chosen(session)), "there are no runs"))
+
+
+def _unused_settings(session: Session, config: Config) -> Iterator[NotJudged]:
+    with_budgets = [name for name, job in config.jobs.items() if job.budgets]
+    for error in labels.unknown_values(session, "job", with_budgets) if with_budgets else ():
+        yield NotJudged("budget", error.in_one_line)
+
+
+def _frame(session: Session, found: list[tuple[str, Finding]], config: Config) -> pl.DataFrame:
+    rows = []
+    evidence = _evidence(session, [finding for _, finding in found])
+    for (cohort, finding), example in zip(found, evidence, strict=True):
+        row = finding.row() | example | {"cohort": cohort or None}
+        rows.append(row | {"acknowledged": _reason(row, config)})
+    rows.sort(key=lambda row: FINDINGS.index(row["finding"]))
+    return pl.DataFrame([[row[name] for name in COLUMNS] for row in rows], COLUMNS, orient="row")
 
 
 def _evidence(session: Session, found: list[Finding]) -> list[Row]:
     if not found:
         return []
-    asked = {"run_ids": [each.run_id for each in found], "seqs": [each.seq for each in found]}
+    asked = {
+        "run_ids": [each.run_id for each in found],
+        "seqs": [each.seq for each in found],
+        "build_ids": [each.build_id for each in found],
+    }
     return session.run(catalogue.shipped("check")["evidence"], asked).to_dicts()
 
 
-def _reason(finding: Finding, config: Config) -> str | None:
+def _reason(row: Row, config: Config) -> str | None:
     for known in config.acknowledged:
-        pattern = ".*".join(map(re.escape, known.subject.split("*")))
-        if known.finding == finding.finding and re.fullmatch(pattern, finding.subject):
+        is_about = _fits(row["subject"], known.subject) and _fits(row["job"] or "", known.job)
+        if known.finding == row["finding"] and is_about:
             return known.reason
     return None
+
+
+def _fits(text: str, pattern: str) -> bool:
+    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), text))

@@ -9,6 +9,7 @@ from bootlake.output import junit
 
 _HEADLINES = {
     "no_runs": "no logs arrived",
+    "failing": "more builds failed",
     "fatal": "more servers crashed",
     "missing": "fewer runs reached a milestone",
     "slower": "bootstraps got slower",
@@ -25,6 +26,7 @@ class CheckResult:
     baseline_run_count: int
     still_slow: list[str]  # phases that are slow, but have been as slow on a baseline day
     recent_fatal_count: int = 0
+    recent_failed_build_count: int = 0
 
     @property
     def open_findings(self) -> pl.DataFrame:
@@ -51,6 +53,8 @@ class CheckResult:
             buts.append(f"{count} phases are still slow" if count > 1 else "1 phase is still slow")
         if count := self.recent_fatal_count:
             buts.append(f"{counted_runs(count, 'recent')} ended fatally")
+        if count := self.recent_failed_build_count:
+            buts.append(f"{count:,} recent {'build' if count == 1 else 'builds'} failed")
         if {"all", "slower"} & {each.finding for each in self.not_judged}:
             buts.append("not everything could be judged")
         if buts:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import IO, NamedTuple
 
 from bootlake.read.files import EPOCH
@@ -12,16 +12,30 @@ MAX_SIDECAR_BYTES = 64 << 20
 
 @dataclass
 class Build:
+    """What the sidecars of one folder say together."""
+
+    path: str | None = None  # the folder; None for a log that has no sidecars
     labels: dict[str, str] = field(default_factory=dict)
-    date: datetime | None = None
-    notes: list[str] = field(default_factory=list)  # on sidecars that could not be read
+    revision: str | None = None
+    url: str | None = None
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    modified_at: datetime | None = None  # of its oldest sidecar
+    damage: dict[str, str] = field(default_factory=dict)  # by path, why a sidecar cannot be read
+
+    @property
+    def date(self) -> datetime | None:
+        return self.started_at or self.finished_at
 
 
 class Facts(NamedTuple):
     """What one sidecar says."""
 
     labels: Mapping[str, object] = {}
-    date: datetime | None = None
+    revision: object = None
+    url: object = None
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
 
 
 class Sidecar(NamedTuple):
@@ -34,3 +48,11 @@ class Sidecar(NamedTuple):
 
 def from_epoch(seconds: float | None) -> datetime | None:
     return EPOCH + timedelta(seconds=seconds) if seconds else None
+
+
+def from_text(text: str | None) -> datetime | None:
+    """An ISO 8601 time, in UTC."""
+    if not text:
+        return None
+    moment = datetime.fromisoformat(text)
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment

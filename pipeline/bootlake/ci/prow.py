@@ -1,39 +1,73 @@
 """Prow's sidecars."""
 
 import json
-from datetime import datetime
-from typing import IO
+import re
+from typing import IO, Any
 
-from bootlake.ci.build import MAX_SIDECAR_BYTES, Facts, Sidecar, from_epoch
+from bootlake.ci.build import MAX_SIDECAR_BYTES, Facts, Sidecar, from_epoch, from_text
+
+# `logs/<job>/<build>`, and the same below `pr-logs/`.
+FOLDER = re.compile(r"/(?P<job>[^/!]+)/(?P<build>[0-9]+)$")
+
+_UNFINISHED = ("scheduling", "triggered", "pending")
 
 
 def _prow_job(file: IO[bytes]) -> Facts:
     job = json.loads(file.read(MAX_SIDECAR_BYTES))
-    spec, status = job.get("spec", {}), job.get("status", {})
-    refs = spec.get("refs") or (spec.get("extra_refs") or [{}])[0]
-    state = status.get("state", "")
+    spec, status = job.get("spec") or {}, job.get("status") or {}
+    refs = _main_repository(spec)
+    pulls = refs.get("pulls") or []
     labels = {
         "job": spec.get("job"),
         "build": status.get("build_id"),
         "branch": refs.get("base_ref"),
-        "result": None if state in ("pending", "triggered") else state.upper(),
+        "build_type": "presubmit" if spec.get("type") == "batch" else spec.get("type"),
+        "change": ",".join(str(pull["number"]) for pull in pulls),
+        "result": _result(status.get("state")),
     }
-    started = status.get("startTime")
-    return Facts(labels, datetime.fromisoformat(started).replace(tzinfo=None) if started else None)
+    return Facts(
+        labels,
+        revision=pulls[0].get("sha") if pulls else refs.get("base_sha"),
+        url=status.get("url"),
+        # `startTime` is when the job joined the queue.
+        started_at=from_text(status.get("pendingTime") or status.get("startTime")),
+        finished_at=from_text(status.get("completionTime")),
+    )
+
+
+def _main_repository(spec: dict[str, Any]) -> dict[str, Any]:
+    others = (refs for refs in spec.get("extra_refs") or [] if not refs.get("auxiliary"))
+    return spec.get("refs") or next(others, {})
 
 
 def _started(file: IO[bytes]) -> Facts:
     started = json.loads(file.read(MAX_SIDECAR_BYTES))
-    return Facts(date=from_epoch(started.get("timestamp")))
+    # Each repository reads `branch[:sha][,pull:sha]...`. Nothing says which is the main one.
+    branches = {re.split("[:,]", refs)[0] for refs in (started.get("repos") or {}).values()}
+    labels = {
+        "branch": branches.pop() if len(branches) == 1 else None,
+        "build_type": "presubmit" if started.get("pull") else None,
+        "change": started.get("pull"),
+    }
+    return Facts(
+        labels, revision=started.get("repo-commit"), started_at=from_epoch(started.get("timestamp"))
+    )
 
 
 def _finished(file: IO[bytes]) -> Facts:
     finished = json.loads(file.read(MAX_SIDECAR_BYTES))
-    return Facts({"result": finished.get("result")}, from_epoch(finished.get("timestamp")))
+    by_flag = {True: "SUCCESS", False: "FAILURE", None: None}[finished.get("passed")]
+    result = _result(finished.get("result")) or by_flag
+    return Facts({"result": result}, finished_at=from_epoch(finished.get("timestamp")))
 
 
+def _result(state: str | None) -> str | None:
+    return state.upper() if state and state.lower() not in _UNFINISHED else None
+
+
+# The first to give a fact is believed. `finished.json` is written after `prowjob.json`.
 SIDECARS = (
+    Sidecar("finished.json", _finished),
     Sidecar("prowjob.json", _prow_job, marks_build=True),
     Sidecar("started.json", _started),
-    Sidecar("finished.json", _finished),
 )

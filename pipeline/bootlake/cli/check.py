@@ -14,6 +14,7 @@ from bootlake.terminal import visible
 
 if TYPE_CHECKING:
     from bootlake.check.result import CheckResult
+    from bootlake.schema import Row
 
 CheckFormat = StrEnum("CheckFormat", ["table", "csv", "json", "markdown", "parquet", "junit"])
 ReportFormat = StrEnum("ReportFormat", ["html", "markdown"])
@@ -27,7 +28,7 @@ def check(
     format: Annotated[CheckFormat | None, Option(help="How to write the findings.")] = None,
     output: OutputFile = None,
 ) -> None:
-    """Compare the recent runs with the baseline. Exits 4 on findings."""
+    """Compare each cohort's recent runs with its baseline. Exits 4 on findings."""
     result = place.lake().check(by=by, **runs.filters)
     _write(result, printing.format_of(format, output), output)
     _remark(result)
@@ -69,11 +70,11 @@ def nightly(
     from bootlake.query.selection import select
 
     lake, filters = place.lake(), runs.filters
-    select(**filters)  # a mistyped date must not show only after an hour's ingest
+    select(**filters, by=by)  # a mistyped date must not show only after an hour's ingest
     summary = inputs.ingest(place)
     printing.write(sentence(summary))
     # A night with no logs is a finding, if there are earlier nights to compare it with.
-    problems = [] if summary.run_count else [inputs.no_log(summary)]
+    problems = [inputs.no_log(summary)] if summary.found_nothing else []
     if not lake.exists():
         raise problems[0]
     result, failure = lake.publish(out, by=by, **filters)
@@ -97,16 +98,26 @@ def _write(result: "CheckResult", format: str, output: Path | None) -> None:
     elif format != "table":
         printing.rows(result.findings, format, output)
     else:
-        lines = []
-        for row in result.findings.iter_rows(named=True):
-            cohort = f" [{row['cohort']}]" if row["cohort"] else ""
-            lines += [
-                f"{row['finding']}{cohort}: {row['detail']}",
-                f"    run {row['run_name']} ({row['run_id']})",
-                f"    at  {row['path']}:{row['line_number']}",
-                *([f"    acknowledged: {row['acknowledged']}"] if row["acknowledged"] else []),
-            ]
+        findings = result.findings.iter_rows(named=True)
+        lines = (line for row in findings for line in _finding_lines(row))
         printing.write("".join(visible(line) + "\n" for line in lines), output)
+
+
+def _finding_lines(row: "Row") -> list[str]:
+    from bootlake.output.formats import place
+
+    cohort = f" [{row['cohort']}]" if row["cohort"] else ""
+    example = f"{row['title']} ({row['run_id'] or row['build_id']})"
+    further = {
+        "run" if row["run_id"] else "build": example,
+        "at ": place(row),
+        "url": row["url"],
+        "acknowledged:": row["acknowledged"],
+    }
+    return [
+        f"{row['finding']}{cohort}: {row['detail']}",
+        *(f"    {name} {text}" for name, text in further.items() if text),
+    ]
 
 
 def _remark(result: "CheckResult") -> None:

@@ -96,6 +96,8 @@ def sentence(summary: "Summary") -> str:
     runs = {"added": summary.added, "replaced": summary.replaced, "unchanged": summary.unchanged}
     runs |= {word: count for word, count in rare.items() if count}
     text = f"runs: {', '.join(f'{count} {word}' for word, count in runs.items())}"
+    if summary.build_count:
+        text += f"; builds: {summary.build_count}"
     text += f"; files: {summary.skipped} skipped, {summary.failed} failed\n"
     if count := summary.year_from_mtime:
         noun = "run" if count == 1 else "runs"
@@ -130,13 +132,14 @@ def ingest(
             "skipped",
             "failed",
             "year_from_mtime",
+            "build_count",
         )
         printing.rows(
             pl.DataFrame({name: [getattr(summary, name)] for name in names}),
             rows.format,
             rows.output,
         )
-    if not summary.run_count:
+    if summary.found_nothing:
         raise inputs.no_log(summary)
     if summary.has_new_failures:
         raise Exit(errors.Exit.SOME_INPUTS_FAILED)

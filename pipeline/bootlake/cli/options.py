@@ -30,9 +30,16 @@ OutputFile = Annotated[
         help="Write to a file; its extension sets the format.",
     ),
 ]
-Run = Annotated[str, Argument(help="A run's id, or any part of its name.")]
+Run = Annotated[
+    str, Argument(help="A run's id or any part of its name; or a build's id, or the start of that.")
+]
 By = Annotated[
-    str | None, Option(metavar="LABEL", help="Compare like with like: a label, version or host.")
+    list[str] | None,
+    Option(
+        metavar="LABEL",
+        help="What makes a cohort: a label, version or host, or `none`. Repeatable. Else job, "
+        "branch and build_type. It splits the rows of `query` and `export`.",
+    ),
 ]
 LockTimeout = Annotated[
     float, Option(min=0, metavar="SECONDS", help="How long to wait for another writer.")

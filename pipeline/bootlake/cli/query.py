@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bootlake.cli import printing
-from bootlake.cli.options import OutputFile, Place, Rows, Run, Runs, grouped, pair
+from bootlake.cli.options import By, OutputFile, Place, Rows, Run, Runs, grouped, pair
 from bootlake.text import decoded
 
 
@@ -23,6 +23,7 @@ def query(
     runs: Runs,
     rows: Rows,
     place: Place,
+    by: By = None,
     param: Annotated[
         list[str] | None,
         Option("-p", "--param", metavar="NAME=VALUE", help="Set a parameter. Repeatable."),
@@ -36,7 +37,7 @@ def query(
         printing.write(place.lake().query_text(name), rows.output)
         return
     params = dict(pair(text, "-p") for text in param or ())
-    printing.rows(place.lake().query(name, params, **runs.filters), rows.format, rows.output)
+    printing.rows(place.lake().query(name, params, by=by, **runs.filters), rows.format, rows.output)
 
 
 @grouped
@@ -59,27 +60,28 @@ def export(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where the files go.")],
     runs: Runs,
     place: Place,
+    by: By = None,
 ) -> None:
     """Write every query as DIR/NAME.csv."""
-    written = place.lake().export(folder, **runs.filters)
+    written = place.lake().export(folder, by=by, **runs.filters)
     printing.remark(f"wrote {len(written)} CSV files to {folder}")
 
 
 @grouped
-def show(run: Run, runs: Runs, rows: Rows, place: Place) -> None:
-    """Show a run's timeline beside the fleet's."""
+def show(run: Run, runs: Runs, rows: Rows, place: Place, by: By = None) -> None:
+    """Show the timeline of a run, or of a build's runs, beside its cohort's."""
     from bootlake.output.timeline import timeline_text
 
-    timeline = place.lake().show(run, **runs.filters)
+    timeline = place.lake().show(run, by=by, **runs.filters)
     if printing.format_of(rows.format, rows.output) == "table":
-        printing.write(timeline_text(timeline.run, timeline.rows), rows.output)
+        printing.write(timeline_text(timeline), rows.output)
     else:
         printing.rows(timeline.rows, rows.format, rows.output)
 
 
 @grouped
 def cat(run: Run, runs: Runs, place: Place, output: OutputFile = None) -> None:
-    """Print a run's log back as klog text."""
+    """Print a run's log, or a build's logs, back as klog text."""
     blocks = place.lake().cat(run, **runs.filters)
     for block in ["".join(blocks)] if output else blocks:
         if not printing.write(block, output):

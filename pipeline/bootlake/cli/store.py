@@ -37,10 +37,10 @@ def prune(
     rows: Rows,
     place: Place,
     before: Annotated[
-        str | None, Option(metavar="DATE", help="The runs that started before this.")
+        str | None, Option(metavar="DATE", help="The runs and builds that started before this.")
     ] = None,
     run: Annotated[
-        list[str] | None, Option("--run", metavar="RUN", help="This run. Repeatable.")
+        list[str] | None, Option("--run", metavar="RUN", help="This run or build. Repeatable.")
     ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="List the runs, and delete nothing.")
@@ -67,5 +67,5 @@ def label(
     place: Place,
     lock_timeout: LockTimeout = LOCK_TIMEOUT_S,
 ) -> None:
-    """Label a run with what is known only later, such as its job's result."""
+    """Label a run or a build with what is known only later, such as its result."""
     place.lake(lock_timeout).label(run, dict(pair(text, "label") for text in labels))

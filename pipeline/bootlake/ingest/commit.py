@@ -4,7 +4,7 @@ import polars as pl
 
 from bootlake.components import COMPONENTS
 from bootlake.components.component import Component
-from bootlake.ingest import copies, phantoms, removal, runs, sources
+from bootlake.ingest import builds, copies, phantoms, removal, runs, sources
 from bootlake.ingest.evidence import with_best_evidence
 from bootlake.ingest.summary import Tally
 from bootlake.ingest.tasks import Staged
@@ -18,12 +18,18 @@ def commit(transaction: Transaction, staged: Staged, tally: Tally, *, force: boo
     if not force:
         pruned = transaction.lookup(COPIES, "run_id", present).filter("pruned")["run_id"]
     files = removal.without_runs(staged.files.filter("is_listed"), pruned, why=None)
+    touched = set(present)
     for component in COMPONENTS:
         settled = _settle(transaction, component, staged, present, pruned, tally, force=force)
-        removal.remove_runs(transaction, phantoms.outgrown(transaction, settled, present))
+        outgrown = phantoms.outgrown(transaction, settled, present)
+        removal.remove_runs(transaction, outgrown)
         links = phantoms.links_to_rotated_files(transaction, component, settled, staged.inputs)
         removal.remove_runs(transaction, links, phantoms.SAME_AS_ROTATED)
         files = removal.without_runs(files, links, phantoms.SAME_AS_ROTATED)
+        touched.update(outgrown, links)
+    _settle_builds(transaction, staged, touched, pruned, force=force)
+    tally.add_builds(staged.builds)
+    tally.add_labels(staged.labels)
     tally.add_files(sources.write_sources(transaction, files, staged.inputs))
     sources.write_inputs(transaction, staged.inputs)
     tally.add_inputs(staged.inputs)
@@ -45,7 +51,7 @@ def _settle(
     rivals = copies.rivals(staged, component, held)
     rivals = rivals.filter(~pl.col("run_id").is_in(pruned.implode()))
     winners = copies.winners(rivals, force=force)
-    settled = with_best_evidence(winners, rivals, staged.labels)
+    settled = with_best_evidence(winners, rivals, staged.labels, tally.labelled_paths)
     if own := staged.runs.get(component.name):
         facts = runs.swap_events(transaction, component, own, winners, held)
         settled = runs.with_facts(settled, facts)
@@ -53,3 +59,17 @@ def _settle(
     settled = runs.with_facts(settled, facts)
     tally.add_outcomes(runs.write_rows(transaction, component, settled, held, force=force))
     return settled
+
+
+def _settle_builds(
+    transaction: Transaction, staged: Staged, run_ids: set[str], pruned: pl.Series, *, force: bool
+) -> None:
+    ids = builds.add_folders(transaction, staged.builds.folders, force=force)
+    found_in = {
+        run_id: ids[folder]
+        for path, own in staged.files.drop_nulls("run_ids")["path", "run_ids"].iter_rows()
+        if (folder := staged.builds.folder_of.get(path)) in ids
+        for run_id in own
+    }
+    builds.mark_pruned(transaction, {found_in[run_id] for run_id in pruned if run_id in found_in})
+    builds.refresh(transaction, builds.link(transaction, run_ids, found_in).union(ids.values()))

@@ -52,6 +52,7 @@ def ingest(
             work = plan(transaction, found, above, options, workers.size)
             tally = Tally()
             tally.add_inputs(work.unchanged)
+            tally.add_build_paths([*work.build_paths, *work.unchanged["path"]])
             done, total = 0, sum(each.size for task in work.tasks for each in task.inputs)
             progress(done, total)
             for task, results in workers.run(work.tasks):

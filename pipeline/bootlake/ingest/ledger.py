@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from bootlake.ci.build import Build
 from bootlake.components.component import Found, Refusal
+from bootlake.ingest import builds
 from bootlake.ingest.options import Options
-from bootlake.ingest.tasks import Input, KnownFile
-from bootlake.schema import FLAG, INPUTS, INTEGER, SOURCES, TEXT, Row
+from bootlake.ingest.tasks import Input, KnownFile, StagedBuilds
+from bootlake.schema import BUILD_FOLDERS, FLAG, INPUTS, INTEGER, SOURCES, TEXT, Row
 from bootlake.wrappers.families import Family, Source
 
 _FILES = {
@@ -28,8 +30,24 @@ class Ledger:
         self._labels: list[tuple[str, str, str]] = []
         self._shares = [pl.DataFrame(schema=_SHARES)]
         self._notes = [pl.DataFrame(schema={"family": TEXT, "note": TEXT})]
+        self._folders: list[Row] = []
+        self._folder_of: dict[str, str] = {}
+        self._warnings: dict[str, tuple[str, str]] = {}
+
+    def add_build(self, build: Build) -> None:
+        self._warnings |= {path: (path, why) for path, why in build.damage.items()}
+        if build.path is None:
+            return
+        given = self._options.labels_of(build.path + "/")
+        # What the user calls the job must not change which build this is.
+        if build_id := builds.id_of(names := given | build.labels):
+            labels = build.labels | given
+            own = {"build_id": build_id, "build": names["build"], "labels": labels}
+            self._folders.append(vars(build) | own)
 
     def add_refused(self, holder: Input, family: Family, refusal: Refusal) -> None:
+        if damage := family.build.damage.get(family.newest.file.path):
+            refusal = Refusal(damage)
         outcome = {"status": refusal.status, "reason": refusal.reason, "is_listed": refusal.listed}
         self._files += [_row(holder, family, source) | outcome for source in family.sources]
 
@@ -42,9 +60,8 @@ class Ledger:
 
     def add_parsed(self, holder: Input, family: Family) -> None:
         for source in family.sources:
-            notes = source.notes + (family.build.notes if source is family.newest else [])
             counts = {"record_count": 0, "bare_count": 0, "bad_byte_count": source.bad_bytes}
-            reason = {"reason": "; ".join(notes) or None}
+            reason = {"reason": "; ".join(source.notes) or None}
             self._files.append(_row(holder, family, source) | counts | reason)
         self._add_labels(family)
 
@@ -78,10 +95,22 @@ class Ledger:
             self._labels, dict.fromkeys(("path", "key", "value"), TEXT), orient="row"
         )
 
+    def builds(self) -> StagedBuilds:
+        return StagedBuilds(BUILD_FOLDERS.frame(self._folders), self._folder_of, self._warnings)
+
     def _add_labels(self, family: Family) -> None:
-        path = family.newest.file.path
-        labels = family.build.labels | self._options.labels_of(path)
-        self._labels += [(path, key, value) for key, value in labels.items()]
+        path, build = family.newest.file.path, family.build
+        given = self._options.labels_of(path)
+        self._labels += [(path, key, value) for key, value in (build.labels | given).items()]
+        if build.path is not None:
+            self._folder_of[path] = build.path
+        for key, value in given.items():
+            if key not in self._options.labels and build.labels.get(key, value) != value:
+                warning = (
+                    f"a label pattern gives {key}={value}, which overrides the sidecar's "
+                    f"{key}={build.labels[key]}; take that group out of the pattern to keep it"
+                )
+                self._warnings.setdefault(key, (path, warning))
 
 
 def input_rows(inputs: Sequence[Input], files: pl.DataFrame, options: Options) -> pl.DataFrame:

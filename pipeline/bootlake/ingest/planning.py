@@ -19,11 +19,14 @@ from bootlake.store.transaction import Transaction
 _MAX_TASK_BYTES = 128 << 20
 _PACKED, _PACKING_RATIO = (".gz", ".tgz", ".zst", ".xz", ".bz2", ".zip"), 8
 _BYTES_A_FILE = 4096  # opening a file costs about as much as parsing this
+# Raise this when ingest learns to find more in the same files. Each is then looked at once more.
+_READER_VERSION = 2
 
 
 class Plan(NamedTuple):
     tasks: list[Task]
     unchanged: pl.DataFrame  # the stored rows of the inputs that need no reading
+    build_paths: list[str]  # the folders that have sidecars
 
 
 def plan(
@@ -35,7 +38,8 @@ def plan(
 ) -> Plan:
     """`above` are the sidecars in the folders that hold what was `found`."""
     index = sidecars.Index([*above, *found])
-    settings = repr((options.about_time, sorted(options.labels.items()), options.label_from))
+    labels = sorted(options.labels.items())
+    settings = repr((_READER_VERSION, options.about_time, labels, options.label_from))
     inputs = [
         _input(files, index.of(files[-1].path), settings) for files in rotation.families(found)
     ]
@@ -50,7 +54,7 @@ def plan(
     for share in _equal_shares(inputs, options.batch_bytes, workers):
         own = {each.size: known[each.size] for each in share if each.size in known}
         tasks.append(Task(share, options, own, transaction.stage))
-    return Plan(tasks, unchanged)
+    return Plan(tasks, unchanged, index.folders)
 
 
 def _input(files: list[InputFile], beside: sidecars.Sidecars, settings: str) -> Input:

@@ -1,14 +1,15 @@
 """What an ingest did."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import polars as pl
 
 from bootlake.components import COMPONENTS
-from bootlake.schema import COPIES
+from bootlake.ingest.tasks import StagedBuilds
+from bootlake.schema import BUILDS, COPIES
 from bootlake.store.transaction import Transaction
 
 Progress = Callable[[int, int], None]  # done, of a total
@@ -34,6 +35,7 @@ class Summary:
     year_from_mtime: int = 0
     failures: list[Failure] = field(default_factory=list)
     warnings: list[tuple[str, str]] = field(default_factory=list)  # path, and what is amiss in it
+    build_count: int = 0  # the builds whose sidecars were found, changed or not
 
     @property
     def failed(self) -> int:
@@ -42,6 +44,10 @@ class Summary:
     @property
     def run_count(self) -> int:
         return self.added + self.replaced + self.corrected + self.unchanged + self.pruned
+
+    @property
+    def found_nothing(self) -> bool:
+        return not self.run_count and not self.build_count
 
     @property
     def has_new_failures(self) -> bool:
@@ -54,6 +60,20 @@ class Tally:
     def __init__(self) -> None:
         self._summary = Summary()
         self._outcomes = [pl.DataFrame(schema={"run_id": pl.String, "outcome": OUTCOME})]
+        self._build_paths: set[str] = set()
+        self._build_warnings: dict[str, tuple[str, str]] = {}
+        self.labelled_paths = pl.Series(dtype=pl.String)
+
+    def add_labels(self, labels: pl.DataFrame) -> None:
+        self.labelled_paths = pl.concat([self.labelled_paths, labels["path"].unique()])
+
+    def add_build_paths(self, paths: Iterable[str]) -> None:
+        self._build_paths.update(paths)
+
+    def add_builds(self, builds: StagedBuilds) -> None:
+        """Several tasks can read one folder's sidecars, and one warning is enough."""
+        self.add_build_paths(builds.folders["path"])
+        self._build_warnings = builds.warnings | self._build_warnings
 
     def add_outcomes(self, outcomes: pl.DataFrame) -> None:
         self._outcomes.append(outcomes)
@@ -95,4 +115,12 @@ class Tally:
             pruned=transaction.lookup(COPIES, "run_id", others).filter("pruned").height,
             year_from_mtime=stored.filter(year_from="mtime").height,
             failures=sorted(self._summary.failures),
+            warnings=[*sorted(self._build_warnings.values()), *self._summary.warnings],
+            build_count=self._build_count(transaction),
         )
+
+    def _build_count(self, transaction: Transaction) -> int:
+        """A build in an archive has a path that starts with the archive's."""
+        paths = pl.Series(list(self._build_paths), dtype=pl.String).implode()
+        archive = pl.col("path").str.split("!").list.first()
+        return transaction.read(BUILDS, pl.col("path").is_in(paths) | archive.is_in(paths)).height

@@ -47,6 +47,14 @@ class StagedRuns(NamedTuple):
     other_events: Spool  # the events of the other copies
 
 
+class StagedBuilds(NamedTuple):
+    """The builds in whose folders a task's files lie."""
+
+    folders: pl.DataFrame  # rows of `_build_folders`
+    folder_of: dict[str, str]  # for the path of each log
+    warnings: dict[str, tuple[str, str]]  # a path and what is amiss, by what it is about
+
+
 class Staged(NamedTuple):
     """The result of a task. Its frames are described in `ledger.py`."""
 
@@ -54,6 +62,7 @@ class Staged(NamedTuple):
     files: pl.DataFrame
     labels: pl.DataFrame
     inputs: pl.DataFrame
+    builds: StagedBuilds
 
 
 def cancel_if(stop: Event) -> None:

@@ -45,7 +45,8 @@ def _given_up(task: Task, error: BaseException) -> Staged:
     reason = f"bootlake could not parse it, which is a bug: {type(error).__name__}: {error}"
     ledger.add_refused(holder, Family(list(map(Source, holder.files))), Refusal(reason, "failed"))
     files = ledger.files()
-    return Staged({}, files, ledger.labels(), input_rows(task.inputs, files, task.options))
+    inputs = input_rows(task.inputs, files, task.options)
+    return Staged({}, files, ledger.labels(), inputs, ledger.builds())
 
 
 class _Worker:
@@ -71,15 +72,16 @@ class _Worker:
         closed = {component.name: staging.close() for component, staging in self._stagings.items()}
         runs = {name: own for name, own in closed.items() if own}
         rows = self._ledger.files()
-        return Staged(runs, rows, self._ledger.labels(), input_rows(inputs, rows, self._options))
+        remembered = input_rows(inputs, rows, self._options)
+        return Staged(runs, rows, self._ledger.labels(), remembered, self._ledger.builds())
 
     def _take(self, holder: Input, opened: Opened) -> None:
         cancel_if(self._stop)
         family = opened.family
+        family.build = self._build(opened.sidecars)  # now, while their archive is open
         if opened.refusal:
             self._ledger.add_refused(holder, family, opened.refusal)
             return
-        family.build = self._build(opened.sidecars)  # now, while their archive is open
         try:
             if known := known_files.match(family, self._task.known):
                 self._ledger.add_known(holder, family, known)
@@ -120,4 +122,5 @@ class _Worker:
         key = tuple(file.path for file in beside.values())
         if key not in self._builds:
             self._builds[key] = sidecars.read(beside)
+            self._ledger.add_build(self._builds[key])
         return self._builds[key]

@@ -17,6 +17,8 @@ def export(
     folder: Path,
     notify: Callable[[str], None],
     progress: Callable[[int, int], None],
+    *,
+    split: bool = False,
 ) -> list[Path]:
     """A query that fails is reported at the end, and does not cost the others."""
     written, errors = [], []
@@ -26,7 +28,7 @@ def export(
             notify(f"{query.name} is not exported: a parameter has no default")
             continue
         try:
-            rows = session.run(query)
+            rows = session.run(query, split=split)
         except BootlakeError as error:
             errors.append(f"query '{query.name}' failed: {error}")
             continue
@@ -34,7 +36,8 @@ def export(
         written.append(path)
         for remark in caveats.cut_short(session, query, {}, rows):
             notify(f"{query.name}: {remark}")
-    for remark in (*caveats.untraced(session), *caveats.none_chosen(session)):
+    pooled = [] if split else caveats.pooled(session)
+    for remark in (*caveats.untraced(session), *pooled, *caveats.none_chosen(session)):
         notify(remark)
     if errors:
         raise BootlakeError("\n".join(errors))

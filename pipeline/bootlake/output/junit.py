@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import polars as pl
 
 from bootlake.config import FINDINGS
+from bootlake.output.formats import place
 from bootlake.terminal import visible
 
 NotJudged = Sequence[tuple[str, str]]  # each kind of finding, or `all`, with the reason
@@ -33,7 +34,9 @@ def document(findings: pl.DataFrame, not_judged: NotJudged) -> bytes:
 def _cases(findings: pl.DataFrame, not_judged: NotJudged) -> Iterator[ElementTree.Element]:
     for row in findings.iter_rows(named=True):
         name = " ".join(filter(None, [f"{row['finding']}: {row['subject']}", row["cohort"]]))
-        evidence = f"{row['run_name']}, {row['ts']}, {row['path']}:{row['line_number']}"
+        evidence = ", ".join(
+            map(str, filter(None, [row["title"], row["ts"], place(row), row["url"]]))
+        )
         if row["acknowledged"]:
             yield _case(row["finding"], name, "skipped", f"acknowledged: {row['acknowledged']}")
         else:

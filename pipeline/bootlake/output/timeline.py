@@ -1,42 +1,82 @@
-"""A run's timeline, as `show` prints it."""
+"""The timeline of a run or a build, as `show` prints it."""
 
 import textwrap
+from collections import Counter
+from collections.abc import Mapping
 
 import polars as pl
 
+from bootlake.query.timeline import Timeline
 from bootlake.schema import Row
 from bootlake.terminal import visible
 
 _WIDTH = 80
+_FAILED_STARTS_SHOWN = 2  # of each node
 
 
-def timeline_text(run: Row, rows: pl.DataFrame) -> str:
+def timeline_text(timeline: Timeline) -> str:
+    sections = [_build_lines(timeline.build, timeline.runs)] if timeline.build else []
+    failed_starts = Counter[str]()
+    for run in timeline.runs:
+        failed_starts[run["title"]] += bool(run["is_failed_start"])
+        if not run["is_failed_start"] or failed_starts[run["title"]] <= _FAILED_STARTS_SHOWN:
+            sections.append(_run_lines(run, timeline.rows.filter(run_id=run["run_id"])))
+    notes = [
+        _hanging("", f"{title}: {count - _FAILED_STARTS_SHOWN} more failed starts are not shown")
+        for title, count in failed_starts.items()
+        if count > _FAILED_STARTS_SHOWN
+    ]
+    if timeline.runs:
+        sections.append([*notes, "! is later than the fleet's p95"])
+    return "\n\n".join("\n".join(lines) for lines in sections) + "\n"
+
+
+def _build_lines(build: Row, runs: list[Row]) -> list[str]:
+    lines = _fact_lines(
+        {
+            "build": f"{build['title']} ({build['build_id']})",
+            "result": build["result"] or "not known",
+            "started": f"{build['started_at']:%Y-%m-%d %H:%M:%S} UTC",
+            "folder": "" if runs else build["path"],
+            "logs": "" if runs else "it left no API server log",
+        }
+    )
+    # On one line, or it could not be clicked.
+    return [*lines, f"{'url':<11}{visible(build['url'])}"] if build["url"] else lines
+
+
+def _run_lines(run: Row, rows: pl.DataFrame) -> list[str]:
     labels = ", ".join(f"{key}={value}" for key, value in (run["labels"] or {}).items())
     logged_s = (run["ended_at"] - run["started_at"]).total_seconds()
     facts = {
-        "run": f"{run['run_name']} ({run['run_id']})",
+        "run": f"{run['title']} ({run['run_id']})",
         "file": run["path"],
         "server": f"{run['version'] or 'unknown version'} on {run['host'] or 'an unknown host'}",
         "started": f"{run['started_at']:%Y-%m-%d %H:%M:%S} UTC ({run['start_kind']})",
         "last line": f"after {logged_s:.1f} s (end: {run['end_kind']})",
+        "cluster": "" if run["cluster_id"] == run["run_id"] else f"that of {run['cluster_id']}",
         "labels": labels,
+        "fleet": run["cohort"],
         "traces": "" if run["traces_logged"] else "not logged, so no stall can show",
     }
-    lines = [_hanging(f"{name:<11}", text) for name, text in facts.items() if text]
-    lines += ["", f"{'at s':>8} {'fleet p50':>9} {'fleet p95':>9}"]
-    for row in rows.iter_rows(named=True):
-        at, p50, p95 = (
-            "" if row[n] is None else f"{row[n]:.2f}"
-            for n in ("elapsed_s", "fleet_p50_s", "fleet_p95_s")
-        )
-        late = "!" if at and p95 and row["elapsed_s"] > row["fleet_p95_s"] else " "
-        text = (
-            row["detail"]
-            if row["what"] == "milestone"
-            else f"{row['what'].upper()} {row['detail']}"
-        )
-        lines.append(_hanging(f"{at:>8} {p50:>9} {p95:>9} {late} ", text))
-    return "\n".join([*lines, "", "! is later than the fleet's p95\n"])
+    header = f"{'at s':>8} {'fleet p50':>9} {'fleet p95':>9}"
+    return [*_fact_lines(facts), "", header, *map(_row_line, rows.iter_rows(named=True))]
+
+
+def _row_line(row: Row) -> str:
+    at, p50, p95 = (
+        "" if row[name] is None else f"{row[name]:.2f}"
+        for name in ("elapsed_s", "fleet_p50_s", "fleet_p95_s")
+    )
+    late = "!" if at and p95 and row["elapsed_s"] > row["fleet_p95_s"] else " "
+    text = row["detail"] if row["what"] == "milestone" else f"{row['what'].upper()} {row['detail']}"
+    if row["logged_by"]:
+        text += f" (logged by {row['logged_by']})"
+    return _hanging(f"{at:>8} {p50:>9} {p95:>9} {late} ", text)
+
+
+def _fact_lines(facts: Mapping[str, str | None]) -> list[str]:
+    return [_hanging(f"{name:<11}", text) for name, text in facts.items() if text]
 
 
 def _hanging(start: str, text: str) -> str:

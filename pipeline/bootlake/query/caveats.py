@@ -10,7 +10,12 @@ from bootlake.query.sql_files import Query
 
 
 def of_result(
-    session: Session, query: Query, given: Mapping[str, object], result: pl.DataFrame
+    session: Session,
+    query: Query,
+    given: Mapping[str, object],
+    result: pl.DataFrame,
+    *,
+    split: bool,
 ) -> list[str]:
     uses = set(query.uses) if query.is_ours else syntax.usage(session.connection, query.text).names
     about_traces = "traces" in session.relations.behind(uses & session.relations.all.keys())
@@ -18,8 +23,27 @@ def of_result(
         *query.caveats,
         *(untraced(session) if about_traces else []),
         *cut_short(session, query, given, result),
+        *(pooled(session) if query.pools and not split else []),
+        *(unsplit(query, result) if split else []),
         *none_chosen(session),
     ]
+
+
+def pooled(session: Session) -> list[str]:
+    (row,) = session.rows("SELECT count(DISTINCT cohort) AS count FROM _runs", uses=["_runs"])
+    by = " ".join(f"--by {label}" for label in session.selection.by[:1])
+    remark = (
+        f"{row['count']} cohorts are pooled, and jobs that differ blur each other's figures; "
+        f"`query` and `export` split them with {by}"
+    )
+    return [remark] if row["count"] > 1 else []
+
+
+def unsplit(query: Query, result: pl.DataFrame) -> list[str]:
+    if "cohort" in result.columns:
+        return []
+    how = "" if query.is_ours else "; to split it, group it by `runs.cohort`"
+    return [f"--by does not split {query.name}{how}"]
 
 
 def cut_short(
@@ -36,8 +60,8 @@ def cut_short(
 def untraced(session: Session) -> list[str]:
     (row,) = session.rows(
         "SELECT count(*) FILTER (traces_logged IS NOT TRUE) AS left_out, count(*) AS total"
-        " FROM runs",
-        uses="runs",
+        " FROM _runs",
+        uses=["_runs"],
     )
     remark = (
         f"{row['left_out']} of {row['total']} runs could not log traces (from 1.31 that takes "
@@ -49,6 +73,6 @@ def untraced(session: Session) -> list[str]:
 def none_chosen(session: Session) -> list[str]:
     selection = session.selection
     narrowed = selection.where or selection.since or selection.until
-    if narrowed and not session.rows("SELECT 1 FROM runs LIMIT 1", uses="runs"):
+    if narrowed and not session.rows("SELECT 1 FROM _runs LIMIT 1", uses=["_runs"]):
         return ["no run fits --since, --until and --where; `query overview` shows all"]
     return []

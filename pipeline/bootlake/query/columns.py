@@ -7,6 +7,8 @@ from bootlake.query.relations import SQL_TYPES
 from bootlake.query.sql_files import Query
 from bootlake.schema import PUBLIC_TABLES
 
+_TYPE_OF_SUFFIX = {"s": "DOUBLE", "count": "BIGINT"}
+
 
 def public_views() -> dict[str, Query]:
     """A view whose name starts with `_` serves our own queries, and can change."""
@@ -21,7 +23,7 @@ def columns() -> pl.DataFrame:
             (table.name, "table", c.name, SQL_TYPES[c.dtype], c.meaning) for c in table.columns
         ]
         for name, meaning in catalogue.shipped("tables")[table.name].columns.items():
-            kind = "DOUBLE" if name.endswith("_s") else "VARCHAR"
+            kind = _TYPE_OF_SUFFIX.get(name.rpartition("_")[2], "VARCHAR")
             rows.append((table.name, "table", name, kind, f"In bootlake's SQL only: {meaning}."))
     for view in public_views().values():
         rows += [(view.name, "view", name, None, meaning) for name, meaning in view.columns.items()]

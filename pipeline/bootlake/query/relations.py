@@ -7,14 +7,12 @@ import polars as pl
 from bootlake import schema
 from bootlake.query import catalogue, sql_files
 from bootlake.query.sql_files import Query
-from bootlake.schema import ALL_TABLES, COPIES, INPUTS, Table
+from bootlake.schema import ALL_TABLES, LEDGERS, Table
 from bootlake.store import migrations
 
 # The views that read Parquet files, with no run left out.
 STORED = {
-    f"stored_{table.name.removeprefix('_')}": table
-    for table in ALL_TABLES
-    if table not in (COPIES, INPUTS)
+    f"stored_{table.name.removeprefix('_')}": table for table in ALL_TABLES if table not in LEDGERS
 }
 SQL_TYPES = {
     schema.TEXT: "VARCHAR",
@@ -55,8 +53,30 @@ class Relations:
         relation = self.all[name]
         if name in self._macros:
             return relation.text.strip()
-        kind = "TABLE" if cache and relation.cached else "VIEW"
-        return f"CREATE OR REPLACE {kind} {name} AS\n{relation.text.strip()}"
+        if cache and relation.cached:
+            return f"DROP VIEW IF EXISTS {name}; CREATE TABLE {name} AS\n{relation.text.strip()}"
+        return _view(name, relation.text)
+
+    def flat_statement(self, name: str) -> str:
+        """A view that holds those behind it, for where none can be cached.
+
+        DuckDB plans a view anew wherever it is named. For `gaps` that would be the clusters dozens
+        of times over, which takes seconds even on five runs.
+        """
+        behind = self.behind([name])
+        if name.startswith("_") or "_clusters" not in behind:
+            return self.statement(name)
+        views = [self.all[each] for each in behind if each not in STORED.keys() | self._macros]
+        steps = (
+            f"{view.name} AS {'' if view.cached else 'NOT '}MATERIALIZED (\n{view.body}\n)"
+            for view in views
+        )
+        return _view(name, "WITH " + ",\n".join(steps) + f"\nFROM {name}")
+
+
+def _view(name: str, text: str) -> str:
+    # Binding a view binds all those behind it, which for all views takes seconds.
+    return f"CREATE OR REPLACE VIEW {name} WITH (DEFER_BINDING) AS\n{text.strip()}"
 
 
 def _stored(name: str, format_version: int, files: Callable[[Table], str]) -> Query:

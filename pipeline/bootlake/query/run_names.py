@@ -1,37 +1,68 @@
-"""Find the run that a user means."""
+"""Find the run or the build that a user means."""
 
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from bootlake.errors import UsageError
+from bootlake.query.session import Session
 from bootlake.schema import Row
 
-if TYPE_CHECKING:
-    from bootlake.query.session import Session
-
 _CANDIDATES_SHOWN = 10
+# Each gives the exact matches if there are any; of those, what the filters leave, if they do.
+_RUNS = """
+WITH matches AS (
+    SELECT run_id, run_name, started_at, run_id = $1 OR run_name = $1 AS exact,
+        _is_chosen(stored_runs) AS is_chosen
+    FROM stored_runs WHERE starts_with(run_id, $1) AND length($1) > 5 OR contains(run_name, $1)
+)
+SELECT run_id AS id, run_name AS name, started_at, exact FROM matches
+QUALIFY rank() OVER (ORDER BY is_chosen DESC, exact DESC) = 1
+ORDER BY name, started_at
+"""
+_BUILDS = """
+SELECT build_id AS id, _build_title(job, build) AS name, started_at,
+    coalesce($1 IN (build_id, build, job || '/' || build), false) AS exact
+FROM stored_builds
+WHERE exact OR starts_with(build, $1) OR starts_with(build_id, $1) AND length($1) > 5
+QUALIFY rank() OVER (ORDER BY exact DESC, build_id IN (SELECT build_id FROM _builds) DESC) = 1
+ORDER BY name, started_at
+"""
+_RUNS_OF_BUILD = """
+SELECT run_id FROM stored_runs JOIN stored_build_runs USING (run_id)
+WHERE build_id = $1 ORDER BY started_at, run_id
+"""
 
 
-def find_run(session: "Session", text: str) -> Row:
-    """The run with this id, this name, or this in its name."""
-    found = session.rows(
-        "SELECT *, run_id = $1 OR run_name = $1 AS exact FROM runs"
-        " WHERE starts_with(run_id, $1) AND length($1) > 5 OR contains(run_name, $1)"
-        " QUALIFY exact OR NOT bool_or(exact) OVER () ORDER BY run_name, started_at",
-        text,
-        uses="runs",
+class Named(NamedTuple):
+    run_ids: list[str]  # the run, or all those of the build
+    build_id: str | None = None  # if it is a build that was named
+
+
+def find(session: Session, text: str) -> Named:
+    """A run by its id or any part of its name, else a build by its id or the start of that."""
+    runs = session.rows(_RUNS, text, uses=("stored_runs", "_is_chosen"))
+    builds = session.rows(_BUILDS, text, uses=("_builds", "_build_title")) if text else []
+    if len(builds) == 1:
+        rows = session.rows(_RUNS_OF_BUILD, builds[0]["id"], uses=("_runs",))
+        own = [row["run_id"] for row in rows]
+        # A path holds its build's id, so the name of a build's only run fits too.
+        if len(runs) != 1 or (own == [runs[0]["id"]] and not runs[0]["exact"]):
+            return Named(own, builds[0]["id"])
+    if len(runs) == 1:
+        return Named([runs[0]["id"]])
+    if len(builds) > 1:
+        raise _ambiguous(text, "builds", builds, "give an id, or JOB/BUILD")
+    if runs:
+        raise _ambiguous(text, "runs", runs, "give an id, or more of the name")
+    raise UsageError(
+        f"no run has the id or a name with '{text}', and no build's id starts so",
+        "`bootlake query run_summary` lists them",
     )
-    if not found:
-        raise UsageError(
-            f"no run has the id or a name with '{text}'", "`bootlake query run_summary` lists them"
-        )
-    if len(found) > 1:
-        lines = [
-            f"  {run['run_id']}  {run['started_at']:%Y-%m-%d %H:%M}  {run['run_name']}"
-            for run in found[:_CANDIDATES_SHOWN]
-        ]
-        more = ["  ..."] if len(found) > _CANDIDATES_SHOWN else []
-        raise UsageError(
-            "\n".join([f"{len(found)} runs match '{text}':", *lines, *more]),
-            "give an id, or more of the name",
-        )
-    return found[0]
+
+
+def _ambiguous(text: str, what: str, found: list[Row], help: str) -> UsageError:
+    lines = [
+        f"  {each['id']}  {each['started_at']:%Y-%m-%d %H:%M}  {each['name']}"
+        for each in found[:_CANDIDATES_SHOWN]
+    ]
+    more = ["  ..."] if len(found) > _CANDIDATES_SHOWN else []
+    return UsageError("\n".join([f"{len(found)} {what} match '{text}':", *lines, *more]), help)

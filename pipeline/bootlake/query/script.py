@@ -1,10 +1,11 @@
 """`bootlake schema --duckdb`: a script that sets up the tables and views in stock DuckDB."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
+from bootlake.config import Config
 from bootlake.query import variables
 from bootlake.query.relations import Relations
+from bootlake.query.selection import select
 from bootlake.schema import Table
 from bootlake.store.manifest import Manifest
 from bootlake.store.parts import unglobbed
@@ -17,25 +18,33 @@ SET VARIABLE wanted = []::{variables.WANTED_TYPE};
 SET VARIABLE recent_from = make_timestamp(epoch_us(now())) - INTERVAL 24 HOUR;
 SET VARIABLE recent_to = make_timestamp(epoch_us(now())) + INTERVAL 24 HOUR;
 SET VARIABLE baseline_days = 14;
-SET VARIABLE chain_from_baseline = false;
 """
 
 
-def init_script(tree: Path, manifest: Manifest, chain: Sequence[str]) -> str:
+def init_script(tree: Path, manifest: Manifest, config: Config) -> str:
     def files(table: Table) -> str:
         return _literal(unglobbed(tree / table.name) + "/*.parquet")
 
     relations = Relations(manifest.format_version, files)
-    constants = [
-        f"SET VARIABLE {name} = {_literal(value)}::{sql_type}"
-        for name, value, sql_type in variables.constants(chain)
+    settings = [
+        variables.Variable("cohort_labels", list(select(by=config.by).by), "VARCHAR[]"),
+        variables.Variable("shown_runs", [], "VARCHAR[]"),
+        *variables.constants(config),
     ]
-    definitions = map(relations.statement, relations.behind(relations.all))
-    return _SETTINGS + "".join(f"{statement};\n\n" for statement in (*constants, *definitions))
+    constants = [
+        f"SET VARIABLE {name} = {_literal(value)}::{sql_type}" for name, value, sql_type in settings
+    ]
+    definitions = map(relations.flat_statement, relations.behind(relations.all))
+    # A statement can end in a comment, so its semicolon gets a line of its own.
+    return _SETTINGS + "".join(f"{statement}\n;\n\n" for statement in (*constants, *definitions))
 
 
 def _literal(value: object) -> str:
     """A script cannot bind values, so this is the one place that quotes them."""
     if isinstance(value, list):
         return f"[{', '.join(map(_literal, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key}: {_literal(each)}' for key, each in value.items())}}}"
+    if value is None:
+        return "NULL"
     return "'" + str(value).replace("'", "''") + "'"

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import TypedDict
 
-from bootlake.errors import UsageError, did_you_mean
+from bootlake.errors import UsageError
 
 When = str | date | datetime
+By = str | Sequence[str] | None
 RUN_COLUMNS = ("version", "minor_version", "host")  # these choose and group runs as labels do
+DEFAULT_BY = ("job", "branch", "build_type")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _SPAN = re.compile(r"(\d{1,5}(?:\.\d+)?) ?(s|m|min|h|hours?|d|days?|w|weeks?)(?: ago)?")
 _DAY = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[ Tt]+(\d\d?:\d\d.*))?")
@@ -32,8 +34,15 @@ class Selection:
     until: datetime | None  # the first instant that is left out
     where: Mapping[str, Sequence[str]]
     recent_from: datetime
-    recent_to: datetime
+    recent_end: datetime  # `until`, or now
     baseline_days: int
+    by: Sequence[str] = DEFAULT_BY  # the labels that make cohorts
+    shown_runs: Sequence[str] = ()  # these are read even if they are not chosen
+
+    @property
+    def recent_to(self) -> datetime:
+        """A server in an unknown zone east of UTC seems to start in the future, and is recent."""
+        return self.until or self.recent_end + timedelta(days=1)
 
 
 def select(
@@ -42,6 +51,7 @@ def select(
     where: Mapping[str, str | Sequence[str]] | None = None,
     recent: str | timedelta = "24h",
     baseline_days: int = 14,
+    by: By = None,
 ) -> Selection:
     start = None if since is None else moment(since)
     end = None if until is None else moment(until, end_of_day=True)
@@ -60,18 +70,19 @@ def select(
     }
     if "version" in wanted:
         wanted["version"] = ["v" + value.removeprefix("v") for value in wanted["version"]]
-    now = _now()
-    # A server in an unknown zone east of UTC seems to start in the future, and is recent too.
-    return Selection(
-        start, end, wanted, (end or now) - length, end or now + timedelta(days=1), baseline_days
-    )
+    if "result" in wanted:
+        wanted["result"] = [value.upper() for value in wanted["result"]]
+    last = end or _now()
+    return Selection(start, end, wanted, last - length, last, baseline_days, _cohort_labels(by))
 
 
-def check_label(label: str, stored_labels: Sequence[str]) -> None:
-    known = [*RUN_COLUMNS, *stored_labels]
-    if label not in known:
-        help = f"{did_you_mean(label, known)}the known ones are {', '.join(known)}"
-        raise UsageError(f"no run has a label '{label}'", help)
+def _cohort_labels(by: By) -> Sequence[str]:
+    if by is None:
+        return DEFAULT_BY
+    labels = list(dict.fromkeys([by] if isinstance(by, str) else by))
+    if "none" in labels and len(labels) > 1:
+        raise UsageError("--by none pools all runs, and cannot be given with a label")
+    return [label for label in labels if label != "none"]
 
 
 def moment(when: When, *, end_of_day: bool = False) -> datetime:

@@ -2,19 +2,20 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import duckdb
 import polars as pl
 
+from bootlake.config import Config
 from bootlake.errors import QueryError, UsageError
-from bootlake.query import results, variables
+from bootlake.query import results, syntax, variables
 from bootlake.query.parameters import UNDECLARED
 from bootlake.query.relations import STORED, Relations
 from bootlake.query.results import query_errors
-from bootlake.query.selection import RUN_COLUMNS, Selection, check_label
+from bootlake.query.selection import Selection
 from bootlake.query.sql_files import Query
 from bootlake.schema import Row
 from bootlake.store.manifest import Manifest
@@ -23,44 +24,49 @@ from bootlake.store.parts import unglobbed
 
 class Session:
     def __init__(
-        self,
-        tree: Path,
-        manifest: Manifest,
-        selection: Selection,
-        chain: Sequence[str],
-        *,
-        chain_from_baseline: bool = False,
+        self, tree: Path, manifest: Manifest, selection: Selection, config: Config
     ) -> None:
         self.selection = selection
         self.relations = Relations(
             manifest.format_version, lambda t: f"getvariable('{t.name}_files')"
         )
-        self._tree, self._manifest, self._chain = tree, manifest, chain
+        self._tree, self._manifest, self._config = tree, manifest, config
         self._made: set[str] = set()
-        self._results: dict[str, pl.DataFrame] = {}  # of our queries, with their defaults
+        self._cached: set[str] = set()
+        # Of our queries with their defaults, by name and whether they were split.
+        self._results: dict[tuple[str, bool], pl.DataFrame] = {}
         self.connection = _connected()
-        chosen = variables.of_selection(selection, chain_from_baseline=chain_from_baseline)
         with query_errors():
-            for variable in (*chosen, *variables.constants(chain)):
+            for variable in (*variables.of_selection(selection), *variables.constants(config)):
                 self._set(*variable)
-        for label in selection.where:
-            self._check_label(label)
 
-    def for_check(self, selection: Selection) -> "Session":
-        """A session on the same state whose chain of phases comes from its baseline."""
-        return Session(self._tree, self._manifest, selection, self._chain, chain_from_baseline=True)
+    def narrowed(self, selection: Selection) -> "closing[Session]":
+        """Another session on the same state of the store."""
+        return closing(Session(self._tree, self._manifest, selection, self._config))
 
-    def run(self, query: Query, given: Mapping[str, object] | None = None) -> pl.DataFrame:
+    def close(self) -> None:
+        self.connection.close()
+
+    def run(
+        self, query: Query, given: Mapping[str, object] | None = None, *, split: bool = False
+    ) -> pl.DataFrame:
+        """With `split`, a query of ours gives its rows for each cohort, and names the cohort."""
         self._set_parameters(query, given or {})
         if not query.is_ours:
             return self.sql(query.sql)
-        if not given and query.name in self._results:
-            return self._results[query.name]
+        if not given and (query.name, split) in self._results:
+            return self._results[query.name, split]
         with self._joins_as_written():
             self._make(query.uses, cache=True)
-            frame = results.rounded(self._fetch(query.sql))
+            frame = results.rounded(self._fetch(query.sql, split=split))
+        if query.pools:
+            cohort = pl.col("cohort").replace("", None)
+            frame = frame.with_columns(cohort) if split else frame.drop("cohort")
+        elif split and "run_id" in frame.columns and "cohort" not in frame.columns:
+            cohorts = self._fetch("SELECT run_id, nullif(cohort, '') AS cohort FROM _runs")
+            frame = frame.join(cohorts, "run_id", "left", maintain_order="left")
         if not given:
-            self._results[query.name] = frame
+            self._results[query.name, split] = frame
         return frame
 
     def sql(self, text: str) -> pl.DataFrame:
@@ -72,23 +78,27 @@ class Session:
                 "only one SELECT statement can be run: SQL cannot change the store or write files",
                 "-o FILE saves a result; `bootlake schema --duckdb` sets up a DuckDB of your own",
             )
-        self.make_all()
+        with query_errors():
+            used = syntax.usage(self.connection, text).names
+        self.make_all(cached=used & self.relations.all.keys())
         return self._fetch(text)
 
-    def rows(self, text: str, *values: object, uses: str) -> list[Row]:
-        """A small look-up of our own in one relation."""
+    def rows(self, text: str, *values: object, uses: Iterable[str]) -> list[Row]:
+        """A small look-up of our own."""
         return [row for batch in self.batches(text, *values, uses=uses) for row in batch]
 
-    def batches(self, text: str, *values: object, uses: str) -> Iterator[list[Row]]:
-        self._make([uses], cache=True)
+    def batches(self, text: str, *values: object, uses: Iterable[str]) -> Iterator[list[Row]]:
+        self._make(uses, cache=True)
         with query_errors():
             result = self.connection.execute(text, values)
             names = [column[0] for column in result.description]
             while rows := result.fetchmany(10_000):
                 yield [dict(zip(names, row, strict=True)) for row in rows]
 
-    def make_all(self) -> None:
-        self._make(["runs"], cache=True)
+    def make_all(self, cached: Iterable[str]) -> None:
+        """Every relation. What is behind the `cached` ones is computed now, and only once."""
+        with self._joins_as_written():
+            self._make(cached, cache=True)
         self._make(self.relations.all, cache=False)
         with query_errors():
             self.connection.execute("SET TimeZone = 'UTC'")
@@ -97,24 +107,26 @@ class Session:
         """Relations are made when first used: a small query must not wait for all of them."""
         with query_errors():
             for name in self.relations.behind(names):
-                if name in self._made:
+                to_cache = cache and self.relations.all[name].cached and name not in self._cached
+                if name in self._made and not to_cache:
                     continue
                 if table := STORED.get(name):
                     paths = [unglobbed(self._tree / part.path) for part in self._manifest.of(table)]
                     self._set(f"{table.name}_files", paths, "VARCHAR[]")
                 self.connection.execute(self.relations.statement(name, cache=cache))
                 self._made.add(name)
+                if to_cache:
+                    self._cached.add(name)
 
-    def _fetch(self, text: str) -> pl.DataFrame:
+    def _fetch(self, text: str, *, split: bool = False) -> pl.DataFrame:
         with query_errors():
+            self._set("is_split", split, "BOOLEAN")
             # Unlike a read-only connection, `query()` refuses a COPY even inside a WITH.
             self._set("statement", text, "VARCHAR")
             return results.frame_of(self.connection.sql("FROM query(getvariable('statement'))"))
 
     def _set_parameters(self, query: Query, given: Mapping[str, object]) -> None:
         for parameter, value in query.values(given).items():
-            if parameter.type == "LABEL":
-                self._check_label(str(value))
             try:
                 self._set(f"param_{parameter.name}", value, parameter.sql_type)
             except duckdb.Error as error:
@@ -124,11 +136,6 @@ class Session:
     def _set(self, name: str, value: object, sql_type: str) -> None:
         cast = "" if sql_type == UNDECLARED else f"::{sql_type}"
         self.connection.execute(f"SET VARIABLE {name} = ?{cast}", [value])
-
-    def _check_label(self, label: str) -> None:
-        if label not in RUN_COLUMNS:
-            keys = "SELECT DISTINCT unnest(map_keys(labels)) AS key FROM stored_runs ORDER BY key"
-            check_label(label, [row["key"] for row in self.rows(keys, uses="stored_runs")])
 
     @contextmanager
     def _joins_as_written(self) -> Iterator[None]:

@@ -9,6 +9,7 @@ from bootlake.errors import UsageError, cause, did_you_mean
 from bootlake.query.parameters import Parameter
 from bootlake.text import decoded
 
+_HEADER = re.compile(r"\s*((?:--.*\n)*)")
 _PARAMETER = re.compile(
     r"param (?P<name>\w+) (?P<type>\S+?)(?: *= *(?P<default>'[^']*'|.*?))?(?:: +(?P<meaning>.*))?"
 )
@@ -30,6 +31,7 @@ class Query:
     uses: list[str] = field(default_factory=list)  # tables, views and macros
     limit: str = ""  # the parameter that cuts its rows short
     cached: bool = False  # a view that is worth computing once for several uses
+    pools: bool = False  # it aggregates runs, and has a last column `cohort` for --by
     is_ours: bool = False
 
     @property
@@ -41,6 +43,11 @@ class Query:
             return f"getvariable('param_{name}')" if name else token[0]
 
         return _TOKEN.sub(replacement, self.text)
+
+    @property
+    def body(self) -> str:
+        """The text below the header."""
+        return _HEADER.sub("", self.text, count=1).strip()
 
     def values(self, given: Mapping[str, object]) -> dict[Parameter, object]:
         for name in given:
@@ -61,7 +68,7 @@ class Query:
 def parse(name: str, text: str) -> Query:
     """A header is optional. A `$name` that it does not declare is a required text parameter."""
     query = Query(name, text)
-    header = re.match(r"\s*((?:--.*\n)*)", text)
+    header = _HEADER.match(text)
     for line in re.sub(r"\s*\n--   +", " ", header[1] if header else "").splitlines():
         line = line.removeprefix("--").strip()
         key, _, value = line.partition(": ")
@@ -76,6 +83,7 @@ def parse(name: str, text: str) -> Query:
         elif key == "caveat":
             query.caveats.append(value)
         query.cached |= key == "cached"
+        query.pools |= key == "pools"
     for token in _TOKEN.finditer(text):
         if used := token["parameter"]:
             query.parameters.setdefault(used, Parameter(used))

@@ -1,13 +1,14 @@
-"""What our SQL reads with `getvariable`: the choice of runs, and what the rules declare."""
+"""What our SQL reads with `getvariable`: the choice of runs, the settings, and the rules."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from bootlake.components.apiserver import rules
+from bootlake.config import Config
 from bootlake.query.selection import Selection
 
 WANTED_TYPE = "STRUCT(label VARCHAR, accepted VARCHAR[])[]"
+_JOBS_TYPE = "STRUCT(job VARCHAR, chain VARCHAR[], done VARCHAR)[]"
 
 
 class Variable(NamedTuple):
@@ -16,7 +17,7 @@ class Variable(NamedTuple):
     sql_type: str
 
 
-def of_selection(selection: Selection, *, chain_from_baseline: bool) -> list[Variable]:
+def of_selection(selection: Selection) -> list[Variable]:
     wanted = [{"label": key, "accepted": list(values)} for key, values in selection.where.items()]
     return [
         Variable("wanted", wanted, WANTED_TYPE),
@@ -25,21 +26,36 @@ def of_selection(selection: Selection, *, chain_from_baseline: bool) -> list[Var
         Variable("recent_from", selection.recent_from, "TIMESTAMP"),
         Variable("recent_to", selection.recent_to, "TIMESTAMP"),
         Variable("baseline_days", selection.baseline_days, "BIGINT"),
-        Variable("chain_from_baseline", chain_from_baseline, "BOOLEAN"),
+        Variable("cohort_labels", list(selection.by), "VARCHAR[]"),
+        Variable("shown_runs", list(selection.shown_runs), "VARCHAR[]"),
     ]
 
 
-def constants(chain: Sequence[str]) -> list[Variable]:
-    families = rules.MILESTONE_FAMILIES
+def constants(config: Config) -> list[Variable]:
+    patterns = [each.pattern for each in config.milestones]
+    since_minor = {each.family: each.since_minor for each in rules.MILESTONE_FAMILIES}
+    since_minor |= {each.name.partition(":")[0]: 0 for each in config.milestones}
     lists = {
-        "pinned_chain": list(chain),
+        "pinned_chain": list(config.chain),
+        "own_milestones": [each.name for each in config.milestones],
+        "own_patterns": patterns,
         "fatal_kinds": rules.FATAL_KINDS,
         "noise_kinds": rules.NOISE_KINDS,
         "failed_call_kinds": rules.FAILED_CALL_KINDS,
-        "families": [each.family for each in families],
-        "families_of_no_landmark": [each.family for each in families if not each.is_landmark],
+        "families": list(since_minor),
+        "families_of_no_landmark": [
+            each.family for each in rules.MILESTONE_FAMILIES if not each.is_landmark
+        ],
     }
+    jobs = [
+        {"job": name, "chain": list(job.chain), "done": job.done}
+        for name, job in config.jobs.items()
+    ]
     return [
         *(Variable(name, value, "VARCHAR[]") for name, value in lists.items()),
-        Variable("families_since_minor", [each.since_minor for each in families], "INTEGER[]"),
+        Variable("families_since_minor", list(since_minor.values()), "INTEGER[]"),
+        Variable("any_own_pattern", "|".join(f"(?:{each})" for each in patterns), "VARCHAR"),
+        Variable("job_settings", jobs, _JOBS_TYPE),
+        Variable("done", config.done, "VARCHAR"),
+        Variable("is_split", False, "BOOLEAN"),  # true only while one of our queries is split
     ]

@@ -10,7 +10,10 @@ from bootlake.errors import DamageError, cause
 from bootlake.schema import (
     ALL_TABLES,
     ALLOCATIONS,
+    BUILD_RUNS,
+    BUILDS,
     COPIES,
+    ENDPOINTS,
     EVENTS,
     FAILURES,
     MILESTONES,
@@ -42,6 +45,7 @@ def info(manifest: Manifest) -> pl.DataFrame:
                 "generation": manifest.generation,
             }
             for table in PUBLIC_TABLES
+            if table.since_format <= manifest.format_version
         ],
         schema_overrides={"parser_version": pl.Int64},
     )
@@ -84,7 +88,8 @@ def _fault_of(path: Path, part: Part, table: Table) -> str | None:
 
 def _row_faults(tree: Path, manifest: Manifest) -> Iterator[tuple[Path, str]]:
     def scan(table: Table) -> pl.LazyFrame:
-        return parts.scan([tree / part.path for part in manifest.of(table)])
+        paths = [tree / part.path for part in manifest.of(table)]
+        return parts.scan(paths) if paths else table.frame().lazy()  # an older format lacks it
 
     def any_in(rows: pl.LazyFrame) -> bool:
         return not rows.head(1).collect(engine="streaming").is_empty()
@@ -112,8 +117,9 @@ def _row_faults(tree: Path, manifest: Manifest) -> Iterator[tuple[Path, str]]:
         ),
         *(
             (table, ["run_id"], scan(RUNS), "has rows of no run")
-            for table in (MILESTONES, FAILURES)
+            for table in (MILESTONES, FAILURES, ENDPOINTS, BUILD_RUNS)
         ),
+        (BUILD_RUNS, ["build_id"], scan(BUILDS), "has runs of no build"),
         (TRACE_STEPS, ["run_id", "seq"], scan(TRACES), "has steps of no trace"),
     ]
     for table, key, parent, fault in references:

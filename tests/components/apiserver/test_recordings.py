@@ -87,6 +87,7 @@ def test_case(folder, lake: Lake):
     ends = steps.select(pl.col("started_at") + pl.duration(milliseconds="duration_ms")).to_series()
     found = {
         "runs": runs.height,
+        "labels": {key: runs["labels"][0][key] for key in expected.get("labels", ())},
         "records": records.height,
         "traces": traces.height,
         "trace_steps": steps.height,

@@ -22,6 +22,7 @@ class ApiServer(Component):
         schema.ALLOCATIONS,
         schema.MILESTONES,
         schema.FAILURES,
+        schema.ENDPOINTS,
     )
     parser_version = rules.PARSER_VERSION
     is_fragment = pl.col("start_kind") == "fragment"

@@ -4,10 +4,11 @@ import polars as pl
 
 from bootlake.components.apiserver import milestones, traces
 from bootlake.components.apiserver.allocations import allocations
+from bootlake.components.apiserver.endpoints import endpoints
 from bootlake.components.apiserver.facts import Facts
 from bootlake.components.apiserver.failures import failures
 from bootlake.components.klog.distinct import detached
-from bootlake.schema import ALLOCATIONS, EVENTS, FAILURES, MILESTONES, Table
+from bootlake.schema import ALLOCATIONS, ENDPOINTS, EVENTS, FAILURES, MILESTONES, Table
 
 # Traces take several times their size in memory. So they wait until their events are freed, which
 # lowers the peak by 5%, and until there are this many bytes of them or the task ends.
@@ -30,6 +31,7 @@ class ApiServerDeriver:
             EVENTS: events,
             ALLOCATIONS: allocations(events),
             FAILURES: detached(failures(events)),
+            ENDPOINTS: detached(endpoints(events)),
         }
 
     def catch_up(self) -> dict[Table, pl.DataFrame]:

@@ -410,6 +410,7 @@ SHUTDOWN_KINDS = [rule.kind for rule in RULES if rule.ends_run == "shutdown"]
 NOISE_KINDS = [rule.kind for rule in RULES if rule.is_noise]
 FAILED_CALL_KINDS = [rule.kind for rule in RULES if rule.is_failed_call]
 MILESTONE_OF_KIND = {rule.kind: rule.milestone for rule in RULES if rule.milestone}
-MILESTONE_FAMILIES = list(dict.fromkeys(MILESTONE_OF_KIND.values()))
+NODES = Milestone("node")  # `node:2` takes a second server, so SQL finds it and no rule
+MILESTONE_FAMILIES = [*dict.fromkeys(MILESTONE_OF_KIND.values()), NODES]
 # How the names of the milestones start that are no landmarks.
 NO_LANDMARKS = tuple(each.prefix for each in MILESTONE_FAMILIES if not each.is_landmark)

@@ -1,16 +1,18 @@
 """Fill the report's templates. Every number in them is a cell, or a sum of cells, of a query."""
 
+import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Protocol
 
 import jinja2
 import polars as pl
 from markupsafe import Markup
 
-from bootlake.output.formats import markdown_text
+from bootlake.output.formats import markdown_text, place
 from bootlake.query import catalogue
 from bootlake.query.session import Session
+from bootlake.schema import Row
 from bootlake.terminal import visible
 
 _RUNS_SHOWN, _RUNS_SHOWN_IF_OLD, _REMARKS_SHOWN = 10, 5, 10
@@ -19,7 +21,10 @@ _LONGEST_TEXT = 400
 
 
 class CheckResult(Protocol):
-    """The result of `check`. The templates read its verdict and findings too."""
+    """The result of `check`. The templates read its verdict too."""
+
+    @property
+    def findings(self) -> pl.DataFrame: ...
 
     @property
     def remarks(self) -> list[str]: ...
@@ -38,16 +43,18 @@ def html(session: Session, check: CheckResult) -> str:
     timelines = session.run(catalogue.shipped("show")["timeline"], {"run_ids": list(first["runs"])})
     timelines = timelines.filter("is_landmark")
     spread = _most_reached(rows("milestone_spread"))
-    phases = list(
-        rows("trend").partition_by("from_milestone", "to_milestone", as_dict=True).items()
-    )
+    trend = session.run(catalogue.shipped()["trend"], split=True)
+    phases = trend.partition_by("cohort", "from_milestone", "to_milestone", as_dict=True)
+    slower = check.findings.filter(finding="slower")
     trends = []
-    for (start, end), days in phases[:_PHASES_SHOWN]:
+    for (cohort, start, end), days in _slower_first(phases, slower)[:_PHASES_SHOWN]:
         days = days.tail(_DAYS_SHOWN)
         steps = rows("change_points").filter(
-            pl.col("run_date") >= days["run_date"][0], to_milestone=end
+            pl.col("run_date") >= days["run_date"][0],
+            pl.col("cohort").eq_missing(cohort),
+            to_milestone=end,
         )
-        trends.append((f"{start} → {end}", days, drawn(charts.trend, days, steps)))
+        trends.append((f"{start} → {end}", cohort, days, drawn(charts.trend, days, steps)))
     hooks = rows("webhooks").head(_BARS_SHOWN)["webhook"]
     timing = rows("webhook_timing").filter(pl.col("webhook").is_in(hooks.implode()))
     environment = _environment(lambda text: text, autoescape=True)
@@ -59,6 +66,7 @@ def html(session: Session, check: CheckResult) -> str:
         spread=spread,
         phase_count=len(phases),
         trends=trends,
+        slower=slower,
         timing=timing,
         svg={
             "spread": drawn(charts.spread, spread),
@@ -80,21 +88,30 @@ def markdown(session: Session, check: CheckResult) -> str:
 
 def _first_part(session: Session, check: CheckResult) -> dict[str, Any]:
     attention = session.run(catalogue.shipped()["attention"])
-    runs: dict[str, list[dict[str, Any]]] = {}
+    runs: dict[str, Row] = {}
     for row in attention.iter_rows(named=True):
-        room = _RUNS_SHOWN if row["period"] == "recent" else _RUNS_SHOWN_IF_OLD
-        if row["run_id"] in runs or len(runs) < room:
-            runs.setdefault(row["run_id"], []).append(row)
+        if len(runs) < (_RUNS_SHOWN if row["period"] == "recent" else _RUNS_SHOWN_IF_OLD):
+            runs[row["run_id"]] = row
+    failed_builds = session.run(catalogue.shipped()["failed_builds"]).filter(period="recent")
     selection, remarks = session.selection, check.remarks
     return {
         "check": check,
         "remarks": remarks[:_REMARKS_SHOWN],
         "more_remarks": len(remarks[_REMARKS_SHOWN:]),
         "runs": runs,
-        "more_runs": attention["run_id"].n_unique() > len(runs),
+        "more_runs": attention.height > len(runs),
+        "failed_builds": failed_builds,
         "selection": selection,
-        "recent_to": selection.until or datetime.now(UTC),
+        "recent_to": selection.recent_end,
     }
+
+
+def _slower_first(
+    phases: dict[tuple[Any, ...], pl.DataFrame], slower: pl.DataFrame
+) -> list[tuple[tuple[Any, ...], pl.DataFrame]]:
+    """Not all phases are drawn, so the cohorts with a slower one go first."""
+    cohorts = set(slower["cohort"])
+    return sorted(phases.items(), key=lambda phase: phase[0][0] not in cohorts)
 
 
 def _most_reached(spread: pl.DataFrame) -> pl.DataFrame:
@@ -131,4 +148,6 @@ def _environment(escape: Callable[[str], str], *, autoescape: bool) -> jinja2.En
         keep_trailing_newline=True,
     )
     environment.filters["counted"] = lambda n, noun: f"{n:,} {noun}{'s' * (n != 1)}"
+    environment.filters["place"] = place
+    environment.tests["link"] = lambda url: bool(re.match(r"https?://", url or ""))
     return environment

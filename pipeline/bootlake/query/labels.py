@@ -1,0 +1,46 @@
+"""Whether the store has the labels and values that a user has named."""
+
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+
+from bootlake.errors import UsageError, did_you_mean
+from bootlake.query.selection import RUN_COLUMNS
+from bootlake.query.session import Session
+
+_KEYS = """
+SELECT unnest(map_keys(labels)) AS name FROM stored_runs
+UNION SELECT unnest(map_keys(labels)) FROM stored_builds
+ORDER BY name
+"""
+_VALUES = """
+SELECT _label(stored_runs, $1) AS name FROM stored_runs
+UNION SELECT 'v1.' || minor_version FROM stored_runs WHERE $1 = 'version'
+UNION SELECT labels[$1] FROM stored_builds WHERE NOT list_contains($2, $1)
+ORDER BY name
+"""
+_USES = ("stored_runs", "stored_builds", "_label")
+
+
+def check_labels(session: Session, labels: Iterable[str]) -> None:
+    if asked := [label for label in labels if label not in RUN_COLUMNS]:
+        known = [*RUN_COLUMNS, *(row["name"] for row in session.rows(_KEYS, uses=_USES))]
+        for label in asked:
+            if label not in known:
+                help = f"{did_you_mean(label, known)}the known ones are {', '.join(known)}"
+                raise UsageError(f"no run has a label '{label}'", help)
+
+
+def unknown_values(session: Session, label: str, values: Iterable[str]) -> Iterator[UsageError]:
+    """An error for each of these values that no run and no build in the whole store has."""
+    rows = session.rows(_VALUES, label, list(RUN_COLUMNS), uses=_USES)
+    known = [row["name"] for row in rows if row["name"] is not None]
+    for value in values:
+        if value not in known:
+            nearest = get_close_matches(value, known, n=1, cutoff=0)
+            help = f"the nearest value is '{nearest[0]}'" if nearest else None
+            yield UsageError(f"nothing in the store has {label}={value}", help)
+
+
+def unknown_filters(session: Session) -> Iterator[UsageError]:
+    for label, values in session.selection.where.items():
+        yield from unknown_values(session, label, values)

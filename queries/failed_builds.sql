@@ -1,0 +1,96 @@
+-- question: Which builds failed, how far did each get, what ended it, and where is it in the CI?
+-- row: one build that failed, the newest first
+-- param top INTEGER = 1000: how many to list
+-- limit: top
+-- column build_id: the build
+-- column job: its job
+-- column build: the CI's id for it
+-- column result: its result; NULL for one that ended with no result and no log
+-- column started_at: when it started
+-- column run_count: its runs
+-- column last_milestone: the last landmark that its last cluster reached
+-- column last_milestone_s: when, from the start of that cluster
+-- column first_missed: the first usual milestone that one of its clusters lacks
+-- column detail: what its logs show of the end: a fatal message, a lost milestone, or nothing
+-- column url: where it is in the CI
+-- column path: its folder
+-- column title: its job and build, as people say them
+-- column period: `recent`, `baseline` or NULL
+-- column cohort: the builds that it is compared with
+-- caveat: A build can fail for reasons that no API server sees, such as a test.
+-- uses: _arrivals, _builds, _clusters, _fatal_ends, _runs, gaps, _build_title, _is_landmark,
+--   _shortened
+WITH failed AS MATERIALIZED (
+    SELECT * FROM _builds
+    WHERE outcome = 'failed'
+    ORDER BY started_at DESC, build_id ASC
+    LIMIT $top
+),
+
+own_clusters AS MATERIALIZED (
+    SELECT
+        _clusters.*,
+        row_number() OVER (
+            PARTITION BY _clusters.build_id ORDER BY _clusters.started_at DESC, _clusters.run_id ASC
+        ) = 1 AS is_last
+    FROM _clusters
+    SEMI JOIN failed ON _clusters.build_id = failed.build_id
+),
+
+furthest AS (
+    SELECT
+        own_clusters.build_id,
+        arg_max(_arrivals.milestone, (_arrivals.elapsed_s, _arrivals.logged_by_seq)) AS milestone,
+        max(_arrivals.elapsed_s) AS elapsed_s
+    FROM _arrivals
+    INNER JOIN own_clusters ON _arrivals.run_id = own_clusters.run_id
+    WHERE own_clusters.is_last AND _is_landmark(_arrivals.milestone)
+    GROUP BY own_clusters.build_id
+),
+
+lacks AS (
+    SELECT
+        own_clusters.build_id,
+        arg_min(gaps.milestone, (NOT gaps.is_missed, gaps.p50_s, gaps.milestone)) AS milestone,
+        bool_or(gaps.is_missed) AS is_missed
+    FROM gaps
+    INNER JOIN own_clusters ON gaps.run_id = own_clusters.run_id
+    GROUP BY own_clusters.build_id
+),
+
+deaths AS (
+    SELECT
+        _runs.build_id,
+        arg_max(_fatal_ends.template, (_runs.ended_at, _runs.run_id)) AS template
+    FROM _runs
+    INNER JOIN _fatal_ends ON _runs.run_id = _fatal_ends.run_id
+    GROUP BY _runs.build_id
+)
+
+SELECT
+    failed.build_id,
+    failed.job,
+    failed.build,
+    failed.result,
+    failed.started_at,
+    failed.run_count,
+    furthest.milestone AS last_milestone,
+    furthest.elapsed_s AS last_milestone_s,
+    lacks.milestone AS first_missed,
+    CASE
+        WHEN failed.run_count = 0 THEN 'it left no API server log'
+        WHEN deaths.template IS NOT NULL THEN 'a server ended with: ' || _shortened(deaths.template)
+        WHEN lacks.is_missed THEN 'never reached ' || lacks.milestone
+        WHEN lacks.milestone IS NOT NULL THEN 'the log stops before ' || lacks.milestone
+        ELSE 'no server died, and no expected milestone is missing'
+    END AS detail,
+    failed.url,
+    failed.path,
+    _build_title(failed.job, failed.build) AS title,
+    failed.period,
+    nullif(failed.cohort, '') AS cohort
+FROM failed
+LEFT JOIN furthest ON failed.build_id = furthest.build_id
+LEFT JOIN lacks ON failed.build_id = lacks.build_id
+LEFT JOIN deaths ON failed.build_id = deaths.build_id
+ORDER BY failed.started_at DESC, failed.build_id ASC

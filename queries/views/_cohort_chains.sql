@@ -1,0 +1,4 @@
+-- row: a phase of one cohort's own chain
+-- uses: _bootstraps, _chains_of
+-- cached
+SELECT * FROM _chains_of('_bootstraps')

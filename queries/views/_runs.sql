@@ -1,0 +1,38 @@
+-- row: a run that --since, --until and --where leave, or that `show` is about
+-- column build_id: its build
+-- column cohort: its cohort, or ''
+-- column is_chosen: false if it is here only to be shown
+-- column period: its period among all runs
+-- column cohort_period: its period among the runs of its cohort
+-- uses: _build_types, stored_build_runs, stored_runs, _cohort, _is_chosen, _period
+-- cached
+WITH chosen AS (
+    SELECT
+        stored.*,
+        links.build_id,
+        _cohort(stored, _build_types.usual_type) AS cohort, -- noqa: RF02
+        _is_chosen(stored) AS is_chosen -- noqa: RF02
+    FROM stored_runs AS stored
+    LEFT JOIN stored_build_runs AS links ON stored.run_id = links.run_id
+    LEFT JOIN _build_types ON links.build_id = _build_types.build_id
+    WHERE is_chosen OR list_contains(getvariable('shown_runs'), stored.run_id) -- noqa: RF02
+),
+
+earlier_days AS (
+    SELECT
+        cohort,
+        run_date,
+        dense_rank() OVER (ORDER BY run_date DESC) AS day_number,
+        dense_rank() OVER (PARTITION BY cohort ORDER BY run_date DESC) AS cohort_day_number
+    FROM chosen
+    WHERE is_chosen AND started_at < getvariable('recent_from')
+    GROUP BY cohort, run_date
+)
+
+SELECT
+    chosen.*,
+    _period(chosen.started_at, earlier_days.day_number) AS period,
+    _period(chosen.started_at, earlier_days.cohort_day_number) AS cohort_period
+FROM chosen
+LEFT JOIN earlier_days
+    ON chosen.cohort = earlier_days.cohort AND chosen.run_date = earlier_days.run_date

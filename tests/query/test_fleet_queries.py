@@ -1,0 +1,157 @@
+"""The queries on builds and cohorts, with rows that were worked out on paper."""
+
+import json
+import math
+from datetime import UTC
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from pytest import approx
+
+from bootlake import Lake
+from bootlake.query import catalogue
+from logs import SAMPLES, allocated, boot, day, group, webhook, write
+from stores import fleet
+
+CILIUM, CALICO, CART = group("cilium.io"), group("calico.io"), allocated("shop/cart")
+REFUSED = webhook("policy", "connection refused", "closed")
+UNTIL = "2026-06-07"  # day 10
+
+
+@pytest.fixture(scope="module")
+def jobs(tmp_path_factory):
+    """Ten days of two jobs, and then a night on which three builds of Cilium fail."""
+    folder = tmp_path_factory.mktemp("jobs")
+
+    def build(job, number, start, result, *records):
+        sidecar = {"timestamp": start.replace(tzinfo=UTC).timestamp(), "result": result}
+        write(folder / f"logs/{job}/{number}/finished.json", json.dumps(sidecar))
+        if records:
+            text = boot(2, (3, REFUSED), *records, start=start)
+            write(folder / f"logs/{job}/{number}/kube-apiserver.log", text)
+
+    for n in range(10):
+        build("cilium", 100 + n, day(n), "SUCCESS", (40, CILIUM), (45, CART))
+    for n in (7, 8, 10):
+        build("calico", 200 + n, day(n, 1), "SUCCESS", (10, CALICO), (90, CART))
+    for n in range(2):
+        build("cilium", 110 + n, day(10, 10 + n), "FAILURE", (30, "E no image"), (45, CART))
+    build("cilium", 112, day(10, 20), "failure")
+    build("cilium", 113, day(10, 30), "ABORTED")
+    build("cilium", 114, day(10, 40), "SUCCESS", (40, CILIUM), (45, CART), (46, "F the end"))
+    build("cilium", 115, day(10, 50), "ERROR", (40, CILIUM), (45, CART))
+    lake = Lake(folder / "store")
+    lake.ingest(folder / "logs")
+    return lake
+
+
+def test_jobs(jobs):
+    columns = ("build_count", "failed_count", "no_log_count", "cluster_count", "total_p50_s")
+    assert jobs.query("jobs").select("cohort", *columns).rows() == [
+        ("job=calico", 3, 0, 0, 3, 90),
+        ("job=cilium", 16, 4, 2, 14, 45),
+    ]
+
+
+def test_failed_builds(jobs):
+    assert jobs.query("failed_builds")["build", "result", "last_milestone", "detail"].rows() == [
+        (
+            "115",
+            "ERROR",
+            "service:shop/cart",
+            "no server died, and no expected milestone is missing",
+        ),
+        ("112", "FAILURE", None, "it left no API server log"),
+        ("111", "FAILURE", "service:shop/cart", "never reached group:cilium.io"),
+        ("110", "FAILURE", "service:shop/cart", "never reached group:cilium.io"),
+    ]
+    assert jobs.sql("FROM builds", where={"result": "Failure"}).height == 3
+
+
+def test_failure_signs(jobs):
+    found = jobs.query("failure_signs").drop("cohort", "build_id", "url")
+    p = approx(3 / math.comb(14, 2))
+    assert found.rows() == [
+        ("message", "no image", 2, 3, 0, 11, p),
+        ("missed", "group:cilium.io", 2, 3, 0, 11, p),
+    ]
+
+
+def test_attention_leads_with_failed_builds_and_with_what_sets_a_run_apart(jobs):
+    found = jobs.query("attention", until=UNTIL)
+    assert found["run_id"].is_unique().all()
+    assert sorted(found["title"][:2]) == ["cilium, 110, 192.0.2.1", "cilium, 111, 192.0.2.1"]
+    # Their logs end at 45 s, which is too early to tell by time alone.
+    assert found["detail"][0] == "never reached group:cilium.io (usually at 40.0 s)"
+    assert "first by policy" in found["other_details"][0]
+    assert found["title", "reason"].rows()[2:5] == [
+        ("cilium, 115, 192.0.2.1", "failed_build"),
+        ("cilium, 114, 192.0.2.1", "fatal"),
+        ("calico, 210, 192.0.2.1", "failed_closed"),
+    ]
+
+
+def test_run_is_judged_against_its_own_job(jobs):
+    rows = jobs.show("210", until=UNTIL).rows
+    assert set(rows["what"]) == {"milestone", "webhook"}
+    assert rows.filter(detail="service:shop/cart")["fleet_p50_s"].item() == 90
+    other = jobs.show("210", where={"job": "cilium"}).rows
+    assert other.filter(detail="service:shop/cart")["fleet_p50_s"].item() == 45
+    assert other.filter(what="missed")["detail"].to_list() == ["group:cilium.io"]
+    times = jobs.query("milestone_times").filter(milestone="group:cilium.io")
+    assert times["reached", "missed", "unobserved"].rows() == [(12, 2, 3)]
+
+
+def test_run_summary_names_the_build(jobs):
+    assert jobs.query("run_summary").row(-1)[-4:] == ("cilium", "115", "ERROR", None)
+
+
+def test_by_gives_the_rows_of_each_job_alone(lake):
+    """On real logs, so that every query has rows."""
+    jobs = {"a": ("001", "002", "003"), "b": ("000", "004")}
+    for job, names in jobs.items():
+        lake.ingest([next(SAMPLES.glob(f"{name}_*")) for name in names], labels={"job": job})
+    lake.ingest(write("new.log", boot(2, (3, "E new"), start=day(75))), labels={"job": "a"})
+    remarks = []
+    lake = Lake(lake.path, notify=remarks.append)
+    lake.export("split", by="job", until="2026-08-11")
+    lake.export("alone", where={"job": "a"}, until="2026-08-11")
+    assert not any("pooled" in remark for remark in remarks)
+    # A stall can be shared with another job's.
+    pooling = {name for name, query in catalogue.shipped().items() if query.pools}
+    for name in (pooling - {"stall_timeline"}) | {"run_summary", "slow_requests"}:
+        split, alone = (
+            pl.read_csv(f"{to}/{name}.csv", infer_schema=False) for to in ("split", "alone")
+        )
+        assert alone.height, name
+        assert_frame_equal(split.filter(cohort="job=a").drop("cohort"), alone)
+    assert "cohort" not in lake.query("phase_times").columns
+    assert remarks[-1].startswith("2 cohorts are pooled")
+
+
+def test_change_points_within_a_cohort():
+    logs = {
+        f"{job}/{n}": boot(2, (level, cni), start=day(n, pid))
+        for pid, (job, cni) in enumerate([("a", CILIUM), ("b", CALICO)])
+        for n, level in enumerate(
+            [10, 10.1, 9.9, 10, *([20, 20.1, 19.9] if job == "b" else [10] * 3)]
+        )
+    }
+    found = fleet(logs, label_from="/logs/(?P<job>.)/").query("change_points")
+    assert found["to_milestone", "before_s", "after_s", "cohort"].rows() == [
+        ("group:calico.io", 8, 18, "job=b")
+    ]
+
+
+def test_webhook_that_has_begun_to_refuse_in_every_cluster_is_no_race():
+    def records(n):
+        hooks = ["always"] + ["new"] * (n >= 10 or n == 2) + ["sometimes"] * (n % 3 == 0)
+        return [(5, allocated("shop/hook")), *((6, webhook(h, "EOF", "closed")) for h in hooks)]
+
+    found = fleet({str(n): boot(2, *records(n), start=day(n)) for n in range(20)}).query("webhooks")
+    assert found["webhook", "verdict", "refusing_since"].rows() == [
+        ("new", "lasting", day(10)),
+        ("always", "race", None),
+        ("sometimes", "race", None),
+    ]
