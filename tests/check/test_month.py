@@ -73,12 +73,10 @@ def test_every_milestone_is_reached_whichever_node_logs_it(month):
     assert {(url, name): at for url, name, at in rows.iter_rows()} == approx(expected, abs=1e-5)
 
 
-def test_nightly_names_builds_as_people_do_and_does_not_contradict_itself(month):
+def test_check_takes_several_by_and_names_builds_as_people_do(month):
     lake, builds = month
     options = ("--store", lake.path, "--until", LAST_DAY, "--by", "job", "--by", "build_type")
     done = bootlake("check", *options)
     no_log = max((b for b in builds if not b.node_count), key=lambda build: build.started_at)
     assert done.returncode == 4 and "[job=kind-upgrade, build_type=periodic]" in done.stdout
     assert f"build kind-upgrade, {no_log.build}" in done.stdout and no_log.url in done.stdout
-    html = lake.report(until=LAST_DAY, by="job")
-    assert "No lasting change" not in html and f'href="{no_log.url}"' in html

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from benchmarks import scenarios
+from benchmarks.month import LAST_DAY
 from logs import CREATED, SERVING, allocated, log, request, webhook, write
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)<"
@@ -64,16 +65,26 @@ def test_planted_regression_is_the_headline(browser, lake):
     assert "No slow request was logged." in page.inner_text("#slow")
 
 
+def test_month_has_each_job_and_links_to_its_failed_builds(browser, month):
+    lake, builds = month
+    page = opened(browser, lake.report(until=LAST_DAY, by=["job", "build_type"]))
+    links = {link.get_attribute("href") for link in page.locator("a").all()}
+    assert links >= {build.url for build in builds if not build.node_count}
+    text = page.inner_text("body")
+    assert "slower · job=aio-cilium" in text and "No lasting change" not in text
+
+
 def test_markup_from_logs_labels_and_names_is_text(browser, lake):
     slow = request(11_000, "leases", agent=MARKUP.replace(" ", "+"), step=MARKUP)
     records = [(1, SERVING), (1, CREATED), (2, allocated(f"{MARKUP}/a")), (20, slow), (20, slow)]
     records += [(21, webhook("</svg><script>", "x")), (22, f"F </script>{MARKUP}")]
     lake.ingest(
-        write(f"{MARKUP}.log", log(*records, host="<i>")), labels={"job": f"[a](b) {MARKUP}"}
+        write(f"{MARKUP}.log", log(*records, host="<i>")),
+        labels={"job": f"[a](b) {MARKUP}", "build": "1", "url": "javascript:alert(3)"},
     )
     filters = {"where": {"job": f"[a](b) {MARKUP}"}, "until": "2026-05-28"}
     page = opened(browser, lake.report(**filters))
-    assert page.locator("script, img, i").count() == 0
+    assert page.locator("script, img, i, a").count() == 0
     text = page.inner_text("body")
     assert all(
         shown in text for shown in (f"{MARKUP}.log", f"job=[a](b) {MARKUP}", "</script><img")

@@ -79,9 +79,10 @@ def _nothing_recent(session: Session, every: Collection[Cohort]) -> Iterator[Not
 
 
 def _unused_settings(session: Session, config: Config) -> Iterator[NotJudged]:
-    with_budgets = [name for name, job in config.jobs.items() if job.budgets]
-    for error in labels.unknown_values(session, "job", with_budgets) if with_budgets else ():
-        yield NotJudged("budget", error.in_one_line)
+    """A mistyped `[jobs.<name>]` would leave its job without them."""
+    for name, error in labels.unknown_values(session, "job", config.jobs).items():
+        kind = "budget" if config.jobs[name].budgets else "slower"
+        yield NotJudged(kind, f"[jobs.{name}] is not used: {error.in_one_line}")
 
 
 def _frame(session: Session, found: list[tuple[str, Finding]], config: Config) -> pl.DataFrame:

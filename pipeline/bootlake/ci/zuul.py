@@ -60,7 +60,7 @@ def _last_modified(tree: list[Any]) -> float:
 def _job_output(file: IO[bytes]) -> Facts:
     header = text.decoded(file.read(_HEADER_BYTES), errors="replace")
     start = re.match(r"\s*(20\d\d-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d+)?)?)", header)
-    url = re.search(r"Log URL \(when completed\): +(\S+)", header)
+    url = re.search(r"Log\sURL\s\(when\scompleted\):\s+([!-~]+)", header)
     return Facts(url=url and url[1], started_at=from_text(start and start[1]))
 
 

@@ -1,6 +1,6 @@
 """Whether the store has the labels and values that a user has named."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
 
 from bootlake.errors import UsageError, did_you_mean
@@ -30,17 +30,19 @@ def check_labels(session: Session, labels: Iterable[str]) -> None:
                 raise UsageError(f"no run has a label '{label}'", help)
 
 
-def unknown_values(session: Session, label: str, values: Iterable[str]) -> Iterator[UsageError]:
+def unknown_values(session: Session, label: str, values: Collection[str]) -> dict[str, UsageError]:
     """An error for each of these values that no run and no build in the whole store has."""
-    rows = session.rows(_VALUES, label, list(RUN_COLUMNS), uses=_USES)
+    rows = session.rows(_VALUES, label, list(RUN_COLUMNS), uses=_USES) if values else []
     known = [row["name"] for row in rows if row["name"] is not None]
-    for value in values:
-        if value not in known:
-            nearest = get_close_matches(value, known, n=1, cutoff=0)
-            help = f"the nearest value is '{nearest[0]}'" if nearest else None
-            yield UsageError(f"nothing in the store has {label}={value}", help)
+    return {value: _unknown(label, value, known) for value in values if value not in known}
 
 
 def unknown_filters(session: Session) -> Iterator[UsageError]:
     for label, values in session.selection.where.items():
-        yield from unknown_values(session, label, values)
+        yield from unknown_values(session, label, values).values()
+
+
+def _unknown(label: str, value: str, known: list[str]) -> UsageError:
+    nearest = get_close_matches(value, known, n=1, cutoff=0)
+    help = f"the nearest value is '{nearest[0]}'" if nearest else None
+    return UsageError(f"nothing in the store has {label}={value}", help)
