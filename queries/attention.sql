@@ -6,8 +6,8 @@
 -- column run_id: the run
 -- column run_name: its name
 -- column period: `recent`, `baseline` or NULL, in its cohort
--- column reason: what sets it apart: `fatal`, `missed`, `failed_closed`, `slow_phase`,
---   `long_request`, `silent` or `failed_build`
+-- column reason: what sets it apart: `fatal`, `missed`, `lost_node`, `failed_closed`,
+--   `slow_phase`, `long_request`, `silent` or `failed_build`
 -- column detail: what happened, in words
 -- column ts: the time of the evidence
 -- column path: its file

@@ -24,6 +24,7 @@ WITH days AS (
         count(*) AS run_count,
         greatest(median(duration_s), 0.001) AS p50_s
     FROM _cohort_phases
+    WHERE NOT is_side
     GROUP BY cohort, phase_number, from_milestone, to_milestone, run_date
 ),
 

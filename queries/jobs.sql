@@ -11,7 +11,8 @@
 -- column total_p95_s: the 95th percentile
 -- column recent_total_p50_s: the median of the recent ones
 -- column last_started_at: the start of its newest build or cluster
--- caveat: Zuul's files hold no result, so its builds count as failed only once labelled so.
+-- caveat: Failed builds are counted by their results, which Zuul's files lack. `check` and
+--   `failed_builds` also count those that ended with no result and no log.
 -- uses: _builds, _clusters, _totals, _is_failure
 WITH build_totals AS (
     SELECT

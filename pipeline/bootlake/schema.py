@@ -278,7 +278,7 @@ FAILURES = Table(
 
 ENDPOINTS = Table(
     "_endpoints",
-    row="the event with which a run first listed these servers of its cluster",
+    row="an event that lists the servers of a run's cluster",
     key=("run_id", "seq"),
     columns=(RUN_ID, SEQ, TS, Column("addresses", TEXT, "Theirs, with spaces between.")),
     since_format=3,

@@ -15,7 +15,7 @@ WITH able AS MATERIALIZED (
         logged_since.family
     FROM _judged_clusters AS judged
     INNER JOIN logged_since ON judged.minor_version >= logged_since.minor_version
-    WHERE judged.is_bootstrap AND judged.cohort_period IS NOT NULL
+    WHERE judged.is_bootstrap AND NOT judged.is_cut_short AND judged.cohort_period IS NOT NULL
 ),
 
 able_counts AS (

@@ -6,7 +6,7 @@
 -- column is_retired: whether other runs went on for a whole baseline after that
 -- column is_due: whether by its own rhythm it should have had a run
 -- column job_goes_on: whether its job has recent runs in another cohort
--- column running_count: its recent builds that have not ended
+-- column is_running: whether it has builds since then that have not ended, and all are recent
 -- uses: _builds, _runs, _elapsed_s
 WITH past AS MATERIALIZED (
     SELECT
@@ -87,11 +87,15 @@ habits AS (
 
 running AS (
     SELECT
-        cohort,
-        count(*) AS build_count
+        _builds.cohort,
+        bool_and(_builds.period IS NOT DISTINCT FROM 'recent') AS are_recent
     FROM _builds
-    WHERE period = 'recent' AND outcome IS NULL AND result IS NULL
-    GROUP BY cohort
+    INNER JOIN silent ON _builds.cohort = silent.cohort
+    WHERE
+        _builds.started_at > silent.newest_at
+        AND _builds.outcome IS NULL
+        AND _builds.result IS NULL
+    GROUP BY _builds.cohort
 )
 
 SELECT
@@ -106,7 +110,7 @@ SELECT
         SELECT past.job FROM past
         WHERE past.cohort_period = 'recent'
     ) AS job_goes_on,
-    coalesce(running.build_count, 0) AS running_count
+    coalesce(running.are_recent, FALSE) AS is_running
 FROM silent
 INNER JOIN longest_pauses ON silent.cohort = longest_pauses.cohort
 LEFT JOIN habits ON silent.cohort = habits.cohort

@@ -6,4 +6,4 @@ SELECT
     ts,
     subject AS addresses
 FROM stored_events
-WHERE kind = 'endpoints_reset' AND is_first AND ts IS NOT NULL AND subject IS NOT NULL
+WHERE kind = 'endpoints_reset' AND ts IS NOT NULL AND subject IS NOT NULL

@@ -1,2 +1,3 @@
--- An address without its last part. The nodes of one control plane mostly share that.
-CREATE OR REPLACE MACRO _network(host) AS regexp_replace(host, '[.:][0-9a-f]+$', '')
+-- An address without its last two parts. The nodes of one control plane mostly share that, even
+-- with a subnet for each zone.
+CREATE OR REPLACE MACRO _network(host) AS regexp_replace(host, '([.:][0-9a-f]*){2}$', '')

@@ -5,30 +5,40 @@ CREATE OR REPLACE MACRO _phases_of(source, chains) AS TABLE
         SELECT * FROM query_table(source)
     ),
 
-    steps AS (
+    steps AS MATERIALIZED (
         SELECT * FROM query_table(chains)
     ),
 
-    step_ends AS MATERIALIZED (
+    step_points AS (
+        SELECT DISTINCT
+            cohort,
+            unnest([from_milestone, to_milestone]) AS milestone
+        FROM steps
+    ),
+
+    passed AS MATERIALIZED (
         SELECT
             _arrivals.run_id,
+            _arrivals.milestone,
             _arrivals.elapsed_s,
             _arrivals.logged_by_run_id,
             _arrivals.logged_by_seq,
             passing.run_date,
             passing.period,
             passing.cohort_period,
-            steps.*
+            passing.cohort
         FROM _arrivals
         INNER JOIN passing ON _arrivals.run_id = passing.run_id
-        INNER JOIN steps
-            ON passing.cohort = steps.cohort AND _arrivals.milestone = steps.to_milestone
+        SEMI JOIN step_points
+            ON passing.cohort = step_points.cohort AND _arrivals.milestone = step_points.milestone
     )
 
     SELECT
-        later.* EXCLUDE (elapsed_s), -- noqa: RF02
+        later.* EXCLUDE (milestone, cohort), -- noqa: RF02
+        steps.*,
         round(later.elapsed_s - coalesce(earlier.elapsed_s, 0), 6) AS duration_s
-    FROM step_ends AS later
-    LEFT JOIN step_ends AS earlier
-        ON later.run_id = earlier.run_id AND later.phase_number = earlier.phase_number + 1
-    WHERE (later.phase_number = 1 OR earlier.run_id IS NOT NULL) AND duration_s >= 0
+    FROM passed AS later
+    INNER JOIN steps ON later.cohort = steps.cohort AND later.milestone = steps.to_milestone
+    LEFT JOIN passed AS earlier
+        ON later.run_id = earlier.run_id AND steps.from_milestone = earlier.milestone
+    WHERE (steps.from_milestone = 'start' OR earlier.run_id IS NOT NULL) AND duration_s >= 0

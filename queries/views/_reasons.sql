@@ -7,8 +7,8 @@
 -- column weight: higher for the worse, among reasons of one kind
 -- column logged_by_run_id: the run that has the evidence
 -- column seq: the event in that run
--- uses: _builds, _clusters, _cohort_phases, _fatal_ends, _runs, gaps, traces, webhook_failures,
---   _shortened
+-- uses: _builds, _clusters, _cohort_phases, _fatal_ends, _members, _runs, gaps, stored_endpoints,
+--   traces, webhook_failures, _shortened
 WITH lacks AS (
     SELECT
         run_id,
@@ -19,6 +19,21 @@ WITH lacks AS (
     GROUP BY run_id
 ),
 
+-- A server that is shut down takes itself off the list, and is not lost.
+endpoint_lists AS (
+    SELECT
+        _members.cluster_id,
+        bool_or(_members.end_kind = 'shutdown') AS has_shutdown,
+        arg_max(string_split(stored.addresses, ' '), length(stored.addresses)) AS fullest,
+        max({
+            'ts': stored.ts, 'run_id': stored.run_id, 'seq': stored.seq,
+            'addresses': string_split(stored.addresses, ' ')
+        }) FILTER (stored.ts IS NOT NULL) AS latest
+    FROM _members
+    LEFT JOIN stored_endpoints AS stored ON _members.run_id = stored.run_id
+    GROUP BY _members.cluster_id
+),
+
 passages AS MATERIALIZED (
     SELECT * FROM _cohort_phases
 ),
@@ -26,11 +41,11 @@ passages AS MATERIALIZED (
 usual AS (
     SELECT
         cohort,
-        phase_number,
+        to_milestone,
         median(duration_s) AS p50_s,
         1.4826 * mad(duration_s) AS spread_s
     FROM passages
-    GROUP BY cohort, phase_number
+    GROUP BY cohort, to_milestone
     HAVING count(*) >= 4
 )
 
@@ -61,6 +76,21 @@ INNER JOIN _runs ON lacks.run_id = _runs.run_id
 WHERE _runs.end_kind != 'fatal'
 UNION ALL
 SELECT
+    cluster_id AS run_id,
+    2 AS gravity,
+    'lost_node' AS reason,
+    '' AS subject,
+    format(
+        'its endpoints went from {} servers to {}: {}',
+        len(fullest), len(latest['addresses']), array_to_string(latest['addresses'], ', ')
+    ) AS detail,
+    0 AS weight,
+    latest['run_id'] AS logged_by_run_id,
+    latest['seq'] AS seq
+FROM endpoint_lists
+WHERE len(latest['addresses']) < len(fullest) AND NOT has_shutdown
+UNION ALL
+SELECT
     run_id,
     3 AS gravity,
     'failed_closed' AS reason,
@@ -89,7 +119,7 @@ SELECT
     passages.logged_by_run_id,
     passages.logged_by_seq AS seq
 FROM passages
-INNER JOIN usual ON passages.cohort = usual.cohort AND passages.phase_number = usual.phase_number
+INNER JOIN usual ON passages.cohort = usual.cohort AND passages.to_milestone = usual.to_milestone
 WHERE passages.duration_s > usual.p50_s + greatest(0.5, 0.5 * usual.p50_s, 4 * usual.spread_s)
 UNION ALL
 SELECT

@@ -9,6 +9,7 @@ WITH chain_ends AS (
         cohort,
         arg_max(to_milestone, phase_number) AS milestone
     FROM _cohort_chains
+    WHERE NOT is_side
     GROUP BY cohort
 ),
 

@@ -5,4 +5,5 @@
 -- column from_milestone: where it begins
 -- column to_milestone: where it ends
 -- uses: _split_bootstraps, _chains_of
-SELECT * EXCLUDE (cohort) FROM _chains_of('_split_bootstraps')
+SELECT * EXCLUDE (cohort, is_side) FROM _chains_of('_split_bootstraps')
+WHERE NOT is_side

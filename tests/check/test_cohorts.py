@@ -37,6 +37,35 @@ def test_crash_loop_in_the_baseline_hides_neither_a_slowdown_nor_crashes():
     ]
 
 
+@pytest.mark.parametrize(
+    ("late", "subject"),
+    [
+        ({"a.io": 30}, "service:kube-system/kube-dns -> group:a.io"),
+        ({"b.io": 30}, "service:kube-system/kube-dns -> group:b.io"),
+        ({"some.io": 30}, "service:kube-system/kube-dns -> group:some.io"),
+        ({"a.io": 30, "b.io": 30, "some.io": 30}, "service:kube-system/kube-dns -> group:a.io"),
+    ],
+    ids=["in the chain", "racing", "in half of the clusters", "all together"],
+)
+def test_milestone_beside_the_chain_is_judged_too(late, subject):
+    def text(number, run):
+        times = {"a.io": 40, "b.io": 38 + run % 3 * 3} | ({"some.io": 36 + run} if run % 2 else {})
+        records = [
+            (at + late.get(name, 0) * (number == 2), group(name)) for name, at in times.items()
+        ]
+        return boot(2, (6, DNS), *sorted(records), start=day(number, run))
+
+    lake = fleet({f"{d}-{n}": text(d, n) for d in range(3) for n in range(12)})
+    assert found(lake.check(until="2026-05-30")) == [("slower", subject, None)]
+
+
+def test_log_of_an_aborted_build_lacks_nothing():
+    logs = {f"{n}/SUCCESS/log": healthy(n // 20, n % 20) for n in range(25)}
+    logs |= {f"{n}/ABORTED/log": boot(2, start=day(1, n)) for n in range(30, 35)}
+    lake = fleet(logs, label_from=r"/logs/(?P<build>\d+)/(?P<result>\w+)/")
+    assert lake.check(until="2026-05-29").ok
+
+
 def test_losses_with_different_causes_are_each_named():
     logs = {f"{d}-{n}": healthy(d, n) for d in range(2) for n in range(20)}
     logs |= {f"hung-{n}": boot(2, start=day(2, n)) for n in range(6)}
@@ -60,8 +89,10 @@ def test_one_bad_change_raises_nothing_however_often_it_is_pushed(change_count, 
         folder(n, n, "SUCCESS"): healthy(0, n % 50).replace("  1 ", f"{n:3} ") for n in range(150)
     }
     for n in range(10):
-        logs[folder(900 + n, 900 + n % change_count, "FAILURE")] = boot(
-            2, (50, "F bad change"), start=day(1, n)
+        # Each build makes three clusters, and the last is healthy.
+        crashes = [boot(2, (50, "F bad change"), start=day(1, n + at)) for at in (0, 100)]
+        logs[folder(900 + n, 900 + n % change_count, "FAILURE")] = "".join(
+            [*crashes, healthy(1, n + 1)]
         )
     pattern = r"/logs/(?P<build>\d+)/(?P<build_type>\w+)/(?P<change>\d+)/(?P<result>\w+)/"
     path = fleet(logs, label_from=pattern).path

@@ -41,8 +41,8 @@ def test_findings_of_a_job_do_not_depend_on_the_others(month, lake):
     assert alone.rows() == together.filter(together["finding"] != "failing").rows()
 
 
-def test_pooling_all_jobs_misses_the_slowdown(month):
-    assert "slower" not in month[0].check(until=LAST_DAY, by="none").findings["finding"]
+def test_by_none_pools_all_jobs(month):
+    assert set(month[0].check(until=LAST_DAY, by="none").findings["cohort"]) == {None}
 
 
 def test_builds_and_clusters_are_the_generators(month):

@@ -1,6 +1,7 @@
 """The table `builds`, through later ingests, labels and pruning."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -115,5 +116,24 @@ def test_zuul_builds_that_end_with_no_log_have_failed(lake):
         if number < 20:
             write(f"logs/{number}/kube-apiserver.log", log(pid=number + 1))
     lake.ingest("logs")
-    found = lake.check(until="2026-05-29").findings
+    found = lake.check(until="2026-05-29", where={"version": "1.30"}).findings
     assert found["finding", "baseline", "recent", "run_id"].rows() == [("failing", 0, 1, None)]
+
+
+@pytest.mark.parametrize(
+    ("result", "until", "expected"),
+    [
+        (None, "2026-05-29", []),
+        (None, "2026-05-31", ["no_runs"]),
+        ("FAILURE", "2026-06-16", ["no_runs"]),
+        ("SUCCESS", "2026-06-16", []),
+    ],
+    ids=["still running", "never ending", "failing for weeks", "no longer making clusters"],
+)
+def test_job_whose_builds_have_stopped_leaving_logs(lake, result, until, expected):
+    for number in range(20):
+        prow(str(number), result if number else "SUCCESS", f"{day(number).isoformat()}Z")
+        write(f"other/{number}.log", log(start=day(number), pid=2))
+    write("logs/0/kube-apiserver.log", log())
+    lake.ingest("logs", *Path("other").iterdir())
+    assert lake.check(until=until).findings["finding"].to_list() == expected

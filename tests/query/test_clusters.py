@@ -36,7 +36,8 @@ LOGS = {
     "b3/old": first(3),
     "b3/restart": joins(3, 100, A, A),
     "b3/new": fails(3, 990) + first(3, 1000),
-    "b4/n1": first(4, 0, (40, endpoints(A, B)), (70, endpoints(A, B, C))),
+    "b4/n1": first(4, 0, (40, endpoints(A, B)), (70, endpoints(A, B, C)), (90, endpoints(A, B))),
+    "b4/other-zone": fails(4, 50, "192.0.9.1"),
     "loop/log": "".join(fails(5, 300 * n) for n in range(200)),
     f"pod/{KUBELET}/0.log": fails(7, 0),
     f"pod/{KUBELET}/1.log": first(7, 10),
@@ -69,7 +70,7 @@ def test_clusters(cases):
         ("b2", 140, 1, 0, 0, False),
         ("b3", 0, 1, 1, 0, True),
         ("b3", 1000, 1, 0, 1, True),
-        ("b4", 0, 3, 0, 0, True),  # by its lists alone
+        ("b4", 0, 3, 0, 1, True),  # by its lists alone
         ("loop", 0, 1, 0, 200, True),
         ("pod", 10, 1, 1, 1, True),
         ("reused", 0, 1, 0, 0, True),
@@ -97,6 +98,12 @@ def test_milestone_of_another_server_names_its_event_and_no_wrong_one(cases):
             ("service:shop/cart", 40, None, "ip_allocated", B),
             ("node:3", 62, None, "serving", C),
         ]
+
+
+def test_node_that_drops_off_the_endpoints_needs_attention(cases):
+    assert cases.query("attention").filter(reason="lost_node")["title", "detail"].rows() == [
+        (f"b4, {A}", f"its endpoints went from 3 servers to 2: {A}, {B}")
+    ]
 
 
 def test_filter_does_not_take_nodes_out_of_a_cluster(cases):

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator
 import polars as pl
 
 from bootlake.check.cohorts import Cohort, cohorts
-from bootlake.check.findings import Finding, NotJudged, newest_run, outcomes
+from bootlake.check.findings import newest_run, outcomes
+from bootlake.check.outcomes import Finding, NotJudged
 from bootlake.check.result import CheckResult
 from bootlake.config import FINDINGS, Config
 from bootlake.query import catalogue, caveats, labels
@@ -60,7 +61,7 @@ def check(session: Session, config: Config) -> CheckResult:
         _total(runs, "baseline", "run_count"),
         still_slow,
         _total(runs, "recent", "fatal_run_count"),
-        _total(builds, "recent", "failed_count"),
+        _total(builds, "recent", "every_failed_count"),
     )
 
 

@@ -23,9 +23,8 @@ class Cohort:
 
     @property
     def least_bad_count(self) -> int:
-        """One bad change is its author's business, and no finding."""
-        recent = self.runs.get("recent") or self.builds.get("recent")
-        return 2 if recent and recent["is_presubmit"] else 1
+        """Of recent clusters. One bad change is its author's business, and no finding."""
+        return 1 + int(self.runs["recent"]["most_of_one_change"])
 
 
 def cohorts(session: Session, config: Config) -> dict[str, Cohort]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from bootlake.check.findings import NotJudged
+from bootlake.check.outcomes import NotJudged
 from bootlake.output import junit
 
 _HEADLINES = {

@@ -6,9 +6,9 @@ from bootlake.schema import ENDPOINTS
 
 
 def endpoints(events: pl.DataFrame) -> pl.DataFrame:
-    resets = events.select("run_id", "seq", "ts", "kind", "is_first", addresses="subject")
+    resets = events.select("run_id", "seq", "ts", "kind", addresses="subject")
     return (
-        resets.filter("is_first", kind="endpoints_reset")
+        resets.filter(kind="endpoints_reset")
         .drop_nulls(["ts", "addresses"])
         .pipe(ENDPOINTS.conform)
     )
