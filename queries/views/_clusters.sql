@@ -11,7 +11,7 @@
 -- column cohort_period: its period in its cohort
 -- column is_chosen: false if it is here only to be shown
 -- column run_count: its runs
--- column node_count: the nodes of its servers
+-- column node_count: its nodes that got as far as the priority classes
 -- column restart_count: its servers, less the first of each node
 -- column failed_start_count: its failed starts
 -- column logged_s: from its start to the latest record of any of its runs
@@ -23,8 +23,8 @@ WITH totals AS (
     SELECT
         cluster_id,
         count(*) AS run_count,
-        count(DISTINCT node) FILTER (is_server) AS node_count,
-        count(*) FILTER (is_server) - node_count AS restart_count,
+        count(DISTINCT node) FILTER (start_kind IN ('bootstrap', 'existing')) AS node_count,
+        count(*) FILTER (is_server) - count(DISTINCT node) FILTER (is_server) AS restart_count,
         count(*) FILTER (is_failed_start) AS failed_start_count,
         max(ended_at) AS ended_at,
         arg_max(end_kind, (is_server, ended_at, run_id)) = 'fatal' AS is_fatal,

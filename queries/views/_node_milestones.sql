@@ -9,7 +9,7 @@
 WITH servers AS MATERIALIZED (
     SELECT
         _members.*,
-        _clusters.node_count
+        _clusters.run_count
     FROM _members
     INNER JOIN _clusters ON _members.cluster_id = _clusters.run_id
     WHERE _members.is_server AND _clusters.is_bootstrap
@@ -21,7 +21,7 @@ further_nodes AS (
         min({ 'ts': stored.ts, 'run_id': stored.run_id, 'seq': stored.seq }) AS event
     FROM stored_milestones AS stored
     INNER JOIN servers ON stored.run_id = servers.run_id
-    WHERE stored.milestone = 'serving' AND servers.node_count > 1
+    WHERE stored.milestone = 'serving' AND servers.run_count > 1
     GROUP BY servers.cluster_id, servers.node
     HAVING NOT bool_or(servers.run_id = servers.cluster_id)
 ),

@@ -32,6 +32,7 @@ LOGS = {
     "b2/kind": first(2, 0, (900, "idle"), host="172.18.0.2"),
     "b2/n1": first(2, 100),
     "b2/n2": joins(2, 130, B, A, B),
+    "b2/n3-hangs": log(start=day(2, 135), host=C),
     "b2/elsewhere": joins(2, 140, "192.0.2.9", "192.0.2.9"),
     "b3/old": first(3),
     "b3/restart": joins(3, 100, A, A),
