@@ -15,9 +15,10 @@ demo: $(VENV)/.run ## Ingest the samples, write the CSVs and the report to out/,
 	$(BIN)/bootlake nightly data/samples --out out $(DEMO)
 	$(BIN)/bootlake query milestone_times $(DEMO)
 
+# Each core has its own pytest, so more threads only cost time.
 test: $(VENV)/.test ## Run the tests
 	$(BIN)/python -m compileall -q pipeline
-	$(BIN)/$(PYTEST)
+	POLARS_MAX_THREADS=1 $(BIN)/$(PYTEST)
 
 lint: $(VENV)/.lint ## Run ruff, mypy, import-linter and sqlfluff
 	$(BIN)/ruff check .

@@ -153,7 +153,7 @@ class Lake:
     def connect(self, **filters: Unpack[Filters]) -> "DuckDBPyConnection":
         """A DuckDB connection with the tables and views, on the parts that the store has now."""
         session = self._read(lambda session: session, filters, keep_open=True)
-        session.make_all(cached=["_clusters"])
+        session.prepare(cached=["_clusters"], others=session.relations.all)
         return session.connection
 
     def export(self, folder: StrPath, *, by: By = None, **filters: Unpack[Filters]) -> list[Path]:

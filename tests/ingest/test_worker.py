@@ -1,6 +1,7 @@
 """Batches: their size changes no row, and a fault in one file costs no other."""
 
 import gzip
+import os
 import tempfile
 from pathlib import Path
 
@@ -11,8 +12,8 @@ from hypothesis import strategies as st
 from bootlake import Lake
 from bootlake.components.apiserver import parser, preamble
 from bootlake.read import content as reading
-from logs import SAMPLES, SERVING, TEXTS, flattened, log, sample, write
-from stores import content, ingested, rows, table
+from logs import DATA, SAMPLES, SERVING, TEXTS, flattened, log, sample, write
+from stores import bootlake, content, ingested, rows, table
 from wrapping import cri
 
 
@@ -47,6 +48,14 @@ def test_excerpts_give_the_rows_of_the_whole(name, form, batch_bytes, chunk_byte
         excerpts.ingest(path, batch_bytes=batch_bytes)
     assert rows(excerpts, tables=("sources",)) == rows(whole, tables=("sources",))
     assert rows(excerpts) == rows(whole)
+
+
+def test_rows_do_not_depend_on_the_number_of_threads(lake):
+    inputs = (SAMPLES, DATA / "recorded")
+    lake.ingest(*inputs)
+    threads = os.environ | {"POLARS_MAX_THREADS": "4"}
+    assert bootlake("ingest", *inputs, "--store", "threaded", env=threads).returncode == 0
+    assert rows(Lake("threaded")) == rows(lake)
 
 
 def test_an_excerpt_for_every_record():

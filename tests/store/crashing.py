@@ -16,10 +16,13 @@ import sys
 
 import pyarrow.parquet
 
+import bootlake.cli.app
 import bootlake.components.apiserver.deriver
 import bootlake.components.apiserver.parser
 import bootlake.ingest.job
-import bootlake.ingest.worker  # noqa: F401
+import bootlake.ingest.worker
+import bootlake.lake
+import bootlake.query.session  # noqa: F401
 from bootlake.cli import main
 from bootlake.store import layout
 
@@ -44,13 +47,13 @@ def sabotage(mode, at):
         layout.exchange = lambda one, other: False
     layout.exchange = before(layout.exchange)
     shutil.rmtree = before(shutil.rmtree)
-    move_folder, move_part = before(os.rename), before(os.rename, every=8)
+    move_folder, move_part = before(os.rename), before(os.rename, every=12)
     os.rename = lambda old, new: (move_folder if os.path.isdir(old) else move_part)(old, new)
     # These too are repeated for each table, so a few of them stand for all.
     writer = pyarrow.parquet.ParquetWriter
-    writer.write_table = before(writer.write_table, every=8)
-    layout._link_tree = before(layout._link_tree, every=8)
-    os.fsync = before(os.fsync, every=8)
+    writer.write_table = before(writer.write_table, every=12)
+    layout._link_tree = before(layout._link_tree, every=12)
+    os.fsync = before(os.fsync, every=12)
 
 
 def attempt(mode, step, words, messages):

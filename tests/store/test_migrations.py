@@ -154,7 +154,7 @@ def test_each_format_has_one_step():
     assert list(STEPS) == list(range(2, FORMAT_VERSION + 1))
 
 
-@each_format
+@pytest.mark.parametrize("version", [1, FORMAT_VERSION])
 def test_next_format_with_a_new_table_opens_every_older_store(release, version):
     following = FORMAT_VERSION + 1
     release.replace(

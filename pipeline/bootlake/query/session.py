@@ -79,8 +79,11 @@ class Session:
                 "-o FILE saves a result; `bootlake schema --duckdb` sets up a DuckDB of your own",
             )
         with query_errors():
-            used = syntax.usage(self.connection, text).names
-        self.make_all(cached=used & self.relations.all.keys())
+            usage = syntax.usage(self.connection, text)
+        # Making them all takes 0.1 s, but a look at the catalogue or a name in a string needs that.
+        known = self.relations.all.keys()
+        is_plain = bool(usage.sources) and usage.sources <= known
+        self.prepare(cached=usage.names & known, others=usage.sources if is_plain else known)
         return self._fetch(text)
 
     def rows(self, text: str, *values: object, uses: Iterable[str]) -> list[Row]:
@@ -95,11 +98,11 @@ class Session:
             while rows := result.fetchmany(10_000):
                 yield [dict(zip(names, row, strict=True)) for row in rows]
 
-    def make_all(self, cached: Iterable[str]) -> None:
-        """Every relation. What is behind the `cached` ones is computed now, and only once."""
+    def prepare(self, cached: Iterable[str], others: Iterable[str]) -> None:
+        """Make relations for a user's SQL. What is behind the `cached` ones is computed now."""
         with self._joins_as_written():
             self._make(cached, cache=True)
-        self._make(self.relations.all, cache=False)
+        self._make(others, cache=False)
         with query_errors():
             self.connection.execute("SET TimeZone = 'UTC'")
 

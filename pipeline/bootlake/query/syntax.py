@@ -9,14 +9,18 @@ import duckdb
 class Usage(NamedTuple):
     names: set[str]  # of the tables, views and functions that it does not define itself
     limits: set[str]  # the parameters that stand after a LIMIT
+    sources: set[str]  # the names that it reads rows from, and `SHOW_REF` or the like for the rest
 
 
 def usage(connection: duckdb.DuckDBPyConnection, select: str) -> Usage:
-    found, defined = Usage(set(), set()), set[str]()
+    found, defined = Usage(set(), set(), set()), set[str]()
 
     def visit(node: dict[str, Any]) -> dict[str, Any]:
         if node.get("type") == "BASE_TABLE":
             found.names.add(node["table_name"].lower())
+            found.sources.add(node["table_name"].lower())
+        elif node.get("type") in ("TABLE_FUNCTION", "SHOW_REF"):
+            found.sources.add(node["type"])
         elif "function_name" in node:
             found.names.add(node["function_name"].lower())
         elif node.get("type") == "LIMIT_MODIFIER" and "identifier" in (node["limit"] or {}):
@@ -27,4 +31,4 @@ def usage(connection: duckdb.DuckDBPyConnection, select: str) -> Usage:
 
     [(tree,)] = connection.execute("SELECT json_serialize_sql(?)", [select]).fetchall()
     json.loads(tree, object_hook=visit)
-    return Usage(found.names - defined, found.limits)
+    return Usage(found.names - defined, found.limits, found.sources)
