@@ -134,10 +134,10 @@ class Lake:
         from bootlake.query import caveats, labels
 
         query = catalogue.find(os.fspath(name), self._config.query_folders)
-        values = query.values(params or {})  # a mistake here comes before a missing store
+        query.values(params or {})  # a mistake here comes before a missing store
 
         def run(session: "Session") -> pl.DataFrame:
-            labels.check_labels(session, [str(v) for p, v in values.items() if p.type == "LABEL"])
+            labels.check_parameters(session, query, params or {})
             split = by is not None and bool(session.selection.by)
             frame = session.run(query, params, split=split)
             for caveat in caveats.of_result(session, query, params or {}, frame, split=split):

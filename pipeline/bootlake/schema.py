@@ -44,6 +44,10 @@ class Table:
     def schema(self) -> pl.Schema:
         return pl.Schema({column.name: column.dtype for column in self.columns})
 
+    def columns_named(self, *names: str) -> tuple[Column, ...]:
+        """For another table that repeats them."""
+        return tuple(column for column in self.columns if column.name in names)
+
     def conform(self, frame: pl.DataFrame) -> pl.DataFrame:
         """This table's columns of `frame`, in their order and with their types.
 
@@ -267,11 +271,8 @@ FAILURES = Table(
     "_failures",
     row="an event that is fatal, or a failed call of an admission webhook",
     key=("run_id", "seq"),
-    columns=tuple(
-        column
-        for column in EVENTS.columns
-        if column.name
-        in ("run_id", "seq", "ts", "severity", "message", "kind", "subject", "template")
+    columns=EVENTS.columns_named(
+        "run_id", "seq", "ts", "severity", "message", "kind", "subject", "template"
     ),
     since_format=2,
 )
@@ -324,11 +325,8 @@ BUILD_FOLDERS = Table(
     row="what has been said of a build that has sidecars, apart from its runs",
     key=("build_id",),
     columns=(
-        *(
-            column
-            for column in BUILDS.columns
-            if column.name
-            in ("build_id", "build", "revision", "url", "started_at", "finished_at", "path")
+        *BUILDS.columns_named(
+            "build_id", "build", "revision", "url", "started_at", "finished_at", "path"
         ),
         Column("modified_at", TIME, "The modification time of its oldest sidecar."),
         Column("labels", PAIRS, "From its sidecars, options and path patterns."),

@@ -24,7 +24,7 @@ endpoint_lists AS (
     SELECT
         _members.cluster_id,
         bool_or(_members.end_kind = 'shutdown') AS has_shutdown,
-        arg_max(string_split(stored.addresses, ' '), length(stored.addresses)) AS fullest,
+        max(len(string_split(stored.addresses, ' '))) AS most_count,
         max({
             'ts': stored.ts, 'run_id': stored.run_id, 'seq': stored.seq,
             'addresses': string_split(stored.addresses, ' ')
@@ -82,13 +82,13 @@ SELECT
     '' AS subject,
     format(
         'its endpoints went from {} servers to {}: {}',
-        len(fullest), len(latest['addresses']), array_to_string(latest['addresses'], ', ')
+        most_count, len(latest['addresses']), array_to_string(latest['addresses'], ', ')
     ) AS detail,
     0 AS weight,
     latest['run_id'] AS logged_by_run_id,
     latest['seq'] AS seq
 FROM endpoint_lists
-WHERE len(latest['addresses']) < len(fullest) AND NOT has_shutdown
+WHERE len(latest['addresses']) < most_count AND NOT has_shutdown
 UNION ALL
 SELECT
     run_id,

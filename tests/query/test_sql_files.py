@@ -5,7 +5,7 @@ import re
 import duckdb
 import pytest
 
-from bootlake import Lake
+from bootlake import BootlakeError, Lake
 from bootlake.query import catalogue, sql_files, syntax
 from bootlake.query.relations import Relations
 from bootlake.schema import FORMAT_VERSION
@@ -49,6 +49,13 @@ def test_users_own_queries(samples):
     assert [lake.query("big").height, lake.query("mine/big.sql", {"ms": "1162"}).height] == [4, 1]
     assert lake.query("bare", {"b": "x'; --"}).rows() == [("$a", "x'; --")]
     assert "big.csv" in [path.name for path in lake.export("csv")]
+
+
+def test_export_names_a_label_that_a_users_query_needs_and_the_store_lacks(samples):
+    write("mine/sites.sql", "-- param by LABEL = site: it\nSELECT labels[$by] FROM runs")
+    lake = Lake(samples.path, config=write("a.toml", 'query_folders = ["mine"]'))
+    with pytest.raises(BootlakeError, match="'sites' failed: no run has a label 'site'"):
+        lake.export("csv")
 
 
 def test_each_file_declares_just_what_it_uses():

@@ -17,10 +17,8 @@ def slower(phases: list[Row]) -> Iterator[Outcome]:
     test_counts = Counter(row["is_side"] for row in phases)
     unjudged, slow = list[Row](), list[Row]()
     for row in phases:
-        counts, test_count = (
-            (row["recent_count"], row["baseline_count"]),
-            test_counts[row["is_side"]],
-        )
+        counts = row["recent_count"], row["baseline_count"]
+        test_count = test_counts[row["is_side"]]
         if best_rank_sum_p(*counts) * test_count >= ALPHA:
             unjudged.append(row)
             continue

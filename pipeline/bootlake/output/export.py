@@ -6,7 +6,7 @@ from pathlib import Path
 from bootlake.errors import BootlakeError
 from bootlake.output import formats
 from bootlake.output.files import save
-from bootlake.query import caveats
+from bootlake.query import caveats, labels
 from bootlake.query.session import Session
 from bootlake.query.sql_files import Query
 
@@ -28,6 +28,7 @@ def export(
             notify(f"{query.name} is not exported: a parameter has no default")
             continue
         try:
+            labels.check_parameters(session, query, {})
             rows = session.run(query, split=split)
         except BootlakeError as error:
             errors.append(f"query '{query.name}' failed: {error}")

@@ -31,12 +31,12 @@ def of_result(
 
 def pooled(session: Session) -> list[str]:
     (row,) = session.rows("SELECT count(DISTINCT cohort) AS count FROM _runs", uses=["_runs"])
-    by = " ".join(f"--by {label}" for label in session.selection.by[:1])
-    remark = (
+    if row["count"] < 2:
+        return []
+    return [
         f"{row['count']} cohorts are pooled, and jobs that differ blur each other's figures; "
-        f"`query` and `export` split them with {by}"
-    )
-    return [remark] if row["count"] > 1 else []
+        f"`query` and `export` split them with --by {session.selection.by[0]}"
+    ]
 
 
 def unsplit(query: Query, result: pl.DataFrame) -> list[str]:

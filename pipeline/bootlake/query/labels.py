@@ -1,11 +1,12 @@
 """Whether the store has the labels and values that a user has named."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 
 from bootlake.errors import UsageError, did_you_mean
 from bootlake.query.selection import RUN_COLUMNS
 from bootlake.query.session import Session
+from bootlake.query.sql_files import Query
 
 _KEYS = """
 SELECT unnest(map_keys(labels)) AS name FROM stored_runs
@@ -28,6 +29,11 @@ def check_labels(session: Session, labels: Iterable[str]) -> None:
             if label not in known:
                 help = f"{did_you_mean(label, known)}the known ones are {', '.join(known)}"
                 raise UsageError(f"no run has a label '{label}'", help)
+
+
+def check_parameters(session: Session, query: Query, given: Mapping[str, object]) -> None:
+    values = query.values(given).items()
+    check_labels(session, [str(value) for parameter, value in values if parameter.type == "LABEL"])
 
 
 def unknown_values(session: Session, label: str, values: Collection[str]) -> dict[str, UsageError]:

@@ -7,7 +7,7 @@ from bootlake.query.session import Session
 from bootlake.schema import Row
 
 _CANDIDATES_SHOWN = 10
-# Each gives the exact matches if there are any; of those, what the filters leave, if they do.
+# Each gives the best matches only. What the filters leave, and what is exact, goes before the rest.
 _RUNS = """
 WITH matches AS (
     SELECT run_id, run_name, started_at, run_id = $1 OR run_name = $1 AS exact,
@@ -42,7 +42,9 @@ def find(session: Session, text: str) -> Named:
     runs = session.rows(_RUNS, text, uses=("stored_runs", "_is_chosen"))
     builds = session.rows(_BUILDS, text, uses=("_builds", "_build_title")) if text else []
     if len(builds) == 1:
-        rows = session.rows(_RUNS_OF_BUILD, builds[0]["id"], uses=("_runs",))
+        rows = session.rows(
+            _RUNS_OF_BUILD, builds[0]["id"], uses=("stored_runs", "stored_build_runs")
+        )
         own = [row["run_id"] for row in rows]
         # A path holds its build's id, so the name of a build's only run fits too.
         if len(runs) != 1 or (own == [runs[0]["id"]] and not runs[0]["exact"]):

@@ -18,10 +18,14 @@ _BUILD = "SELECT *, _build_title(job, build) AS title FROM stored_builds WHERE b
 
 @dataclass(frozen=True)
 class Timeline:
-    run: Row  # the run, or a build's first; empty for a build that left no log
     rows: pl.DataFrame
     runs: list[Row]
     build: Row | None  # the build that was named, or the run's
+
+    @property
+    def run(self) -> Row:
+        """The run, or a build's first. It is empty for a build that left no log."""
+        return self.runs[0] if self.runs else {}
 
 
 def timeline(session: Session, name: str) -> Timeline:
@@ -35,9 +39,5 @@ def timeline(session: Session, name: str) -> Timeline:
         builds = own.rows(_BUILD, build_id, uses=("stored_builds", "_build_title"))
     names = {run["run_id"]: run["run_name"] for run in runs}
     run_name = rows["run_id"].replace(names).alias("run_name")
-    return Timeline(
-        runs[0] if runs else {},
-        rows.drop("is_landmark").insert_column(1, run_name),
-        runs,
-        builds[0] if builds else None,
-    )
+    rows = rows.drop("is_landmark").insert_column(1, run_name)
+    return Timeline(rows, runs, builds[0] if builds else None)
