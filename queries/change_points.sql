@@ -12,7 +12,8 @@
 -- column before_run_count: runs in the days before
 -- column after_run_count: runs in the days after
 -- column cohort: the clusters that were compared; each cohort has its own phases
--- caveat: A step needs 3 days before it and 2 after; `check` judges last night.
+-- caveat: This looks back over months, by a simpler rule than `check`, which gives the verdict on
+--   last night. It compares daily medians, and a step needs 3 days before it and 2 after.
 -- uses: _cohort_phases
 WITH days AS (
     SELECT

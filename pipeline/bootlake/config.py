@@ -4,6 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
@@ -30,6 +31,7 @@ class Acknowledgement:
     reason: Text
     subject: str = "*"  # `*` stands for any text
     job: str = "*"
+    until: date | None = None  # its last day
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,8 @@ def _in_our_words(errors: list["ErrorDetails"]) -> UsageError:
         return UsageError(f"'{name}' must name a milestone")
     if error["type"] in ("missing", "predicate_failed"):
         return UsageError(f"each [[{keys[0]}]] needs a '{keys[-1]}'")
+    if keys[-1] == "until":
+        return UsageError(f"'{name}' must be a day", "write it like until = 2026-07-31")
     if keys[-2:-1] == ["budgets"]:
         return UsageError(
             f"the budget of '{keys[-1]}' must be a positive number of seconds",

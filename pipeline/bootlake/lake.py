@@ -1,10 +1,14 @@
 """`Lake`, the Python API. The command line is a thin layer over it."""
 
 import os
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from copy import copy
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 import polars as pl
 
@@ -14,7 +18,7 @@ from bootlake.errors import BootlakeError, UsageError
 from bootlake.ingest.options import Options, check_labels
 from bootlake.ingest.summary import Progress, Summary
 from bootlake.query import catalogue
-from bootlake.query.selection import RUN_COLUMNS, By, Filters, When, moment, select
+from bootlake.query.selection import RUN_COLUMNS, By, Filters, Selection, When, moment, select
 from bootlake.store import compaction, inspection
 from bootlake.store.layout import Layout
 from bootlake.store.locking import LOCK_TIMEOUT_S, Notify
@@ -32,6 +36,7 @@ if TYPE_CHECKING:  # each method imports what it needs: an ingest does without D
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
+_PROBLEMS_TOLD = 20
 
 
 class Lake:
@@ -91,10 +96,9 @@ class Lake:
         self._warn_of_hidden(
             [*options.labels, *(k for p in options.patterns for k in p.groupindex)]
         )
-        lists = ([each] if isinstance(each, str | os.PathLike) else each for each in paths)
         return job.ingest(
             self._layout,
-            [os.fspath(path) for each in lists for path in each],
+            _flat(paths),
             options,
             jobs=jobs,
             scheduler=scheduler,
@@ -189,6 +193,50 @@ class Lake:
         from bootlake.check.check import check
 
         return self._read(lambda session: check(session, self._config), filters, by, strict=True)
+
+    def gate(
+        self,
+        *paths: StrPath | Iterable[StrPath],
+        by: By = None,
+        since: When | None = None,
+        until: When | None = None,
+        where: Mapping[str, str | Sequence[str]] | None = None,
+        recent: str | timedelta = "24h",
+        baseline_days: int | None = None,
+        **ingest_options: Any,
+    ) -> "CheckResult":
+        """Judge logs against the history of their job, and store nothing."""
+        from bootlake.check.gate import gate
+
+        filters = Filters(
+            since=since, until=until, where=where, recent=recent, baseline_days=baseline_days
+        )
+        self._read(lambda session: None, filters, by)  # a mistake here must not wait for the ingest
+        inputs = _flat(paths)
+        with tempfile.TemporaryDirectory(prefix="bootlake-") as folder:
+            apart = copy(self)
+            apart._layout = Layout(folder)
+            # A Dask cluster cannot reach this machine's temporary folder.
+            ingest_options.pop("scheduler", None)
+            summary = apart.ingest(inputs, **ingest_options)
+            for line in summary.problems[:_PROBLEMS_TOLD]:
+                self._notify(line)
+            if not summary.run_count:
+                raise summary.no_log(inputs)
+            gated = apart._layout.require()
+            result = consistently(
+                self._layout,
+                lambda *store: gate(
+                    store, gated, self._select(filters, by), self._config, self._notify
+                ),
+            )
+        return replace(result, failed_input_count=summary.failed)
+
+    def diff(self, a: str, b: str, *, by: By = None, **filters: Unpack[Filters]) -> pl.DataFrame:
+        """Two runs or builds side by side: phases, versions, flags, labels, add-ons, messages."""
+        from bootlake.query.diff import diff
+
+        return self._read(lambda session: diff(session, (a, b), self._notify), filters, by)
 
     def report(self, *, format: str = "html", by: By = None, **filters: Unpack[Filters]) -> str:
         """The report as one HTML page, or its first part as `markdown`."""
@@ -324,6 +372,9 @@ class Lake:
     def _writing(self) -> AbstractContextManager[Transaction]:
         return writing(self._layout, self._lock_timeout, self._notify)
 
+    def _select(self, filters: Filters, by: By) -> Selection:
+        return select(**filters, by=self._config.by if by is None else by)
+
     def _read(
         self,
         work: Callable[["Session"], T],
@@ -337,7 +388,7 @@ class Lake:
         from bootlake.query import labels
         from bootlake.query.session import Session
 
-        selection = select(**filters, by=self._config.by if by is None else by)
+        selection = self._select(filters, by)
         # The labels of `bootlake.toml` must not stop a look at a store that lacks them.
         is_asked = by is not None or (strict and self._config.by is not None)
 
@@ -357,3 +408,8 @@ class Lake:
                     session.close()
 
         return consistently(self._layout, in_session)
+
+
+def _flat(paths: Iterable[StrPath | Iterable[StrPath]]) -> list[str]:
+    lists = ([each] if isinstance(each, str | os.PathLike) else each for each in paths)
+    return [os.fspath(path) for each in lists for path in each]

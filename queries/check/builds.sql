@@ -1,27 +1,39 @@
--- row: the builds of one cohort in one period
--- column cohort: the cohort, or ''
+-- row: a recent or baseline build that passed or failed, in the order of time
+-- column cohort: its cohort, or ''
+-- column id: the build
 -- column period: `recent` or `baseline`
--- column every_failed_count: its builds that failed, with all those of one change
--- column build_count: its builds that count
--- column failed_count: those that failed
--- column no_log_count: those of them that left no log
--- column no_folder_count: those that are known only by their runs' labels
--- column is_presubmit: whether each of them tested a change
--- column build_id: the latest that failed
--- uses: _builds, _judged_builds
+-- column night: its night
+-- column started_at: when it started
+-- column change: the change that it tested, if it is a presubmit build
+-- column counts: false if a later build tested the same change
+-- column has_failed: whether it failed
+-- column has_log: whether it left an API server's log
+-- column has_folder: false if it is known only by its runs' labels
+-- column labels: its labels and version, as JSON
+-- uses: _builds, _judged_builds, _runs
+WITH versions AS (
+    SELECT
+        build_id,
+        arg_min(version, (started_at, run_id)) AS version
+    FROM _runs
+    GROUP BY build_id
+)
+
 SELECT
     _builds.cohort,
+    _builds.build_id AS id,
     _builds.period,
-    count(*) FILTER (_builds.outcome = 'failed') AS every_failed_count,
-    count(judged.build_id) AS build_count,
-    count(*) FILTER (judged.outcome = 'failed') AS failed_count,
-    count(*) FILTER (judged.outcome = 'failed' AND judged.run_count = 0) AS no_log_count,
-    count(judged.build_id) - count(judged.path) AS no_folder_count,
-    bool_and(_builds.build_type IS NOT DISTINCT FROM 'presubmit') AS is_presubmit,
-    arg_max(judged.build_id, (judged.started_at, judged.build_id))
-    FILTER (judged.outcome = 'failed') AS build_id
+    _builds.night,
+    _builds.started_at,
+    if(_builds.build_type = 'presubmit', coalesce(_builds.change, _builds.build_id), NULL)
+        AS change,
+    judged.build_id IS NOT NULL AS counts,
+    _builds.outcome = 'failed' AS has_failed,
+    _builds.run_count > 0 AS has_log,
+    _builds.path IS NOT NULL AS has_folder,
+    to_json(map_concat(_builds.labels, MAP(['version'], [versions.version])))::VARCHAR AS labels
 FROM _builds
 LEFT JOIN _judged_builds AS judged ON _builds.build_id = judged.build_id
+LEFT JOIN versions ON _builds.build_id = versions.build_id
 WHERE _builds.period IS NOT NULL AND _builds.outcome IS NOT NULL
-GROUP BY _builds.cohort, _builds.period
-ORDER BY _builds.cohort, _builds.period
+ORDER BY _builds.cohort, _builds.night, _builds.started_at, _builds.build_id

@@ -1,18 +1,17 @@
--- row: one milestone that at least three clusters of a cohort's baseline, and a tenth, reached
+-- row: a milestone that some clusters of a cohort lack, though at least three of its baseline, and
+--   a tenth, reached it. They come in their usual order.
 -- column cohort: the cohort, or ''
 -- column subject: the milestone
--- column baseline_count: baseline bootstraps whose version can log it
--- column baseline_reached: those that reached it
--- column recent_count: recent bootstraps whose version can log it
--- column lacking: those that did not reach it, the latest first
+-- column since_minor: the first minor version whose log can show it
+-- column lacking: the recent and baseline bootstraps that could log it, and did not
 -- uses: _arrivals, _judged_clusters, logged_since, _family, _is_landmark
 WITH able AS MATERIALIZED (
     SELECT
         judged.run_id,
         judged.cohort,
         judged.cohort_period AS period,
-        judged.started_at,
-        logged_since.family
+        logged_since.family,
+        logged_since.minor_version AS since_minor
     FROM _judged_clusters AS judged
     INNER JOIN logged_since ON judged.minor_version >= logged_since.minor_version
     WHERE judged.is_bootstrap AND NOT judged.is_cut_short AND judged.cohort_period IS NOT NULL
@@ -22,8 +21,8 @@ able_counts AS (
     SELECT
         cohort,
         family,
-        count(*) FILTER (period = 'baseline') AS baseline_count,
-        count(*) FILTER (period = 'recent') AS recent_count
+        min(since_minor) AS since_minor,
+        count(*) FILTER (period = 'baseline') AS baseline_count
     FROM able
     GROUP BY cohort, family
 ),
@@ -56,25 +55,18 @@ lacks AS (
     SELECT
         usual.cohort,
         usual.milestone,
-        list(able.run_id ORDER BY able.started_at DESC, able.run_id DESC) AS run_ids
+        list(able.run_id) AS run_ids
     FROM usual
-    INNER JOIN able
-        ON usual.cohort = able.cohort AND usual.family = able.family AND able.period = 'recent'
-    ANTI JOIN reached
-        ON
-            able.run_id = reached.run_id
-            AND usual.milestone = reached.milestone
-            AND reached.period = 'recent'
+    INNER JOIN able ON usual.cohort = able.cohort AND usual.family = able.family
+    ANTI JOIN reached ON able.run_id = reached.run_id AND usual.milestone = reached.milestone
     GROUP BY usual.cohort, usual.milestone
 )
 
 SELECT
     usual.cohort,
     usual.milestone AS subject,
-    usual.baseline_count,
-    usual.baseline_reached,
-    usual.recent_count,
-    coalesce(lacks.run_ids, []) AS lacking
+    usual.since_minor,
+    lacks.run_ids AS lacking
 FROM usual
-LEFT JOIN lacks ON usual.cohort = lacks.cohort AND usual.milestone = lacks.milestone
+INNER JOIN lacks ON usual.cohort = lacks.cohort AND usual.milestone = lacks.milestone
 ORDER BY usual.cohort, NOT _is_landmark(usual.milestone), usual.p50_s, usual.milestone

@@ -1,5 +1,4 @@
 -- row: a cohort that has a baseline and no recent run
--- param recent_end TIMESTAMP: where the recent span ends: --until, or now
 -- column cohort: the cohort, or ''
 -- column run_id: its newest run
 -- column newest_at: when that started
@@ -30,7 +29,7 @@ silent AS MATERIALIZED (
         max(started_at) AS newest_at,
         min(started_at) AS oldest_at,
         -- A cohort shows a weekly rhythm once it has been there for a week.
-        if(oldest_at < $recent_end - INTERVAL 7 DAY, 7, 1) AS step_days
+        if(oldest_at < getvariable('recent_end') - INTERVAL 7 DAY, 7, 1) AS step_days
     FROM past
     GROUP BY cohort
     HAVING newest_at < getvariable('recent_from')
@@ -64,7 +63,7 @@ earlier_spans AS (
     SELECT
         silent.cohort,
         getvariable('recent_from') - to_days(silent.step_days * steps.back) AS span_from,
-        $recent_end - to_days(silent.step_days * steps.back) AS span_to
+        getvariable('recent_end') - to_days(silent.step_days * steps.back) AS span_to
     FROM silent
     CROSS JOIN range(1, 5) AS steps (back)
     -- People keep no timetable, so a day with no change is no sign.
@@ -105,7 +104,7 @@ SELECT
     silent.newest_at + to_days(getvariable('baseline_days'))
     <= (SELECT max(past.started_at) FROM past) AS is_retired,
     coalesce(habits.busy_share >= 0.75, FALSE)
-    OR _elapsed_s(silent.newest_at, $recent_end) > 1.25 * longest_pauses.pause_s AS is_due,
+    OR _elapsed_s(silent.newest_at, getvariable('recent_end')) > 1.25 * longest_pauses.pause_s AS is_due,
     silent.job IN (
         SELECT past.job FROM past
         WHERE past.cohort_period = 'recent'

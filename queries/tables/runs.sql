@@ -5,7 +5,9 @@
 -- column cohort: the runs that it is compared with, such as `job=a, branch=main`
 -- uses: _memberships, _runs
 SELECT
-    _runs.* EXCLUDE (build_id, cohort, is_chosen, cohort_period), -- noqa: RF02
+    _runs.* EXCLUDE ( -- noqa: RF02
+        build_id, is_gated, cohort, is_chosen, cohort_period, night, is_in_history
+    ),
     _runs.build_id,
     _memberships.cluster_id,
     nullif(_runs.cohort, '') AS cohort

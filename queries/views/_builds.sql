@@ -5,8 +5,9 @@
 -- column outcome: `failed`, `passed`, or NULL for one that was aborted or has not ended
 -- column is_cut_short: whether it was aborted, or has not ended
 -- column period: its period among the builds of its cohort
+-- column night: its night
 -- uses: _build_types, _runs, stored_build_runs, stored_builds, stored_runs, _cohort, _is_chosen,
---   _is_failure, _period
+--   _is_failure, _night, _period
 -- cached
 WITH sizes AS MATERIALIZED (
     SELECT
@@ -97,5 +98,6 @@ SELECT
     ) AS is_cut_short,
     _period(judged_at, dense_rank() OVER (
         PARTITION BY cohort, judged_at < getvariable('recent_from') ORDER BY judged_at::DATE DESC
-    )) AS period
+    )) AS period,
+    _night(judged_at) AS night
 FROM judged

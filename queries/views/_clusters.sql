@@ -3,12 +3,14 @@
 -- column build_id: its build
 -- column cohort: its cohort, or ''
 -- column job: its job
--- column change: the change that it tested, if it is of a presubmit build
+-- column change: the change that it tested, if it is of a presubmit build that is not at the gate
 -- column started_at: when that run started
 -- column run_date: the date of that
 -- column minor_version: that run's minor version
 -- column period: that run's period among all runs
 -- column cohort_period: its period in its cohort
+-- column is_in_history: whether it is recent, or no older than `slower` looks back
+-- column is_gated: whether `gate` judges it
 -- column is_chosen: false if it is here only to be shown
 -- column run_count: its runs
 -- column node_count: its nodes that got as far as the priority classes
@@ -38,12 +40,15 @@ SELECT
     _runs.build_id,
     _runs.cohort,
     _runs.labels['job'] AS job,
-    if(_runs.labels['build_type'] = 'presubmit', _runs.labels['change'], NULL) AS change,
+    if(_runs.labels['build_type'] = 'presubmit' AND NOT _runs.is_gated, _runs.labels['change'], NULL)
+        AS change,
     _runs.started_at,
     _runs.run_date,
     _runs.minor_version,
     _runs.period,
     _runs.cohort_period,
+    _runs.is_in_history,
+    _runs.is_gated,
     _runs.is_chosen,
     totals.run_count,
     totals.node_count,

@@ -5,7 +5,8 @@
 -- cached
 SELECT
     _clusters.*,
-    coalesce(_builds.is_cut_short, FALSE) AS is_cut_short
+    -- A build can call `gate` before it has ended.
+    coalesce(_builds.is_cut_short, FALSE) AND NOT _clusters.is_gated AS is_cut_short
 FROM _clusters
 LEFT JOIN _builds ON _clusters.build_id = _builds.build_id
 QUALIFY

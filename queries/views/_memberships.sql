@@ -113,7 +113,7 @@ folders AS MATERIALIZED (
         address,
         started_at,
         ended_at,
-        coalesce(job, '') AS job,
+        job,
         string_split(path, '/') AS parts,
         unnest(range(len(parts))) AS depth
     FROM both_sides

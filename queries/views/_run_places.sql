@@ -1,7 +1,7 @@
 -- row: any stored run, with the evidence of which cluster it belongs to
 -- column run_id: the run
 -- column build_id: its build
--- column job: its job
+-- column job: its job, or ''
 -- column path: its file
 -- column host: its host
 -- column started_at: when it started
@@ -17,7 +17,9 @@ WITH placed AS (
     SELECT
         stored.run_id,
         links.build_id,
-        stored.labels['job'] AS job,
+        -- What `gate` judges joins no stored cluster, though it may have the path of one.
+        if(list_contains(getvariable('gated_runs'), stored.run_id), 'gated ', '') AS apart,
+        concat(apart, stored.labels['job']) AS job, -- noqa: RF02
         stored.path,
         stored.host,
         stored.started_at,
@@ -25,7 +27,7 @@ WITH placed AS (
         stored.start_kind,
         stored.end_kind,
         coalesce(stored.host, _pod(stored.path)) AS node,
-        coalesce(links.build_id, _pod(stored.path)) AS place
+        apart || coalesce(links.build_id, _pod(stored.path)) AS place -- noqa: RF02
     FROM stored_runs AS stored
     LEFT JOIN stored_build_runs AS links ON stored.run_id = links.run_id
 ),
@@ -42,6 +44,6 @@ paused AS (
 )
 
 SELECT
-    * EXCLUDE (follows_pause),
+    * EXCLUDE (apart, follows_pause),
     count(*) FILTER (follows_pause) OVER (PARTITION BY place ORDER BY started_at, run_id) AS attempt
 FROM paused

@@ -1,14 +1,17 @@
 """`check`: gather the findings of each cohort, with their evidence."""
 
-import re
 from collections.abc import Collection, Iterator
+from datetime import timedelta
 
 import polars as pl
 
+from bootlake.check.acknowledgements import acknowledged
 from bootlake.check.cohorts import Cohort, cohorts
-from bootlake.check.findings import newest_run, outcomes
+from bootlake.check.findings import outcomes
+from bootlake.check.folding import aftermath
 from bootlake.check.outcomes import Finding, NotJudged
 from bootlake.check.result import CheckResult
+from bootlake.check.silence import newest_run
 from bootlake.config import FINDINGS, Config
 from bootlake.query import catalogue, caveats, labels
 from bootlake.query.session import Session
@@ -31,6 +34,9 @@ COLUMNS: dict[str, type[pl.DataType] | pl.DataType] = {
     "cohort": pl.String,
     "acknowledged": pl.String,
     "detail": pl.String,
+    "since": pl.Date,
+    "shape": pl.String,
+    "changed": pl.String,
     "url": pl.String,
     "build_id": pl.String,
     "title": pl.String,
@@ -39,29 +45,26 @@ COLUMNS: dict[str, type[pl.DataType] | pl.DataType] = {
 
 def check(session: Session, config: Config) -> CheckResult:
     by_name = cohorts(session, config)
-    found, not_judged, still_slow = list[tuple[str, Finding]](), list[NotJudged](), list[str]()
+    found, not_judged = list[tuple[str, Finding]](), list[NotJudged]()
     for name, cohort in by_name.items():
         which = f" ({name})" if name else ""
         for outcome in outcomes(cohort, session.selection):
             if isinstance(outcome, Finding):
                 found.append((name, outcome))
-            elif isinstance(outcome, NotJudged):
-                not_judged.append(outcome._replace(reason=outcome.reason + which))
             else:
-                still_slow.append(outcome.detail + which)
+                not_judged.append(outcome._replace(reason=outcome.reason + which))
     if not found:
         not_judged += _nothing_recent(session, by_name.values())
     not_judged += _unused_settings(session, config)
     runs = [row for cohort in by_name.values() for row in cohort.runs.values()]
-    builds = [row for cohort in by_name.values() for row in cohort.builds.values()]
+    builds = [row for cohort in by_name.values() for row in cohort.every_build]
     return CheckResult(
         _frame(session, found, config),
         not_judged,
         _total(runs, "recent", "run_count"),
         _total(runs, "baseline", "run_count"),
-        still_slow,
         _total(runs, "recent", "fatal_run_count"),
-        _total(builds, "recent", "every_failed_count"),
+        _total(builds, "recent", "has_failed"),
     )
 
 
@@ -89,11 +92,28 @@ def _unused_settings(session: Session, config: Config) -> Iterator[NotJudged]:
 def _frame(session: Session, found: list[tuple[str, Finding]], config: Config) -> pl.DataFrame:
     rows = []
     evidence = _evidence(session, [finding for _, finding in found])
+    day = (session.selection.recent_end - timedelta(microseconds=1)).date()
     for (cohort, finding), example in zip(found, evidence, strict=True):
-        row = finding.row() | example | {"cohort": cohort or None}
-        rows.append(row | {"acknowledged": _reason(row, config)})
+        row = _row(finding, is_gate=bool(session.selection.gated_runs)) | example
+        rows.append(acknowledged(row | {"cohort": cohort or None}, config.acknowledged, day))
     rows.sort(key=lambda row: FINDINGS.index(row["finding"]))
     return pl.DataFrame([[row[name] for name in COLUMNS] for row in rows], COLUMNS, orient="row")
+
+
+def _row(finding: Finding, *, is_gate: bool) -> Row:
+    names = ("baseline", "recent", "baseline_run_count", "recent_run_count")
+    numbers: Row = dict(zip(names, (*finding.values, *finding.run_counts), strict=True))
+    since, detail = None if is_gate else finding.since, finding.detail
+    if since:
+        day = f"since {since:%a} {since.day} {since:%B}"
+        if finding.finding == "new_message":  # the message ends the sentence
+            detail = f"{day}, {detail}"
+        else:
+            gist, semicolon, rest = detail.partition("; ")
+            detail = f"{gist}, {day}{semicolon}{rest}"
+    if finding.followers:
+        detail += f"; with it, {aftermath(finding.followers)}"
+    return vars(finding) | numbers | {"since": since, "detail": detail}
 
 
 def _evidence(session: Session, found: list[Finding]) -> list[Row]:
@@ -105,15 +125,3 @@ def _evidence(session: Session, found: list[Finding]) -> list[Row]:
         "build_ids": [each.build_id for each in found],
     }
     return session.run(catalogue.shipped("check")["evidence"], asked).to_dicts()
-
-
-def _reason(row: Row, config: Config) -> str | None:
-    for known in config.acknowledged:
-        is_about = _fits(row["subject"], known.subject) and _fits(row["job"] or "", known.job)
-        if known.finding == row["finding"] and is_about:
-            return known.reason
-    return None
-
-
-def _fits(text: str, pattern: str) -> bool:
-    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), text))

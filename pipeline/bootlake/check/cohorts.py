@@ -1,8 +1,13 @@
 """What the rules of `check` need to know of each cohort. Each query answers for all at once."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Set
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+import polars as pl
+
+from bootlake.check.cases import Cases
 from bootlake.config import Config
 from bootlake.query import catalogue
 from bootlake.query.session import Session
@@ -13,43 +18,67 @@ from bootlake.schema import Row
 class Cohort:
     """Its rows of the queries in `queries/check/`."""
 
+    is_gate: bool
     runs: dict[str, Row] = field(default_factory=dict)  # by period
-    builds: dict[str, Row] = field(default_factory=dict)  # likewise
+    history: list[Row] = field(default_factory=list)  # its clusters, as far as `slower` looks back
+    every_build: list[Row] = field(default_factory=list)
     silence: Row | None = None
     milestones: list[Row] = field(default_factory=list)
-    phases: list[Row] = field(default_factory=list)
+    passages: pl.DataFrame | None = None
     messages: list[Row] = field(default_factory=list)
     budgets: list[Row] = field(default_factory=list)
 
-    @property
-    def least_bad_count(self) -> int:
-        """Of recent clusters. One bad change is its author's business, and no finding."""
-        return 1 + int(self.runs["recent"]["most_of_one_change"])
+    @cached_property
+    def clusters(self) -> Cases:
+        """The recent ones and the baseline's."""
+        return Cases([row for row in self.history if row["period"]], self.is_gate)
+
+    @cached_property
+    def builds(self) -> Cases:
+        return Cases([row for row in self.every_build if row["counts"]])
+
+    @cached_property
+    def crashed(self) -> set[str]:
+        return {row["id"] for row in self.history if row["fatal_run_id"]}
+
+    def without(self, cluster_ids: Set[str]) -> "Cohort":
+        """As if these clusters and their builds had never been."""
+        build_ids = {row["build_id"] for row in self.history if row["id"] in cluster_ids}
+        return replace(
+            self,
+            history=[row for row in self.history if row["id"] not in cluster_ids],
+            every_build=[row for row in self.every_build if row["id"] not in build_ids],
+        )
 
 
 def cohorts(session: Session, config: Config) -> dict[str, Cohort]:
-    """By name. That of the runs with none of the labels is ''."""
+    """By name. That of the runs with none of the labels is ''. At a gate, only those on trial."""
 
-    def rows(name: str, **given: object) -> list[Row]:
-        return session.run(catalogue.shipped("check")[name], given).to_dicts()
+    def frame(name: str, **given: object) -> pl.DataFrame:
+        return session.run(catalogue.shipped("check")[name], given)
 
-    found: defaultdict[str, Cohort] = defaultdict(Cohort)
-    for row in rows("cohorts"):
+    gated = set(session.selection.gated_runs.values())
+    found: defaultdict[str, Cohort] = defaultdict(lambda: Cohort(is_gate=bool(gated)))
+    for row in frame("periods").to_dicts():
         found[row["cohort"]].runs[row["period"]] = row
-    for row in rows("builds"):
-        found[row["cohort"]].builds[row["period"]] = row
-    for row in rows("silences", recent_end=session.selection.recent_end):
-        found[row["cohort"]].silence = row
-    for row in rows("reach"):
+    for row in frame("clusters").to_dicts():
+        found[row["cohort"]].history.append(row)
+    for row in frame("reach").to_dicts():
         found[row["cohort"]].milestones.append(row)
-    for row in rows("durations"):
-        found[row["cohort"]].phases.append(row)
-    for row in rows("messages"):
+    for (name,), passages in frame("durations").partition_by("cohort", as_dict=True).items():
+        found[name].passages = passages
+    for row in frame("messages").to_dicts():
         found[row["cohort"]].messages.append(row)
     if budgets := _budgets(config):
         jobs, milestones, limits = map(list, zip(*budgets, strict=True))
-        for row in rows("budgets", jobs=jobs, milestones=milestones, limits_s=limits):
+        for row in frame("budgets", jobs=jobs, milestones=milestones, limits_s=limits).to_dicts():
             found[row["cohort"]].budgets.append(row)
+    if gated:
+        return {name: found[name] for name in sorted(gated)}
+    for row in frame("builds").to_dicts():
+        found[row["cohort"]].every_build.append(row)
+    for row in frame("silences").to_dicts():
+        found[row["cohort"]].silence = row
     return dict(sorted(found.items()))
 
 

@@ -1,55 +1,77 @@
 """The finding `missing`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from bootlake.check.cases import LEAST_BASELINE, Cases, is_one_change
 from bootlake.check.cohorts import Cohort
-from bootlake.check.outcomes import ALPHA, Finding, NotJudged, Outcome, can_tell, too_few
-from bootlake.check.significance import fisher_p
+from bootlake.check.failures import of_rise
+from bootlake.check.outcomes import Finding, NotJudged, Outcome
+from bootlake.check.rises import Rise
 from bootlake.schema import Row
 
 
-def missing(cohort: Cohort, baseline: Row, recent: Row) -> Iterator[Outcome]:
+def missing(cohort: Cohort) -> Iterator[Outcome]:
     """The milestones come in their usual order. What is lost with an earlier one is not named."""
-    counts = recent["bootstrap_count"], baseline["bootstrap_count"]
-    if not can_tell(*counts):
-        yield NotJudged("missing", too_few(*counts))
-        return
-    # Milestones with equal counts are one test, and one that every cluster reaches is none.
-    tables = {_lack_table(row, set()) for row in cohort.milestones}
-    test_count = sum(1 for table in tables if table[0] or table[2])
+    able = {minor: _able(cohort, minor) for minor in {m["since_minor"] for m in cohort.milestones}}
+    # Milestones that the same clusters lack are one test.
+    test_count = len({frozenset(row["lacking"]) for row in cohort.milestones})
 
-    def is_lost(row: Row, without: set[str]) -> bool:
-        table = _lack_table(row, without)
-        return table[0] >= cohort.least_bad_count and fisher_p(*table) * test_count < ALPHA
+    def losses(rows: list[Row], cases: dict[int, Cases]) -> list[tuple[Row, Rise]]:
+        rises = ((row, cases[row["since_minor"]].rise(row["lacking"], test_count)) for row in rows)
+        return [(row, rise) for row, rise in rises if rise]
 
-    lost = [row for row in cohort.milestones if is_lost(row, set())]
-    explained: set[str] = set()
+    lost, unexplained = losses(cohort.milestones, able), able
+    if not lost:
+        yield from _first_loss(cohort.milestones, able)
     while lost:
-        first, *later = lost
-        explained.update(first["lacking"])
-        lost = [row for row in later if is_lost(row, explained)]
-        p = fisher_p(*_lack_table(first, set())) * test_count
-        yield _lost_milestone(first, p, len(later) - len(lost))
+        (first, rise), *later = lost
+        lacking = able[first["since_minor"]].among(first["lacking"], rise.onset)
+        ids = {row["id"] for row in lacking}
+        unexplained = {minor: cases.without(ids) for minor, cases in unexplained.items()}
+        still = {row["subject"] for row, _ in losses([row for row, _ in later], unexplained)}
+        lost = [(row, rise) for row, rise in later if row["subject"] in still]
+        finding = _finding(first["subject"], rise, lacking, len(later) - len(lost))
+        yield replace(finding, p_value=min(1, rise.p * test_count))
 
 
-def _lack_table(row: Row, without: set[str]) -> tuple[int, int, int, int]:
-    """How many of how many lack a milestone, now and in the baseline, apart from some clusters."""
-    lacking = set(row["lacking"])
-    return (
-        len(lacking - without),
-        max(row["recent_count"] - len(without), len(lacking - without)),
-        row["baseline_count"] - row["baseline_reached"],
-        row["baseline_count"],
-    )
+def _able(cohort: Cohort, since_minor: int) -> Cases:
+    """At a gate, what the baseline always reaches is not put in doubt by its crashes."""
+    rows = [
+        row
+        for row in cohort.clusters.rows
+        if row["can_lack"]
+        and row["minor_version"] is not None
+        and row["minor_version"] >= since_minor
+        and not (cohort.is_gate and row["period"] == "baseline" and row["fatal_run_id"])
+    ]
+    return Cases(rows, cohort.is_gate)
 
 
-def _lost_milestone(row: Row, p: float, follower_count: int) -> Finding:
-    name, count, count_before = row["subject"], row["recent_count"], row["baseline_count"]
-    reached, before = count - len(row["lacking"]), row["baseline_reached"]
+def _finding(name: str, rise: Rise, lacking: list[Row], follower_count: int) -> Finding:
     detail = (
-        f"{reached} of {count} recent clusters reached {name}, against {before} of {count_before}"
+        f"{rise.count - rise.bad} of {rise.count} recent clusters reached {name}, "
+        f"against {rise.old_count - rise.old_bad} of {rise.old_count}"
     )
     if follower_count:
         detail += f"; {follower_count} more {'is' if follower_count == 1 else 'are'} lost with it"
-    shares, counts = (before / count_before, reached / count), (count_before, count)
-    return Finding("missing", name, shares, "share", counts, detail, row["lacking"][0], p_value=p)
+    finding = of_rise("missing", name, rise, lacking, detail)
+    return replace(finding, values=(1 - rise.old_share, 1 - rise.share), run_id=lacking[-1]["id"])
+
+
+def _first_loss(milestones: list[Row], able: dict[int, Cases]) -> Iterator[NotJudged]:
+    """One night's few clusters are no proof, but nor is it true that nothing broke."""
+    for row in milestones:
+        cases = able[row["since_minor"]]
+        if cases.earlier_count < LEAST_BASELINE:
+            continue
+        lacking = cases.among(row["lacking"], cases.first_recent)
+        old_count = len(cases.among(row["lacking"], 0)) - len(lacking)
+        is_rare = old_count <= (cases.earlier_count / 10 if lacking == cases.recent else 0)
+        if lacking and is_rare and not is_one_change(lacking):
+            yield NotJudged(
+                "missing",
+                f"{len(lacking)} of {len(cases.recent)} recent clusters did not reach "
+                f"{row['subject']}, which can be chance; a night or two more will tell",
+            )
+            return

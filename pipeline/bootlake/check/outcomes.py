@@ -1,17 +1,19 @@
 """What a rule of `check` can say of a cohort."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple
 
-from bootlake.check.significance import fisher_p
+from bootlake.check.cases import LEAST_BASELINE
 from bootlake.schema import Row
 
-ALPHA = 0.01
 
-
-class Finding(NamedTuple):
+@dataclass(frozen=True)
+class Finding:
     finding: str
     subject: str
-    values: tuple[float, float]  # of the baseline, and of the recent runs
+    values: tuple[float, float]  # before it began, and since
     unit: str  # `s`, `share`, or `runs`
     run_counts: tuple[int, int]  # likewise; of clusters, or for `failing` of builds
     detail: str
@@ -19,10 +21,16 @@ class Finding(NamedTuple):
     seq: int | None = None  # the evidence; None for the run's last event
     p_value: float | None = None
     build_id: str | None = None  # the example, where that is no run
+    shape: str | None = None
+    since: date | None = None
+    onset: int = 0  # the night of that
+    affected: Sequence[Row] = ()  # the clusters or builds that show it
+    changed: str | None = None
+    followers: Sequence["Finding"] = ()  # what would be findings too, but for this one
 
-    def row(self) -> Row:
-        names = ("baseline", "recent", "baseline_run_count", "recent_run_count")
-        return self._asdict() | dict(zip(names, (*self.values, *self.run_counts), strict=True))
+    @property
+    def affected_ids(self) -> set[str]:
+        return {row["id"] for row in self.affected}
 
 
 class NotJudged(NamedTuple):
@@ -30,19 +38,17 @@ class NotJudged(NamedTuple):
     reason: str
 
 
-class StillSlow(NamedTuple):
-    """A phase that is slower than the baseline, but no slower than it was on one of its days."""
-
-    detail: str
+Outcome = Finding | NotJudged
 
 
-Outcome = Finding | NotJudged | StillSlow
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shortened(message: str) -> str:
+    return message[:200] + ("..." if len(message) > 200 else "")
 
 
 def too_few(recent: int, baseline: int, what: str = "runs") -> str:
-    return f"too few {what} ({recent} recent, {baseline} in the baseline)"
-
-
-def can_tell(recent: int, baseline: int) -> bool:
-    """Whether even the worst night could be told from chance."""
-    return fisher_p(recent, recent, 0, baseline) < ALPHA
+    more = max(LEAST_BASELINE - baseline, 1)
+    return f"too few {what} ({recent} recent, {baseline} in the baseline, which needs {more} more)"

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from bootlake.check.outcomes import NotJudged
+from bootlake.check.outcomes import NotJudged, counted
 from bootlake.output import junit
+from bootlake.schema import Row
 
 _HEADLINES = {
     "no_runs": "no logs arrived",
@@ -24,9 +25,9 @@ class CheckResult:
     not_judged: list[NotJudged]
     recent_run_count: int
     baseline_run_count: int
-    still_slow: list[str]  # phases that are slow, but have been as slow on a baseline day
     recent_fatal_count: int = 0
     recent_failed_build_count: int = 0
+    failed_input_count: int = 0  # of `gate`
 
     @property
     def open_findings(self) -> pl.DataFrame:
@@ -36,26 +37,31 @@ class CheckResult:
     def ok(self) -> bool:
         return self.open_findings.is_empty()
 
+    def most_pressing(self, count: int) -> list[Row]:
+        """For where not all fit: the open findings first, and of each kind before many of one."""
+        place = pl.int_range(pl.len()).over("finding", "cohort")
+        rows = self.findings.with_row_index("order")
+        rows = rows.sort(pl.col("acknowledged").is_not_null(), place, "order").head(count)
+        return rows.sort(pl.col("acknowledged").is_not_null(), "order").drop("order").to_dicts()
+
     @property
     def verdict(self) -> str:
-        recent = counted_runs(self.recent_run_count, "recent")
-        runs = f"{recent} against {counted_runs(self.baseline_run_count, 'baseline')}"
+        recent = counted(self.recent_run_count, "recent run")
+        runs = f"{recent} against {counted(self.baseline_run_count, 'baseline run')}"
         if kinds := self.open_findings["finding"].unique(maintain_order=True).to_list():
             count, news = self.open_findings.height, "; ".join(_HEADLINES[kind] for kind in kinds)
             if self.recent_run_count:
                 news = news.replace(_HEADLINES["no_runs"], "a group sent no logs")
-            return (
-                f"{news.capitalize()}. {count} {'finding' if count == 1 else 'findings'} in {runs}."
-            )
+            return f"{news.capitalize()}. {counted(count, 'finding')} in {runs}."
         known = f", besides {self.findings.height} acknowledged" if self.findings.height else ""
         buts = []
-        if count := len(self.still_slow):
-            buts.append(f"{count} phases are still slow" if count > 1 else "1 phase is still slow")
         if count := self.recent_fatal_count:
-            buts.append(f"{counted_runs(count, 'recent')} ended fatally")
+            buts.append(f"{counted(count, 'recent run')} ended fatally")
         if count := self.recent_failed_build_count:
-            buts.append(f"{count:,} recent {'build' if count == 1 else 'builds'} failed")
-        if {"all", "slower"} & {each.finding for each in self.not_judged}:
+            buts.append(f"{counted(count, 'recent build')} failed")
+        if count := self.failed_input_count:
+            buts.append(f"{counted(count, 'input')} could not be read")
+        if {"all", "slower", "missing"} & {each.finding for each in self.not_judged}:
             buts.append("not everything could be judged")
         if buts:
             return f"No findings{known}, but {', and '.join(buts)}: {runs}."
@@ -64,19 +70,11 @@ class CheckResult:
 
     @property
     def remarks(self) -> list[str]:
-        """What is still slow; and what could not be judged, in one sentence for each reason."""
+        """What could not be judged, in one sentence for each reason."""
         by_reason: dict[str, list[str]] = {}
         for finding, reason in self.not_judged:
             by_reason.setdefault(reason, []).append("any change" if finding == "all" else finding)
-        since = "as on an earlier day; the query change_points says since when"
-        return [
-            *(f"still slow: {detail}, {since}" for detail in self.still_slow),
-            *(f"could not judge {', '.join(kinds)}: {why}" for why, kinds in by_reason.items()),
-        ]
+        return [f"could not judge {', '.join(kinds)}: {why}" for why, kinds in by_reason.items()]
 
     def junit(self) -> bytes:
         return junit.document(self.findings, self.not_judged)
-
-
-def counted_runs(count: int, period: str) -> str:
-    return f"{count:,} {period} {'run' if count == 1 else 'runs'}"

@@ -1,35 +1,67 @@
-"""The two tests behind `check`. Both are one-sided: only a change for the worse is a finding."""
+"""The tests behind `check`. Each gives the chance of a result at least this bad, with no change."""
 
-from math import erfc, exp, lgamma, sqrt
+from math import ceil, comb, erfc, lgamma, log1p, sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+_MOST_FOR_EXACT = 10
 
 
-def rank_sum_p(rank_sum: float, tie_sum: float, recent: int, baseline: int) -> float:
-    """Mann-Whitney: how likely ranks this high are by chance. Normal, corrected for ties."""
-    total = recent + baseline
-    variance = recent * baseline / 12 * (total + 1 - tie_sum / (total * (total - 1)))
+def normal_p(score: float) -> float:
+    return erfc(score / sqrt(2)) / 2
+
+
+def student_p(score: float, freedom: float) -> float:
+    """Student's t, by Wallace's approximation. For a score whose spread rests on few values."""
+    size = sqrt(freedom * log1p(score**2 / freedom)) * (8 * freedom + 1) / (8 * freedom + 3)
+    return normal_p(size if score > 0 else -size)
+
+
+def rank_sum_p(later: Floats, earlier: Floats) -> float:
+    """Mann-Whitney: are the later values higher? Exact if one side is small and none are tied."""
+    ordered = np.sort(earlier)
+    below = np.searchsorted(ordered, later, "left") + np.searchsorted(ordered, later, "right")
+    pair_count = len(later) * len(earlier)
+    wrong_pairs = pair_count - float(below.sum()) / 2
+    few, many = sorted((len(later), len(earlier)))
+    if few <= _MOST_FOR_EXACT:
+        # A tie counts for half a pair, and rounding that up errs on the safe side.
+        return _orders(few, many, ceil(wrong_pairs)) / comb(few + many, few)
+    total = few + many
+    _, ties = np.unique(np.concatenate([later, earlier]), return_counts=True)
+    variance = pair_count / 12 * (total + 1 - float((ties**3 - ties).sum()) / (total * (total - 1)))
     if variance <= 0:
         return 1.0
-    return erfc((rank_sum - recent * (total + 1) / 2 - 0.5) / sqrt(2 * variance)) / 2
+    return normal_p((pair_count / 2 - wrong_pairs - 0.5) / sqrt(variance))
 
 
-def best_rank_sum_p(recent: int, baseline: int) -> float:
-    """The least p that so many runs can give: every recent one slower than all the others."""
-    if not recent or not baseline:
-        return 1.0
-    return rank_sum_p(recent * baseline + recent * (recent + 1) / 2, 0, recent, baseline)
+def _orders(few: int, many: int, most_wrong: int) -> float:
+    """In how many orders of two groups at most so many pairs are the wrong way round."""
+    ways = np.zeros(most_wrong + 1)  # by the number of wrong pairs
+    ways[0] = 1
+    for size in range(1, few + 1):  # the Gaussian binomial coefficient, one factor at a time
+        ways[many + size :] -= ways[: -(many + size)].copy()
+        for start in range(size):
+            ways[start::size] = ways[start::size].cumsum()
+    return float(ways.sum())
 
 
 def fisher_p(recent_bad: int, recent: int, baseline_bad: int, baseline: int) -> float:
-    """Fisher's exact test: how likely it is by chance that so many of the bad runs are recent."""
+    """Fisher's exact test: are so many of the bad ones recent?"""
     bad = recent_bad + baseline_bad
-    whole = _log_choose(recent + baseline, bad)
-    return min(
-        1.0,
-        sum(
-            exp(_log_choose(recent, count) + _log_choose(baseline, bad - count) - whole)
-            for count in range(recent_bad, min(recent, bad) + 1)
-        ),
+    first = (
+        _log_choose(recent, recent_bad)
+        + _log_choose(baseline, baseline_bad)
+        - _log_choose(recent + baseline, bad)
     )
+    count = np.arange(recent_bad, min(recent, bad))
+    growth = (recent - count) * (bad - count) / ((count + 1) * (baseline - bad + count + 1))
+    return min(1.0, float(np.exp(np.cumsum([first, *np.log(growth)])).sum()))
 
 
 def _log_choose(n: int, k: int) -> float:

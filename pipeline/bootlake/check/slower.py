@@ -1,56 +1,142 @@
-"""The finding `slower`."""
+"""The finding `slower`: the slowdowns in a cohort's phases, in words and with an example."""
 
-from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from math import comb, sqrt
 
-from bootlake.check.outcomes import ALPHA, Finding, NotJudged, Outcome, StillSlow, too_few
-from bootlake.check.significance import best_rank_sum_p, rank_sum_p
-from bootlake.schema import Row
+import numpy as np
 
-MIN_SLOWDOWN, MIN_SLOWDOWN_S = 1.25, 0.5
+from bootlake.check.cases import is_one_change
+from bootlake.check.cohorts import Cohort
+from bootlake.check.outcomes import Finding, NotJudged, Outcome, too_few
+from bootlake.check.phases import Phases
+from bootlake.check.significance import Flags, Floats, Integers
+from bootlake.check.slowdowns import ALL, LEAST_EFFECT_S, slowdowns
+from bootlake.check.spreads import median
+from bootlake.check.steps import CLUSTERS_ALPHA, LEAST_CLUSTERS, Step
 
 
-def slower(phases: list[Row]) -> Iterator[Outcome]:
+def slower(cohort: Cohort) -> Iterator[Outcome]:
     """The chain's phases, and then those beside it that no other slow phase accounts for."""
-    if not phases:
+    if cohort.passages is None:
         yield NotJudged("slower", "the baseline's runs have no phase in common")
-    test_counts = Counter(row["is_side"] for row in phases)
-    unjudged, slow = list[Row](), list[Row]()
-    for row in phases:
-        counts = row["recent_count"], row["baseline_count"]
-        test_count = test_counts[row["is_side"]]
-        if best_rank_sum_p(*counts) * test_count >= ALPHA:
-            unjudged.append(row)
+        return
+    phases = Phases.of(cohort.history, cohort.passages)
+    known, nights = ~np.isnan(phases.seconds), phases.nights
+    is_recent = nights >= min(max(nights, default=0), 0)  # as in `Cases.first_recent`
+    recent, earlier = known[is_recent].sum(axis=0), known[~is_recent].sum(axis=0)
+    columns = range(len(phases.ends))
+    enough = [c for c in columns if _are_enough(recent[c], earlier[c], len(columns))]
+    judged = [c for c in enough if len(set(nights[known[:, c]])) > 1]
+    if cohort.is_gate:
+        judged = [c for c in judged if recent[c]]
+
+    steps = slowdowns(phases.history(judged), is_gate=cohort.is_gate) if judged else {}
+    named: dict[int, Step] = {}
+    for place, step in sorted(steps.items()):
+        column = ALL if place == ALL else judged[place]
+        if is_one_change([phases.clusters[row] for row in step.now]):
             continue
-        p = rank_sum_p(row["rank_sum"], row["tie_sum"], *counts) * test_count
-        before, now = row["baseline_s"], row["recent_s"]
-        if p >= ALPHA or now < max(before * MIN_SLOWDOWN, before + MIN_SLOWDOWN_S):
-            continue
-        if not (row["is_side"] and any(_overlap(row, other) for other in slow)):
-            slow.append(row)
-            yield _slow_phase(row, p)
+        if column == ALL:
+            yield _all_phases(phases, step)
+        elif phases.in_chain[column] or not _is_accounted_for(phases, column, step, named):
+            yield _finding(phases, phases.name(column), phases.seconds[:, column], column, step)
+        named[column] = step
+
     # A milestone that only some nights have is not worth a note on the others.
-    if noted := [row for row in unjudged if row["recent_count"] or not row["is_side"]]:
-        names = ", ".join(row["subject"] for row in noted)
-        which = "" if len(unjudged) == len(phases) else f" for {names}"
-        recent = max(row["recent_count"] for row in noted)
-        baseline = max(row["baseline_count"] for row in noted)
-        yield NotJudged("slower", too_few(recent, baseline) + which)
+    if short := [c for c in columns if c not in judged and recent[c]]:
+        which = f" for {', '.join(map(phases.name, short))}" if judged else ""
+        counts = int(recent[short].max()), int(earlier[short].max())
+        yield NotJudged("slower", too_few(*counts) + which)
+    if absent := [c for c in columns if phases.in_chain[c] and not recent[c]]:
+        more = f", nor {len(absent) - 1} more" if absent[1:] else ""
+        yield NotJudged("slower", f"no recent cluster went through {phases.name(absent[0])}{more}")
+    if not named:
+        yield from _slow_night(phases, [c for c in judged if recent[c]], is_recent)
 
 
-def _overlap(one: Row, other: Row) -> bool:
-    """Whether two phases run at the same time in the same clusters."""
-    start = max(row["baseline_end_s"] - row["baseline_s"] for row in (one, other))
-    end = min(row["baseline_end_s"] for row in (one, other))
-    return bool(start < end) and not set(one["recent_ids"]).isdisjoint(other["recent_ids"])
+def _are_enough(recent: int, earlier: int, phase_count: int) -> bool:
+    if earlier >= LEAST_CLUSTERS:
+        return True
+    return (phase_count + 1) / comb(recent + earlier, earlier) < CLUSTERS_ALPHA
 
 
-def _slow_phase(row: Row, p: float) -> Finding | StillSlow:
-    before, now = row["baseline_s"], row["recent_s"]
-    growth = f" (+{now / before - 1:.0%})" if before else ""
-    detail = f"{row['subject']} takes {now:.1f} s, against {before:.1f} s{growth}"
-    # One night's runs share their hardware's mood, so the test alone would cry wolf.
-    if now <= row["worst_day_s"]:
-        return StillSlow(detail)
-    counts, example = (row["baseline_count"], row["recent_count"]), (row["run_id"], row["seq"])
-    return Finding("slower", row["subject"], (before, now), "s", counts, detail, *example, p)
+def _is_accounted_for(phases: Phases, column: int, step: Step, named: dict[int, Step]) -> bool:
+    """Whether a slow phase runs at the same time as this one, in the same clusters."""
+
+    def span(column: int, step: Step) -> tuple[float, float]:
+        end = median(phases.ends_s[step.before, column])
+        return end - median(phases.seconds[step.before, column]), end
+
+    for other, other_step in named.items():
+        if other != ALL and np.intersect1d(step.now, other_step.now).size:
+            starts, ends = zip(span(column, step), span(other, other_step), strict=True)
+            if max(starts) < min(ends):
+                return True
+    return False
+
+
+def _all_phases(phases: Phases, step: Step) -> Finding:
+    """From `start` to the last milestone of the chain that the clusters still reach."""
+    known = ~np.isnan(phases.ends_s)
+    is_reached = known[step.now].any(axis=0) & known[step.before].any(axis=0)
+    column = int(np.flatnonzero(phases.in_chain & is_reached)[-1])
+    before, now = (rows[known[rows, column]] for rows in (step.before, step.now))
+    name, step = f"start -> {phases.ends[column][1]}", step._replace(before=before, now=now)
+    finding = _finding(phases, name, phases.ends_s[:, column], column, step)
+    return replace(finding, detail=f"the phases slowed down together: {finding.detail}")
+
+
+def _finding(phases: Phases, name: str, seconds: Floats, column: int, step: Step) -> Finding:
+    before, now = median(seconds[step.before]), median(seconds[step.now])
+    since = np.flatnonzero((phases.nights >= step.since) & ~np.isnan(seconds))
+    growth = f"up from {before:.1f} s" + (f" (+{now / before - 1:.0%})" if before else "")
+    if step.shape == "tail":
+        slow = step.now
+        detail = f"{name} takes {now:.1f} s in {len(slow)} of {len(since)} clusters, {growth}"
+    else:
+        slow = since[seconds[since] > sqrt(before * now)]
+        verb = "has crept to" if step.shape == "drift" else "takes"
+        detail = f"{name} {verb} {now:.1f} s, {growth}"
+    return Finding(
+        "slower",
+        name,
+        (before, now),
+        "s",
+        (len(step.before), len(since)),
+        detail,
+        *phases.end_event(_typical(step.now, seconds, phases.nights, now), column),
+        p_value=step.p,
+        shape=step.shape,
+        since=phases.clusters[since[0]]["started_at"].date(),
+        onset=step.since,
+        affected=[phases.clusters[row] for row in slow],
+    )
+
+
+def _typical(rows: Integers, seconds: Floats, nights: Integers, usual_s: float) -> int:
+    """Of the latest slow clusters, whose logs the CI still has, the nearest to their median."""
+    latest = rows[nights[rows] == nights[rows[-1]]]
+    if len(latest) < 3:
+        latest = rows[-5:]
+    return int(latest[np.abs(seconds[latest] - usual_s).argmin()])
+
+
+def _slow_night(phases: Phases, columns: list[int], is_recent: Flags) -> Iterator[NotJudged]:
+    """It is too early for a finding, but nor is it true that nothing got slower."""
+    slow = []
+    for column in columns:
+        seconds = phases.seconds[:, column]
+        now, earlier = (seconds[side & ~np.isnan(seconds)] for side in (is_recent, ~is_recent))
+        rows = np.flatnonzero(is_recent & ~np.isnan(seconds))
+        usual = median(earlier)
+        least = max(1.5 * usual, usual + LEAST_EFFECT_S, 1.3 * np.quantile(earlier, 0.9))
+        if median(now) > least and not is_one_change([phases.clusters[row] for row in rows]):
+            slow.append((median(now) - usual, median(now), usual, column))
+    if slow:
+        _, now_s, usual, column = max(slow)
+        yield NotJudged(
+            "slower",
+            f"{phases.name(column)} took {now_s:.1f} s against the usual {usual:.1f} s, "
+            "which can be chance; two or three more runs will tell",
+        )

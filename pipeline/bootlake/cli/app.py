@@ -39,7 +39,8 @@ def _options(
 
 for command in (
     *(ingest.ingest, query.queries, query.query, query.sql, query.export),
-    *(check.check, check.report, check.nightly, query.show, query.cat, query.schema),
+    *(check.check, check.gate, check.report, check.nightly),
+    *(query.show, query.diff, query.cat, query.schema),
 ):
     app.command()(command)
 for command in (store.info, store.verify, store.compact, store.prune, store.reparse, store.label):

@@ -1,4 +1,4 @@
-"""`check`, `report` and `nightly`."""
+"""`check`, `gate`, `report` and `nightly`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from bootlake.schema import Row
 
 CheckFormat = StrEnum("CheckFormat", ["table", "csv", "json", "markdown", "parquet", "junit"])
+FindingsFormat = Annotated[CheckFormat | None, Option(help="How to write the findings.")]
+_FINDINGS_SHOWN, _REMARKS_SHOWN = 10, 10
 ReportFormat = StrEnum("ReportFormat", ["html", "markdown"])
 
 
@@ -25,7 +27,7 @@ def check(
     runs: Runs,
     place: Place,
     by: By = None,
-    format: Annotated[CheckFormat | None, Option(help="How to write the findings.")] = None,
+    format: FindingsFormat = None,
     output: OutputFile = None,
 ) -> None:
     """Compare each cohort's recent runs with its baseline. Exits 4 on findings."""
@@ -34,6 +36,25 @@ def check(
     _remark(result)
     if not result.ok:
         raise Exit(errors.Exit.FINDINGS)
+
+
+@grouped
+def gate(
+    inputs: Inputs,
+    runs: Runs,
+    place: Place,
+    by: By = None,
+    format: FindingsFormat = None,
+    output: OutputFile = None,
+) -> None:
+    """Judge logs against the history of their job, and store nothing. Exits 4 on findings."""
+    result = place.lake().gate(inputs.paths, by=by, **runs.filters, **inputs.options)
+    _write(result, printing.format_of(format, output), output, is_stored=False)
+    _remark(result)
+    if not result.ok:
+        raise Exit(errors.Exit.FINDINGS)
+    if result.failed_input_count:
+        raise Exit(errors.Exit.SOME_INPUTS_FAILED)
 
 
 @grouped
@@ -74,7 +95,7 @@ def nightly(
     summary = inputs.ingest(place)
     printing.write(sentence(summary))
     # A night with no logs is a finding, if there are earlier nights to compare it with.
-    problems = [inputs.no_log(summary)] if summary.found_nothing else []
+    problems = [summary.no_log(inputs.paths)] if summary.found_nothing else []
     if not lake.exists():
         raise problems[0]
     result, failure = lake.publish(out, by=by, **filters)
@@ -92,24 +113,29 @@ def nightly(
         raise Exit(errors.Exit.SOME_INPUTS_FAILED)
 
 
-def _write(result: "CheckResult", format: str, output: Path | None) -> None:
+def _write(
+    result: "CheckResult", format: str, output: Path | None, *, is_stored: bool = True
+) -> None:
     if format == "junit":
         printing.write(result.junit(), output)
     elif format != "table":
         printing.rows(result.findings, format, output)
     else:
-        findings = result.findings.iter_rows(named=True)
-        lines = (line for row in findings for line in _finding_lines(row))
+        rows = result.most_pressing(result.findings.height if output else _FINDINGS_SHOWN)
+        lines = [line for row in rows for line in _finding_lines(row, is_stored)]
+        if more := result.findings.height - len(rows):
+            lines.append(f"... and {more:,} more; --format csv, and check.csv, have them all")
         printing.write("".join(visible(line) + "\n" for line in lines), output)
 
 
-def _finding_lines(row: "Row") -> list[str]:
+def _finding_lines(row: "Row", is_stored: bool) -> list[str]:
     from bootlake.output.formats import place
 
     cohort = f" [{row['cohort']}]" if row["cohort"] else ""
-    example = f"{row['title']} ({row['run_id'] or row['build_id']})"
+    show = f" (bootlake show {row['run_id'] or row['build_id']})" if is_stored else ""
     further = {
-        "run" if row["run_id"] else "build": example,
+        "changed": row["changed"],
+        "run" if row["run_id"] else "build": row["title"] + show,
         "at ": place(row),
         "url": row["url"],
         "acknowledged:": row["acknowledged"],
@@ -121,6 +147,9 @@ def _finding_lines(row: "Row") -> list[str]:
 
 
 def _remark(result: "CheckResult") -> None:
-    for remark in result.remarks:
+    remarks = result.remarks
+    for remark in remarks[:_REMARKS_SHOWN]:
         printing.note(remark)
+    if more := len(remarks[_REMARKS_SHOWN:]):
+        printing.note(f"... and {more:,} more such notes; --format junit, and check.xml, have them")
     printing.remark(result.verdict)

@@ -1,7 +1,7 @@
 """`ingest`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -52,27 +52,25 @@ class Inputs:
     ] = "16GiB"
     lock_timeout: LockTimeout = LOCK_TIMEOUT_S
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """As `Lake` takes them."""
+        return {
+            "labels": dict(pair(text, "--label") for text in self.label or ()),
+            "label_from": self.label_from or (),
+            "year": self.year,
+            "tz": self.tz,
+            "jobs": self.jobs,
+            "scheduler": self.scheduler,
+            "force": self.force,
+            "max_file_bytes": size(self.max_file_size),
+        }
+
     def ingest(self, place: Place, *, dry_run: bool = False) -> "Summary":
         """Ingest, and say on standard error what went wrong."""
-        summary = place.lake(self.lock_timeout).ingest(
-            self.paths,
-            labels=dict(pair(text, "--label") for text in self.label or ()),
-            label_from=self.label_from or (),
-            year=self.year,
-            tz=self.tz,
-            jobs=self.jobs,
-            scheduler=self.scheduler,
-            dry_run=dry_run,
-            force=self.force,
-            max_file_bytes=size(self.max_file_size),
-        )
+        summary = place.lake(self.lock_timeout).ingest(self.paths, dry_run=dry_run, **self.options)
         printing.end_progress()
-        failures = sorted(summary.failures, key=lambda failure: failure.known)
-        lines = [
-            f"{'failed before' if known else 'failed'}: {path}: {why}"
-            for path, why, known in failures
-        ]
-        lines += [f"warning: {path}: {what}" for path, what in summary.warnings]
+        lines = summary.problems
         for line in lines[:_LISTED]:
             printing.remark(visible(line))
         if len(lines) > _LISTED:
@@ -80,15 +78,6 @@ class Inputs:
                 f"... and {len(lines) - _LISTED} more: `bootlake query ingest_problems` lists them"
             )
         return summary
-
-    def no_log(self, summary: "Summary") -> errors.BootlakeError:
-        skipped = f" ({summary.skipped} skipped)" if summary.skipped else ""
-        return errors.BootlakeError(
-            f"found no kube-apiserver log in {', '.join(self.paths[:3])}{skipped}",
-            None
-            if summary.failed
-            else "a file that is named by itself is read if it has any klog record",
-        )
 
 
 def sentence(summary: "Summary") -> str:
@@ -140,6 +129,6 @@ def ingest(
             rows.output,
         )
     if summary.found_nothing:
-        raise inputs.no_log(summary)
+        raise summary.no_log(inputs.paths)
     if summary.has_new_failures:
         raise Exit(errors.Exit.SOME_INPUTS_FAILED)

@@ -95,8 +95,12 @@ class Runs:
         str, Option(metavar="SPAN", help="The span, up to --until or now, that is recent.")
     ] = "24h"
     baseline_days: Annotated[
-        int, Option(metavar="N", help="The days with runs, before that, to compare with.")
-    ] = 14
+        int | None,
+        Option(
+            metavar="N",
+            help="The days with runs, before that, to compare with. Else 14, and 60 for `slower`.",
+        ),
+    ] = None
 
     @property
     def filters(self) -> "Filters":

@@ -80,6 +80,18 @@ def show(run: Run, runs: Runs, rows: Rows, place: Place, by: By = None) -> None:
 
 
 @grouped
+def diff(a: Run, b: Run, runs: Runs, rows: Rows, place: Place, by: By = None) -> None:
+    """Set two runs or builds side by side: phases, versions, flags, labels, add-ons, messages."""
+    from bootlake.output.diff import diff_text
+
+    frame = place.lake().diff(a, b, by=by, **runs.filters)
+    if printing.format_of(rows.format, rows.output) == "table":
+        printing.write(diff_text(frame), rows.output)
+    else:
+        printing.rows(frame, rows.format, rows.output)
+
+
+@grouped
 def cat(run: Run, runs: Runs, place: Place, output: OutputFile = None) -> None:
     """Print a run's log, or a build's logs, back as klog text."""
     blocks = place.lake().cat(run, **runs.filters)

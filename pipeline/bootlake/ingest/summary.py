@@ -1,13 +1,14 @@
 """What an ingest did."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import polars as pl
 
 from bootlake.components import COMPONENTS
+from bootlake.errors import BootlakeError
 from bootlake.ingest.tasks import StagedBuilds
 from bootlake.schema import BUILDS, COPIES
 from bootlake.store.transaction import Transaction
@@ -48,6 +49,23 @@ class Summary:
     @property
     def found_nothing(self) -> bool:
         return not self.run_count and not self.build_count
+
+    @property
+    def problems(self) -> list[str]:
+        """A line for each failure, the new ones first, and then for each warning."""
+        failures = sorted(self.failures, key=lambda failure: failure.known)
+        return [
+            *(f"failed{' before' * known}: {path}: {why}" for path, why, known in failures),
+            *(f"warning: {path}: {what}" for path, what in self.warnings),
+        ]
+
+    def no_log(self, paths: Sequence[str]) -> BootlakeError:
+        skipped = f" ({self.skipped} skipped)" if self.skipped else ""
+        help = "a file that is named by itself is read if it has any klog record"
+        return BootlakeError(
+            f"found no kube-apiserver log in {', '.join(paths[:3])}{skipped}",
+            None if self.failed else help,
+        )
 
     @property
     def has_new_failures(self) -> bool:

@@ -24,6 +24,8 @@ def document(findings: pl.DataFrame, not_judged: NotJudged) -> bytes:
         "skipped": str(len(suite.findall("*/skipped"))),
     }
     suite.attrib |= counts
+    notes = (_xml(f"could not judge {kind}: {why}") for kind, why in not_judged)
+    ElementTree.SubElement(suite, "system-out").text = "\n".join(notes)
     root = ElementTree.Element("testsuites", counts)
     root.append(suite)
     ElementTree.indent(root)
@@ -35,7 +37,9 @@ def _cases(findings: pl.DataFrame, not_judged: NotJudged) -> Iterator[ElementTre
     for row in findings.iter_rows(named=True):
         name = " ".join(filter(None, [f"{row['finding']}: {row['subject']}", row["cohort"]]))
         evidence = ", ".join(
-            map(str, filter(None, [row["title"], row["ts"], place(row), row["url"]]))
+            map(
+                str, filter(None, [row["changed"], row["title"], row["ts"], place(row), row["url"]])
+            )
         )
         if row["acknowledged"]:
             yield _case(row["finding"], name, "skipped", f"acknowledged: {row['acknowledged']}")

@@ -1,6 +1,7 @@
 """The statements that give SQL its tables, views and macros, each after all that it uses."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import polars as pl
 
@@ -10,6 +11,7 @@ from bootlake.query.sql_files import Query
 from bootlake.schema import ALL_TABLES, LEDGERS, Table
 from bootlake.store import migrations
 
+Files = Callable[[Table], str]
 # The views that read Parquet files, with no run left out.
 STORED = {
     f"stored_{table.name.removeprefix('_')}": table for table in ALL_TABLES if table not in LEDGERS
@@ -27,11 +29,16 @@ SQL_TYPES = {
 
 
 class Relations:
-    """Those of a store of one format. `files` gives SQL for the paths of a table's parts."""
+    """Those of a store of one format. `files` gives SQL for the paths of a table's parts.
 
-    def __init__(self, format_version: int, files: Callable[[Table], str]) -> None:
+    `gated_files` gives those of a second store, whose rows are laid over the first one's.
+    """
+
+    def __init__(self, format_version: int, files: Files, gated_files: Files | None = None) -> None:
         self._macros = catalogue.shipped("macros")
         stored = {name: _stored(name, format_version, files) for name in STORED}
+        if gated_files:
+            stored = {name: _with_gated(each, gated_files) for name, each in stored.items()}
         self.all = stored | self._macros | catalogue.shipped("tables") | catalogue.shipped("views")
 
     def behind(self, names: Iterable[str]) -> list[str]:
@@ -79,10 +86,28 @@ def _view(name: str, text: str) -> str:
     return f"CREATE OR REPLACE VIEW {name} WITH (DEFER_BINDING) AS\n{text.strip()}"
 
 
-def _stored(name: str, format_version: int, files: Callable[[Table], str]) -> Query:
+def _stored(name: str, format_version: int, files: Files) -> Query:
     table = STORED[name]
     if table.since_format <= format_version:
-        # With Hive partitioning, a parent folder named `run_id=7` would override the column.
-        return Query(name, f"FROM read_parquet({files(table)}, hive_partitioning = false)")
+        return Query(name, f"FROM {_parquet(files(table))}")
     nulls = ", ".join(f'NULL::{SQL_TYPES[c.dtype]} AS "{c.name}"' for c in table.columns)
     return sql_files.parse(name, migrations.stand_in(table) or f"SELECT {nulls} WHERE false")
+
+
+def _with_gated(stored: Query, files: Files) -> Query:
+    """A change is compared neither with its own stored copy, nor with its earlier builds."""
+    table = STORED[stored.name]
+    key = table.key[0]
+    gated = _parquet(files(schema.RUNS if key == "run_id" else table))
+    kept = f"FROM (\n{stored.text}\n) AS old ANTI JOIN {gated} AS new ON old.{key} = new.{key}"
+    if table is schema.RUNS:
+        kept += (
+            f" ANTI JOIN {gated} AS pushed ON old.labels['change'] = pushed.labels['change']"
+            " AND old.labels['build_type'] = 'presubmit'"
+        )
+    return replace(stored, text=f"{kept} UNION ALL BY NAME FROM {_parquet(files(table))}")
+
+
+def _parquet(files: str) -> str:
+    # With Hive partitioning, a parent folder named `run_id=7` would override the column.
+    return f"read_parquet({files}, hive_partitioning = false)"

@@ -5,7 +5,7 @@ from pathlib import Path
 from bootlake.config import Config
 from bootlake.query import variables
 from bootlake.query.relations import Relations
-from bootlake.query.selection import select
+from bootlake.query.selection import BASELINE_DAYS, HISTORY_DAYS, select
 from bootlake.schema import Table
 from bootlake.store.manifest import Manifest
 from bootlake.store.parts import unglobbed
@@ -17,8 +17,12 @@ SET VARIABLE until = TIMESTAMP '9999-12-31';
 SET VARIABLE wanted = []::{variables.WANTED_TYPE};
 SET VARIABLE recent_from = make_timestamp(epoch_us(now())) - INTERVAL 24 HOUR;
 SET VARIABLE recent_to = make_timestamp(epoch_us(now())) + INTERVAL 24 HOUR;
-SET VARIABLE baseline_days = 14;
+SET VARIABLE baseline_days = {BASELINE_DAYS};
+
+SET VARIABLE recent_end = getvariable('recent_to');
+SET VARIABLE history_days = {HISTORY_DAYS};
 """
+_UNUSED_LISTS = ("shown_runs", "gated_runs", "gated_cohorts")
 
 
 def init_script(tree: Path, manifest: Manifest, config: Config) -> str:
@@ -28,7 +32,7 @@ def init_script(tree: Path, manifest: Manifest, config: Config) -> str:
     relations = Relations(manifest.format_version, files)
     settings = [
         variables.Variable("cohort_labels", list(select(by=config.by).by), "VARCHAR[]"),
-        variables.Variable("shown_runs", [], "VARCHAR[]"),
+        *(variables.Variable(name, [], "VARCHAR[]") for name in _UNUSED_LISTS),
         *variables.constants(config),
     ]
     constants = [

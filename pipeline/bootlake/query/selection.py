@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from typing import TypedDict
 
@@ -12,6 +12,7 @@ When = str | date | datetime
 By = str | Sequence[str] | None
 RUN_COLUMNS = ("version", "minor_version", "host")  # these choose and group runs as labels do
 DEFAULT_BY = ("job", "branch", "build_type")
+BASELINE_DAYS, HISTORY_DAYS = 14, 60
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _SPAN = re.compile(r"(\d{1,5}(?:\.\d+)?) ?(s|m|min|h|hours?|d|days?|w|weeks?)(?: ago)?")
 _DAY = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[ Tt]+(\d\d?:\d\d.*))?")
@@ -25,7 +26,7 @@ class Filters(TypedDict, total=False):
     until: When | None
     where: Mapping[str, str | Sequence[str]] | None
     recent: str | timedelta
-    baseline_days: int
+    baseline_days: int | None
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,11 @@ class Selection:
     recent_from: datetime
     recent_end: datetime  # `until`, or now
     baseline_days: int
+    history_days: int  # how far `slower` looks back
     by: Sequence[str] = DEFAULT_BY  # the labels that make cohorts
     shown_runs: Sequence[str] = ()  # these are read even if they are not chosen
+    # The runs that `gate` judges, each with the cohort that it is held to.
+    gated_runs: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def recent_to(self) -> datetime:
@@ -50,7 +54,7 @@ def select(
     until: When | None = None,
     where: Mapping[str, str | Sequence[str]] | None = None,
     recent: str | timedelta = "24h",
-    baseline_days: int = 14,
+    baseline_days: int | None = None,
     by: By = None,
 ) -> Selection:
     start = None if since is None else moment(since)
@@ -62,7 +66,7 @@ def select(
         raise UsageError(
             f"--recent '{recent}' is not a span of time", "write it like 24h, 90m or 3d"
         )
-    if baseline_days < 1:
+    if baseline_days is not None and baseline_days < 1:
         raise UsageError("--baseline-days must be at least 1")
     wanted = {
         key: [values] if isinstance(values, str) else list(values)
@@ -73,7 +77,8 @@ def select(
     if "result" in wanted:
         wanted["result"] = [value.upper() for value in wanted["result"]]
     last = end or _now()
-    return Selection(start, end, wanted, last - length, last, baseline_days, _cohort_labels(by))
+    days = baseline_days or BASELINE_DAYS, baseline_days or HISTORY_DAYS
+    return Selection(start, end, wanted, last - length, last, *days, _cohort_labels(by))
 
 
 def _cohort_labels(by: By) -> Sequence[str]:

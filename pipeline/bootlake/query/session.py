@@ -17,18 +17,25 @@ from bootlake.query.relations import STORED, Relations
 from bootlake.query.results import query_errors
 from bootlake.query.selection import Selection
 from bootlake.query.sql_files import Query
-from bootlake.schema import Row
-from bootlake.store.manifest import Manifest
+from bootlake.schema import Row, Table
+from bootlake.store.manifest import Manifest, Snapshot
 from bootlake.store.parts import unglobbed
 
 
 class Session:
     def __init__(
-        self, tree: Path, manifest: Manifest, selection: Selection, config: Config
+        self,
+        tree: Path,
+        manifest: Manifest,
+        selection: Selection,
+        config: Config,
+        gated: Snapshot | None = None,  # the store of the logs that `gate` judges
     ) -> None:
         self.selection = selection
         self.relations = Relations(
-            manifest.format_version, lambda t: f"getvariable('{t.name}_files')"
+            manifest.format_version,
+            lambda table: f"getvariable('{table.name}_files')",
+            (lambda table: f"getvariable('gated_{table.name}_files')") if gated else None,
         )
         self._tree, self._manifest, self._config = tree, manifest, config
         self._made: set[str] = set()
@@ -39,6 +46,9 @@ class Session:
         with query_errors():
             for variable in (*variables.of_selection(selection), *variables.constants(config)):
                 self._set(*variable)
+            if gated:
+                for table in STORED.values():
+                    self._set_files(f"gated_{table.name}_files", table, *gated)
 
     def narrowed(self, selection: Selection) -> "closing[Session]":
         """Another session on the same state of the store."""
@@ -114,8 +124,7 @@ class Session:
                 if name in self._made and not to_cache:
                     continue
                 if table := STORED.get(name):
-                    paths = [unglobbed(self._tree / part.path) for part in self._manifest.of(table)]
-                    self._set(f"{table.name}_files", paths, "VARCHAR[]")
+                    self._set_files(f"{table.name}_files", table, self._tree, self._manifest)
                 self.connection.execute(self.relations.statement(name, cache=cache))
                 self._made.add(name)
                 if to_cache:
@@ -135,6 +144,9 @@ class Session:
             except duckdb.Error as error:
                 message = results.message_of(error)
                 raise UsageError(f"parameter '{parameter.name}': {message}") from None
+
+    def _set_files(self, name: str, table: Table, tree: Path, manifest: Manifest) -> None:
+        self._set(name, [unglobbed(tree / part.path) for part in manifest.of(table)], "VARCHAR[]")
 
     def _set(self, name: str, value: object, sql_type: str) -> None:
         cast = "" if sql_type == UNDECLARED else f"::{sql_type}"

@@ -25,9 +25,13 @@ def of_selection(selection: Selection) -> list[Variable]:
         Variable("until", selection.until or datetime.max, "TIMESTAMP"),
         Variable("recent_from", selection.recent_from, "TIMESTAMP"),
         Variable("recent_to", selection.recent_to, "TIMESTAMP"),
+        Variable("recent_end", selection.recent_end, "TIMESTAMP"),
         Variable("baseline_days", selection.baseline_days, "BIGINT"),
+        Variable("history_days", selection.history_days, "BIGINT"),
         Variable("cohort_labels", list(selection.by), "VARCHAR[]"),
         Variable("shown_runs", list(selection.shown_runs), "VARCHAR[]"),
+        Variable("gated_runs", list(selection.gated_runs), "VARCHAR[]"),
+        Variable("gated_cohorts", list(selection.gated_runs.values()), "VARCHAR[]"),
     ]
 
 

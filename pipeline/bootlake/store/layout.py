@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bootlake.errors import StoreError
 from bootlake.store import manifest
-from bootlake.store.manifest import Manifest
+from bootlake.store.manifest import Manifest, Snapshot
 
 _AT_CWD, _EXCHANGE = -100, 2  # RENAME_EXCHANGE on Linux and RENAME_SWAP on macOS are both 2
 _NOT_OFFERED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EPERM, errno.EXDEV)
@@ -25,7 +25,7 @@ class Layout:
         self.next = self.root / ".work" / "next"
         self.previous = self.root / ".work" / "previous"
 
-    def snapshot(self) -> tuple[Path, Manifest] | None:
+    def snapshot(self) -> Snapshot | None:
         """The committed tree and its manifest; None if nothing has been committed."""
         for _ in range(3):
             # Between the two renames of a commit, the new tree is whole but not in its place.
@@ -36,7 +36,7 @@ class Layout:
                 continue
         return None
 
-    def require(self) -> tuple[Path, Manifest]:
+    def require(self) -> Snapshot:
         if found := self.snapshot():
             return found
         if (self.current / "events").is_dir():

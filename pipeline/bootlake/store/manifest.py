@@ -45,6 +45,9 @@ class Manifest:
         return json.dumps(document, indent=1) + "\n"
 
 
+Snapshot = tuple[Path, Manifest]  # a committed tree, and the list of its parts
+
+
 def load(tree: Path) -> Manifest:
     """Raises `FileNotFoundError` if `tree` has no manifest."""
     path = tree / FILE_NAME

@@ -49,11 +49,9 @@ def html(session: Session, check: CheckResult) -> str:
     trends = []
     for (cohort, start, end), days in _slower_first(phases, slower)[:_PHASES_SHOWN]:
         days = days.tail(_DAYS_SHOWN)
-        steps = rows("change_points").filter(
-            pl.col("run_date") >= days["run_date"][0],
-            pl.col("cohort").eq_missing(cohort),
-            to_milestone=end,
-        )
+        steps = slower.filter(
+            pl.col("cohort").eq_missing(cohort), subject=f"{start} -> {end}"
+        ).select(run_date="since", change_share=pl.col("recent") / pl.col("baseline") - 1)
         trends.append((f"{start} → {end}", cohort, days, drawn(charts.trend, days, steps)))
     hooks = rows("webhooks").head(_BARS_SHOWN)["webhook"]
     timing = rows("webhook_timing").filter(pl.col("webhook").is_in(hooks.implode()))
@@ -66,7 +64,6 @@ def html(session: Session, check: CheckResult) -> str:
         spread=spread,
         phase_count=len(phases),
         trends=trends,
-        slower=slower,
         timing=timing,
         svg={
             "spread": drawn(charts.spread, spread),

@@ -1,0 +1,107 @@
+"""One cause gives one finding. What only the same clusters show is told with it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from bootlake.check.budgets import over_budget
+from bootlake.check.cohorts import Cohort
+from bootlake.check.failures import failing, fatal
+from bootlake.check.messages import new_messages
+from bootlake.check.missing import missing
+from bootlake.check.outcomes import Finding, NotJudged, Outcome, shortened
+from bootlake.check.slower import slower
+
+Rule = Callable[[Cohort], Iterable[Outcome]]
+MOST = 0.8
+
+
+def folded(cohort: Cohort) -> list[Outcome]:
+    """The outcomes of every rule that reads logs, and of `failing`."""
+    causes = _Causes(cohort)
+    causes.found += _findings(fatal(cohort))
+    messages = _findings(new_messages(cohort))
+    losses = causes.unexplained(missing, ["fatal"])
+    causes.found += _findings(losses)
+    others: list[Outcome] = [each for each in losses if isinstance(each, NotJudged)]
+    others += causes.unexplained_messages(messages)
+    others += causes.unexplained(failing, ["fatal", "missing"])
+    others += causes.unexplained(slower, ["fatal"])
+    # A budget is the user's own limit, so only a crash stands for it.
+    others += causes.unexplained(over_budget, ["fatal", "new_message"])
+    return [*causes.with_followers(), *others]
+
+
+def aftermath(followers: Iterable[Finding]) -> str:
+    """In words, with the first of each kind."""
+    by_kind: defaultdict[str, list[Finding]] = defaultdict(list)
+    for each in followers:
+        by_kind[each.finding].append(each)
+    words = {
+        "missing": "{} is not reached",
+        "failing": "{} fail",
+        "slower": "{} is slower",
+        "budget": "{} is over its budget",
+        "new_message": 'the message "{}" is new',
+    }
+    return ", ".join(
+        words[kind].format(shortened(first.subject)) + (f" (and {len(more)} more)" if more else "")
+        for kind, (first, *more) in by_kind.items()
+    )
+
+
+def _findings(outcomes: Iterable[Outcome]) -> list[Finding]:
+    return [each for each in outcomes if isinstance(each, Finding)]
+
+
+class _Causes:
+    def __init__(self, cohort: Cohort) -> None:
+        self._cohort = cohort
+        self.found: list[Finding] = []
+        self._followers: defaultdict[tuple[str, str], list[Finding]] = defaultdict(list)
+
+    def with_followers(self) -> list[Finding]:
+        return [
+            replace(each, followers=self._followers[each.finding, each.subject])
+            for each in self.found
+        ]
+
+    def unexplained(self, rule: Rule, kinds: list[str]) -> list[Outcome]:
+        """What a rule still finds without the clusters that causes of these kinds have struck."""
+        outcomes = list(rule(self._cohort))
+        causes = [each for each in self.found if each.finding in kinds]
+        if not causes or not _findings(outcomes):
+            return outcomes
+        struck = set[str]().union(*(each.affected_ids for each in causes))
+        left = {each.subject: each for each in _findings(rule(self._cohort.without(struck)))}
+        kept: list[Outcome] = [each for each in outcomes if isinstance(each, NotJudged)]
+        for finding in _findings(outcomes):
+            cause = max(causes, key=lambda cause: _shared_count(cause, finding))
+            stays = left.pop(finding.subject, None)
+            if stays or _shared_count(cause, finding) < len(finding.affected) / 2:
+                kept.append(finding)
+            else:
+                self._followers[cause.finding, cause.subject].append(finding)
+        # A loss that came after the crash's own was hidden behind it.
+        return [*kept, *(each for each in left.values() if each.finding == "missing")]
+
+    def unexplained_messages(self, messages: list[Finding]) -> list[Finding]:
+        """Where crashes are too few for `fatal`, their gravest new message stands for them."""
+        kept: list[Finding] = []
+        for message in messages:
+            ids = message.affected_ids
+            is_of_crashes = ids <= self._cohort.crashed
+            for cause in self.found:
+                is_close = is_of_crashes or len(ids) >= MOST * len(cause.affected)
+                if is_close and ids <= cause.affected_ids:
+                    self._followers[cause.finding, cause.subject].append(message)
+                    break
+            else:
+                (self.found if is_of_crashes else kept).append(message)
+        return kept
+
+
+def _shared_count(cause: Finding, finding: Finding) -> int:
+    """Of the clusters, or builds, that show the finding."""
+    ids = cause.affected_ids | {row["build_id"] for row in cause.affected}
+    return len(finding.affected_ids & ids)

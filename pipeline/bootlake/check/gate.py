@@ -1,0 +1,94 @@
+"""`gate`: hold logs that are not in the store to the history of their job."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+
+from bootlake.check.cases import LEAST_BASELINE
+from bootlake.check.check import check
+from bootlake.check.outcomes import counted
+from bootlake.check.result import CheckResult
+from bootlake.config import Config
+from bootlake.errors import BootlakeError, did_you_mean
+from bootlake.query import catalogue
+from bootlake.query.selection import Selection, select
+from bootlake.query.session import Session
+from bootlake.schema import Row
+from bootlake.store.manifest import Snapshot
+
+_GATED_RUNS = """
+SELECT _members.run_id, _clusters.is_bootstrap,
+    list_transform(getvariable('cohort_labels'), LAMBDA name: _label(_runs, name)) AS label_values
+FROM _members JOIN _clusters ON cluster_id = _clusters.run_id
+JOIN _runs ON cluster_id = _runs.run_id
+"""
+
+
+def gate(
+    store: Snapshot,
+    gated: Snapshot,
+    selection: Selection,
+    config: Config,
+    notify: Callable[[str], None],
+) -> CheckResult:
+    """`gated` is a store of just those logs."""
+    with closing(Session(*gated, select(by=selection.by), config)) as own:
+        runs = own.rows(_GATED_RUNS, uses=("_members", "_clusters", "_runs", "_label"))
+    if not any(run["is_bootstrap"] for run in runs):
+        raise BootlakeError(
+            "no log in the input shows a cluster being made, so there is nothing to judge",
+            "a restart, a further node or a fragment has no bootstrap; add the first server's log",
+        )
+    # All of the store is history, last night too.
+    selection = replace(
+        selection,
+        recent_from=selection.recent_to,
+        gated_runs={run["run_id"]: "" for run in runs},
+    )
+    with closing(Session(*store, selection, config, gated)) as both:
+        known = both.run(catalogue.shipped("check")["gate_cohorts"]).to_dicts()
+    held_to = {run["run_id"]: _nearest(run, known, selection) for run in runs}
+    for cohort in {each["cohort"]: each for each in held_to.values()}.values():
+        notify(
+            f"compared with {cohort['cohort'] or 'the store'}: "
+            f"{counted(cohort['cluster_count'], 'cluster')} up to {cohort['newest_at']:%Y-%m-%d}"
+        )
+    gated_runs = {run_id: cohort["cohort"] for run_id, cohort in held_to.items()}
+    selection = replace(selection, gated_runs=gated_runs)
+    with closing(Session(*store, selection, config, gated)) as both:
+        return check(both, config)
+
+
+def _nearest(run: Row, known: list[Row], selection: Selection) -> Row:
+    """Of the job's cohorts, that with the most labels in common; merged work before presubmits."""
+
+    def labels(row: Row) -> dict[str, str | None]:
+        return dict(zip(selection.by, row["label_values"], strict=True))
+
+    def nearness(cohort: Row) -> tuple[object, ...]:
+        theirs = labels(cohort)
+        is_presubmit = theirs.pop("build_type", None) == "presubmit"
+        shared = sum(value is not None and own[label] == value for label, value in theirs.items())
+        count = cohort["cluster_count"]
+        return shared, count >= LEAST_BASELINE, not is_presubmit, count, cohort["newest_at"]
+
+    own = labels(run)
+    job, jobs = own.get("job"), {labels(cohort).get("job") for cohort in known}
+    if job in jobs:
+        return max((each for each in known if labels(each).get("job") == job), key=nearness)
+    if len(jobs) == 1 and (job is None or selection.where):
+        return max(known, key=nearness)
+    raise _no_history(job, sorted(filter(None, jobs)), selection)
+
+
+def _no_history(job: str | None, jobs: list[str], selection: Selection) -> BootlakeError:
+    if jobs and job is None:
+        return BootlakeError(
+            "the input names no job, so it has no history to be judged by",
+            f"add --where job=NAME; the store has {', '.join(jobs[:10])}",
+        )
+    what = f" for the job '{job}'" if job else ""
+    if selection.where or selection.since or selection.until:
+        what += " within --since, --until and --where"
+    help = "--where job=NAME compares with another job, and --by none with all runs"
+    return BootlakeError(f"the store has no history{what}", did_you_mean(job or "", jobs) + help)

@@ -1,0 +1,63 @@
+"""Cut a phase's nights into stretches with one level each, or find that they are a steady climb."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from bootlake.check.significance import Floats, Integers
+from bootlake.check.spreads import mean_level
+
+# Misfits and costs are in squared spreads. One odd night is no stretch, however odd: it takes two
+# at either end of the history, and three in its midst.
+MOST_MISFIT, COST_OF_A_CUT = 9.0, 10.5
+SHORTEST_DRIFT = 5  # nights
+STEEP, COST_OF_STEEPNESS = 0.025, 7.0  # a climb of more than this a night is mostly a step
+
+
+class Stretch(NamedTuple):
+    start: int  # the index of its first night
+    end: int  # that of the first night after it
+    level: float
+
+
+def stretches(levels: Floats, variances: Floats) -> list[Stretch]:
+    """The cuts that fit best, by Viterbi's algorithm. Any night's level can be a stretch's."""
+    # [night, level]: the least cost of the nights so far, if they end at that level.
+    costs = np.minimum((levels[:, None] - levels) ** 2 / variances[:, None], MOST_MISFIT)
+    with_a_cut = np.zeros(len(levels))
+    for night in range(1, len(levels)):
+        with_a_cut[night] = costs[night - 1].min() + COST_OF_A_CUT
+        costs[night] += np.minimum(costs[night - 1], with_a_cut[night])
+    cuts, level = [len(levels)], costs[-1].argmin()
+    for night in reversed(range(1, len(levels))):
+        if costs[night - 1, level] > with_a_cut[night]:
+            cuts.append(night)
+            level = costs[night - 1].argmin()
+    return [
+        Stretch(start, end, mean_level(levels[start:end], variances[start:end]))
+        for start, end in pairwise([0, *reversed(cuts)])
+    ]
+
+
+def level_of_each_night(found: list[Stretch]) -> Floats:
+    return np.repeat([each.level for each in found], [each.end - each.start for each in found])
+
+
+def drift_start(
+    nights: Integers, levels: Floats, variances: Floats, stairs: list[Stretch]
+) -> int | None:
+    """The index of the night on which a steady climb began, if that fits better than the stairs."""
+    stepped, reach = level_of_each_night(stairs), np.sqrt(MOST_MISFIT * variances)
+    levels = np.clip(levels, stepped - reach, stepped + reach)
+    # A step can be put wherever the noise suits it, and each further one must earn that.
+    least_misfit = ((levels - stepped) ** 2 / variances).sum() + 5 * (len(stairs) - 2)
+    best = None
+    for start in range(1, len(levels) - SHORTEST_DRIFT + 1):
+        climb = np.maximum(nights - nights[start] + 1, 0)
+        slope, base = np.polyfit(climb, levels, 1, w=1 / np.sqrt(variances))
+        misfit = ((levels - base - slope * climb) ** 2 / variances).sum()
+        misfit += COST_OF_STEEPNESS * (slope > STEEP)
+        if misfit < least_misfit:
+            least_misfit, best = misfit, start
+    return best
