@@ -18,6 +18,7 @@ from benchmarks.scenarios import DAY_NOISE, RUN_NOISE, allocation, line
 
 FIRST_DAY, DAY_COUNT = date(2026, 6, 1), 30  # from a Monday to a Tuesday
 LAST_DAY = FIRST_DAY + timedelta(days=DAY_COUNT - 1)
+SLOW_NIGHTS = 3
 DNS = "service:kube-system/kube-dns"
 # Each milestone, with the median seconds since the one before.
 Steps = tuple[tuple[str, float], ...]
@@ -40,8 +41,9 @@ class Job:
     add_ons: Steps
     works_weekends: bool = True
     has_presubmits: bool = False  # of changes that are slow, fail, and are pushed again
+    # On the last three nights, which come with a new version: the factor, by the phase's end.
+    slower: dict[str, float] = field(default_factory=dict)
     # What is wrong on the last night.
-    slower: dict[str, float] = field(default_factory=dict)  # the factor, by the phase's end
     without: str | None = None  # a milestone that is not reached
     no_log_count: int = 0  # builds that fail before any log is written
 
@@ -95,7 +97,7 @@ def write_month(
         rng = random.Random(f"{seed} {job.name}")
         for build in _builds(job, rng, day_count):
             layout = _prow_files if job.system == "prow" else _zuul_files
-            for name, data in layout(build, _logs(build, rng)):
+            for name, data in layout(build, _logs(job, build, rng)):
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(data)
             builds.append(build)
@@ -109,7 +111,7 @@ def _builds(job: Job, rng: random.Random, day_count: int) -> Iterator[Build]:
             continue
         is_last, steps = days_left == 0, (*_CONTROL_PLANE, *job.add_ons)
         pace = {name: seconds * rng.lognormvariate(0, DAY_NOISE) for name, seconds in steps}
-        if is_last:
+        if days_left < SLOW_NIGHTS:
             pace = {name: seconds * job.slower.get(name, 1) for name, seconds in pace.items()}
         for number in range(job.builds_a_night):
             reached = _reached(pace, rng)
@@ -153,14 +155,16 @@ def _build(
     return Build(job.name, name, change, result, start, url, node_count, reached)
 
 
-def _logs(build: Build, rng: random.Random) -> list[str]:
+def _logs(job: Job, build: Build, rng: random.Random) -> list[str]:
     """One for each node. Every cluster has the same addresses, as those of kind have."""
     start = build.started_at + timedelta(seconds=rng.uniform(120, 180))
+    is_upgraded = job.slower and (LAST_DAY - build.started_at.date()).days < SLOW_NIGHTS
+    version = "v1.30.4" if is_upgraded else "v1.30.3"
     nodes: list[list[tuple[float, str]]] = []
     for name, at in build.reached.items():
         family, _, subject = name.partition(":")
         if family in ("serving", "node"):
-            nodes.append(_opening(len(nodes) + 1, at))
+            nodes.append(_opening(len(nodes) + 1, at, version))
         elif family == "priority_classes":
             nodes[0].append((at, "created PriorityClass system-node-critical with value 1"))
             nodes[0].append((at, "all system priority classes are created successfully"))
@@ -175,12 +179,12 @@ def _logs(build: Build, rng: random.Random) -> list[str]:
     ]
 
 
-def _opening(number: int, serving_s: float) -> list[tuple[float, str]]:
+def _opening(number: int, serving_s: float, version: str) -> list[tuple[float, str]]:
     start_s = 0 if number == 1 else serving_s - 2
     addresses = " ".join(f"172.18.0.{node + 1}" for node in range(1, number + 1))
     records = [
         (start_s, f"external host was not specified, using 172.18.0.{number + 1}"),
-        (start_s, "Version: v1.30.3"),
+        (start_s, f"Version: {version}"),
         (serving_s, "Serving securely on [::]:6443"),
         (serving_s, f'Resetting endpoints for master service "kubernetes" to [{addresses}]'),
     ]

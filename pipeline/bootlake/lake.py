@@ -230,7 +230,7 @@ class Lake:
                     store, gated, self._select(filters, by), self._config, self._notify
                 ),
             )
-        return replace(result, failed_input_count=summary.failed)
+        return replace(result, failed_input_count=result.failed_input_count + summary.failed)
 
     def diff(self, a: str, b: str, *, by: By = None, **filters: Unpack[Filters]) -> pl.DataFrame:
         """Two runs or builds side by side: phases, versions, flags, labels, add-ons, messages."""

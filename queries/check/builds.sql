@@ -1,7 +1,7 @@
--- row: a recent or baseline build that passed or failed, in the order of time
+-- row: a build of the history that passed or failed, in the order of time
 -- column cohort: its cohort, or ''
 -- column id: the build
--- column period: `recent` or `baseline`
+-- column period: `recent`, `baseline`, or NULL for an older one
 -- column night: its night
 -- column started_at: when it started
 -- column change: the change that it tested, if it is a presubmit build
@@ -35,5 +35,5 @@ SELECT
 FROM _builds
 LEFT JOIN _judged_builds AS judged ON _builds.build_id = judged.build_id
 LEFT JOIN versions ON _builds.build_id = versions.build_id
-WHERE _builds.period IS NOT NULL AND _builds.outcome IS NOT NULL
+WHERE _builds.is_in_history AND _builds.outcome IS NOT NULL
 ORDER BY _builds.cohort, _builds.night, _builds.started_at, _builds.build_id

@@ -2,7 +2,7 @@
 --   period.
 -- column cohort: its cohort, or ''
 -- column id: its first run in that period
--- column period: `recent`, `baseline`, or NULL for one that only `slower` looks back to
+-- column period: `recent`, `baseline`, or NULL for an older one
 -- column night: its night
 -- column started_at: when that run started
 -- column change: the change that it tested, if it is of a presubmit build

@@ -3,7 +3,7 @@
 -- column cohort: the cohort, or ''
 -- column subject: the milestone
 -- column since_minor: the first minor version whose log can show it
--- column lacking: the recent and baseline bootstraps that could log it, and did not
+-- column lacking: the bootstraps of the history that could log it, and did not
 -- uses: _arrivals, _judged_clusters, logged_since, _family, _is_landmark
 WITH able AS MATERIALIZED (
     SELECT
@@ -14,7 +14,7 @@ WITH able AS MATERIALIZED (
         logged_since.minor_version AS since_minor
     FROM _judged_clusters AS judged
     INNER JOIN logged_since ON judged.minor_version >= logged_since.minor_version
-    WHERE judged.is_bootstrap AND NOT judged.is_cut_short AND judged.cohort_period IS NOT NULL
+    WHERE judged.is_bootstrap AND NOT judged.is_cut_short AND judged.is_in_history
 ),
 
 able_counts AS (

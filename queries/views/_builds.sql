@@ -4,10 +4,12 @@
 --   unless it has all the labels itself.
 -- column outcome: `failed`, `passed`, or NULL for one that was aborted or has not ended
 -- column is_cut_short: whether it was aborted, or has not ended
+-- column day_number: counts back the days with builds of its cohort
 -- column period: its period among the builds of its cohort
+-- column is_in_history: whether it is recent, or no older than `check` looks back
 -- column night: its night
 -- uses: _build_types, _runs, stored_build_runs, stored_builds, stored_runs, _cohort, _is_chosen,
---   _is_failure, _night, _period
+--   _is_failure, _is_in_history, _night, _period
 -- cached
 WITH sizes AS MATERIALIZED (
     SELECT
@@ -96,8 +98,10 @@ SELECT
         regexp_matches(result, 'ABORT|CANCEL'),
         path IS NOT NULL AND should_show_end AND NOT has_ended
     ) AS is_cut_short,
-    _period(judged_at, dense_rank() OVER (
+    dense_rank() OVER (
         PARTITION BY cohort, judged_at < getvariable('recent_from') ORDER BY judged_at::DATE DESC
-    )) AS period,
+    ) AS day_number,
+    _period(judged_at, day_number) AS period,
+    _is_in_history(judged_at, day_number) AS is_in_history,
     _night(judged_at) AS night
 FROM judged

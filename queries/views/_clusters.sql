@@ -9,7 +9,7 @@
 -- column minor_version: that run's minor version
 -- column period: that run's period among all runs
 -- column cohort_period: its period in its cohort
--- column is_in_history: whether it is recent, or no older than `slower` looks back
+-- column is_in_history: whether it is recent, or no older than `check` looks back
 -- column is_gated: whether `gate` judges it
 -- column is_chosen: false if it is here only to be shown
 -- column run_count: its runs

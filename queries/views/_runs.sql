@@ -6,8 +6,9 @@
 -- column period: its period among all runs
 -- column cohort_period: its period among the runs of its cohort
 -- column night: its night, counted from the first recent one
--- column is_in_history: whether it is recent, or no older than `slower` looks back
--- uses: _build_types, stored_build_runs, stored_runs, _cohort, _is_chosen, _night, _period
+-- column is_in_history: whether it is recent, or no older than `check` looks back
+-- uses: _build_types, stored_build_runs, stored_runs, _cohort, _is_chosen, _is_in_history, _night,
+--   _period
 -- cached
 WITH chosen AS (
     SELECT
@@ -44,12 +45,8 @@ SELECT
     if(chosen.is_gated, 'recent', _period(chosen.started_at, earlier_days.cohort_day_number))
         AS cohort_period,
     if(chosen.is_gated, 0, _night(chosen.started_at)) AS night,
-    cohort_period IS NOT NULL -- noqa: RF02
-    OR coalesce(
-        chosen.started_at < getvariable('recent_from')
-        AND earlier_days.cohort_day_number <= getvariable('history_days'),
-        FALSE
-    ) AS is_in_history
+    chosen.is_gated OR _is_in_history(chosen.started_at, earlier_days.cohort_day_number)
+        AS is_in_history
 FROM chosen
 LEFT JOIN earlier_days
     ON chosen.cohort = earlier_days.cohort AND chosen.run_date = earlier_days.run_date

@@ -76,12 +76,12 @@ def test_losses_with_different_causes_are_each_named():
         "service:kube-system/kube-dns",
         "service:shop/cart",
     ]
-    assert result.findings["detail"][0].endswith("against 40 of 40; 1 more is lost with it")
+    assert result.findings["detail"][0].endswith("of 40, since Sat 30 May; 1 more is lost with it")
 
 
 @pytest.mark.parametrize(
     ("change_count", "expected"),
-    [(1, []), (10, ["failing", "fatal", "missing", "budget", "new_message"])],
+    [(1, []), (10, ["fatal"])],
 )
 def test_one_bad_change_raises_nothing_however_often_it_is_pushed(change_count, expected):
     folder = "{}/presubmit/{}/{}/log".format

@@ -38,15 +38,6 @@ def test_names_what_changed_and_nothing_else(lake, change, expected):
     assert result.findings["path"].null_count() == 0
 
 
-def test_phase_that_stays_slow_is_no_finding_but_is_in_the_verdict(lake):
-    scenarios.write_fleet(Path("logs"), 2, 15, 20, Change(day=12, slower={"group:cilium.io": 1.5}))
-    lake.ingest("logs")
-    assert found(lake.check(until="2026-03-13")) == [("slower", PHASE)]
-    later = lake.check(until="2026-03-15")
-    assert later.ok and "1 phase is still slow" in later.verdict
-    assert PHASE in later.remarks[0]
-
-
 def test_show_marks_what_check_finds_missing_even_when_most_runs_now_lack_it(lake):
     scenarios.write_fleet(Path("logs"), 1, 2, 20, Change(day=1, without="group:cilium.io"))
     lake.ingest("logs")
@@ -129,8 +120,9 @@ def test_report_counts_the_remarks_that_it_leaves_out():
     }
     lake = fleet(logs, label_from=[r"/logs/(?P<job>\d+)/"])
     options = ("--by", "job", "--until", "2026-05-29", "--store", lake.path)
-    bootlake("nightly", lake.path.parent / "logs", "--out", "out", *options)
-    left_out = bootlake("check", *options).stderr.count("could not judge") - 10
+    done = bootlake("nightly", lake.path.parent / "logs", "--out", "out", *options)
+    assert done.stderr.count("could not judge") == 10 and "and 14 more such notes" in done.stderr
     for name in ("report.html", "report.md"):
         text = Path("out", name).read_text()
-        assert text.count("Could not judge") == 10 and f"has {left_out} more such notes" in text
+        assert text.count("Could not judge") == 10 and "has 14 more such notes" in text
+    assert Path("out/check.xml").read_text().count("could not judge fatal") == 12

@@ -1,6 +1,7 @@
 """A generated month of four Prow and Zuul jobs, against the generator's own truth."""
 
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -22,9 +23,14 @@ def test_each_fault_gives_one_finding_that_links_to_a_faulty_build(month):
     examples = {kind: by_url[url] for kind, url in result.findings["finding", "url"].rows()}
     assert {build.started_at.date() for build in examples.values()} == {LAST_DAY}
     assert (examples["failing"].node_count, examples["missing"].node_count) == (0, 2)
+    assert result.findings["since", "changed"].rows() == [
+        (LAST_DAY, None),
+        (LAST_DAY, None),
+        (date(2026, 6, 28), "version v1.30.3 -> v1.30.4"),
+    ]
 
 
-@pytest.mark.parametrize("until", ["2026-06-29", "2026-06-28"], ids=["quiet night", "Sunday"])
+@pytest.mark.parametrize("until", ["2026-06-26", "2026-06-27"], ids=["quiet night", "Saturday"])
 def test_night_with_no_fault_gives_no_finding(month, until):
     assert found(month[0].check(until=until)) == []
 

@@ -71,7 +71,7 @@ def test_month_has_each_job_and_links_to_its_failed_builds(browser, month):
     links = {link.get_attribute("href") for link in page.locator("a").all()}
     assert links >= {build.url for build in builds if not build.node_count}
     text = page.inner_text("body")
-    assert "slower · job=aio-cilium" in text and "No lasting change" not in text
+    assert "slower · job=aio-cilium" in text and "Changed: version v1.30.3 -> v1.30.4" in text
 
 
 def test_markup_from_logs_labels_and_names_is_text(browser, lake):

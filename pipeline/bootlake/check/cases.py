@@ -1,7 +1,7 @@
 """A cohort's clusters, or its builds, night by night."""
 
-from collections.abc import Collection, Set
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Set
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,13 @@ class Cases:
 
     rows: list[Row]  # in the order of time
     is_gate: bool = False
+    older: list[Row] = field(default_factory=list)  # of the history before the baseline
+
+    @classmethod
+    def of(cls, history: Iterable[Row], *, is_gate: bool = False) -> "Cases":
+        rows = list(history)
+        older = [row for row in rows if not row["period"]]
+        return cls([row for row in rows if row["period"]], is_gate, older)
 
     @cached_property
     def nights(self) -> list[int]:
@@ -67,20 +74,34 @@ class Cases:
         nights = [self._by_id[each]["night"] for each in ids if each in self._by_id]
         return np.bincount(np.searchsorted(self.nights, nights), minlength=len(self.nights))
 
-    def rise(self, bad_ids: Collection[str], test_count: int = 1) -> Rise | None:
+    def rise(
+        self, bad_ids: Collection[str], test_count: int = 1, least_at_a_gate: int = 1
+    ) -> Rise | None:
         """Whether these have become more common, and still are."""
-        if len(self.nights) < 2 or not bad_ids:
+        if len(self.nights) < 2 or not (bad := self.by_night(bad_ids)).any():
             return None
-        bad = self.by_night(bad_ids)
+        alpha = ALPHA / test_count
         if self.is_gate:  # a change is held to what always works, and not to what broke before it
             last = split(bad, self.counts, self.first_recent)
-            is_unheard_of = last.old_count >= LEAST_BASELINE and last.old_share <= ALPHA
-            return last if last.bad and (is_unheard_of or last.p * test_count < ALPHA) else None
-        found = rise(bad, self.counts, self.first_recent, ALPHA / test_count)
+            is_unheard_of = last.old_count >= least_at_a_gate and last.old_share <= ALPHA
+            return last if last.bad and (is_unheard_of or last.p < alpha) else None
+        found = rise(bad, self.counts, self.first_recent, alpha) or self._old_rise(bad_ids, alpha)
         return found if found and not is_one_change(self.among(bad_ids, found.onset)) else None
 
+    def _old_rise(self, bad_ids: Collection[str], alpha: float) -> Rise | None:
+        """One that has filled so much of the baseline that it takes older nights to show it."""
+        whole = self._with_older
+        found = rise(whole.by_night(bad_ids), whole.counts, whole.first_recent, alpha)
+        if not found or not self.nights[0] <= whole.nights[found.onset] < self.recent[0]["night"]:
+            return None
+        return replace(found, onset=self.index(whole.nights[found.onset]))
+
+    @cached_property
+    def _with_older(self) -> "Cases":
+        return Cases([*self.older, *self.rows])
+
     def without(self, ids: Set[str]) -> "Cases":
-        return Cases([row for row in self.rows if row["id"] not in ids], self.is_gate)
+        return replace(self, rows=[row for row in self.rows if row["id"] not in ids])
 
 
 def is_one_change(rows: list[Row]) -> bool:

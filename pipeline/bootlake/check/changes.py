@@ -20,8 +20,8 @@ MOST, ALPHA = 0.8, 0.01
 class Changes:
     """Of one cohort's clusters, or of its builds."""
 
-    def __init__(self, rows: list[Row]) -> None:
-        self._rows = rows
+    def __init__(self, rows: list[Row], *, is_gate: bool = False) -> None:
+        self._rows, self._is_gate = rows, is_gate
 
     def of(self, finding: Finding) -> str | None:
         found = (
@@ -37,7 +37,9 @@ class Changes:
         for label in sorted(set().union(*labels) - _NO_CAUSES, key=lambda k: (k != "version", k)):
             by_night: defaultdict[int, dict[str, str]] = defaultdict(dict)
             for row, own in zip(self._rows, labels, strict=True):
-                if own.get(label) or label not in _FROM_LOGS:
+                # Logs often come to a gate without the sidecars that give labels.
+                is_bare = self._is_gate and row["period"] == "recent"
+                if own.get(label) or not (label in _FROM_LOGS or is_bare):
                     by_night[row["night"]][row["id"]] = own.get(label) or _NONE
             if len({value for values in by_night.values() for value in values.values()}) > 1:
                 found[label] = dict(by_night)

@@ -20,7 +20,7 @@ class Cohort:
 
     is_gate: bool
     runs: dict[str, Row] = field(default_factory=dict)  # by period
-    history: list[Row] = field(default_factory=list)  # its clusters, as far as `slower` looks back
+    history: list[Row] = field(default_factory=list)  # its clusters, as far as `check` looks back
     every_build: list[Row] = field(default_factory=list)
     silence: Row | None = None
     milestones: list[Row] = field(default_factory=list)
@@ -30,12 +30,11 @@ class Cohort:
 
     @cached_property
     def clusters(self) -> Cases:
-        """The recent ones and the baseline's."""
-        return Cases([row for row in self.history if row["period"]], self.is_gate)
+        return Cases.of(self.history, is_gate=self.is_gate)
 
     @cached_property
     def builds(self) -> Cases:
-        return Cases([row for row in self.every_build if row["counts"]])
+        return Cases.of(row for row in self.every_build if row["counts"])
 
     @cached_property
     def crashed(self) -> set[str]:

@@ -23,7 +23,7 @@ def fatal(cohort: Cohort) -> Iterator[Outcome]:
 
 def failing(cohort: Cohort) -> Iterator[Outcome]:
     builds = cohort.builds
-    failed_ids = {row["id"] for row in builds.rows if row["has_failed"]}
+    failed_ids = {row["id"] for row in cohort.every_build if row["has_failed"]}
     if rise := builds.rise(failed_ids):
         failed = builds.among(failed_ids, rise.onset)
         detail = (
@@ -32,7 +32,7 @@ def failing(cohort: Cohort) -> Iterator[Outcome]:
         )
         if no_log := sum(not row["has_log"] for row in failed):
             detail += f"; {no_log} of them left no API server log"
-            if not all(row["has_folder"] for row in builds.rows[: rise.old_count]):
+            if not all(row["has_folder"] for row in builds.rows[: -rise.count]):
                 detail += "; the baseline lacks such builds until its folders are ingested again"
         finding = of_rise("failing", "builds", rise, failed, detail)
         yield replace(finding, build_id=failed[-1]["id"])
@@ -40,8 +40,8 @@ def failing(cohort: Cohort) -> Iterator[Outcome]:
         counts = len(builds.recent), builds.earlier_count
         if builds.earlier_count < LEAST_BASELINE:
             yield NotJudged("failing", too_few(*counts, "builds"))
-        else:
-            yield NotJudged("failing", "too few builds ended to tell; one more night will")
+        elif len(builds.among(failed_ids, 0)) <= len(builds.recent) + builds.earlier_count / 10:
+            yield NotJudged("failing", "too few builds ended to tell; a night or two more will")
 
 
 def of_rise(kind: str, subject: str, rise: Rise, bad: list[Row], detail: str) -> Finding:

@@ -15,7 +15,8 @@ from bootlake.query.selection import Selection
 
 
 def outcomes(cohort: Cohort, selection: Selection) -> Iterator[Outcome]:
-    of_clusters, of_builds = Changes(cohort.history), Changes(cohort.builds.rows)
+    of_clusters = Changes(cohort.history, is_gate=cohort.is_gate)
+    of_builds = Changes(cohort.builds.rows)
     has_recent = "recent" in cohort.runs
     for each in _of_recent(cohort) if has_recent else _of_silence(cohort, selection):
         if isinstance(each, Finding) and each.affected:

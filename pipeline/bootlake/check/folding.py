@@ -9,7 +9,7 @@ from bootlake.check.cohorts import Cohort
 from bootlake.check.failures import failing, fatal
 from bootlake.check.messages import new_messages
 from bootlake.check.missing import missing
-from bootlake.check.outcomes import Finding, NotJudged, Outcome, shortened
+from bootlake.check.outcomes import Finding, NotJudged, Outcome, begins_with, shortened
 from bootlake.check.slower import slower
 
 Rule = Callable[[Cohort], Iterable[Outcome]]
@@ -24,9 +24,11 @@ def folded(cohort: Cohort) -> list[Outcome]:
     losses = causes.unexplained(missing, ["fatal"])
     causes.found += _findings(losses)
     others: list[Outcome] = [each for each in losses if isinstance(each, NotJudged)]
+    slowdowns = causes.unexplained(slower, ["fatal"])
+    causes.found += _findings(slowdowns)
+    others += [each for each in slowdowns if isinstance(each, NotJudged)]
     others += causes.unexplained_messages(messages)
     others += causes.unexplained(failing, ["fatal", "missing"])
-    others += causes.unexplained(slower, ["fatal"])
     # A budget is the user's own limit, so only a crash stands for it.
     others += causes.unexplained(over_budget, ["fatal", "new_message"])
     return [*causes.with_followers(), *others]
@@ -76,12 +78,12 @@ class _Causes:
         left = {each.subject: each for each in _findings(rule(self._cohort.without(struck)))}
         kept: list[Outcome] = [each for each in outcomes if isinstance(each, NotJudged)]
         for finding in _findings(outcomes):
-            cause = max(causes, key=lambda cause: _shared_count(cause, finding))
             stays = left.pop(finding.subject, None)
-            if stays or _shared_count(cause, finding) < len(finding.affected) / 2:
-                kept.append(finding)
-            else:
+            cause = next((each for each in causes if _covers(each, finding)), None)
+            if cause and not stays:
                 self._followers[cause.finding, cause.subject].append(finding)
+            else:
+                kept.append(finding)
         # A loss that came after the crash's own was hidden behind it.
         return [*kept, *(each for each in left.values() if each.finding == "missing")]
 
@@ -89,19 +91,27 @@ class _Causes:
         """Where crashes are too few for `fatal`, their gravest new message stands for them."""
         kept: list[Finding] = []
         for message in messages:
-            ids = message.affected_ids
-            is_of_crashes = ids <= self._cohort.crashed
-            for cause in self.found:
-                is_close = is_of_crashes or len(ids) >= MOST * len(cause.affected)
-                if is_close and ids <= cause.affected_ids:
-                    self._followers[cause.finding, cause.subject].append(message)
-                    break
+            is_of_crashes = message.affected_ids <= self._cohort.crashed
+            causes = (each for each in self.found if _goes_with(each, message, is_of_crashes))
+            if cause := next(causes, None):
+                self._followers[cause.finding, cause.subject].append(message)
             else:
                 (self.found if is_of_crashes else kept).append(message)
         return kept
 
 
-def _shared_count(cause: Finding, finding: Finding) -> int:
-    """Of the clusters, or builds, that show the finding."""
+def _covers(cause: Finding, finding: Finding) -> bool:
+    """Whether it struck most of the clusters, or builds, that show the finding."""
     ids = cause.affected_ids | {row["build_id"] for row in cause.affected}
-    return len(finding.affected_ids & ids)
+    is_most = len(finding.affected_ids & ids) >= len(finding.affected) / 2
+    return is_most and begins_with(finding.onset, cause.onset)
+
+
+def _goes_with(cause: Finding, message: Finding, is_of_crashes: bool) -> bool:
+    if not begins_with(message.onset, cause.onset):
+        return False
+    shared = len(message.affected_ids & cause.affected_ids)
+    if cause.finding == "slower":  # which clusters are slow is less sure, so it takes several
+        return shared >= max(3, MOST * len(cause.affected), MOST * len(message.affected))
+    is_close = is_of_crashes or shared >= MOST * len(cause.affected)
+    return is_close and shared == len(message.affected)

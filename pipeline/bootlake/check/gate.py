@@ -22,6 +22,10 @@ SELECT _members.run_id, _clusters.is_bootstrap,
 FROM _members JOIN _clusters ON cluster_id = _clusters.run_id
 JOIN _runs ON cluster_id = _runs.run_id
 """
+_LOST_BUILDS = """
+SELECT _build_title(job, build) AS title FROM _builds
+WHERE run_count = 0 AND outcome = 'failed' ORDER BY title
+"""
 
 
 def gate(
@@ -34,6 +38,9 @@ def gate(
     """`gated` is a store of just those logs."""
     with closing(Session(*gated, select(by=selection.by), config)) as own:
         runs = own.rows(_GATED_RUNS, uses=("_members", "_clusters", "_runs", "_label"))
+        lost = own.rows(_LOST_BUILDS, uses=("_builds", "_build_title"))
+    for build in lost:
+        notify(f"failed: the build {build['title']} left no API server log")
     if not any(run["is_bootstrap"] for run in runs):
         raise BootlakeError(
             "no log in the input shows a cluster being made, so there is nothing to judge",
@@ -56,7 +63,7 @@ def gate(
     gated_runs = {run_id: cohort["cohort"] for run_id, cohort in held_to.items()}
     selection = replace(selection, gated_runs=gated_runs)
     with closing(Session(*store, selection, config, gated)) as both:
-        return check(both, config)
+        return replace(check(both, config), failed_input_count=len(lost))
 
 
 def _nearest(run: Row, known: list[Row], selection: Selection) -> Row:

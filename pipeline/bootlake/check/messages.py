@@ -20,8 +20,9 @@ def new_messages(cohort: Cohort) -> Iterator[Outcome]:
         onset = min(clusters.index(row["first_night"]), clusters.first_recent)
         printers, count = clusters.among(prints, onset), len(clusters.since(onset))
         old_count = len(clusters.rows) - count
-        is_new = onset == clusters.first_recent or _stands(clusters, prints, onset)
-        if is_new and old_count >= LEAST_BASELINE and not is_one_change(printers):
+        is_first_night = onset == clusters.first_recent
+        is_new = old_count >= LEAST_BASELINE if is_first_night else _stands(clusters, prints, onset)
+        if is_new and not is_one_change(printers):
             example = prints[recent[0]["id"]]
             yield Finding(
                 "new_message",
@@ -41,7 +42,7 @@ def new_messages(cohort: Cohort) -> Iterator[Outcome]:
 
 def _stands(clusters: Cases, printer_ids: Collection[str], onset: int) -> bool:
     """A rare message can skip the baseline's first nights by chance, and is no news for that."""
-    if clusters.is_gate:
+    if clusters.is_gate or not onset:
         return False
     printers = clusters.by_night(printer_ids)
     nights = split(printers.clip(max=1), clusters.counts.clip(max=1), onset)

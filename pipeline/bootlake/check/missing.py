@@ -6,46 +6,60 @@ from dataclasses import replace
 from bootlake.check.cases import LEAST_BASELINE, Cases, is_one_change
 from bootlake.check.cohorts import Cohort
 from bootlake.check.failures import of_rise
-from bootlake.check.outcomes import Finding, NotJudged, Outcome
+from bootlake.check.outcomes import Finding, NotJudged, Outcome, begins_with
 from bootlake.check.rises import Rise
 from bootlake.schema import Row
+
+ALWAYS = 5  # clusters, to say at a gate that a milestone is always reached
 
 
 def missing(cohort: Cohort) -> Iterator[Outcome]:
     """The milestones come in their usual order. What is lost with an earlier one is not named."""
     able = {minor: _able(cohort, minor) for minor in {m["since_minor"] for m in cohort.milestones}}
     # Milestones that the same clusters lack are one test.
-    test_count = len({frozenset(row["lacking"]) for row in cohort.milestones})
+    ids = frozenset(row["id"] for row in cohort.clusters.rows)
+    test_count = len(
+        {ids.intersection(row["lacking"]) for row in cohort.milestones} - {frozenset()}
+    )
 
     def losses(rows: list[Row], cases: dict[int, Cases]) -> list[tuple[Row, Rise]]:
-        rises = ((row, cases[row["since_minor"]].rise(row["lacking"], test_count)) for row in rows)
-        return [(row, rise) for row, rise in rises if rise]
+        rises = (cases[r["since_minor"]].rise(r["lacking"], test_count, ALWAYS) for r in rows)
+        return [(row, rise) for row, rise in zip(rows, rises, strict=True) if rise]
 
     lost, unexplained = losses(cohort.milestones, able), able
     if not lost:
         yield from _first_loss(cohort.milestones, able)
     while lost:
         (first, rise), *later = lost
-        lacking = able[first["since_minor"]].among(first["lacking"], rise.onset)
-        ids = {row["id"] for row in lacking}
-        unexplained = {minor: cases.without(ids) for minor, cases in unexplained.items()}
+        lacking = _lacking(first, rise, able)
+        struck = {row["id"] for row in lacking}
+        unexplained = {minor: cases.without(struck) for minor, cases in unexplained.items()}
         still = {row["subject"] for row, _ in losses([row for row, _ in later], unexplained)}
-        lost = [(row, rise) for row, rise in later if row["subject"] in still]
+        lost = [
+            (row, own)
+            for row, own in later
+            if row["subject"] in still
+            or not begins_with(_lacking(row, own, able)[0]["night"], lacking[0]["night"])
+        ]
         finding = _finding(first["subject"], rise, lacking, len(later) - len(lost))
         yield replace(finding, p_value=min(1, rise.p * test_count))
+
+
+def _lacking(milestone: Row, rise: Rise, able: dict[int, Cases]) -> list[Row]:
+    return able[milestone["since_minor"]].among(milestone["lacking"], rise.onset)
 
 
 def _able(cohort: Cohort, since_minor: int) -> Cases:
     """At a gate, what the baseline always reaches is not put in doubt by its crashes."""
     rows = [
         row
-        for row in cohort.clusters.rows
+        for row in cohort.history
         if row["can_lack"]
         and row["minor_version"] is not None
         and row["minor_version"] >= since_minor
         and not (cohort.is_gate and row["period"] == "baseline" and row["fatal_run_id"])
     ]
-    return Cases(rows, cohort.is_gate)
+    return Cases.of(rows, is_gate=cohort.is_gate)
 
 
 def _finding(name: str, rise: Rise, lacking: list[Row], follower_count: int) -> Finding:

@@ -41,6 +41,11 @@ class NotJudged(NamedTuple):
 Outcome = Finding | NotJudged
 
 
+def begins_with(onset: int, onset_of_cause: int) -> bool:
+    """What begins more than a night after a cause has one of its own."""
+    return onset <= onset_of_cause + 1
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -27,7 +27,7 @@ class CheckResult:
     baseline_run_count: int
     recent_fatal_count: int = 0
     recent_failed_build_count: int = 0
-    failed_input_count: int = 0  # of `gate`
+    failed_input_count: int = 0  # of `gate`: files that failed, and builds with no log
 
     @property
     def open_findings(self) -> pl.DataFrame:
@@ -60,7 +60,7 @@ class CheckResult:
         if count := self.recent_failed_build_count:
             buts.append(f"{counted(count, 'recent build')} failed")
         if count := self.failed_input_count:
-            buts.append(f"{counted(count, 'input')} could not be read")
+            buts.append(f"{counted(count, 'input')} could not be judged")
         if {"all", "slower", "missing"} & {each.finding for each in self.not_judged}:
             buts.append("not everything could be judged")
         if buts:

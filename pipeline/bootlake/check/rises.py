@@ -45,19 +45,26 @@ def rise(bad: Integers, counts: Integers, first_recent: int, alpha: float) -> Ri
         if each.bad and each.old_count and each.share > each.old_share:
             is_clean_break = each.bad == each.count and not each.old_bad
             needed = alpha if onset == first_recent or is_clean_break else alpha / TRIES
-            if each.p < needed and (onset == first_recent or not _is_over(bad, counts, each)):
+            if each.p < needed:
                 found.append(each)
-    return min(found, key=lambda each: each.p, default=None)
+    while found:
+        best = min(found, key=lambda each: each.p)
+        end = None if best.onset == first_recent else _end(bad, counts, best)
+        if end is None:
+            return best
+        found = [each for each in found if each.onset >= min(end, first_recent)]
+    return None
 
 
-def _is_over(bad: Integers, counts: Integers, found: Rise) -> bool:
+def _end(bad: Integers, counts: Integers, found: Rise) -> int | None:
+    """The night from which on it is over."""
     for end in range(found.onset + 1, len(bad)):
         late = split(bad[found.onset :], counts[found.onset :], end - found.onset)
         if late.count and late.old_count and late.share < late.old_share / 4 + found.old_share:
             new, old = (_log_chance(late, share) for share in (late.old_share, found.old_share))
             if old - new >= np.log(FIXED_ODDS):
-                return True
-    return False
+                return end
+    return None
 
 
 def _log_chance(late: Rise, share: float) -> float:

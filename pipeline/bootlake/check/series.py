@@ -24,12 +24,14 @@ class Series:
     rows: Integers  # where those clusters stand among all
     nights: Integers  # the numbers of the nights with such clusters
     places: Integers  # for each cluster, the index of its night
+    usual_s: float  # how long the phase takes
 
     @classmethod
-    def of(cls, values: Floats, nights: Integers) -> "Series":
+    def of(cls, values: Floats, nights: Integers, usual_s: float) -> "Series":
         """From the value, or NaN, and the night of each cluster."""
         rows = np.flatnonzero(~np.isnan(values))
-        return cls(values[rows], rows, *np.unique(nights[rows], return_inverse=True))
+        numbers, places = np.unique(nights[rows], return_inverse=True)
+        return cls(values[rows], rows, numbers, places, usual_s)
 
     @cached_property
     def counts(self) -> Integers:
@@ -64,8 +66,9 @@ class Series:
 
     @cached_property
     def excess(self) -> Floats:
-        """For each cluster, how far it is above the level of its stretch."""
-        return self.values - level_of_each_night(self.stretches)[self.places]
+        """For each cluster, how far it is above the median of its stretch."""
+        cuts = np.searchsorted(self.places, [each.start for each in self.stretches[1:]])
+        return np.concatenate([each - median(each) for each in np.split(self.values, cuts)])
 
     def scatter(self, *, apart: bool) -> tuple[Floats, float]:
         """As `variances`, but about the stretches, which is surer; and its degrees of freedom.
@@ -90,7 +93,7 @@ class Series:
         of_a_night = LEAST_NIGHT_SPREAD**2 + (FIRST_NIGHT_SPREAD / len(self.nights)) ** 2
         return spread**2 / self.counts + of_a_night
 
-    def spells(self, chosen: Flags | slice = slice(None)) -> tuple[float, float]:
+    def spells(self, chosen: Flags) -> tuple[float, float]:
         """The variance of slow and fast spells that last for days, and the error of that figure.
 
         It shows in how alike neighbouring nights are, among those that are chosen.

@@ -8,7 +8,7 @@ import numpy as np
 from bootlake.check.series import Series
 from bootlake.check.significance import Flags, Floats, Integers
 from bootlake.check.spreads import median, row_medians
-from bootlake.check.steps import LEAST_EFFECT, Context, Spikes, Step, slowdown
+from bootlake.check.steps import LEAST_EFFECT, Context, Step, slowdown
 
 ALL = -1  # stands for all the phases of the chain
 SHORTEST_S = 0.05  # below this, a ratio of durations means nothing
@@ -26,61 +26,45 @@ class History(NamedTuple):
 def slowdowns(history: History, *, is_gate: bool = False) -> dict[int, Step]:
     """By the index of the phase, or `ALL`. Each phase must have clusters on two nights or more."""
     logs = np.log(np.maximum(history.seconds, SHORTEST_S))
-    off = logs - row_medians(logs.T)
-    phases = range(off.shape[1])
+    usual = row_medians(logs.T)
+    off, usual_s, phases = logs - usual, np.exp(usual), range(len(usual))
+
+    def series(values: Floats) -> list[Series]:
+        return [Series.of(values[:, phase], history.nights, usual_s[phase]) for phase in phases]
+
     # A cluster's pace is how slow most of its phases are. It stands for its host.
-    others = np.column_stack([_pace_of_others(off, history.in_chain, phase) for phase in phases])
-    own = [Series.of(_less_pace(off[:, p], others[:, p]), history.nights) for p in phases]
-    pace = row_medians(off[:, history.in_chain]) if history.in_chain.sum() > 1 else None
-    paces = [] if pace is None else [Series.of(pace, history.nights)]
-    context = _context([*own, *paces], is_gate)
-
-    def judged(values: Floats) -> dict[int, Step]:
-        return _slow_phases(
-            history, [Series.of(each, history.nights) for each in values.T], context
-        )
-
+    own = series(np.column_stack([_less_pace(off, history.in_chain, phase) for phase in phases]))
+    if history.in_chain.sum() < 2:
+        return _slow_phases(history, own, Context(own, len(own), is_gate))
+    pace = row_medians(off[:, history.in_chain])
+    of_pace = Series.of(pace, history.nights, usual_s[history.in_chain].sum())
+    context = Context([*own, of_pace], len(own) + 1, is_gate)
     found = _slow_phases(history, own, context)
-    if pace is None:
-        return found
     # Slower hosts are as likely as several slow phases, so they get a third of the risk.
-    general = slowdown(paces[0], context._replace(test_count=min(context.test_count, 3)))
+    general = slowdown(of_pace, context._replace(test_count=3))
     # A quiet phase can show a general slowdown a night before the pace does.
     for phase, step in [*([(ALL, general)] if general else []), *found.items()]:
         least = LEAST_EFFECT if phase == ALL else 0.7 * _effect(off[:, phase], step)
         if _effect(pace, step) >= least and _is_general(history, off, own, pace, step):
-            return {ALL: step} | judged(off - np.nan_to_num(pace)[:, None])
+            beyond = series(off - np.nan_to_num(pace)[:, None])
+            return {ALL: step} | _slow_phases(history, beyond, context)
     # If the pace rose, though many phases did not, then it hides the several that did.
-    return found | judged(off) if general else found
+    return found | _slow_phases(history, series(off), context) if general else found
 
 
-def _pace_of_others(off: Floats, in_chain: Flags, phase: int) -> Floats:
+def _less_pace(off: Floats, in_chain: Flags, phase: int) -> Floats:
+    """Less the pace of the other phases, as far as it follows that: a timer does not."""
+    values, others = off[:, phase], off[:, in_chain & (np.arange(len(in_chain)) != phase)]
     if in_chain.sum() < LEAST_PHASES_FOR_PACE:
-        return np.zeros(len(off))
-    others = off[:, in_chain & (np.arange(len(in_chain)) != phase)]
+        return values
     is_known = (~np.isnan(others)).sum(axis=1) >= LEAST_PHASES_FOR_PACE - 2
-    return np.where(is_known, row_medians(others), 0)
-
-
-def _less_pace(values: Floats, pace: Floats) -> Floats:
-    """As far as the phase follows the pace: one that waits for a timer does not."""
+    pace = np.where(is_known, row_medians(others), 0)
     known = ~np.isnan(values)
     changes, pace_changes = np.diff(values[known]), np.diff(pace[known])
     doubt = np.var(changes - pace_changes) / PULL_SPREAD**2 + 1e-9
     pull = (changes @ pace_changes + doubt) / (pace_changes @ pace_changes + doubt)
-    return values - min(max(float(pull), 0), 1) * pace
-
-
-def _context(own: list[Series], is_gate: bool) -> Context:
-    spikes = Spikes(
-        np.concatenate([each.excess for each in own]),
-        np.concatenate([each.excess / each.spread for each in own]),
-        np.concatenate([each.nights[each.places] for each in own]),
-    )
-    spells, errors = np.array([each.spells() for each in own]).T
-    # With few phases, the median is that of the slow ones as easily as not.
-    shared = median(spells) - 2 * median(errors) / sqrt(len(own))
-    return Context(len(own), shared if len(own) >= 8 else 0, spikes, is_gate)
+    adjusted: Floats = values - np.clip(pull, 0, 1) * pace
+    return adjusted
 
 
 def _slow_phases(history: History, series: list[Series], context: Context) -> dict[int, Step]:

@@ -13,7 +13,7 @@ from bootlake.check.phases import Phases
 from bootlake.check.significance import Flags, Floats, Integers
 from bootlake.check.slowdowns import ALL, LEAST_EFFECT_S, slowdowns
 from bootlake.check.spreads import median
-from bootlake.check.steps import CLUSTERS_ALPHA, LEAST_CLUSTERS, Step
+from bootlake.check.steps import CLUSTERS_ALPHA, FAR_ALONE, LEAST_CLUSTERS, Step
 
 
 def slower(cohort: Cohort) -> Iterator[Outcome]:
@@ -131,8 +131,12 @@ def _slow_night(phases: Phases, columns: list[int], is_recent: Flags) -> Iterato
         rows = np.flatnonzero(is_recent & ~np.isnan(seconds))
         usual = median(earlier)
         least = max(1.5 * usual, usual + LEAST_EFFECT_S, 1.3 * np.quantile(earlier, 0.9))
-        if median(now) > least and not is_one_change([phases.clusters[row] for row in rows]):
+        if is_one_change([phases.clusters[row] for row in rows]):
+            continue
+        if median(now) > least:
             slow.append((median(now) - usual, median(now), usual, column))
+        elif now.max() > max(least, FAR_ALONE * usual, 1.5 * earlier.max()):
+            slow.append((now.max() - usual, now.max(), usual, column))
     if slow:
         _, now_s, usual, column = max(slow)
         yield NotJudged(

@@ -8,7 +8,7 @@ import numpy as np
 from bootlake.check.rises import rise
 from bootlake.check.series import LINGERING, Series
 from bootlake.check.significance import Flags, Floats, Integers, rank_sum_p, student_p
-from bootlake.check.spreads import core_spread, mean_level
+from bootlake.check.spreads import core_spread, mean_level, median
 from bootlake.check.stretches import Stretch, drift_start, level_of_each_night, stretches
 
 LEAST_CLUSTERS = 7  # of the time before, to say that something is far beyond them
@@ -20,7 +20,7 @@ NIGHTS_ALPHA, GATE_ALPHA, CLUSTERS_ALPHA, TAIL_ALPHA = 0.001, 0.02, 0.025, 0.03
 # an older one that is real has ample proof.
 PRIME_AGES = range(5, 15)
 # How many times the usual duration a few clusters must take, to be believed for that alone.
-FAR, FAR_ALONE, FAR_ALONE_AT_A_GATE = 2, 6.5, 2.5
+FAR, FAR_ALONE, FAR_AT_A_GATE, FAR_AMONG_OTHERS = 2, 6.5, 2.5, 8
 BACK_MISFIT = 8.5  # by so much the latest nights must fit the old level better, for a fix to count
 Shape = Literal["step", "drift", "tail"]
 
@@ -33,38 +33,36 @@ class Step(NamedTuple):
     p: float | None  # None if it is believed for its size alone
 
 
-class Spikes(NamedTuple):
-    """How far each cluster was above the usual level, in each of the cohort's phases."""
-
-    sizes: Floats
-    scores: Floats  # in spreads of that phase
-    nights: Integers
-
-
 class Context(NamedTuple):
     """What the whole cohort's history says."""
 
+    series: list[Series]  # of all its phases
     test_count: int
-    spells: float  # as in `Series.spells`
-    spikes: Spikes
     is_gate: bool  # then only the last night is on trial
 
 
 def slowdown(series: Series, context: Context) -> Step | None:
     """The newest one that stands."""
-    if step := _last_night(series, context):
-        return step
+    last_night, tail = _last_night(series, context), _tail(series, context)
     if context.is_gate:
-        tail = _tail(series, context)
-        return tail if tail and tail.since == series.nights[-1] else None
-    return _lasting(series, context) or _tail(series, context)
+        tail = tail if tail and tail.since == series.nights[-1] else None
+        return last_night or tail or _far_ones(series, context)
+    step = _lasting(series, context)
+    is_young = step and step.since in series.nights[-3:]
+    step = step if is_young else last_night or step
+    # A heavy tail raises the nights' means too, but most clusters are as they were.
+    return tail if tail and not (step and _median_effect(series, step) > LEAST_EFFECT) else step
+
+
+def _median_effect(series: Series, step: Step) -> float:
+    now, before = (series.values[np.isin(series.rows, rows)] for rows in (step.now, step.before))
+    return median(now) - median(before)
 
 
 def _last_night(series: Series, context: Context) -> Step | None:
     if series.levels[-1] - min(each.level for each in series.stretches) < LEAST_EFFECT / 2:
         return None
-    earlier = stretches(series.levels[:-1], series.variances[:-1])
-    before = _nights_like(series, earlier, earlier[-1])
+    before = _before_last_night(series)
     # A phase that has had a night like this, and got over it, has to show it twice.
     usual = mean_level(series.levels[before], series.variances[before])
     worst = series.levels[before & (series.counts > 1)].max(initial=usual)
@@ -73,12 +71,34 @@ def _last_night(series: Series, context: Context) -> Step | None:
     return _step(series, before, len(series.nights) - 1, context)
 
 
+def _before_last_night(series: Series) -> Flags:
+    earlier = stretches(series.levels[:-1], series.variances[:-1])
+    usual = earlier[-1]
+    if not _is_established(series, earlier, usual):
+        usual = max(earlier[-2:], key=lambda each: each.level)
+    return _nights_like(series, earlier, usual)
+
+
+def _far_ones(series: Series, context: Context) -> Step | None:
+    """One or two of a change's clusters that are far too slow, though its others are not."""
+    is_before, is_last = (
+        _before_last_night(series)[series.places],
+        series.places == series.places[-1],
+    )
+    night, usual = int(series.nights[-1]), median(series.values[is_before])
+    slowest = np.flatnonzero(is_last)[np.argsort(-series.values[is_last])]
+    for chosen, ratio in ((slowest[:2], FAR_AT_A_GATE), (slowest[:1], FAR_AMONG_OTHERS)):
+        later, earlier = series.values[chosen] - usual, series.values[is_before] - usual
+        if len(chosen) < len(slowest) and _is_far(later, earlier, ratio, series, night, context):
+            return Step("tail", night, series.rows[is_before], series.rows[np.sort(chosen)], None)
+    return None
+
+
 def _lasting(series: Series, context: Context) -> Step | None:
-    """Compare the latest stretch with the last long one that was clearly faster."""
+    """Compare the latest stretch with the last established one that was clearly faster."""
     *earlier, latest = series.stretches
     for usual in reversed(earlier):
-        is_long = usual.start == 0 or usual.end - usual.start >= LEAST_NIGHTS
-        if is_long and latest.level - usual.level >= LEAST_EFFECT:
+        if _is_established(series, earlier, usual) and latest.level - usual.level >= LEAST_EFFECT:
             break
     else:
         return None
@@ -88,6 +108,16 @@ def _lasting(series: Series, context: Context) -> Step | None:
         return None
     step = step._replace(now=series.rows[series.places >= latest.start])
     return _as_drift(series, usual, step) or step
+
+
+def _is_established(series: Series, found: list[Stretch], stretch: Stretch) -> bool:
+    """Whether it is the first, or is long, or is too clear a speed-up for a lucky spell."""
+    if stretch.start == 0 or stretch.end - stretch.start >= LEAST_NIGHTS:
+        return True
+    gain = found[found.index(stretch) - 1].level - stretch.level
+    return bool(
+        gain > log(1.4) and series.counts[stretch.start : stretch.end].sum() > LEAST_CLUSTERS
+    )
 
 
 def _nights_like(series: Series, found: list[Stretch], usual: Stretch) -> Flags:
@@ -144,7 +174,8 @@ def _step(series: Series, before: Flags, onset: int, context: Context) -> Step |
     is_few = len(later) < PRIME_AGES.start or context.is_gate
     if clusters_p < CLUSTERS_ALPHA / (1 if is_few else 2) and len(later) > 1:
         return step._replace(p=max(nights_p, clusters_p))
-    return step if _is_far(later - old, earlier - old, series.spread, night, context) else None
+    ratio = FAR if len(later) > 1 else FAR_AT_A_GATE if context.is_gate else FAR_ALONE
+    return step if _is_far(later - old, earlier - old, ratio, series, night, context) else None
 
 
 def _nights_p(
@@ -155,23 +186,39 @@ def _nights_p(
     weights = np.zeros(len(series.nights))
     for sign, side in ((-1, before), (1, since)):
         weights[side] = sign / variances[side] / (1 / variances[side]).sum()
-    own_spells, error = series.spells(before)
-    spells = max(context.spells, own_spells - 2 * error, 0)
     shared = LINGERING ** np.abs(series.nights[:, None] - series.nights)
+    spells = _spells(series, before, series.nights[since][0], context)
     variance = weights**2 @ variances + spells * weights @ shared @ weights
     return student_p(effect / sqrt(variance), freedom)
 
 
-def _is_far(later: Floats, earlier: Floats, spread: float, night: int, context: Context) -> bool:
+def _spells(series: Series, before: Flags, night: int, context: Context) -> float:
+    """The variance of the spells that this phase, or most phases, clearly have."""
+    own, own_error = series.spells(before)
+    # A step that many phases took on that night is no spell, so only its longer side counts.
+    sides = (max(each.nights < night, each.nights >= night, key=np.sum) for each in context.series)
+    found = [each.spells(side) for each, side in zip(context.series, sides, strict=True)]
+    usual, error = np.median(found, axis=0)
+    # A few weeks show half of it, and the two sides were picked for their levels, which doubles it.
+    return max(own - 2 * own_error, 4 * float(usual - 2 * error / sqrt(len(found))), 0)
+
+
+def _is_far(
+    later: Floats, earlier: Floats, ratio: float, series: Series, night: int, context: Context
+) -> bool:
     """Whether clusters that are too few for a test are beyond all that the job has shown."""
-    alone = FAR_ALONE_AT_A_GATE if context.is_gate else FAR_ALONE
     size = later.min()
-    least = max(log(alone if len(later) == 1 else FAR), earlier.max() + log(1.5))
-    if len(earlier) < LEAST_CLUSTERS or size < least:
+    are_enough = len(earlier) >= LEAST_CLUSTERS or min(len(earlier), len(later)) >= 3
+    if not are_enough or size < max(log(ratio), earlier.max() + log(1.5)):
         return False
-    spikes, near = context.spikes, size - log(1.4)
-    is_like = (spikes.nights < night) & (spikes.sizes >= near) & (spikes.scores >= near / spread)
-    return bool(is_like.sum() < len(later))
+    near, spike_count = size - log(1.4), 0
+    for each in context.series:
+        # A phase that often retries is no excuse for a steady one, nor a short one for a long one.
+        in_spreads = each.spread * min(near / series.spread, 6)
+        in_seconds = size + log(series.usual_s / each.usual_s / 15)
+        is_spike = each.excess >= max(near, in_spreads, in_seconds)
+        spike_count += (is_spike & (each.nights[each.places] < night)).sum()
+    return bool(spike_count < len(later))
 
 
 def _tail(series: Series, context: Context) -> Step | None:

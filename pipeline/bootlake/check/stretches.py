@@ -34,10 +34,31 @@ def stretches(levels: Floats, variances: Floats) -> list[Stretch]:
         if costs[night - 1, level] > with_a_cut[night]:
             cuts.append(night)
             level = costs[night - 1].argmin()
+    found = _between([0, *reversed(cuts)], levels, variances)
+    return _between(_with_erratic_nights(found, levels, variances), levels, variances)
+
+
+def _between(cuts: list[int], levels: Floats, variances: Floats) -> list[Stretch]:
     return [
         Stretch(start, end, mean_level(levels[start:end], variances[start:end]))
-        for start, end in pairwise([0, *reversed(cuts)])
+        for start, end in pairwise(cuts)
     ]
+
+
+def _with_erratic_nights(found: list[Stretch], levels: Floats, variances: Floats) -> list[int]:
+    """The cuts. Slow nights can differ too much to fit one level, and are a stretch even so."""
+    scores = (levels - level_of_each_night(found)) / np.sqrt(variances)
+    gains = np.minimum(np.maximum(scores, 0) ** 2, MOST_MISFIT) - MOST_MISFIT / 3
+    cuts = [0]
+    for stretch, later in zip(found, [*found[1:], None], strict=True):
+        # What is gained by cutting off none of its last nights, one, two, and so on.
+        totals = np.cumsum([0, *gains[stretch.start + 1 : stretch.end][::-1]])
+        earlier_end = stretch.end - int(totals.argmax())
+        if later:
+            cuts.append(earlier_end if later.level > stretch.level else stretch.end)
+        else:
+            cuts += [earlier_end, stretch.end] if totals.max() > COST_OF_A_CUT else [stretch.end]
+    return cuts
 
 
 def level_of_each_night(found: list[Stretch]) -> Floats:

@@ -40,8 +40,9 @@ def diff(session: Session, names: tuple[str, str], notify: Callable[[str], None]
     shown = [run_id for each in named for run_id in each.run_ids]
     with session.narrowed(replace(session.selection, shown_runs=shown)) as own:
         a, b = (_side(own, each, notify) for each in named)
+        have_logs = a.run_ids and b.run_ids
         given = {"a_ids": a.run_ids, "b_ids": b.run_ids}
-        messages = own.run(catalogue.shipped("diff")["messages"], given).rows()
+        messages = own.run(catalogue.shipped("diff")["messages"], given).rows() if have_logs else []
     if not (a.flags and b.flags):
         notify("flags are not compared: a server prints them only with --v=1 or more")
     rows = [
@@ -52,7 +53,7 @@ def diff(session: Session, names: tuple[str, str], notify: Callable[[str], None]
             for name in a.facts | b.facts
         ),
         *_phases(a, b),
-        *_milestones(a, b),
+        *(_milestones(a, b) if have_logs else ()),
         *_differences("label", a.labels, b.labels),
         *(_differences("flag", a.flags, b.flags) if a.flags and b.flags else ()),
         *({"what": "message", "subject": m, "a": str(x), "b": str(y)} for m, x, y in messages),

@@ -37,7 +37,7 @@ class Selection:
     recent_from: datetime
     recent_end: datetime  # `until`, or now
     baseline_days: int
-    history_days: int  # how far `slower` looks back
+    history_days: int  # how far `check` looks back for what was usual
     by: Sequence[str] = DEFAULT_BY  # the labels that make cohorts
     shown_runs: Sequence[str] = ()  # these are read even if they are not chosen
     # The runs that `gate` judges, each with the cohort that it is held to.

@@ -1,0 +1,27 @@
+"""Apache Otava's change points, as a rule for `slower`.
+
+It gets each phase's nightly medians, as logarithms. A finding is a phase whose last change point
+goes up by 15% or more. Its p-value is set so that it raises about as many false alarms as `check`.
+"""
+
+from math import log
+
+import numpy as np
+from otava.analysis import compute_change_points
+
+from bootlake.check.slowdowns import History
+
+MOST_P = 2e-5
+
+
+def slow_phases(history: History) -> set[int]:
+    logs = np.log(history.seconds)
+    medians = np.array(
+        [np.median(logs[history.nights == n], axis=0) for n in np.unique(history.nights)]
+    )
+    found = set()
+    for phase, series in enumerate(medians.T):
+        points, _ = compute_change_points(series, max_pvalue=MOST_P)
+        if points and points[-1].stats.mean_2 - points[-1].stats.mean_1 >= log(1.15):
+            found.add(phase)
+    return found
