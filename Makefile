@@ -6,10 +6,10 @@ PYTEST := pytest -q -rfEs -n auto --maxprocesses 8 --dist worksteal
 # setuptools warns of a folder named like the package, and the checkout has none.
 INSTALL := PYTHONWARNINGS="ignore:Editable installation" $(BIN)/pip install -q -e
 
-.PHONY: help demo test lint check docs bench bench-all test-lowest clean
+.PHONY: help demo test lint check docs bench bench-slower bench-all test-lowest clean
 
 help: ## List the tasks
-	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' Makefile
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
 
 demo: $(VENV)/.run ## Ingest the samples, write the CSVs and the report to out/, print the milestones
 	$(BIN)/bootlake nightly data/samples --out out $(DEMO)
@@ -36,7 +36,13 @@ bench: $(VENV)/.run ## Race ingest against hand-tuned DuckDB SQL
 	$(INSTALL) ".[bench]"
 	$(BIN)/python -m benchmarks.ingest
 
-bench-all: bench ## Measure scaling, the store, queries and the error rates of check too
+# Otava's own dependencies are for its command line, and would pin numpy.
+bench-slower: $(VENV)/.run ## Measure how often slower and gate are right, beside Apache Otava
+	$(INSTALL) ".[bench]"
+	$(BIN)/pip install -q --no-deps apache-otava==0.8.0
+	$(BIN)/python -m benchmarks.slower_rates
+
+bench-all: bench bench-slower ## Measure scaling, the store, queries and the error rates of check too
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.store
 	$(BIN)/python -m benchmarks.queries

@@ -10,7 +10,7 @@ from benchmarks.scenarios import line
 from bootlake.check.slowdowns import History
 
 NIGHT_0 = datetime(2026, 6, 1)
-MILESTONES = ["priority_classes", *(f"group:add-on-{n}.io" for n in range(1, PHASE_COUNT))]
+MILESTONES = ["serving", *(f"group:add-on-{n}.io" for n in range(1, PHASE_COUNT))]
 
 
 def day_of(night: int) -> date:
@@ -29,7 +29,7 @@ def write_logs(folder: Path, history: History) -> None:
         text = line(start, "external host was not specified, using 192.0.2.1")
         text += line(start, "Version: v1.30.3")
         text += line(first, "created PriorityClass system-node-critical with value 1")
-        text += line(first, "all system priority classes are created successfully")
+        text += line(first, "Serving securely on [::]:6443")
         for name, moment in zip(MILESTONES[1:], others, strict=True):
             group = name.removeprefix("group:")
             text += line(moment, f"Adding GroupVersion {group} v1 to ResourceManager")

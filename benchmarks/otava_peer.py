@@ -11,7 +11,7 @@ from otava.analysis import compute_change_points
 
 from bootlake.check.slowdowns import History
 
-MOST_P = 2e-5
+MOST_P = {1: 4e-6, 3: 3e-5, 10: 3e-5}  # by the runs of a night
 
 
 def slow_phases(history: History) -> set[int]:
@@ -19,9 +19,10 @@ def slow_phases(history: History) -> set[int]:
     medians = np.array(
         [np.median(logs[history.nights == n], axis=0) for n in np.unique(history.nights)]
     )
-    found = set()
+    found, most_p = set(), MOST_P[len(logs) // len(medians)]
     for phase, series in enumerate(medians.T):
-        points, _ = compute_change_points(series, max_pvalue=MOST_P)
+        # One window holds it all: Otava 0.8 can fail on a point that two windows have found.
+        points, _ = compute_change_points(series, 2 * len(series), most_p)
         if points and points[-1].stats.mean_2 - points[-1].stats.mean_1 >= log(1.15):
             found.add(phase)
     return found

@@ -129,7 +129,9 @@ def slowdown_rows(pool: ProcessPoolExecutor, seeds: range) -> Iterator[tuple[obj
     for case in CASES:
         right, dated, shaped, theirs = np.mean(list(pool.map(partial(scores, case), seeds)), axis=0)
         history = job(seeds[0], case.runs).changed(case.change).until(case.night)
-        shares = (f"{100 * share:.0f}" for share in (right, theirs, dated / right, shaped / right))
+        shares = [f"{100 * share:.0f}" for share in (right, theirs, dated / right, shaped / right)]
+        if case.change.fixed_after:
+            shares[2:] = "", ""
         yield case.name, case.runs, case.night, case.target, *shares, through_ingest(history)
 
 

@@ -146,7 +146,8 @@ def commands() -> Iterator[str]:
             ("`0`", "Done."),
             (
                 "`1`",
-                "Failed, or found no log and no build. Commits made before stand, each whole.",
+                "Failed, or found no log and no build; for `gate`, also no history. Commits made "
+                "before stand, each whole.",
             ),
             (
                 "`2`",
@@ -158,7 +159,10 @@ def commands() -> Iterator[str]:
                 "Some inputs failed, and the rest are committed. An input that failed before "
                 "and has not changed is listed, but does not set this again.",
             ),
-            ("`4`", "`check` has findings. In `nightly`, 4 goes before 1, and 1 before 3."),
+            (
+                "`4`",
+                "`check` or `gate` has findings. In `nightly`, 4 goes before 1, and 1 before 3.",
+            ),
             ("`130`", "Interrupted."),
         ],
     )

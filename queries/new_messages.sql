@@ -1,6 +1,6 @@
 -- question: Which warnings and errors are new in the recent runs?
--- row: one template that recent runs print and no run of their cohort's baseline does, not even with
---   another generated name in it
+-- row: one template that recent runs print and no run of their cohort's baseline does, not even
+--   with another generated name in it
 -- column template: the message, with its variable parts masked
 -- column severity: the gravest with which it was logged
 -- column event_count: how often

@@ -31,7 +31,7 @@ SELECT
     _builds.outcome = 'failed' AS has_failed,
     _builds.run_count > 0 AS has_log,
     _builds.path IS NOT NULL AS has_folder,
-    to_json(map_concat(_builds.labels, MAP(['version'], [versions.version])))::VARCHAR AS labels
+    to_json(map_concat(_builds.labels, map(['version'], [versions.version])))::VARCHAR AS labels
 FROM _builds
 LEFT JOIN _judged_builds AS judged ON _builds.build_id = judged.build_id
 LEFT JOIN versions ON _builds.build_id = versions.build_id

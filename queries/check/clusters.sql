@@ -33,7 +33,7 @@ SELECT
     coalesce(judged.is_bootstrap AND NOT judged.is_cut_short AND runs.run_id = judged.run_id, FALSE)
         AS can_lack,
     crashes.run_id AS fatal_run_id,
-    to_json(map_concat(runs.labels, MAP(['version', 'host'], [runs.version, runs.host])))::VARCHAR
+    to_json(map_concat(runs.labels, map(['version', 'host'], [runs.version, runs.host])))::VARCHAR
         AS labels
 FROM _judged_runs AS runs
 LEFT JOIN _judged_clusters AS judged ON runs.cluster_id = judged.run_id

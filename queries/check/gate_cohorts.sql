@@ -6,8 +6,9 @@
 -- uses: _clusters, _runs, _label
 SELECT
     _runs.cohort,
-    first(list_transform(getvariable('cohort_labels'), LAMBDA name: _label(_runs, name)))
-        AS label_values,
+    first(list_transform(
+        getvariable('cohort_labels'), LAMBDA name: _label(_runs, name) -- noqa: RF02
+    )) AS label_values,
     count(*) AS cluster_count,
     max(_runs.started_at) AS newest_at
 FROM _runs

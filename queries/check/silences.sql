@@ -104,7 +104,8 @@ SELECT
     silent.newest_at + to_days(getvariable('baseline_days'))
     <= (SELECT max(past.started_at) FROM past) AS is_retired,
     coalesce(habits.busy_share >= 0.75, FALSE)
-    OR _elapsed_s(silent.newest_at, getvariable('recent_end')) > 1.25 * longest_pauses.pause_s AS is_due,
+    OR _elapsed_s(silent.newest_at, getvariable('recent_end'))
+    > 1.25 * longest_pauses.pause_s AS is_due,
     silent.job IN (
         SELECT past.job FROM past
         WHERE past.cohort_period = 'recent'

@@ -3,4 +3,4 @@
 -- uses: _elapsed_s
 CREATE OR REPLACE MACRO _night(moment) AS floor(_elapsed_s(
     getvariable('recent_from'), least(moment, getvariable('recent_end') - INTERVAL 1 MICROSECOND)
-) / 86400)::BIGINT
+) / 86400)::bigint

@@ -5,8 +5,8 @@
 -- column cohort: the runs that it is compared with, such as `job=a, branch=main`
 -- uses: _memberships, _runs
 SELECT
-    _runs.* EXCLUDE ( -- noqa: RF02
-        build_id, is_gated, cohort, is_chosen, cohort_period, night, is_in_history
+    _runs.* EXCLUDE (
+        build_id, is_gated, cohort, is_chosen, cohort_period, night, is_in_history -- noqa: RF02
     ),
     _runs.build_id,
     _memberships.cluster_id,

@@ -40,8 +40,11 @@ SELECT
     _runs.build_id,
     _runs.cohort,
     _runs.labels['job'] AS job,
-    if(_runs.labels['build_type'] = 'presubmit' AND NOT _runs.is_gated, _runs.labels['change'], NULL)
-        AS change,
+    if(
+        _runs.labels['build_type'] = 'presubmit' AND NOT _runs.is_gated,
+        _runs.labels['change'],
+        NULL
+    ) AS change,
     _runs.started_at,
     _runs.run_date,
     _runs.minor_version,

@@ -17,7 +17,8 @@ WITH chosen AS (
         list_contains(getvariable('gated_runs'), stored.run_id) AS is_gated,
         coalesce(
             list_extract(
-                getvariable('gated_cohorts'), list_position(getvariable('gated_runs'), stored.run_id)
+                getvariable('gated_cohorts'),
+                list_position(getvariable('gated_runs'), stored.run_id)
             ),
             _cohort(stored, _build_types.usual_type) -- noqa: RF02
         ) AS cohort,

@@ -19,19 +19,16 @@ MOST = 0.8
 def folded(cohort: Cohort) -> list[Outcome]:
     """The outcomes of every rule that reads logs, and of `failing`."""
     causes = _Causes(cohort)
-    causes.found += _findings(fatal(cohort))
-    messages = _findings(new_messages(cohort))
-    losses = causes.unexplained(missing, ["fatal"])
-    causes.found += _findings(losses)
-    others: list[Outcome] = [each for each in losses if isinstance(each, NotJudged)]
-    slowdowns = causes.unexplained(slower, ["fatal"])
-    causes.found += _findings(slowdowns)
-    others += [each for each in slowdowns if isinstance(each, NotJudged)]
-    others += causes.unexplained_messages(messages)
-    others += causes.unexplained(failing, ["fatal", "missing"])
-    # A budget is the user's own limit, so only a crash stands for it.
-    others += causes.unexplained(over_budget, ["fatal", "new_message"])
-    return [*causes.with_followers(), *others]
+    causes.add(fatal(cohort))
+    notes = causes.add(causes.unexplained(missing, ["fatal"]))
+    notes += causes.add(causes.unexplained(slower, ["fatal"]))
+    others = [
+        *causes.unexplained_messages(_findings(new_messages(cohort))),
+        *causes.unexplained(failing, ["fatal", "missing"]),
+        # A budget is the user's own limit, so only a crash stands for it.
+        *causes.unexplained(over_budget, ["fatal", "new_message"]),
+    ]
+    return [*causes.with_followers(), *notes, *others]
 
 
 def aftermath(followers: Iterable[Finding]) -> str:
@@ -61,6 +58,12 @@ class _Causes:
         self._cohort = cohort
         self.found: list[Finding] = []
         self._followers: defaultdict[tuple[str, str], list[Finding]] = defaultdict(list)
+
+    def add(self, outcomes: Iterable[Outcome]) -> list[NotJudged]:
+        """Take the findings as causes, and hand the rest back."""
+        outcomes = list(outcomes)
+        self.found += _findings(outcomes)
+        return [each for each in outcomes if isinstance(each, NotJudged)]
 
     def with_followers(self) -> list[Finding]:
         return [

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bootlake.check.proof import LEAST_EFFECT, Context, Step
 from bootlake.check.series import Series
 from bootlake.check.significance import Flags, Floats, Integers
 from bootlake.check.spreads import median, row_medians
-from bootlake.check.steps import LEAST_EFFECT, Context, Step, slowdown
+from bootlake.check.steps import slowdown
 
 ALL = -1  # stands for all the phases of the chain
 SHORTEST_S = 0.05  # below this, a ratio of durations means nothing
@@ -44,7 +45,9 @@ def slowdowns(history: History, *, is_gate: bool = False) -> dict[int, Step]:
     general = slowdown(of_pace, context._replace(test_count=3))
     # A quiet phase can show a general slowdown a night before the pace does.
     for phase, step in [*([(ALL, general)] if general else []), *found.items()]:
-        least = LEAST_EFFECT if phase == ALL else 0.7 * _effect(off[:, phase], step)
+        least = LEAST_EFFECT
+        if phase != ALL:
+            least = max(0.7 * _effect(off[:, phase], step), 3 * _error(of_pace, step))
         if _effect(pace, step) >= least and _is_general(history, off, own, pace, step):
             beyond = series(off - np.nan_to_num(pace)[:, None])
             return {ALL: step} | _slow_phases(history, beyond, context)
@@ -86,6 +89,10 @@ def _effect(values: Floats, step: Step) -> float:
     return float(now - before)
 
 
+def _error(series: Series, step: Step) -> float:
+    return series.spread * sqrt(1 / len(step.now) + 1 / len(step.before))
+
+
 def _is_general(history: History, off: Floats, own: list[Series], pace: Floats, step: Step) -> bool:
     """Whether the whole takes longer, and at most a fifth of the phases clearly stayed the same."""
     chain = history.seconds[:, history.in_chain]
@@ -93,9 +100,7 @@ def _is_general(history: History, off: Floats, own: list[Series], pace: Floats, 
     if not np.nansum(new - old) >= LEAST_EFFECT_S:
         return False
     effects = np.array([_effect(values, step) for values in off.T])
-    errors = np.array([each.spread for each in own]) * sqrt(
-        1 / len(step.now) + 1 / len(step.before)
-    )
+    errors = np.array([_error(each, step) for each in own])
     general = _effect(pace, step)
     stays = (effects < general / 3) & (effects < general - 2 * errors)
     return bool(stays[history.in_chain].mean() <= 0.2)

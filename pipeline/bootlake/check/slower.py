@@ -10,10 +10,10 @@ from bootlake.check.cases import is_one_change
 from bootlake.check.cohorts import Cohort
 from bootlake.check.outcomes import Finding, NotJudged, Outcome, too_few
 from bootlake.check.phases import Phases
+from bootlake.check.proof import CLUSTERS_ALPHA, FAR_ALONE, LEAST_CLUSTERS, Step
 from bootlake.check.significance import Flags, Floats, Integers
 from bootlake.check.slowdowns import ALL, LEAST_EFFECT_S, slowdowns
 from bootlake.check.spreads import median
-from bootlake.check.steps import CLUSTERS_ALPHA, FAR_ALONE, LEAST_CLUSTERS, Step
 
 
 def slower(cohort: Cohort) -> Iterator[Outcome]:
@@ -48,9 +48,8 @@ def slower(cohort: Cohort) -> Iterator[Outcome]:
         which = f" for {', '.join(map(phases.name, short))}" if judged else ""
         counts = int(recent[short].max()), int(earlier[short].max())
         yield NotJudged("slower", too_few(*counts) + which)
-    if absent := [c for c in columns if phases.in_chain[c] and not recent[c]]:
-        more = f", nor {len(absent) - 1} more" if absent[1:] else ""
-        yield NotJudged("slower", f"no recent cluster went through {phases.name(absent[0])}{more}")
+    if not recent[phases.in_chain].any():
+        yield NotJudged("slower", "no recent cluster went through a phase of the baseline")
     if not named:
         yield from _slow_night(phases, [c for c in judged if recent[c]], is_recent)
 

@@ -1,6 +1,7 @@
 """Cut a phase's nights into stretches with one level each, or find that they are a steady climb."""
 
 from itertools import pairwise
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from bootlake.check.spreads import mean_level
 # at either end of the history, and three in its midst.
 MOST_MISFIT, COST_OF_A_CUT = 9.0, 10.5
 SHORTEST_DRIFT = 5  # nights
-STEEP, COST_OF_STEEPNESS = 0.025, 7.0  # a climb of more than this a night is mostly a step
+HIGH_STEP, LEAD_OF_A_HIGH_STEP = log(1.33), 8.0  # noise seldom makes such a step of a climb
 
 
 class Stretch(NamedTuple):
@@ -65,6 +66,17 @@ def level_of_each_night(found: list[Stretch]) -> Floats:
     return np.repeat([each.level for each in found], [each.end - each.start for each in found])
 
 
+def likeliest_onset(levels: Floats, variances: Floats, old: float, new: float) -> int:
+    """The index of the night that is most likely within one night of the step from old to new."""
+    old_misfits, new_misfits = (
+        np.minimum((levels - level) ** 2 / variances, MOST_MISFIT) for level in (old, new)
+    )
+    new_misfits[(old_misfits == MOST_MISFIT) & (levels > old)] = 0  # slow nights can be erratic
+    gains = (old_misfits - new_misfits)[::-1].cumsum()[::-1]
+    chances = np.exp((gains - gains.max()) / 2)
+    return int(np.convolve(chances, [1, 1.05, 1])[1:-1].argmax())
+
+
 def drift_start(
     nights: Integers, levels: Floats, variances: Floats, stairs: list[Stretch]
 ) -> int | None:
@@ -73,12 +85,13 @@ def drift_start(
     levels = np.clip(levels, stepped - reach, stepped + reach)
     # A step can be put wherever the noise suits it, and each further one must earn that.
     least_misfit = ((levels - stepped) ** 2 / variances).sum() + 5 * (len(stairs) - 2)
+    if len(stairs) == 2 and stairs[1].level - stairs[0].level > HIGH_STEP:
+        least_misfit -= LEAD_OF_A_HIGH_STEP
     best = None
     for start in range(1, len(levels) - SHORTEST_DRIFT + 1):
         climb = np.maximum(nights - nights[start] + 1, 0)
         slope, base = np.polyfit(climb, levels, 1, w=1 / np.sqrt(variances))
         misfit = ((levels - base - slope * climb) ** 2 / variances).sum()
-        misfit += COST_OF_STEEPNESS * (slope > STEEP)
         if misfit < least_misfit:
             least_misfit, best = misfit, start
     return best

@@ -1,0 +1,105 @@
+"""Whether some nights of a series are slower than others beyond reasonable doubt."""
+
+from math import log, sqrt
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from bootlake.check.series import LINGERING, Series
+from bootlake.check.significance import Flags, Floats, Integers, rank_sum_p, student_p
+from bootlake.check.spreads import mean_level
+
+LEAST_EFFECT = log(1.14)
+# What each test may risk on one night, for all of a cohort's phases together.
+NIGHTS_ALPHA, GATE_ALPHA, CLUSTERS_ALPHA = 0.0002, 0.02, 0.0125
+# Steps of this many nights may risk five times as much. A younger one is often a passing spell,
+# and an older one that is real has ample proof.
+PRIME_AGES = range(5, 15)
+HANDFUL = 4  # clusters
+LEAST_CLUSTERS = 7  # of the time before, to say that one or two are far beyond them
+# How many times the usual duration a few clusters must take, to be believed for that alone.
+FAR, FAR_ALONE, FAR_AT_A_GATE = 2, 6.5, 2.5
+Shape = Literal["step", "drift", "tail"]
+
+
+class Step(NamedTuple):
+    shape: Shape
+    since: int  # the first slow night
+    before: Integers  # the clusters that show the old level
+    now: Integers  # those that show the new one; in a tail, the slow ones
+    p: float | None  # None if it is believed for its size alone
+
+
+class Context(NamedTuple):
+    """What the whole cohort's history says."""
+
+    series: list[Series]  # of all its phases
+    test_count: int
+    is_gate: bool  # then only the last night is on trial
+
+
+def proven_step(series: Series, before: Flags, onset: int, context: Context) -> Step | None:
+    """Are the nights from the index `onset` on slower than those of `before`?"""
+    since = np.arange(len(series.nights)) >= onset
+    old, new = (mean_level(series.levels[side], series.variances[side]) for side in (before, since))
+    if new - old < LEAST_EFFECT:
+        return None
+    nights_p = _nights_p(series, before, since, new - old, context) * context.test_count
+    alpha = NIGHTS_ALPHA * (5 if since.sum() in PRIME_AGES else 1)
+    if nights_p >= (GATE_ALPHA if context.is_gate else alpha):
+        return None
+    is_before, is_since = before[series.places], since[series.places]
+    earlier, later = series.values[is_before], series.values[is_since]
+    night = int(series.nights[onset])
+    step = Step("step", night, series.rows[is_before], series.rows[is_since], None)
+    # Stalls and retries are no bell curve, so the order of the clusters must bear it out.
+    clusters_p = rank_sum_p(later, earlier) * context.test_count
+    # A handful of clusters cannot reach a lower p, once the history has a stall of its own.
+    is_few = len(later) <= HANDFUL or context.is_gate
+    if clusters_p < CLUSTERS_ALPHA * (2 if is_few else 1) and len(later) > 1:
+        return step._replace(p=max(nights_p, clusters_p))
+    ratio = FAR if len(later) > 1 else FAR_AT_A_GATE if context.is_gate else FAR_ALONE
+    return step if is_far(later - old, earlier - old, ratio, series, night, context) else None
+
+
+def _nights_p(
+    series: Series, before: Flags, since: Flags, effect: float, context: Context
+) -> float:
+    """Against the scatter from night to night, and the spells that the job is known to have."""
+    variances, freedom = series.scatter(apart=since.sum() == 1)
+    weights = np.zeros(len(series.nights))
+    for sign, side in ((-1, before), (1, since)):
+        weights[side] = sign / variances[side] / (1 / variances[side]).sum()
+    shared = LINGERING ** np.abs(series.nights[:, None] - series.nights)
+    spells = _spells(series, before, series.nights[since][0], context)
+    variance = weights**2 @ variances + spells * weights @ shared @ weights
+    return student_p(effect / sqrt(variance), freedom)
+
+
+def _spells(series: Series, before: Flags, night: int, context: Context) -> float:
+    """The variance of the spells that this phase, or most phases, clearly have."""
+    own, own_error = series.spells(before)
+    # A step that many phases took on that night is no spell, so only its longer side counts.
+    sides = (max(each.nights < night, each.nights >= night, key=np.sum) for each in context.series)
+    found = [each.spells(side) for each, side in zip(context.series, sides, strict=True)]
+    usual, error = np.median(found, axis=0)
+    # A few weeks show half of it, and the two sides were picked for their levels, which doubles it.
+    return max(own - 2 * own_error, 4 * float(usual - 2 * error / sqrt(len(found))), 0)
+
+
+def is_far(
+    later: Floats, earlier: Floats, ratio: float, series: Series, night: int, context: Context
+) -> bool:
+    """Whether clusters that are too few for a test are beyond all that the job has shown."""
+    size = later.min()
+    are_enough = len(earlier) >= LEAST_CLUSTERS or min(len(earlier), len(later)) >= 3
+    if not are_enough or size < max(log(ratio), earlier.max() + log(1.5)):
+        return False
+    near, spike_count = size - log(1.4), 0
+    for each in context.series:
+        # A phase that often retries is no excuse for a steady one, nor a short one for a long one.
+        in_spreads = each.spread * min(near / series.spread, 6)
+        in_seconds = size + log(series.usual_s / each.usual_s / 15)
+        is_spike = each.excess >= max(near, in_spreads, in_seconds)
+        spike_count += (is_spike & (each.nights[each.places] < night)).sum()
+    return bool(spike_count < len(later))
