@@ -72,7 +72,7 @@ class Job:
 
 def job(seed: int, runs_a_night: int, noise: Noise = Noise()) -> Job:
     rng = np.random.default_rng([runs_a_night, seed])
-    days = np.arange(-QUIET_NIGHTS, 25)
+    days = np.arange(-QUIET_NIGHTS, 50)
     if rng.random() < 1 / 3:
         days = days[(days + rng.integers(7)) % 7 >= 2]
     places = np.repeat(np.arange(len(days)), runs_a_night)

@@ -54,6 +54,7 @@ NOISES = {
     "spells of 8%": Noise(spell_spread=0.08),
     "uneven": Noise(is_uneven=True),
 }
+WITH_TARGETS = ("normal", "Student's t, 4")  # the others get a fifth of the jobs
 GATE_CASES = (
     *(Case(runs, "unchanged", Change(), 1) for runs in (1, 2, 3, 5, 10)),
     Case(1, "ten times slower", Change(10), 1),
@@ -135,17 +136,14 @@ def slowdown_rows(pool: ProcessPoolExecutor, seeds: range) -> Iterator[tuple[obj
         yield case.name, case.runs, case.night, case.target, *shares, through_ingest(history)
 
 
-def alarm_rows(pool: ProcessPoolExecutor, seeds: range) -> Iterator[tuple[object, ...]]:
-    def rates(rule: Rule, runs: int, noise: Noise, seeds: range) -> list[float]:
-        counts = list(pool.map(partial(alarms, rule, runs, noise), seeds))
+def alarm_rows(pool: ProcessPoolExecutor, seeds: range, name: str) -> Iterator[tuple[object, ...]]:
+    def rates(rule: Rule, runs: int, seeds: range) -> list[float]:
+        counts = list(pool.map(partial(alarms, rule, runs, NOISES[name]), seeds))
         return list(100 * np.mean(counts, axis=0) / QUIET_NIGHTS)
 
-    for name, noise in NOISES.items():
-        is_target = name in list(NOISES)[:2]
-        for runs in (1, 3, 10):
-            own = rates(ours, runs, noise, seeds if is_target else seeds[::4])
-            theirs = rates(otava, runs, noise, seeds[::4])[0] if noise == Noise() else ""
-            yield name, runs, *own, theirs
+    for runs in (1, 3, 10):
+        own = rates(ours, runs, seeds if name in WITH_TARGETS else seeds[::5])
+        yield runs, *own, rates(otava, runs, seeds[::2])[0] if name == "normal" else ""
 
 
 def gate_rows(pool: ProcessPoolExecutor, seeds: range) -> Iterator[tuple[object, ...]]:
@@ -160,15 +158,16 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
-    first, count = arguments.first_seed, arguments.jobs
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.jobs)
     tune_process()  # the workers inherit its environment
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         header = "change", "runs", "night", "target %", "right %", "Otava %", "since %", "shape %"
-        print_table((*header, "ingested"), slowdown_rows(pool, range(first, first + count)))
-        header2 = "unchanged, noise", "runs", "new in 100 nights", "standing", "Otava, new"
-        print_table(header2, alarm_rows(pool, range(first, first + count)))
-        header3 = "gate", "runs", "stopped %", "ingested"
-        print_table(header3, gate_rows(pool, range(first, first + 5 * count)))
+        print_table((*header, "ingested"), slowdown_rows(pool, seeds))
+        more_seeds = range(seeds.start, seeds.start + 5 * len(seeds))
+        print_table(("gate", "runs", "stopped %", "ingested"), gate_rows(pool, more_seeds))
+        for name in NOISES:
+            columns = f"unchanged, {name}: runs", "new in 100 nights", "standing", "Otava, new"
+            print_table(columns, alarm_rows(pool, seeds, name))
 
 
 if __name__ == "__main__":

@@ -58,6 +58,13 @@ def test_change_is_held_to_the_periodic_builds_of_its_job(history, texts, expect
     assert (result.recent_run_count, result.baseline_run_count) == (len(texts), 13)
 
 
+def test_where_alone_names_the_history_and_a_near_name_is_offered(history):
+    assert not gated(history, cluster(13, 120), labels={}, where={"job": "quick"}).ok
+    with pytest.raises(BootlakeError) as raised:
+        gated(history, cluster(13), labels={"job": "quack"})
+    assert str(raised.value).endswith("for the job 'quack'") and "'quick'" in raised.value.help
+
+
 def test_where_chooses_another_history_and_a_crash_is_one_finding(history):
     crash = cluster(13, 130, (9, "E etcd is gone"), (10, "F no storage"), upto=1)
     result = gated(history, cluster(13, 130), crash, where={"job": "slow"})
@@ -69,13 +76,12 @@ def test_where_chooses_another_history_and_a_crash_is_one_finding(history):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (cluster(13), {"labels": {"job": "quack"}}, "no history for the job 'quack'"),
         (cluster(13), {"labels": {}}, "names no job"),
         (cluster(13), {"where": {"job": "none"}}, "no history"),
         (log((1, "a fragment"), version=None), {}, "no log in the input shows a cluster"),
         ("", {}, "found no kube-apiserver log"),
     ],
-    ids=["other job", "no job", "--where", "fragment", "empty"],
+    ids=["no job", "--where", "fragment", "empty"],
 )
 def test_with_nothing_to_judge_it_does_not_pass(history, text, options, message):
     with pytest.raises(BootlakeError, match=message) as raised:
@@ -115,5 +121,5 @@ def test_command_reads_standard_input_and_leaves_nothing(history, tmp_path, monk
 def test_store_of_an_older_format_is_read_as_it_is():
     lake = Lake(shutil.copytree(DATA / "store-format-1", "old"))
     before = files(lake)
-    assert gated(lake, cluster(13), labels={}, by="none").recent_run_count == 1
+    assert gated(lake, cluster(13), labels={}).recent_run_count == 1
     assert files(lake) == before

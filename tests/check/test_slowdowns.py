@@ -238,7 +238,8 @@ def test_unchanged_jobs_seldom_raise_an_alarm(noise, runs, most):
 @pytest.mark.parametrize(("runs", "factor", "night"), [(1, 1.5, 7), (3, 1.25, 7), (10, 1.25, 3)])
 def test_small_steps_are_mostly_found(runs, factor, night):
     jobs = (job(seed, runs).changed(Change(factor)).until(night) for seed in range(20))
-    assert sum(list(found(each)) == [TARGET] for each in jobs) >= 17
+    shapes = [{phase: shape for phase, (shape, _) in found(each).items()} for each in jobs]
+    assert shapes.count({TARGET: "step"}) >= 16
 
 
 @pytest.mark.parametrize(

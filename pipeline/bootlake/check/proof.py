@@ -11,10 +11,7 @@ from bootlake.check.spreads import mean_level
 
 LEAST_EFFECT = log(1.14)
 # What each test may risk on one night, for all of a cohort's phases together.
-NIGHTS_ALPHA, GATE_ALPHA, CLUSTERS_ALPHA = 0.0002, 0.02, 0.0125
-# Steps of this many nights may risk five times as much. A younger one is often a passing spell,
-# and an older one that is real has ample proof.
-PRIME_AGES = range(5, 15)
+NIGHTS_ALPHA, CLUSTERS_ALPHA = 0.00015, 0.0125
 HANDFUL = 4  # clusters
 LEAST_CLUSTERS = 7  # of the time before, to say that one or two are far beyond them
 # How many times the usual duration a few clusters must take, to be believed for that alone.
@@ -36,6 +33,7 @@ class Context(NamedTuple):
     series: list[Series]  # of all its phases
     test_count: int
     is_gate: bool  # then only the last night is on trial
+    is_pace: bool = False  # whether the series on trial is the pace, and no phase
 
 
 def proven_step(series: Series, before: Flags, onset: int, context: Context) -> Step | None:
@@ -44,22 +42,32 @@ def proven_step(series: Series, before: Flags, onset: int, context: Context) -> 
     old, new = (mean_level(series.levels[side], series.variances[side]) for side in (before, since))
     if new - old < LEAST_EFFECT:
         return None
-    nights_p = _nights_p(series, before, since, new - old, context) * context.test_count
-    alpha = NIGHTS_ALPHA * (5 if since.sum() in PRIME_AGES else 1)
-    if nights_p >= (GATE_ALPHA if context.is_gate else alpha):
+    # Slower hosts are as likely as several slow phases, so they get a third of a night's risk.
+    test_count = 3 if context.is_pace and not context.is_gate else context.test_count
+    nights_p = _nights_p(series, before, since, new - old, context) * test_count
+    if nights_p >= _nights_alpha(series.counts[since], new - old, context):
         return None
     is_before, is_since = before[series.places], since[series.places]
     earlier, later = series.values[is_before], series.values[is_since]
     night = int(series.nights[onset])
     step = Step("step", night, series.rows[is_before], series.rows[is_since], None)
     # Stalls and retries are no bell curve, so the order of the clusters must bear it out.
-    clusters_p = rank_sum_p(later, earlier) * context.test_count
+    clusters_p = rank_sum_p(later, earlier) * test_count
     # A handful of clusters cannot reach a lower p, once the history has a stall of its own.
     is_few = len(later) <= HANDFUL or context.is_gate
-    if clusters_p < CLUSTERS_ALPHA * (2 if is_few else 1) and len(later) > 1:
+    if clusters_p < CLUSTERS_ALPHA * (2 if is_few else 1) and len(later) > 2:
         return step._replace(p=max(nights_p, clusters_p))
     ratio = FAR if len(later) > 1 else FAR_AT_A_GATE if context.is_gate else FAR_ALONE
     return step if is_far(later - old, earlier - old, ratio, series, night, context) else None
+
+
+def _nights_alpha(counts: Integers, effect: float, context: Context) -> float:
+    """Most of the risk goes where a real slowdown is hardest to prove."""
+    if context.is_gate:  # one night is tried, and a false alarm costs only a retest
+        return 0.015 if counts.sum() <= 5 else 0.005
+    # A younger step is often a passing spell, and an older one that is real has ample proof.
+    is_due = 5 <= len(counts) <= 14 and (effect > log(1.33) or counts.sum() >= 15)
+    return NIGHTS_ALPHA * (5 if is_due else 1)
 
 
 def _nights_p(

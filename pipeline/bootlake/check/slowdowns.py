@@ -41,8 +41,7 @@ def slowdowns(history: History, *, is_gate: bool = False) -> dict[int, Step]:
     of_pace = Series.of(pace, history.nights, usual_s[history.in_chain].sum())
     context = Context([*own, of_pace], len(own) + 1, is_gate)
     found = _slow_phases(history, own, context)
-    # Slower hosts are as likely as several slow phases, so they get a third of the risk.
-    general = slowdown(of_pace, context._replace(test_count=3))
+    general = slowdown(of_pace, context._replace(is_pace=True))
     # A quiet phase can show a general slowdown a night before the pace does.
     for phase, step in [*([(ALL, general)] if general else []), *found.items()]:
         least = LEAST_EFFECT

@@ -76,7 +76,9 @@ def _far_ones(series: Series, context: Context) -> Step | None:
     is_last = series.places == series.places[-1]
     night, usual = int(series.nights[-1]), median(series.values[is_before])
     slowest = np.flatnonzero(is_last)[np.argsort(-series.values[is_last])]
-    for chosen, ratio in ((slowest[:2], FAR_AT_A_GATE), (slowest[:1], FAR_AMONG_OTHERS)):
+    # Two bad hosts among a change's clusters are far likelier than two stalls in one phase.
+    pair_ratio = FAR_AMONG_OTHERS if context.is_pace else FAR_AT_A_GATE
+    for chosen, ratio in ((slowest[:2], pair_ratio), (slowest[:1], FAR_AMONG_OTHERS)):
         later, earlier = series.values[chosen] - usual, series.values[is_before] - usual
         if len(chosen) < len(slowest) and is_far(later, earlier, ratio, series, night, context):
             return Step("tail", night, series.rows[is_before], series.rows[np.sort(chosen)], None)

@@ -13,7 +13,8 @@ from bootlake.check.spreads import mean_level
 # at either end of the history, and three in its midst.
 MOST_MISFIT, COST_OF_A_CUT = 9.0, 10.5
 SHORTEST_DRIFT = 5  # nights
-HIGH_STEP, LEAD_OF_A_HIGH_STEP = log(1.33), 8.0  # noise seldom makes such a step of a climb
+# A high step, and a steep climb, are mostly steps, and get a lead over a drift for that.
+HIGH_STEP, STEEP_CLIMB, LEAD = log(1.33), 0.025, 7.0
 
 
 class Stretch(NamedTuple):
@@ -85,13 +86,13 @@ def drift_start(
     levels = np.clip(levels, stepped - reach, stepped + reach)
     # A step can be put wherever the noise suits it, and each further one must earn that.
     least_misfit = ((levels - stepped) ** 2 / variances).sum() + 5 * (len(stairs) - 2)
-    if len(stairs) == 2 and stairs[1].level - stairs[0].level > HIGH_STEP:
-        least_misfit -= LEAD_OF_A_HIGH_STEP
+    is_high = len(stairs) == 2 and stairs[1].level - stairs[0].level > HIGH_STEP
     best = None
     for start in range(1, len(levels) - SHORTEST_DRIFT + 1):
         climb = np.maximum(nights - nights[start] + 1, 0)
         slope, base = np.polyfit(climb, levels, 1, w=1 / np.sqrt(variances))
         misfit = ((levels - base - slope * climb) ** 2 / variances).sum()
+        misfit += LEAD * (is_high or slope > STEEP_CLIMB)
         if misfit < least_misfit:
             least_misfit, best = misfit, start
     return best

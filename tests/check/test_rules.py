@@ -1,0 +1,161 @@
+"""The edges of each rule, on cohorts that are made without a store."""
+
+import json
+from datetime import date
+
+import polars as pl
+import pytest
+from pytest import approx
+from scipy import stats
+
+from bootlake.check.cohorts import Cohort
+from bootlake.check.findings import outcomes
+from bootlake.check.outcomes import Finding
+from bootlake.query.selection import select
+from logs import day
+
+
+def cohort(nights, *, is_gate=False, **seconds):
+    """Each word is a night, and each letter a cluster with a build of its own.
+
+    `.` is healthy, `c` crashed, `f` a failed build, `m` lacks the milestone m and `n` the milestone
+    n, `w` prints a warning, `b` is over its budget, and `s` is slow. A capital's build failed too.
+    """
+    made, words = Cohort(is_gate), nights.split()
+    rows = [
+        {"id": f"{place}.{n}", "night": place - len(words) + 1, "letter": letter}
+        for place, word in enumerate(words)
+        for n, letter in enumerate(word)
+    ]
+    passages = []
+    for number, row in enumerate(rows):
+        letter, night = row["letter"].lower(), row["night"]
+        period = "recent" if night == 0 else "baseline" if night >= -14 else None
+        row |= {"period": period, "started_at": day(night), "change": None}
+        row |= {"labels": json.dumps({}), "build_id": "b" + row["id"], "minor_version": 30}
+        made.history.append(row | {"can_lack": True, "fatal_run_id": row["id"] * (letter == "c")})
+        failed = letter == "f" or row["letter"].isupper()
+        flags = dict.fromkeys(("counts", "has_log", "has_folder"), True) | {"has_failed": failed}
+        made.every_build.append(row | flags | {"id": row["build_id"]})
+        made.runs[period] = {}
+        event = {"id": row["id"], "run_id": row["id"], "seq": 1}
+        budget = {"subject": "m", "limit_s": 9, "is_general": False, "is_reached": True}
+        made.budgets.append(event | budget | {"time_s": 10 if letter == "b" else 9})
+        duration = seconds.get(letter, 10) + number % 3 / 10
+        phase = {"from_milestone": "start", "to_milestone": "a", "is_side": False}
+        passages.append(event | phase | {"duration_s": duration, "elapsed_s": duration})
+    made.passages = pl.DataFrame(passages)
+
+    def having(letter):
+        return [row for row in rows if row["letter"].lower() == letter]
+
+    for name in "mn":
+        if lacking := [row["id"] for row in having(name)]:
+            made.milestones.append({"subject": name, "since_minor": 0, "lacking": lacking})
+    if printers := having("w"):
+        prints = [{"id": row["id"], "run_id": row["id"], "seq": 1} for row in printers]
+        message = {"subject": "w", "severity": "warning", "first_night": printers[0]["night"]}
+        made.messages.append(message | {"prints": prints})
+    return made
+
+
+def said(nights, **options):
+    return list(outcomes(cohort(nights, **options), select()))
+
+
+def told(nights, **options):
+    """Each finding with its first night, and each kind with a note."""
+    return [
+        (each.finding, each.onset) if isinstance(each, Finding) else each.finding
+        for each in said(nights, **options)
+    ]
+
+
+QUIET, QUIET3 = ". " * 14, "... " * 14
+
+
+@pytest.mark.parametrize(
+    ("nights", "expected"),
+    [
+        (". " * 9 + ".", ["fatal", "missing", "new_message"]),
+        (". " * 10 + ".", []),
+        (". " * 6 + ".", ["fatal", "missing", "slower", "new_message"]),
+        (".. .. .. .....", ["new_message"]),
+        (".. ...", ["fatal", "missing", "slower", "new_message"]),
+        (QUIET + "m", ["missing"]),
+        (QUIET3 + ".m.", ["missing"]),
+        ("m.. " + "... " * 13 + ".m.", []),
+        ("m " + ". " * 13 + "m", ["missing"]),
+        ("m . . m " + ". " * 10 + "m", []),
+        (QUIET + "m m", [("missing", -1)]),
+        (QUIET * 2 + "m " * 13, [("missing", -12)]),
+        (QUIET * 2 + "m " * 16, []),
+        (QUIET + "f", ["failing"]),
+        ("f " + ". " * 13 + "f", ["failing"]),
+        ("f . . f " + ". " * 10 + "f", []),
+        (QUIET3 * 2 + "c.. " * 15, [("fatal", -14)]),
+        (QUIET3 * 2 + "c.. " * 16, []),
+        (QUIET3 + "CCC", [("fatal", 0)]),
+        (QUIET3 + "MMM", [("missing", 0)]),
+        (QUIET3 + "mmm mmm MMM", [("missing", -2), ("failing", 0)]),
+        (QUIET3 + "mmm MMM", [("missing", -1)]),
+        ("...... " * 14 + "cccfff", [("fatal", 0), ("failing", 0)]),
+        ("...... " * 14 + "mmmnnn", [("missing", 0)] * 2),
+        (QUIET3 + "w..", [("new_message", 0)]),
+        (QUIET3 + "w.. ...", []),
+        (QUIET3 + "w.. ... ... w..", []),
+        ("... " * 3 + "w.. " * 5, [("new_message", -4)]),
+        ("... " * 2 + "w.. " * 5, []),
+        ("... " * 2 + "www " * 5, [("new_message", -4)]),
+        (QUIET + "b . b b b", [("budget", -2)]),
+        (QUIET + "b .", []),
+    ],
+)
+def test_check(nights, expected):
+    assert told(nights) == expected
+
+
+@pytest.mark.parametrize(
+    ("nights", "expected"),
+    [
+        (QUIET + "c", ["fatal"]),
+        ("c " + ". " * 13 + "c", []),
+        ("c " + ". " * 13 + "ccc", ["fatal"]),
+        (". " * 5 + "m", ["missing"]),
+        (". " * 4 + "m", []),
+        (". " * 12 + "m m m", []),
+        (". " * 12 + "w w w", []),
+    ],
+)
+def test_gate(nights, expected):
+    found = said(nights, is_gate=True)
+    assert [each.finding for each in found if isinstance(each, Finding)] == expected
+
+
+@pytest.mark.parametrize(
+    ("nights", "slow_s", "expected"),
+    [
+        (QUIET + "s", 14, []),
+        (QUIET + "s", 16, ["slower"]),
+        (QUIET3 + ".s.", 60, []),
+        (QUIET3 + ".s.", 70, ["slower"]),
+        ("s.. " + "... " * 13 + ".s.", 70, []),
+        ("s . . " * 5 + "s", 20, []),
+    ],
+)
+def test_slow_night_that_can_be_chance_gets_a_note(nights, slow_s, expected):
+    assert told(nights, s=slow_s) == expected
+
+
+def test_words_and_examples():
+    [slower] = said(QUIET3 + "sss", s=20.1)
+    assert slower.detail == "start -> a takes 20.2 s, up from 10.1 s (+100%)"
+    assert (slower.run_id, slower.since) == ("14.1", date(2026, 5, 28))
+    [fatal] = said(QUIET3 + "cc. .c.")
+    assert (fatal.run_id, fatal.run_counts, fatal.values) == ("15.1", (39, 6), (0, 0.5))
+    [failing] = said(QUIET3 + "ff. .f.")
+    assert failing.build_id == "b15.1"
+    lost, _ = said("...... " * 14 + "mmmnnn")
+    assert lost.run_id == "14.2" and lost.values == (1, 0.5)
+    assert lost.p_value == approx(2 * stats.fisher_exact([[3, 3], [0, 84]], "greater").pvalue)
+    assert said(". . . . .")[0].reason.endswith("4 in the baseline, which needs 6 more)")
