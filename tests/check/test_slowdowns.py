@@ -199,6 +199,11 @@ def test_gate_fails_on_a_few_far_ones_among_normal_clusters(factors, expected):
     assert list(found(made, is_gate=True)) == expected
 
 
+def test_two_clusters_are_enough_for_the_rank_sum_test_only_at_a_gate():
+    made = history({2: [1] * 30 + [1.7]}, runs=2)
+    assert (found(made), found(made, is_gate=True)) == ({}, {2: ("step", -1)})
+
+
 def test_spike_of_a_short_phase_is_no_excuse_for_a_long_one():
     made = history({2: [3] * 20 + [30], 4: [0.1, 1] + [0.1] * 19}, runs=1)
     assert list(found(made)) == [2]

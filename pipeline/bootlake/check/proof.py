@@ -10,8 +10,7 @@ from bootlake.check.significance import Flags, Floats, Integers, rank_sum_p, stu
 from bootlake.check.spreads import mean_level
 
 LEAST_EFFECT = log(1.14)
-# What each test may risk on one night, for all of a cohort's phases together.
-NIGHTS_ALPHA, CLUSTERS_ALPHA = 0.00015, 0.0125
+CLUSTERS_ALPHA = 0.0125  # what the rank-sum test may risk, for all of a cohort's phases together
 HANDFUL = 4  # clusters
 LEAST_CLUSTERS = 7  # of the time before, to say that one or two are far beyond them
 # How many times the usual duration a few clusters must take, to be believed for that alone.
@@ -55,19 +54,20 @@ def proven_step(series: Series, before: Flags, onset: int, context: Context) -> 
     clusters_p = rank_sum_p(later, earlier) * test_count
     # A handful of clusters cannot reach a lower p, once the history has a stall of its own.
     is_few = len(later) <= HANDFUL or context.is_gate
-    if clusters_p < CLUSTERS_ALPHA * (2 if is_few else 1) and len(later) > 2:
+    can_be_ranked = len(later) >= (2 if context.is_gate else 3)
+    if can_be_ranked and clusters_p < CLUSTERS_ALPHA * (2 if is_few else 1):
         return step._replace(p=max(nights_p, clusters_p))
     ratio = FAR if len(later) > 1 else FAR_AT_A_GATE if context.is_gate else FAR_ALONE
     return step if is_far(later - old, earlier - old, ratio, series, night, context) else None
 
 
 def _nights_alpha(counts: Integers, effect: float, context: Context) -> float:
-    """Most of the risk goes where a real slowdown is hardest to prove."""
+    """What the test of nights may risk. Most goes where a real slowdown is hardest to prove."""
     if context.is_gate:  # one night is tried, and a false alarm costs only a retest
         return 0.015 if counts.sum() <= 5 else 0.005
     # A younger step is often a passing spell, and an older one that is real has ample proof.
-    is_due = 5 <= len(counts) <= 14 and (effect > log(1.33) or counts.sum() >= 15)
-    return NIGHTS_ALPHA * (5 if is_due else 1)
+    is_due = 5 <= len(counts) <= 14 and (effect > log(1.3) or counts.sum() >= 15)
+    return 0.001 if is_due else 0.00015
 
 
 def _nights_p(
