@@ -1,7 +1,7 @@
 """Apache Otava's change points, as a rule for `slower`.
 
 It gets each phase's nightly medians, as logarithms. A finding is a phase whose last change point
-goes up by 15% or more. Its p-value is set so that it raises about as many false alarms as `check`.
+goes up by 15% or more. Its p-value is set so that it raises under two false alarms in 100 nights.
 """
 
 from math import log

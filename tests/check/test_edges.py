@@ -159,3 +159,25 @@ def test_words_and_examples():
     assert lost.run_id == "14.2" and lost.values == (1, 0.5)
     assert lost.p_value == approx(2 * stats.fisher_exact([[3, 3], [0, 84]], "greater").pvalue)
     assert said(". . . . .")[0].reason.endswith("4 in the baseline, which needs 6 more)")
+
+
+def test_missing_counts_clusters_and_what_is_lost_with_it():
+    made = cohort(QUIET3 + "mm. mmm")
+    made.milestones.append(made.milestones[0] | {"subject": "later"})
+    [lost] = outcomes(made, select())
+    assert (
+        lost.detail == "1 of 6 recent clusters reached m, against 39 of 39; 1 more is lost with it"
+    )
+
+
+@pytest.mark.parametrize(("since_minor", "finding_count"), [(30, 1), (31, 0)])
+def test_only_a_version_that_has_the_milestone_can_lack_it(since_minor, finding_count):
+    made = cohort(QUIET3 + "mmm")
+    made.milestones[0]["since_minor"] = since_minor
+    assert len(list(outcomes(made, select()))) == finding_count
+
+
+def test_budget_counts_clusters():
+    [over] = said(QUIET3 + "b.b")
+    assert (over.run_counts, over.values) == ((42, 3), (9, 10))
+    assert over.detail.startswith("2 of 3 recent clusters reached m after its budget of 9 s")

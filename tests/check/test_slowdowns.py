@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from pytest import approx
-from scipy import stats
+from scipy import signal, stats
 
 from benchmarks.histories import TARGET, Change, Noise, job
 from bootlake.check.series import Series
@@ -102,6 +102,17 @@ def test_drift_is_dated_from_its_start():
     step = slowdowns(made)[2]
     assert (step.shape, step.since) == ("drift", approx(-25, abs=1))
     assert (list(step.now), len(step.before)) == (list(range(470, 500)), approx(250, abs=10))
+
+
+def test_drift_is_compared_with_the_nights_between_a_speed_up_and_its_start():
+    made = history({2: [2] * 10 + [1] * 20 + [1.04**n for n in range(1, 21)]}, runs=10, spread=0)
+    step = slowdowns(made)[2]
+    assert (step.shape, step.since, list(step.before)) == ("drift", -20, list(range(100, 300)))
+
+
+@pytest.mark.parametrize(("fast_count", "expected"), [(1, {2: ("step", -9)}), (2, {})])
+def test_one_fast_cluster_is_no_fix(fast_count, expected):
+    assert found(history({2: [1] * 30 + [1.6] * 8 + [1] * fast_count}, runs=1)) == expected
 
 
 @pytest.mark.parametrize(
@@ -216,8 +227,10 @@ def test_one_slow_host_of_three_stands_as_a_tail(night_count):
     assert found(made) == {2: ("tail", -night_count)}
 
 
-def test_step_after_only_four_clusters():
-    assert found(history({2: [1] * 4 + [10] * 4}, runs=1)) == {2: ("step", -4)}
+@pytest.mark.parametrize(("earlier", "later", "is_found"), [(4, 4, 1), (4, 3, 1), (4, 2, 0)])
+def test_step_after_only_a_few_clusters(earlier, later, is_found):
+    made = history({2: [1] * earlier + [10] * later}, runs=1)
+    assert found(made) == ({2: ("step", -later)} if is_found else {})
 
 
 def test_lacking_phases_and_clusters():
@@ -269,3 +282,20 @@ def test_series_tells_the_scatter_of_clusters_from_that_of_nights():
     variances, freedom = series.scatter(apart=False)
     assert series.spread == approx(0.2, 0.03) and 400 < freedom < 4000
     assert [series.variances[0], variances[0]] == approx([0.2**2 / 10 + 0.05**2] * 2, 0.15)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_odd_cluster_moves_its_night_by_two_spreads_at_most(sign):
+    values = np.zeros(30)
+    values[-2] = 5 * sign
+    series = Series.of(values, np.repeat(np.arange(10), 3), 1)
+    assert series.levels[-1] == approx(sign * 2 * series.spread / 3)
+
+
+def test_series_measures_spells():
+    spells = signal.lfilter([0.6], [1, -0.8], np.random.default_rng(1).normal(0, 0.05, 8000))
+    noise = np.random.default_rng(2).normal(0, 0.1, 8000)
+    series = Series.of(spells + noise, np.arange(8000), 1)
+    variance, error = series.spells(np.ones(8000, bool))
+    assert variance == approx(0.05**2, 0.12)
+    assert error == approx((0.05**2 + 0.1**2) / 0.8 / 8000**0.5, 0.1)
