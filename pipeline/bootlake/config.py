@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 from annotated_types import Gt, Predicate
 
 from bootlake import text
+from bootlake.components import check_skip
 from bootlake.components.apiserver.rules import MILESTONE_FAMILIES, NO_LANDMARKS
 from bootlake.errors import UsageError, cause, did_you_mean
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 FILE_NAME = "bootlake.toml"
 FindingKind = Literal["no_runs", "failing", "fatal", "missing", "slower", "budget", "new_message"]
 FINDINGS: tuple[str, ...] = get_args(FindingKind)
-_LISTS = ("label_from", "chain", "query_folders", "by")  # one value needs no brackets
+_LISTS = ("label_from", "chain", "query_folders", "by", "skip")  # one value needs no brackets
 Budgets = Mapping[str, Annotated[float, Gt(0)]]
 Text = Annotated[str, Predicate(str.strip)]
 
@@ -59,6 +60,7 @@ class Config:
     done: Text | None = None
     jobs: Mapping[str, Job] = field(default_factory=dict)
     milestones: tuple[OwnMilestone, ...] = ()
+    skip: tuple[str, ...] = ()
 
 
 _TABLES = {"acknowledged": Acknowledgement, "jobs": Job, "milestones": OwnMilestone}
@@ -74,6 +76,7 @@ def load(path: str | os.PathLike[str] | None = None) -> Config:
         table = tomllib.loads(text.decoded(file.read_bytes()))
         config = _validated(table)
         _check_milestones(config.milestones)
+        check_skip(config.skip)
         return replace(
             config,
             store=file.parent / config.store.expanduser() if table.get("store") else Config.store,

@@ -82,6 +82,7 @@ class Lake:
         force: bool = False,
         max_file_bytes: int = Options.max_file_bytes,
         batch_bytes: int = Options.batch_bytes,
+        skip: str | Sequence[str] = (),
     ) -> Summary:
         """Read files, folders, archives, URLs or `-`. Inputs that fail are in the summary."""
         from bootlake.ingest import job
@@ -90,8 +91,9 @@ class Lake:
             *self._config.label_from,
             *([label_from] if isinstance(label_from, str) else label_from),
         )
+        skipped = (*self._config.skip, *([skip] if isinstance(skip, str) else skip))
         options = Options(
-            dict(labels or {}), patterns, year, tz, max_file_bytes, force, batch_bytes
+            dict(labels or {}), patterns, year, tz, max_file_bytes, force, batch_bytes, skipped
         )
         self._warn_of_hidden(
             [*options.labels, *(k for p in options.patterns for k in p.groupindex)]

@@ -81,10 +81,10 @@ SOURCES = Table(
         Column("wrapper", TEXT, "What stood around the log's lines, outermost first: `cri`."),
         Column("status", TEXT, "`ok`, `skipped` or `failed`."),
         Column("reason", TEXT, "Why it was skipped or failed, or what is amiss in a file read."),
-        Column("record_count", INTEGER, "Its klog and JSON records."),
-        Column("bare_count", INTEGER, "Its events that have no header."),
+        Column("record_count", INTEGER, "Its records that have a time."),
+        Column("bare_count", INTEGER, "Its events with no header, and its broken audit lines."),
         Column("bad_byte_count", INTEGER, "Invalid bytes, replaced with U+FFFD."),
-        Column("run_ids", TEXTS, "The runs of which it holds a copy."),
+        Column("run_ids", TEXTS, "The runs, and the other logs, of which it holds a copy."),
         Column("ingested_at", TIME, "When this row was written."),
     ),
 )
@@ -222,6 +222,94 @@ ALLOCATIONS = Table(
     ),
 )
 
+LOG_LETTER = "l"  # starts the id of each log that is no run
+LOG_ID = Column("log_id", TEXT, "The log. The same for every copy of it.")
+
+COMPONENT_LOGS = Table(
+    "component_logs",
+    row="the log of one etcd, controller manager or scheduler process, or one audit log",
+    key=("log_id",),
+    columns=(
+        LOG_ID,
+        Column("component", TEXT, "`etcd`, `kube-controller-manager`, `kube-scheduler`, `audit`."),
+        Column("version", TEXT, "As printed. NULL for an audit log, or with no start line."),
+        *RUNS.columns_named("path"),
+        Column("started_at", TIME, "The time of its first record."),
+        Column("ended_at", TIME, "The time of its latest record. A healthy etcd is silent."),
+        Column("log_name", TEXT, "The path below the folder given; `#2` for a file's second log."),
+        Column("host", TEXT, "The name of an etcd member, which is usually its node's."),
+        *RUNS.columns_named("year_from", "utc_offset_s"),
+        Column("event_count", INTEGER, "Its rows in `component_events` or `requests`."),
+        Column("labels", PAIRS, "From options, path patterns and CI sidecars."),
+    ),
+    since_format=3,
+)
+
+COMPONENT_EVENTS = Table(
+    "component_events",
+    row="a record of etcd, the controller manager or the scheduler",
+    key=("log_id", "seq"),
+    columns=(
+        LOG_ID,
+        Column("seq", INTEGER, "The record's place in its log, from 1."),
+        Column("ts", TIME, "When it was logged, which is when slow work ended. NULL if bare."),
+        *EVENTS.columns_named("severity"),
+        Column("format", TEXT, "`klog`, `json`, `zap`, `capnslog`, or `bare` for no header."),
+        *EVENTS.columns_named("pid"),
+        Column("caller", TEXT, "The source file and line that logged it, or etcd's package."),
+        Column("message", TEXT, "As in `events`. Of a zap line, its `msg`."),
+        Column("kind", TEXT, "What it says: `slow_sync`, `lease_lost`, ... or `other`."),
+        Column("subject", TEXT, "What it says that of: a key, a lease, a controller."),
+        *EVENTS.columns_named("template"),
+        Column("attrs", PAIRS, "The pairs of a structured message, or a zap line's other fields."),
+        *EVENTS.columns_named("source_id", "line_number"),
+        Column("duration_ms", REAL, "The time that it reports. Several can report one wait."),
+    ),
+    since_format=3,
+)
+
+# The column for each annotation below `apiserver.latency.k8s.io/`.
+LATENCY_COLUMNS = {
+    part: f"{part.replace('-', '_')}_ms"
+    for part in (
+        *("total", "etcd", "mutating-webhook", "validating-webhook", "apf-queue-wait"),
+        *("authentication", "authorization", "impersonation", "decode-response-object"),
+        *("transform-response-object", "serialize-response-object", "response-write"),
+    )
+}
+
+REQUESTS = Table(
+    "requests",
+    row="an audited request, its stages merged",
+    key=("log_id", "source_id", "line_number"),
+    columns=(
+        LOG_ID,
+        Column("audit_id", TEXT, "As in `traces`. A client may choose it, so it is not unique."),
+        Column("received_at", TIME, "When the server read the request."),
+        Column("duration_ms", REAL, "From then until it was answered. NULL if it is still open."),
+        Column("verb", TEXT, "The API's verb: `get`, `list`, `watch`, `create`, ..."),
+        *TRACES.columns_named("url", "api_group"),
+        Column("resource", TEXT, "The plural name. NULL for a path such as `/readyz`."),
+        Column("subresource", TEXT, "Such as `status`."),
+        *TRACES.columns_named("namespace"),
+        Column("name", TEXT, "The name of the object."),
+        Column("user_name", TEXT, "Who was authenticated."),
+        *TRACES.columns_named("user_agent", "client_name", "client_ip"),
+        Column("status", INTEGER, "The HTTP status. NULL if the response had not begun."),
+        Column("reason", TEXT, "Why it failed: `Forbidden`, or which webhook denied it or failed."),
+        Column("is_long_running", FLAG, "A watch, `exec`, `log` or proxy, which is never slow."),
+        *(
+            Column(name, REAL, f"The latency annotation `{part}`, written above 500 ms.")
+            for part, name in LATENCY_COLUMNS.items()
+        ),
+        Column("source_id", TEXT, "The file that has its last stage."),
+        Column("line_number", INTEGER, "The line of that stage, from 1."),
+        Column("mutating_webhooks", TEXT, "Those that it called, with `, ` between."),
+        Column("refused_by", TEXT, "The webhook or policy that denied it, or that failed closed."),
+    ),
+    since_format=3,
+)
+
 BUILD_ID = Column("build_id", TEXT, "The build. It is made from the CI's names for job and build.")
 
 BUILDS = Table(
@@ -312,7 +400,7 @@ INPUTS = Table(
     columns=(
         Column("path", TEXT, "The file; of rotated files, the newest."),
         Column("signature", TEXT, "A hash of its sizes, times, sidecars and the options given."),
-        Column("time_options", TEXT, "The `--year` and `--tz` that it was read with."),
+        Column("time_options", TEXT, "The reader, `--year`, `--tz` and `--skip` that read it."),
         Column("run_ids", TEXTS, "The runs found in it."),
         Column("family_digests", TEXTS, "The digests of its rotated files."),
         Column("skipped_count", INTEGER, "Its files that were skipped."),
@@ -339,6 +427,7 @@ BUILD_FOLDERS = Table(
 LEDGERS = (COPIES, INPUTS, BUILD_FOLDERS)  # what ingest remembers, and no query reads
 ALL_TABLES = (
     *(SOURCES, RUNS, EVENTS, TRACES, TRACE_STEPS, ALLOCATIONS, BUILDS, BUILD_RUNS),
+    *(COMPONENT_LOGS, COMPONENT_EVENTS, REQUESTS),
     *(MILESTONES, FAILURES, ENDPOINTS),  # indexes: what views would else find by scanning `events`
     *LEDGERS,
 )

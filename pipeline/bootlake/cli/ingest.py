@@ -50,6 +50,10 @@ class Inputs:
     max_file_size: Annotated[
         str, Option(metavar="SIZE", help="The limit for one file, decompressed.")
     ] = "16GiB"
+    skip: Annotated[
+        list[str] | None,
+        Option(metavar="COMPONENT", help="Leave out audit, etcd or controllers. Repeatable."),
+    ] = None
     lock_timeout: LockTimeout = LOCK_TIMEOUT_S
 
     @property
@@ -64,6 +68,7 @@ class Inputs:
             "scheduler": self.scheduler,
             "force": self.force,
             "max_file_bytes": size(self.max_file_size),
+            "skip": self.skip or (),
         }
 
     def ingest(self, place: Place, *, dry_run: bool = False) -> "Summary":
@@ -85,6 +90,8 @@ def sentence(summary: "Summary") -> str:
     runs = {"added": summary.added, "replaced": summary.replaced, "unchanged": summary.unchanged}
     runs |= {word: count for word, count in rare.items() if count}
     text = f"runs: {', '.join(f'{count} {word}' for word, count in runs.items())}"
+    if summary.log_count:
+        text += f"; other logs: {summary.log_count}"
     if summary.build_count:
         text += f"; builds: {summary.build_count}"
     text += f"; files: {summary.skipped} skipped, {summary.failed} failed\n"
@@ -122,6 +129,7 @@ def ingest(
             "failed",
             "year_from_mtime",
             "build_count",
+            "log_count",
         )
         printing.rows(
             pl.DataFrame({name: [getattr(summary, name)] for name in names}),

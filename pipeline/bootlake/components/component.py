@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 import polars as pl
 
 from bootlake.schema import Table
+from bootlake.text import holds_any
 
 if TYPE_CHECKING:  # a query does not wait for the libraries that read logs
     from bootlake.wrappers.families import Family
@@ -18,7 +19,8 @@ class Refusal(NamedTuple):
     """Why a family gave no run."""
 
     reason: str
-    status: Literal["skipped", "failed"] = "skipped"
+    # What is `damaged` is skipped with a warning, and tried again by the next ingest.
+    status: Literal["skipped", "damaged", "failed"] = "skipped"
     listed: bool = True  # whether its files get rows in `sources`
 
 
@@ -30,7 +32,8 @@ class Found(NamedTuple):
     - `copy`: a number that this parser gives to no other;
     - `family`, and `run_id`, which is the same for all copies of a run;
     - `timed_count`, `flattened`, `tail_bytes`, `first_clock`, `year` and `zone_from`, as in the
-      table `_copies`; `year_from` and `utc_offset_s`, as in `runs`.
+      table `_copies`; `year_from` and `utc_offset_s`, as in `runs`;
+    - any column of the run's own row that its events do not give.
     """
 
     runs: pl.DataFrame
@@ -72,19 +75,34 @@ class Deriver(Protocol):
 class Component(ABC):
     """One kind of log. The life of one of its processes is a run."""
 
-    name: str  # of the program
+    name: str  # as `--skip` takes it
+    is_optional = True  # it can be skipped, and damage in a file that was merely found is no failure
 
-    # Its tables. The first column of each key is the run's id.
-    runs: Table  # needs `run_name`, `path`, `year_from`, `utc_offset_s` and `labels`
-    events: Table  # needs `source_id` and `ts`. All the others can be rebuilt from it.
+    # Its tables, which it can share with others. The first column of each key is the run's id.
+    runs: Table  # needs the `name_column`, `path`, `year_from`, `utc_offset_s` and `labels`
+    events: Table  # needs `source_id` and the `time_column`. The others can be rebuilt from it.
     derived: tuple[Table, ...] = ()
-    parser_version: int
+    name_column, time_column = "run_name", "ts"
+    parser_version: int  # the same for all that share a table of events
+    is_own: pl.Expr = pl.lit(True)  # over `runs`: whether the run is this component's
     is_fragment: pl.Expr = pl.lit(False)  # over `runs`: whether the run's start is missing
-    is_local_time: pl.Expr = pl.lit(False)  # over `events`: whether `ts` rests on a year or zone
+    is_local_time: pl.Expr = pl.lit(False)  # over `events`: whether a time rests on a year or zone
 
-    # How it is recognised. A file is parsed if the user names it, if its path is the component's,
-    # or if it holds a marker. Then the parser has the last word.
-    markers: tuple[bytes, ...]
+    # How it is recognised. A file is read if the user names it, if its path is a component's, or if
+    # it holds a marker. `ingest/routing.py` gives each log in it to one component, whose parser has
+    # the last word.
+    markers: tuple[bytes, ...]  # with no quotation mark, which a wrapper may escape
+
+    def recognises(self, text: bytes, names: Sequence[str]) -> bool:
+        """Whether a log that starts so is its own. `names` are the log's program and path."""
+        return holds_any(text, self.markers)
+
+    def split(self, text: bytes) -> tuple[bytes, bytes] | None:
+        """If it writes into other programs' logs: its own lines, and the rest. None if it has none.
+
+        Each keeps a blank line for a line of the other, or is empty.
+        """
+        return None
 
     @abstractmethod
     def owns_program(self, name: str) -> bool | None:
@@ -96,10 +114,10 @@ class Component(ABC):
 
     def resembles(self, name: str) -> bool:
         """Whether a user would wonder why a file of this name was skipped."""
-        return self.name in name.lower()
+        return False
 
     def reason_to_skip(self, path: str) -> str | None:
-        """Why a file that was found in a folder is not this log, even if it holds a marker."""
+        """Why a file that was found in a folder is not to be read, even if it holds a marker."""
         return None
 
     @abstractmethod
@@ -116,6 +134,11 @@ class Component(ABC):
     @property
     def id_column(self) -> str:
         return self.runs.key[0]
+
+    @property
+    def shared_names(self) -> dict[str, str]:
+        """What ingest calls the columns that name a run, whichever table they are of."""
+        return {self.id_column: "run_id", self.name_column: "run_name"}
 
     @property
     def event_tables(self) -> tuple[Table, ...]:

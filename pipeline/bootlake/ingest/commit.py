@@ -19,7 +19,7 @@ def commit(transaction: Transaction, staged: Staged, tally: Tally, *, force: boo
         pruned = transaction.lookup(COPIES, "run_id", present).filter("pruned")["run_id"]
     files = removal.without_runs(staged.files.filter("is_listed"), pruned, why=None)
     touched = set(present)
-    for component in COMPONENTS:
+    for component in _concerned(transaction, staged):
         settled = _settle(transaction, component, staged, present, pruned, tally, force=force)
         outgrown = phantoms.outgrown(transaction, settled, present)
         removal.remove_runs(transaction, outgrown)
@@ -34,6 +34,11 @@ def commit(transaction: Transaction, staged: Staged, tally: Tally, *, force: boo
     sources.write_inputs(transaction, staged.inputs)
     tally.add_inputs(staged.inputs)
     transaction.commit()
+
+
+def _concerned(transaction: Transaction, staged: Staged) -> list[Component]:
+    """A fleet with no other logs must not wait for their components."""
+    return [each for each in COMPONENTS if each.name in staged.runs or transaction.parts(each.runs)]
 
 
 def _settle(

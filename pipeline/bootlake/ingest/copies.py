@@ -25,7 +25,7 @@ def stored(
 ) -> pl.DataFrame:
     """The copies that the store has of these runs, with all the columns of the run's own row."""
     runs = transaction.lookup(component.runs, component.id_column, run_ids)
-    runs = runs.rename({component.id_column: "run_id"}).drop("path")
+    runs = runs.filter(component.is_own).rename(component.shared_names).drop("path")
     return transaction.lookup(COPIES, "run_id", runs["run_id"]).join(runs, "run_id")
 
 

@@ -24,7 +24,7 @@ def by_size_and_digest(
     if sources.is_empty():
         return {}
     alike = transaction.lookup(INPUTS, "path", sources["path"]).filter(
-        pl.col("time_options") == options.about_time, pl.col("family_digests").is_null()
+        pl.col("time_options") == options.about_reading, pl.col("family_digests").is_null()
     )
     guessed = {
         run_id

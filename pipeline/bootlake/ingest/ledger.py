@@ -19,6 +19,7 @@ _FILES = {
     "is_rotated": FLAG,  # it was read with other files
     "is_known": FLAG,  # it was not parsed, because its bytes are known
     "is_listed": FLAG,  # it gets a row in `sources`
+    "is_damaged": FLAG,  # it was skipped, and the user is warned
 }
 _SHARES = {"source_id": TEXT, "run_id": TEXT, "record_count": INTEGER, "bare_count": INTEGER}
 
@@ -48,7 +49,12 @@ class Ledger:
     def add_refused(self, holder: Input, family: Family, refusal: Refusal) -> None:
         if damage := family.build.damage.get(family.newest.file.path):
             refusal = Refusal(damage)
-        outcome = {"status": refusal.status, "reason": refusal.reason, "is_listed": refusal.listed}
+        outcome = {
+            "status": "failed" if refusal.status == "failed" else "skipped",
+            "reason": refusal.reason,
+            "is_listed": refusal.listed,
+            "is_damaged": refusal.status == "damaged",
+        }
         self._files += [_row(holder, family, source) | outcome for source in family.sources]
 
     def add_known(self, holder: Input, family: Family, known: KnownFile) -> None:
@@ -116,14 +122,13 @@ class Ledger:
 def input_rows(inputs: Sequence[Input], files: pl.DataFrame, options: Options) -> pl.DataFrame:
     """What the store is to remember of each input, to pass it by while it stays as it is."""
     status = pl.col("status")
+    is_unread = (status == "failed") | pl.col("is_damaged")
 
     def by_input(rows: pl.DataFrame, **totals: pl.Expr) -> pl.DataFrame:
         return rows.group_by(signature="input").agg(**totals)
 
     totals = [
-        by_input(
-            files, skipped_count=(status == "skipped").sum(), failed=(status == "failed").any()
-        ),
+        by_input(files, skipped_count=(status == "skipped").sum(), failed=is_unread.any()),
         by_input(files.drop_nulls("run_ids").explode("run_ids"), run_ids=pl.col("run_ids")),
         by_input(files.filter("is_rotated", status == "ok"), family_digests=pl.col("digest")),
     ]
@@ -131,7 +136,7 @@ def input_rows(inputs: Sequence[Input], files: pl.DataFrame, options: Options) -
         {
             "path": [each.files[-1].path for each in inputs],
             "signature": [each.signature for each in inputs],
-            "time_options": options.about_time,
+            "time_options": options.about_reading,
         }
     )
     for total in totals:
@@ -157,4 +162,5 @@ def _row(holder: Input, family: Family, source: Source) -> Row:
         "is_rotated": len(family.sources) > 1,
         "is_known": False,
         "is_listed": True,
+        "is_damaged": False,
     }

@@ -7,8 +7,11 @@ from datetime import timedelta, timezone, tzinfo
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
+from bootlake.components import check_skip
 from bootlake.errors import UsageError
 
+# Raise this when ingest learns to find more in the same files. Each is then read once more.
+_READER_VERSION = 3
 _LABEL_KEY = re.compile(r"[\w./-]+")
 
 
@@ -21,9 +24,11 @@ class Options:
     max_file_bytes: int = 16 << 30
     force: bool = False
     batch_bytes: int = 20 << 20  # text that is parsed at once, in six times as much memory
+    skip: tuple[str, ...] = ()  # the names of components
 
     def __post_init__(self) -> None:
         check_labels(self.labels)
+        check_skip(self.skip)
         if self.year is not None and not 2000 <= self.year <= 2099:
             raise UsageError(f"--year {self.year} is not a year from 2000 to 2099")
         _ = self.zone, self.patterns
@@ -47,8 +52,10 @@ class Options:
         return list(map(_pattern, self.label_from))
 
     @property
-    def about_time(self) -> str:
-        return f"year={self.year} tz={self.tz}"
+    def about_reading(self) -> str:
+        """All that decides what the same bytes give."""
+        skip = sorted(set(self.skip))
+        return f"reader={_READER_VERSION} year={self.year} tz={self.tz} skip={skip}"
 
     def labels_of(self, path: str) -> dict[str, str]:
         matches = filter(None, (pattern.search(path) for pattern in self.patterns))

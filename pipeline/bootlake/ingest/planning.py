@@ -19,8 +19,6 @@ from bootlake.store.transaction import Transaction
 _MAX_TASK_BYTES = 128 << 20
 _PACKED, _PACKING_RATIO = (".gz", ".tgz", ".zst", ".xz", ".bz2", ".zip"), 8
 _BYTES_A_FILE = 4096  # opening a file costs about as much as parsing this
-# Raise this when ingest learns to find more in the same files. Each is then looked at once more.
-_READER_VERSION = 2
 
 
 class Plan(NamedTuple):
@@ -39,7 +37,7 @@ def plan(
     """`above` are the sidecars in the folders that hold what was `found`."""
     index = sidecars.Index([*above, *found])
     labels = sorted(options.labels.items())
-    settings = repr((_READER_VERSION, options.about_time, labels, options.label_from))
+    settings = repr((options.about_reading, labels, options.label_from))
     inputs = [
         _input(files, index.of(files[-1].path), settings) for files in rotation.families(found)
     ]

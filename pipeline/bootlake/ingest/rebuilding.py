@@ -34,8 +34,10 @@ def correct(
 
     `corrections` has `run_id`, `years`, `old_offset_s`, `new_offset_s` and `new_source_id`.
     """
-    local = pl.col("ts") + pl.duration(seconds="old_offset_s")
+    time = pl.col(component.time_column)
+    local = time + pl.duration(seconds="old_offset_s")
     moved = local.dt.offset_by(pl.format("{}y", "years")) - pl.duration(seconds="new_offset_s")
+    corrected_time = pl.when(component.is_local_time).then(moved).otherwise(time)
     own, run_ids = corrections.rename({"run_id": component.id_column}), corrections["run_id"]
 
     def corrected() -> Iterator[pl.DataFrame]:
@@ -44,7 +46,7 @@ def correct(
                 events = events.join(own, component.id_column, maintain_order="left")
                 yield component.reread(
                     events.with_columns(
-                        ts=pl.when(component.is_local_time).then(moved).otherwise("ts"),
+                        corrected_time.alias(component.time_column),
                         source_id=pl.coalesce("new_source_id", "source_id"),
                     )
                 )

@@ -90,7 +90,7 @@ def write_rows(
         maintain_order="left",
     )
     changed = runs.filter(is_parsed | differs(*set(held.columns) - {"run_id"}))
-    own_rows = changed.rename({"run_id": component.id_column})
+    own_rows = changed.rename({shared: own for own, shared in component.shared_names.items()})
     transaction.upsert(component.runs, own_rows)
     transaction.upsert(COPIES, changed)
     # A copy that is no better, from a file that has only moved, replaces nothing that users see.

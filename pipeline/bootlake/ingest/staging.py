@@ -1,6 +1,6 @@
 """One component's share of a task: excerpts in, staged parts out."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import partial
 from threading import Event
 
@@ -28,15 +28,13 @@ class Staging:
         self._copies: list[pl.DataFrame] = []
         self._runs_in_parts = pl.Series(dtype=pl.String)
 
-    def read(self, family: Family, excerpts: Iterator[Excerpt]) -> None:
-        """Add a family to the batch. What is too much for memory is parsed, and waits on disk."""
-        for excerpt in excerpts:
-            cancel_if(self._stop)
-            if self._excerpt_bytes >= self._limit:
-                self._waiting.add(self._records({log.number for log in family.logs}))
-            self._excerpts.append(excerpt)
-            self._excerpt_bytes += len(excerpt.text)
-            self.text_bytes += len(excerpt.text)
+    def add(self, family: Family, excerpt: Excerpt) -> None:
+        """What is too much for memory is parsed, and waits on disk."""
+        if self._excerpt_bytes >= self._limit:
+            self._waiting.add(self._records({log.number for log in family.logs}))
+        self._excerpts.append(excerpt)
+        self._excerpt_bytes += len(excerpt.text)
+        self.text_bytes += len(excerpt.text)
 
     def finish_batch(self, families: list[Family]) -> Found:
         """Find the runs of the families that were read to their end, and stage their events."""

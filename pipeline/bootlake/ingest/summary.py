@@ -10,7 +10,7 @@ import polars as pl
 from bootlake.components import COMPONENTS
 from bootlake.errors import BootlakeError
 from bootlake.ingest.tasks import StagedBuilds
-from bootlake.schema import BUILDS, COPIES
+from bootlake.schema import BUILDS, COPIES, LOG_LETTER
 from bootlake.store.transaction import Transaction
 
 Progress = Callable[[int, int], None]  # done, of a total
@@ -37,6 +37,7 @@ class Summary:
     failures: list[Failure] = field(default_factory=list)
     warnings: list[tuple[str, str]] = field(default_factory=list)  # path, and what is amiss in it
     build_count: int = 0  # the builds whose sidecars were found, changed or not
+    log_count: int = 0  # the logs of etcd, the controllers and the audit, changed or not
 
     @property
     def failed(self) -> int:
@@ -48,7 +49,7 @@ class Summary:
 
     @property
     def found_nothing(self) -> bool:
-        return not self.run_count and not self.build_count
+        return not (self.run_count or self.build_count or self.log_count)
 
     @property
     def problems(self) -> list[str]:
@@ -110,12 +111,15 @@ class Tally:
             pl.format("{} invalid bytes are replaced", bad_bytes)
         )
         warning = pl.concat_str("reason", replaced, separator="; ", ignore_nulls=True)
-        warnings = files.filter(status="ok").select("path", warning=warning)
+        warnings = files.filter((pl.col("status") == "ok") | pl.col("is_damaged"))
+        warnings = warnings.select("path", warning=warning)
         self._summary.warnings += warnings.filter(pl.col("warning") != "").rows()
 
     def summary(self, transaction: Transaction) -> Summary:
         """Only runs that the store has now are counted, and pruned ones."""
         outcomes = pl.concat(self._outcomes).group_by("run_id").min()
+        is_log = pl.col("run_id").str.starts_with(LOG_LETTER)
+        log_ids, outcomes = outcomes.filter(is_log)["run_id"], outcomes.filter(~is_log)
         stored = pl.concat(
             transaction.lookup(each.runs, each.id_column, outcomes["run_id"]).select(
                 "year_from", run_id=each.id_column
@@ -135,6 +139,7 @@ class Tally:
             failures=sorted(self._summary.failures),
             warnings=[*sorted(self._build_warnings.values()), *self._summary.warnings],
             build_count=self._build_count(transaction),
+            log_count=transaction.lookup(COPIES, "run_id", log_ids).height,
         )
 
     def _build_count(self, transaction: Transaction) -> int:

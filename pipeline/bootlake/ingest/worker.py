@@ -9,11 +9,13 @@ import polars as pl
 
 from bootlake.ci import sidecars
 from bootlake.ci.build import Build
+from bootlake.components import COMPONENTS
 from bootlake.components.component import Component, Refusal
 from bootlake.errors import InputError
-from bootlake.ingest import known_files, opening
+from bootlake.ingest import known_files, opening, routing
 from bootlake.ingest.ledger import Ledger, input_rows
 from bootlake.ingest.opening import Opened
+from bootlake.ingest.routing import Router
 from bootlake.ingest.staging import Staging
 from bootlake.ingest.tasks import Input, Staged, Task, cancel_if
 from bootlake.read import remote
@@ -54,7 +56,7 @@ class _Worker:
         self._task, self._options, self._stop = task, task.options, stop
         self._ledger = Ledger(task.options)
         self._stagings: dict[Component, Staging] = {}
-        self._batch: list[tuple[Input, Opened]] = []
+        self._batch: list[tuple[Input, Family, list[Component]]] = []  # with its readers
         self._builds: dict[tuple[str, ...], Build] = {}
         self._log_numbers = count()
 
@@ -64,7 +66,7 @@ class _Worker:
         if any(is_url(each.files[0].path) for each in inputs):
             fetched = remote.fetched_ahead(fetched)
         for holder, files in zip(inputs, fetched, strict=True):
-            families = opening.opened(files, holder.sidecars, self._options.max_file_bytes)
+            families = opening.opened(files, holder.sidecars, self._options)
             with closing(families):
                 for opened in families:
                     self._take(holder, opened)
@@ -82,38 +84,51 @@ class _Worker:
         if opened.refusal:
             self._ledger.add_refused(holder, family, opened.refusal)
             return
+        router = Router(family)
         try:
             if known := known_files.match(family, self._task.known):
                 self._ledger.add_known(holder, family, known)
                 return
-            for component in opened.components:
-                self._read(family, component)
-            self._batch.append((holder, opened))
+            self._read(holder, family, router)
         except InputError as error:
-            self._ledger.add_refused(holder, family, opening.unreadable(family.newest.file, error))
+            refusal = opening.unreadable(family.newest.file, error, router.readers)
+            self._ledger.add_refused(holder, family, refusal)
         if sum(each.text_bytes for each in self._stagings.values()) >= self._options.batch_bytes:
             self._finish_batch()
 
-    def _read(self, family: Family, component: Component) -> None:
+    def _read(self, holder: Input, family: Family, router: Router) -> None:
+        size, skip = self._options.batch_bytes, self._options.skip
+        for excerpt in family.excerpts(size, self._log_numbers, routing.is_wanted):
+            cancel_if(self._stop)
+            for component, own in router.routed(excerpt):
+                if component.name not in skip:
+                    self._staging(component).add(family, own)
+        readers = router.readers or [routing.owner_of(family.newest.file.path) or routing.DEFAULT]
+        if wanted := [each for each in readers if each.name not in skip]:
+            self._batch.append((holder, family, wanted))
+        else:
+            refusal = opening.left_out(family.newest.file, readers[0])
+            self._ledger.add_refused(holder, family, refusal)
+
+    def _staging(self, component: Component) -> Staging:
         if component not in self._stagings:
             self._stagings[component] = Staging(component, self._task, self._stop)
-        size, wanted = self._options.batch_bytes, component.owns_program
-        self._stagings[component].read(family, family.excerpts(size, self._log_numbers, wanted))
+        return self._stagings[component]
 
     def _finish_batch(self) -> None:
         """A family counts as parsed if any component has found a run in it."""
         batch, self._batch = self._batch, []
         refusals = {}
-        for component, staging in self._stagings.items():
-            families = [opened.family for _, opened in batch if component in opened.components]
-            if families or staging.text_bytes:
-                found = staging.finish_batch(families)
+        for component in COMPONENTS:
+            families = [family for _, family, readers in batch if component in readers]
+            if families or (component in self._stagings and self._stagings[component].text_bytes):
+                found = self._staging(component).finish_batch(families)
                 self._ledger.add_found(found)
                 refusals[component] = found.refusals
-        for holder, opened in batch:
-            family, key = opened.family, opened.family.newest.source_id
-            own = [refusals[each][key] for each in opened.components if key in refusals[each]]
-            if len(own) == len(opened.components):
+        for holder, family, readers in batch:
+            key = family.newest.source_id
+            own = [refusals[each][key] for each in readers if key in refusals[each]]
+            if len(own) == len(readers):
                 self._ledger.add_refused(holder, family, own[0])
             else:
                 self._ledger.add_parsed(holder, family)

@@ -98,7 +98,8 @@ def _with_gated(stored: Query, files: Files) -> Query:
     """A change is compared neither with its own stored copy, nor with its earlier builds."""
     table = STORED[stored.name]
     key = table.key[0]
-    gated = _parquet(files(schema.RUNS if key == "run_id" else table))
+    owners = {"run_id": schema.RUNS, "log_id": schema.COMPONENT_LOGS}
+    gated = _parquet(files(owners.get(key, table)))
     kept = f"FROM (\n{stored.text}\n) AS old ANTI JOIN {gated} AS new ON old.{key} = new.{key}"
     if table is schema.RUNS:
         kept += (

@@ -12,12 +12,15 @@ from bootlake.schema import (
     ALLOCATIONS,
     BUILD_RUNS,
     BUILDS,
+    COMPONENT_EVENTS,
+    COMPONENT_LOGS,
     COPIES,
     ENDPOINTS,
     EVENTS,
     FAILURES,
     MILESTONES,
     PUBLIC_TABLES,
+    REQUESTS,
     RUNS,
     SOURCES,
     TRACE_STEPS,
@@ -106,6 +109,8 @@ def _row_faults(tree: Path, manifest: Manifest) -> Iterator[tuple[Path, str]]:
 
     traces = scan(EVENTS).filter(pl.col("kind").is_in(["trace", "ip_allocated"]))
     counted = scan(EVENTS).group_by("run_id").agg(event_count=pl.len().cast(pl.Int64))
+    in_logs = pl.concat([scan(table).select("log_id") for table in (COMPONENT_EVENTS, REQUESTS)])
+    counted_in_logs = in_logs.group_by("log_id").agg(event_count=pl.len().cast(pl.Int64))
     references = [
         (EVENTS, ["run_id"], scan(RUNS), "has events of no run"),
         (EVENTS, ["source_id"], scan(SOURCES), "has events of no source"),
@@ -121,6 +126,12 @@ def _row_faults(tree: Path, manifest: Manifest) -> Iterator[tuple[Path, str]]:
         ),
         (BUILD_RUNS, ["build_id"], scan(BUILDS), "has runs of no build"),
         (TRACE_STEPS, ["run_id", "seq"], scan(TRACES), "has steps of no trace"),
+        (COMPONENT_LOGS, ["log_id", "event_count"], counted_in_logs, "has a log that is not whole"),
+        *(
+            (table, [key], scan(parent), f"has rows of no {key.removesuffix('_id')}")
+            for table in (COMPONENT_EVENTS, REQUESTS)
+            for key, parent in (("log_id", COMPONENT_LOGS), ("source_id", SOURCES))
+        ),
     ]
     for table, key, parent, fault in references:
         known = parent.select(key).collect(engine="streaming").lazy()

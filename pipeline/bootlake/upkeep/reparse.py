@@ -1,31 +1,44 @@
 """`store reparse`."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from bootlake.components import COMPONENTS
+from bootlake.components.component import Component
 from bootlake.ingest import rebuilding
 from bootlake.ingest.summary import Progress
+from bootlake.schema import RUNS
+from bootlake.store.manifest import Part
 from bootlake.store.transaction import Transaction
 
 
 def reparse(transaction: Transaction, progress: Progress) -> int:
     """Read every stored event again, with today's rules. Returns the number of runs."""
-    done, run_count = 0, 0
-    total = sum(part.rows for each in COMPONENTS for part in transaction.parts(each.events))
+    old = {table: transaction.parts(table) for each in COMPONENTS for table in each.event_tables}
+    done, total = 0, sum(part.rows for each in COMPONENTS for part in old[each.events])
     for component in COMPONENTS:
-        old = [part for table in component.event_tables for part in transaction.parts(table)]
+        runs = transaction.read(component.runs, component.is_own)
         facts = []
-        for part in transaction.parts(component.events):
-            events = map(component.reread, rebuilding.stored_events(transaction, component, part))
+        for part in old[component.events]:
+            events = _reread(transaction, component, part, runs[component.id_column])
             facts.append(rebuilding.add_events(transaction, component, events))
             done += part.rows
             progress(done, total)
-        transaction.drop(old)
-        if facts:
-            new = pl.concat(facts).rename({"run_id": component.id_column})
-            runs = transaction.read(component.runs, pl.lit(True))
+        if runs.height:
+            new = pl.concat(facts, how="diagonal").rename({"run_id": component.id_column})
             transaction.upsert(
                 component.runs, runs.update(new, component.id_column, include_nulls=True)
             )
-            run_count += runs.height
-    return run_count
+    transaction.drop([part for parts in old.values() for part in parts])
+    return sum(part.rows for part in transaction.parts(RUNS))
+
+
+def _reread(
+    transaction: Transaction, component: Component, part: Part, run_ids: pl.Series
+) -> Iterator[pl.DataFrame]:
+    """A part can hold another component's events too."""
+    for events in rebuilding.stored_events(transaction, component, part):
+        own = events.filter(pl.col(component.id_column).is_in(run_ids.implode()))
+        if own.height:
+            yield component.reread(own)

@@ -6,19 +6,22 @@ from itertools import pairwise
 from typing import TypeVar
 
 from bootlake.errors import InputError
-from bootlake.wrappers.logs import KLOG_HEADER, RECORD_START, Excerpt, Log, Position, WrapperTime
+from bootlake.wrappers.logs import AUDIT_RECORD, KLOG_HEADER, RECORD_START, Excerpt, Log, Position, WrapperTime
 
 MAX_RECORD_BYTES = 32 << 20
 RECORD_TOO_LONG = "a record is over the limit of 32 MiB"
 _SAMPLE_BYTES = 16 << 10  # of a log's start, which show whether it is flattened
 _AtLine = TypeVar("_AtLine", Position, WrapperTime)
 _HEADER = re.compile(KLOG_HEADER.encode())
-_RECORD_ON_NEW_LINE = re.compile(rb"\n(?=%b)" % RECORD_START)
+_AUDIT_LINE = re.compile(AUDIT_RECORD.encode())
+_RECORD_ON_NEW_LINE = re.compile(rb'\n(?=\{"|%b)' % RECORD_START)  # JSON keys can be sorted
 _RECORD_ANYWHERE = re.compile(rb"[ \n](?=%b)" % RECORD_START)
 
 
 def is_flattened(head: bytes) -> bool:
     """Whether most headers follow another one on their line."""
+    if _AUDIT_LINE.match(head):  # it can be very long, and can quote any log
+        return False
     if b"\n" not in head[:-1]:
         return True
     line_count = head.count(b"\n", 0, len(head) - 1) + 1

@@ -9,7 +9,7 @@ from bootlake.ci.build import Build
 from bootlake.read.content import Content
 from bootlake.read.files import InputFile
 from bootlake.schema import make_id
-from bootlake.text import Decoder
+from bootlake.text import Decoder, holds_any
 from bootlake.wrappers.logs import Excerpt, Log
 from bootlake.wrappers.tidying import tidy_blocks
 from bootlake.wrappers.unwrapping import Unwrapper
@@ -54,10 +54,9 @@ class Family:
 
     def mentions(self, phrases: Collection[bytes]) -> bool:
         return any(
-            phrase in block
+            holds_any(block, phrases)
             for source in self.sources
             for block in tidy_blocks(Decoder().utf_8(source.chunks()))
-            for phrase in phrases
         )
 
     def excerpts(
@@ -71,7 +70,6 @@ class Family:
         unwrapper = Unwrapper(size, self.logs, log_numbers, wants_program)
         for place, source in enumerate(self.sources):
             decoder, chunks = Decoder(), source.chunks()
-            source.notes = []  # another component may have read it already
             first = next(chunks, b"")
             source.first_line = first[:400].strip().partition(b"\n")[0]
             yield from unwrapper.read(place, chain([first], chunks), decoder)

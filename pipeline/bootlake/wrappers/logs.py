@@ -6,9 +6,13 @@ from typing import NamedTuple
 
 _DAY = r"(?:(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9])|(?:0[13-9]|1[0-2])30|(?:0[13578]|1[02])31)"
 KLOG_HEADER = rf"[IWEF]{_DAY} (?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]\.[0-9]{{6}} "
+CAPNSLOG_HEADER = r"[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:]{8}\.[0-9]{6} [CEWNIDT] \| "
+# How a record starts in a program's own log: klog, klog's JSON, and etcd's zap and capnslog.
+PROGRAM_RECORD = rf'{KLOG_HEADER}|\{{"ts":[0-9]|\{{"level": ?"[a-z]+", ?"ts":|{CAPNSLOG_HEADER}'
+AUDIT_RECORD = r'\{"kind": ?"Event", ?"apiVersion": ?"audit\.k8s\.io/'
 # How a record starts in any log. Wrappers are found by what stands before this, and a long log
 # is cut into excerpts at it.
-RECORD_START = rf'(?:{KLOG_HEADER}|\{{"ts":[0-9])'.encode()
+RECORD_START = f"(?:{PROGRAM_RECORD}|{AUDIT_RECORD})".encode()
 
 
 @dataclass(slots=True)

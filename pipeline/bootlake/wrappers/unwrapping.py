@@ -8,14 +8,14 @@ from bootlake.errors import InputError
 from bootlake.text import Decoder
 from bootlake.wrappers import detection
 from bootlake.wrappers.buffers import MAX_RECORD_BYTES, RECORD_TOO_LONG, LogBuffer
-from bootlake.wrappers.logs import KLOG_HEADER, Excerpt, Log, Position, WrapperTime
+from bootlake.wrappers.logs import CAPNSLOG_HEADER, KLOG_HEADER, Excerpt, Log, Position, WrapperTime
 from bootlake.wrappers.peeling import Line, Peeler
 from bootlake.wrappers.tidying import tidy, tidy_blocks
 from bootlake.wrappers.wrapper import NOBODY, Owner, Time, Wrapper, epoch_us
 
-_HEADER = re.compile(KLOG_HEADER.encode())
-_PID = re.compile(_HEADER.pattern + rb" *(\d+) ")
-_MINUTE = slice(len("I"), len("I0528 00:35"))
+_ZONELESS_HEADER = re.compile(f"{KLOG_HEADER}|{CAPNSLOG_HEADER}".encode())
+_PID = re.compile(KLOG_HEADER.encode() + rb" *(\d+) ")
+_MINUTE = slice(len("I"), len("I0528 00:35"))  # in capnslog, the day
 
 
 class Unwrapper:
@@ -158,7 +158,7 @@ def _one_time_a_minute(
     """That is enough to give each run its year and zone."""
     for index, line in enumerate(text.split(b"\n")):
         is_new_minute = line[_MINUTE] != buffer.timed_minute
-        if is_new_minute and _HEADER.match(line) and (time := epoch_us(times[index])):
+        if is_new_minute and _ZONELESS_HEADER.match(line) and (time := epoch_us(times[index])):
             buffer.timed_minute = line[_MINUTE]
             yield WrapperTime(index, time)
 

@@ -13,6 +13,7 @@ class ApiServer(Component):
     """The stages are imported when first used: a query, or a night with no new log, needs none."""
 
     name = "kube-apiserver"
+    is_optional = False
 
     runs = schema.RUNS
     events = schema.EVENTS

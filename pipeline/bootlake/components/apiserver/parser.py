@@ -51,8 +51,9 @@ class ApiServerParser:
         found, openings = pl.concat(self._segments), pl.concat(self._openings)
         self._segments, self._openings = [], []
         totals = found.group_by("log").agg(pl.sum(*_COUNTS), pl.any("has_own_message"))
-        logs = log_facts(families).join(totals, "log")
-        logs = recognition.recognised(logs)
+        is_elsewhere = ~pl.col("log").is_in(totals["log"].implode())
+        logs = log_facts(families).with_columns(has_other_logs=is_elsewhere.any().over("family"))
+        logs = recognition.recognised(logs.join(totals, "log"))
         ours = logs.filter("is_ours")
         found = (
             found.join(ours.select("log", "family", "one_process", "flattened"), "log")
@@ -66,7 +67,9 @@ class ApiServerParser:
         self._places = found.select(
             "segment", "copy", "run_id", "source_id", "clock_to_utc", first_seq=first_seq
         )
-        return Found(_copies(found), _shares(found), notes(logs, found), _refusals(families, logs))
+        return Found(
+            segments.copies(found), segments.shares(found), notes(logs, found), _refusals(families, logs)
+        )
 
     def events(self, records: pl.DataFrame) -> pl.DataFrame:
         places = records.select("segment").join(
@@ -83,26 +86,6 @@ class ApiServerParser:
 
 def _with_context(records: pl.DataFrame) -> pl.DataFrame:
     return records.with_columns(role=preamble.roles(records), zone=date_evidence.zone(records))
-
-
-def _copies(found: pl.DataFrame) -> pl.DataFrame:
-    last_timed = pl.when(pl.col("timed_count") > 0).then("segment").max().over("copy")
-    return (
-        found.with_columns(pl.when(pl.col("segment") >= last_timed).then("tail_bytes"))
-        .group_by("copy", maintain_order=True)
-        .agg(
-            pl.first("family", "run_id", "flattened"),
-            pl.first("year", "year_from", "utc_offset_s", "zone_from"),
-            pl.col("first_clock").first(ignore_nulls=True),
-            pl.sum("timed_count", "tail_bytes"),
-        )
-    )
-
-
-def _shares(found: pl.DataFrame) -> pl.DataFrame:
-    return found.group_by("copy", "source_id", maintain_order=True).agg(
-        record_count=pl.sum("timed_count"), bare_count=pl.sum("row_count") - pl.sum("timed_count")
-    )
 
 
 def _refusals(families: Sequence[Family], logs: pl.DataFrame) -> dict[str, Refusal]:

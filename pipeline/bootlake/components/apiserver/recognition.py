@@ -7,6 +7,7 @@ import polars as pl
 
 from bootlake.components.apiserver.rules import RULES
 from bootlake.components.component import Refusal
+from bootlake.components.names import telling_parts
 
 if TYPE_CHECKING:
     from bootlake.wrappers.families import Source
@@ -18,7 +19,6 @@ _OTHERS = re.compile(
     r"|_setup|^setup|k8s_pod_|scheduler|controller-manager|kubelet|kube-proxy|etcd|coredns"
     r"|metrics-server|konnectivity|(?<!kube)-apiserver"
 )
-_GENERIC = re.compile(r"(?:\d+|logs?|current|previous|rotated|stderr|stdout|output)(?:[.-].*)?")
 _LOG_FILE = re.compile(r"\.log\b|^kube-apiserver(?:\.txt|\.INFO)(?:\.\w+)?$")
 _ALL_IN_ONE = "k3s|kubelite"
 _MOST_BAD_BYTES_OF_TEXT = 8
@@ -41,10 +41,7 @@ def owns_program(name: str) -> bool | None:
 
 
 def owns_path(path: str) -> bool | None:
-    """The innermost part of the path decides that is more than `0.log` or `logs`."""
-    parts = path.split("/")
-    while len(parts) > 1 and _GENERIC.fullmatch(parts[-1]):
-        parts.pop()
+    parts = telling_parts(path)
     owned = owns_program(parts[-1])
     if owned is None and len(parts) > 1 and parts[-2] in ("kube-apiserver", "apiserver"):
         return True
@@ -66,7 +63,8 @@ def recognised(logs: pl.DataFrame) -> pl.DataFrame:
 
     A log is ours if its program's name or one of its messages says so. A family that the user has
     named, or whose path is ours, is trusted: unless a program's name in it is ours, so is any log
-    that no name rules out. And if a named family has none of these, all its logs are.
+    that no name rules out. And if a named family has none of these, all its logs are, unless it
+    `has_other_logs`, which another component has taken.
     """
     is_timed, by_name, is_ours = pl.col("timed_count") > 0, pl.col("by_name"), pl.col("is_ours")
     names = {program: owns_program(program) for program in logs["program"].unique()}
@@ -83,7 +81,8 @@ def recognised(logs: pl.DataFrame) -> pl.DataFrame:
         is_ours=is_timed & (by_name.fill_null(False) | pl.col("has_own_message") | on_trust)
     )
     has_none = ~is_ours.any().over("family")
-    logs = logs.with_columns(is_ours=is_ours | (is_timed & pl.col("named") & has_none))
+    is_all_there_is = pl.col("named") & has_none & ~pl.col("has_other_logs")
+    logs = logs.with_columns(is_ours=is_ours | (is_timed & is_all_there_is))
 
     # A wrapper that is not known hides records. Better no run than a run that lacks most of them.
     hidden = pl.when(is_ours | has_none).then("hidden_count").sum().over("family")

@@ -12,7 +12,7 @@ from bootlake.components.klog.clocks import (
 from bootlake.schema import TIME
 
 _NEIGHBOUR_S = 60  # between a JSON time and the klog record beside it
-_WRAPPER_LAG_S = 10  # between a record and its wrapper's time
+WRAPPER_LAG_S = 10  # between a record and its wrapper's time
 _ODD_HOURS = (-9.5, -3.5, -2.5, 3.5, 4.5, 5.5, 5.75, 6.5, 8.75, 9.5, 10.5, 12.75, 13.75)
 _ZONES_S = [int(hours * 3600) for hours in (*range(-12, 15), *_ODD_HOURS)]
 _TOTAL = "(total time: "
@@ -86,7 +86,7 @@ def _traces(records: pl.DataFrame) -> pl.DataFrame:
     printed = old.struct["sign"].replace_strict({"+": 1, "-": -1}, default=None) * (
         old.struct["hours"].cast(pl.Int64) * 3600 + old.struct["minutes"].cast(pl.Int64) * 60
     )
-    against_json = _real_zone(start.dt.epoch("us") - epoch, ZONE_STEP_S / 2)
+    against_json = real_zone(start.dt.epoch("us") - epoch, ZONE_STEP_S / 2)
     return traces.select(
         "segment",
         start,
@@ -112,7 +112,7 @@ def _wrapper_times(records: pl.DataFrame) -> pl.DataFrame:
         .select(
             "segment",
             year,
-            wrapper_zone=_real_zone(epoch_us(year, clock) - collected, _WRAPPER_LAG_S),
+            wrapper_zone=real_zone(epoch_us(year, clock) - collected, WRAPPER_LAG_S),
         )
     )
 
@@ -121,7 +121,7 @@ def _time(text: pl.Expr, format: str) -> pl.Expr:
     return text.str.to_datetime(format, time_unit="us", strict=False)
 
 
-def _real_zone(ahead_us: pl.Expr, tolerance_s: float) -> pl.Expr:
+def real_zone(ahead_us: pl.Expr, tolerance_s: float) -> pl.Expr:
     """The zone in which a clock is that far ahead of UTC, if there is one."""
     ahead_s = ahead_us / 1e6
     zone = nearest_zone(ahead_s)

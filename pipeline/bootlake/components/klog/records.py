@@ -7,6 +7,7 @@ import polars as pl
 from bootlake.components.klog import json_records
 from bootlake.components.klog.distinct import per_distinct
 from bootlake.components.klog.lines import HEADER_WIDTH, lines
+from bootlake.components.positions import OPENS_EXCERPT, located
 from bootlake.wrappers.logs import Excerpt
 
 # A component's rules: for each message its `kind`, `subject`, `template` and `attrs`, and the
@@ -30,7 +31,6 @@ _ORIGIN = r"^ *(?:[0-9]{1,18} +)?(?:[^ \t\n\]]+:[0-9]+)?\] ?"
 _FORMAT, _SEVERITY = pl.Enum(["klog", "json", "bare"]), pl.Enum(_SEVERITY_OF_LETTER.values())
 
 text, row, timed, trace = map(pl.col, ("text", "row", "timed", "trace"))
-_OPENS_EXCERPT = pl.col("excerpt").ne_missing(pl.col("excerpt").shift())
 
 
 def records(excerpts: Sequence[Excerpt], meanings: Meanings) -> pl.DataFrame:
@@ -40,7 +40,7 @@ def records(excerpts: Sequence[Excerpt], meanings: Meanings) -> pl.DataFrame:
     of a JSON time, the `printed_zone` of the etcd client's, and a `wrapper_epoch`.
     """
     excerpts = sorted(excerpts, key=lambda excerpt: excerpt.log.number)
-    frame = lines(excerpts).with_row_index("row").pipe(_located, excerpts)
+    frame = lines(excerpts).with_row_index("row").pipe(located, excerpts)
     frame = json_records.decoded(frame).pipe(_joined)
     from_klog, has_time = pl.col("letter").is_not_null(), pl.col("month").is_not_null()
     # Every format becomes `pid caller] message`, so that one stage serves them all.
@@ -76,37 +76,6 @@ def _pid_and_caller(origins: pl.Series) -> pl.DataFrame:
     words = origins.str.strip_chars(" ]").str.split(" ")
     pid, caller = words.list.first().cast(pl.Int64, strict=False), words.list.last()
     return pl.DataFrame({"pid": pid, "caller": caller.replace("", None)})
-
-
-def _located(frame: pl.DataFrame, excerpts: Sequence[Excerpt]) -> pl.DataFrame:
-    """Add `log`, `file`, `line_number` and `wrapper_epoch`."""
-    line = pl.col("line")  # counted through all excerpts
-    ends = (frame.filter(_OPENS_EXCERPT.shift(-1, fill_value=True))["line"] + 1).to_list()
-    spans = list(zip(excerpts, [0, *ends], ends, strict=False))
-    positions = pl.DataFrame(
-        [
-            (start + position.line, excerpt.log.number, position.file, position.line_number)
-            for excerpt, start, end in spans
-            for position in excerpt.positions
-            if start + position.line < end
-        ],
-        dict.fromkeys(("from_line", "log", "file", "line_number"), pl.Int64),
-        orient="row",
-    )
-    times = {
-        start + time.line: time.epoch_us
-        for excerpt, start, _ in spans
-        for time in excerpt.wrapper_times
-    }
-    opens_line = pl.when(line.ne_missing(line.shift())).then(line)
-    return (
-        frame.join_asof(positions, left_on="line", right_on="from_line")
-        .with_columns(
-            line_number=pl.col("line_number") + line - pl.col("from_line"),
-            wrapper_epoch=opens_line.replace_strict(times, default=None, return_dtype=pl.Int64),
-        )
-        .drop("from_line")
-    )
 
 
 def _joined(frame: pl.DataFrame) -> pl.DataFrame:
@@ -159,7 +128,7 @@ def _owners(near: pl.DataFrame) -> pl.DataFrame:
             | (dumps & in_dump.shift(fill_value=False))
             | _since(anchor | of_trace, pl.col("unfinished"))
         )
-        & _since(~blank, ~blank).shift(fill_value=False).and_(~_OPENS_EXCERPT)
+        & _since(~blank, ~blank).shift(fill_value=False).and_(~OPENS_EXCERPT)
     )
     starts = pl.col("starts")
     owner = pl.when(of_trace).then("owner").otherwise(pl.when(starts).then(row))
@@ -169,4 +138,4 @@ def _owners(near: pl.DataFrame) -> pl.DataFrame:
 
 def _since(start: pl.Expr, value: pl.Expr) -> pl.Expr:
     """The value at the last row where `start` held, within the excerpt."""
-    return value.gather(pl.when(start | _OPENS_EXCERPT).then(pl.int_range(pl.len())).forward_fill())
+    return value.gather(pl.when(start | OPENS_EXCERPT).then(pl.int_range(pl.len())).forward_fill())

@@ -102,3 +102,25 @@ def summarised(
         tail_bytes=pl.max("bytes_to_end") - pl.max("tail_start"),
     )
     return detached(summary)
+
+
+def copies(found: pl.DataFrame) -> pl.DataFrame:
+    """`Found.runs`, from segments that have their run and its dates."""
+    last_timed = pl.when(pl.col("timed_count") > 0).then("segment").max().over("copy")
+    return (
+        found.with_columns(pl.when(pl.col("segment") >= last_timed).then("tail_bytes"))
+        .group_by("copy", maintain_order=True)
+        .agg(
+            pl.first("family", "run_id", "flattened"),
+            pl.first("year", "year_from", "utc_offset_s", "zone_from"),
+            pl.col("first_clock").first(ignore_nulls=True),
+            pl.sum("timed_count", "tail_bytes"),
+        )
+    )
+
+
+def shares(found: pl.DataFrame) -> pl.DataFrame:
+    """`Found.shares`."""
+    return found.group_by("copy", "source_id", maintain_order=True).agg(
+        record_count=pl.sum("timed_count"), bare_count=pl.sum("row_count") - pl.sum("timed_count")
+    )

@@ -9,7 +9,8 @@ from bootlake.wrappers.wrapper import Peeled
 class MinikubeLogs(Bundle):
     name = "minikube-logs"
     signature = re.compile(
-        rb"==> (?:kube-apiserver(?: \[.*\])?|Audit|Last Start|container status) <=="
+        rb"==> (?:(?:etcd|kube-apiserver|kube-controller-manager|kube-scheduler)(?: \[.*\])?"
+        rb"|Audit|Last Start|container status) <=="
     )
     heading = re.compile(rb"^(?:\* )?==> (?P<program>\S+).* <==\s*$")
     date_pattern = re.compile(rb"Log file created at: (20\d\d)/(\d\d)/(\d\d)")

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from bootlake.wrappers.logs import KLOG_HEADER
+from bootlake.wrappers.logs import CAPNSLOG_HEADER, KLOG_HEADER
 from bootlake.wrappers.wrapper import Owner, Peeled, Wrapper, json_object, to_bytes
 
 _TEXT = ("log", "message", "line")
@@ -20,7 +20,8 @@ class Shipper(Wrapper):
     name = "shipper"
     signature = re.compile(
         rb'(?m)^\{(?!"ts":[0-9.e+]+,"(?:logger|caller|msg)")'
-        rb'.*"(?:log|message|line)" ?: ?".*(?:%b|\{\\"ts\\":)' % KLOG_HEADER.encode()
+        rb'.*"(?:log|message|line)" ?: ?".*(?:%b|%b|\\"(?:ts|auditID)\\":)'
+        % (KLOG_HEADER.encode(), CAPNSLOG_HEADER.encode())
     )
     samples = {
         b'{"date":1779928550.047,"kubernetes":{"container_name":"kube-apiserver"},'
