@@ -1,5 +1,5 @@
--- row: a file that holds a chosen run, or no run at all
--- uses: _runs, stored_sources
+-- row: a file that holds a chosen run or another chosen log, or neither at all
+-- uses: _logs, _runs, stored_sources
 WITH holdings AS (
     SELECT
         source_id,
@@ -8,9 +8,13 @@ WITH holdings AS (
 ),
 
 chosen AS (
-    SELECT DISTINCT holdings.source_id
+    SELECT holdings.source_id
     FROM holdings
     SEMI JOIN _runs AS runs ON holdings.run_id = runs.run_id
+    UNION
+    SELECT holdings.source_id
+    FROM holdings
+    SEMI JOIN _logs ON holdings.run_id = _logs.log_id
 )
 
 SELECT stored.*

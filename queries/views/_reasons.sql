@@ -7,8 +7,8 @@
 -- column weight: higher for the worse, among reasons of one kind
 -- column logged_by_run_id: the run that has the evidence
 -- column seq: the event in that run
--- uses: _builds, _clusters, _cohort_phases, _fatal_ends, _members, _runs, gaps, stored_endpoints,
---   traces, webhook_failures, _shortened
+-- uses: _builds, _clusters, _cohort_phases, _end_causes, _fatal_ends, _members, _runs, gaps,
+--   stored_endpoints, traces, webhook_failures, _shortened
 WITH lacks AS (
     SELECT
         run_id,
@@ -50,15 +50,18 @@ usual AS (
 )
 
 SELECT
-    run_id,
+    ends.run_id,
     1 AS gravity,
     'fatal' AS reason,
-    template AS subject,
-    'ended with: ' || _shortened(template) AS detail,
+    ends.template AS subject,
+    'ended with: ' || _shortened(ends.template) || if(
+        why.is_hidden OR length(ends.template) > 200, '; the cause: ' || why.end_detail, ''
+    ) AS detail,
     0 AS weight,
-    run_id AS logged_by_run_id,
-    seq
-FROM _fatal_ends
+    ends.run_id AS logged_by_run_id,
+    ends.seq
+FROM _fatal_ends AS ends
+INNER JOIN _end_causes AS why ON ends.run_id = why.run_id
 UNION ALL
 SELECT
     lacks.run_id,

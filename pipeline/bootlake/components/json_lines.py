@@ -7,14 +7,19 @@ import pyarrow as pa
 _ROWS_A_THREAD = 2048
 
 
-def selected(rows: pl.DataFrame, sql: str) -> pl.DataFrame:
-    """The result of `sql`, which reads `rows` as the table `lines`."""
-    batches = pa.Table.from_batches(
-        rows.to_arrow().to_batches(_ROWS_A_THREAD), rows.head(0).to_arrow().schema
-    )
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-        connection.register("lines", batches)
+class JsonReader:
+    def __init__(self, sql: str) -> None:
+        """`sql` gives one row for each `text` of the table `lines`."""
+        self._sql = sql
+        self._connection = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+
+    def read(self, lines: pa.ChunkedArray) -> pl.DataFrame:
+        table = pa.table({"text": lines})
+        batches = pa.Table.from_batches(table.to_batches(_ROWS_A_THREAD), table.schema)
+        self._connection.register("lines", batches)
         try:
-            return pl.DataFrame(connection.sql(sql).to_arrow_table())
+            return pl.DataFrame(self._connection.sql(self._sql).to_arrow_table())
         except duckdb.Error as error:
             raise ValueError(type(error).__name__) from None  # its text can quote a secret
+        finally:
+            self._connection.unregister("lines")

@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import polars as pl
 
-from bootlake.components.audit.stages import stages
+from bootlake.components.audit.stages import SQL, stages
 from bootlake.components.component import Found
+from bootlake.components.json_lines import JsonReader
 from bootlake.components.klog.distinct import detached
 from bootlake.components.klog.log_facts import file_ids, log_facts
 from bootlake.components.neighbour import Neighbour
@@ -24,14 +25,14 @@ class AuditParser:
     """A request's stages can lie gigabytes apart, so a hash of each waits here: 9 bytes a line."""
 
     def __init__(self, component: Neighbour) -> None:
-        self._component = component
+        self._component, self._reader = component, JsonReader(SQL)
         self._totals: list[pl.DataFrame] = []
         self._hashes: list[pl.DataFrame] = []
         self._is_last_stage = pl.Series(dtype=pl.Boolean)  # of each row that `events` is to get
         self._places = pl.DataFrame()
 
     def records(self, excerpts: Sequence[Excerpt], unfinished: Collection[int]) -> pl.DataFrame:
-        frame = stages(excerpts)
+        frame = stages(excerpts, self._reader)
         totals = frame.group_by("log", "file", maintain_order=True).agg(
             pl.col("audit_id", "received_at").filter(is_whole).first(),
             record_count=is_whole.sum().cast(INTEGER),

@@ -5,7 +5,8 @@ from datetime import tzinfo
 
 import polars as pl
 
-from bootlake.components.etcd.records import records
+from bootlake.components.etcd.records import ZAP_SQL, records
+from bootlake.components.json_lines import JsonReader
 from bootlake.components.klog.date_evidence import WRAPPER_LAG_S, real_zone
 from bootlake.components.neighbour import Neighbour
 from bootlake.components.processes import ProcessParser
@@ -19,10 +20,10 @@ class EtcdParser(ProcessParser):
 
     def __init__(self, component: Neighbour, zone: tzinfo | None) -> None:
         super().__init__(component)
-        self._zone = zone
+        self._zone, self._zap_reader = zone, JsonReader(ZAP_SQL)
 
     def read(self, excerpts: Sequence[Excerpt]) -> pl.DataFrame:
-        return records(excerpts)
+        return records(excerpts, self._zap_reader)
 
     def date_evidence(self, records: pl.DataFrame) -> pl.DataFrame:
         zone = real_zone(pl.col("clock") - pl.col("wrapper_epoch"), WRAPPER_LAG_S)

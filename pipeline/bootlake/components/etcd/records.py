@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from bootlake.components import json_lines
 from bootlake.components.durations import milliseconds
 from bootlake.components.etcd.rules import KINDS, SUBJECT_FIELDS
+from bootlake.components.json_lines import JsonReader
 from bootlake.components.kinds import kinds_and_subjects
 from bootlake.components.klog.distinct import per_distinct
 from bootlake.components.klog.lines import lines
@@ -15,7 +15,7 @@ from bootlake.components.positions import located
 from bootlake.schema import INTEGER, PAIRS, TEXT
 from bootlake.wrappers.logs import Excerpt
 
-_ZAP = """
+ZAP_SQL = """
 SELECT fields['ts'] AS zap_time, fields['level'] AS zap_level, fields['caller'] AS zap_caller,
     fields['msg'] AS zap_message,
     map_from_entries(list_filter(
@@ -38,13 +38,13 @@ _KEY = r'key:\\?"([^"\\]+)'
 text, message, attrs = pl.col("text"), pl.col("message"), pl.col("attrs")
 
 
-def records(excerpts: Sequence[Excerpt]) -> pl.DataFrame:
+def records(excerpts: Sequence[Excerpt], zap_reader: JsonReader) -> pl.DataFrame:
     """One row a line. Its `clock` is in epoch microseconds: of UTC if it has an `epoch` too."""
     excerpts = sorted(excerpts, key=lambda excerpt: excerpt.log.number)
     frame = lines(excerpts).select("excerpt", "line", text.str.strip_chars_end())
     frame = located(frame, excerpts).filter(text != "")
     objects = frame.select(pl.when(text.str.starts_with("{")).then(text))
-    frame = frame.hstack(json_lines.selected(objects, _ZAP))
+    frame = frame.hstack(zap_reader.read(objects.to_arrow()["text"]))
 
     old = pl.col("old").struct
     zoned = pl.col("zap_time").str.replace("Z$", "+0000")

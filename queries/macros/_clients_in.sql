@@ -1,0 +1,112 @@
+-- What clients did in each row of the table named `spans`, by its rows of the table named `audited`.
+-- Each row is a `sign`, with the stretch of time that it covers:
+--   `flood`: one client repeated the same reads, several at a time;
+--   `crowded`: a slow request of any other client;
+--   `refused`: from a refusal until the same request got through, if it did;
+--   `hook_down`: the same, where a webhook could not be called;
+--   `silent`: no request came for twice the time in which leaders renew their leases.
+-- uses: _elapsed_s
+CREATE OR REPLACE MACRO _clients_in(spans, audited) AS TABLE
+    WITH own AS NOT MATERIALIZED (
+        SELECT * FROM query_table(spans)
+    ),
+
+    asked AS NOT MATERIALIZED (
+        SELECT * FROM query_table(audited)
+    ),
+
+    repeated AS (
+        SELECT * FROM asked
+        WHERE is_read AND resource IS NOT NULL
+        QUALIFY count(*) OVER (PARTITION BY span, client_name, url) >= 10
+    ),
+
+    floods AS MATERIALIZED (
+        SELECT * FROM repeated
+        WINDOW client AS (PARTITION BY span, client_name)
+        QUALIFY
+            sum(took_ms) OVER client / 1000
+            >= 2 * _elapsed_s(min(received_at) OVER client, max(answered_at) OVER client)
+    ),
+
+    attempts AS (
+        SELECT
+            *,
+            starts_with(reason, 'failed calling') IS TRUE AS is_down,
+            status IN (400, 401, 403, 422) OR refused_by IS NOT NULL AS is_refused,
+            min(if(status < 300, received_at, NULL)) OVER (
+                PARTITION BY span, user_name, verb, url ORDER BY received_at DESC
+            ) AS passed_at,
+            count(*) FILTER (is_refused) OVER (PARTITION BY span, user_name, verb, url) AS try_count
+        FROM asked
+    ),
+
+    -- Controllers are refused in every start, and probes are refused for ever. So it must be the
+    -- user who usually ends the phase or, if that is not known, a write that is tried again.
+    refusals AS (
+        SELECT
+            attempts.*,
+            attempts.user_name = own.ending_user AS is_of_ending_user,
+            coalesce(attempts.passed_at, if(own.has_ended, attempts.answered_at, own.to_ts)) AS until
+        FROM attempts
+        INNER JOIN own ON attempts.span = own.span
+        WHERE
+            attempts.is_refused
+            AND (own.has_ended OR attempts.passed_at IS NULL)
+            AND coalesce(is_of_ending_user, attempts.is_write AND attempts.try_count >= 3)
+    ),
+
+    pauses AS (
+        SELECT
+            span,
+            source_id,
+            line_number,
+            received_at,
+            lag(received_at) OVER (PARTITION BY span, log_id ORDER BY received_at) AS last_at,
+            bool_or(resource = 'leases' AND contains(user_name, 'system:kube-') AND is_write) OVER (
+                PARTITION BY span, log_id ORDER BY received_at
+                RANGE BETWEEN CURRENT ROW AND INTERVAL 1 SECOND FOLLOWING
+            ) AS is_renewed
+        FROM asked
+    )
+
+    SELECT
+        span,
+        'flood' AS sign,
+        client_name AS culprit,
+        received_at AS from_ts,
+        answered_at AS to_ts,
+        source_id,
+        line_number
+    FROM floods
+    UNION ALL BY NAME
+    SELECT
+        asked.span,
+        'crowded' AS sign,
+        asked.waited_from AS from_ts,
+        asked.answered_at AS to_ts
+    FROM asked
+    ANTI JOIN floods ON asked.span = floods.span AND asked.client_name = floods.client_name
+    WHERE asked.is_slow
+    UNION ALL BY NAME
+    SELECT
+        span,
+        if(is_down, 'hook_down', 'refused') AS sign,
+        coalesce(refused_by, user_name, client_name) AS culprit,
+        received_at AS from_ts,
+        until AS to_ts,
+        format('{} {} by {}, with status {}', verb, url, user_name, status) AS words,
+        is_of_ending_user AND is_write AS is_certain,
+        source_id,
+        line_number
+    FROM refusals
+    UNION ALL BY NAME
+    SELECT
+        span,
+        'silent' AS sign,
+        last_at AS from_ts,
+        received_at AS to_ts,
+        source_id,
+        line_number
+    FROM pauses
+    WHERE is_renewed AND received_at > last_at + INTERVAL 4 SECOND

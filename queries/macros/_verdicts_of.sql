@@ -1,0 +1,99 @@
+-- For each delayed row of the table named `spans`, the one of its `signs` that decides, and whether
+-- it is `shown`. A sign must explain half of the time lost, or a third if it comes from traces,
+-- which miss all waits under 500 ms. The first that fits is taken, so measurements go first.
+CREATE OR REPLACE MACRO _verdicts_of(spans, signs) AS TABLE
+    WITH gathered AS (
+        SELECT
+            span,
+            map(list(sign), list(excess_s)) AS excess,
+            list(sign) FILTER (is_unusual) AS unusual,
+            bool_or(sign = 'txn' AND is_staggered) AS is_staggered,
+            bool_or(sign = 'refused' AND is_certain) AS is_certain,
+            bool_or(sign = 'listing' AND wait_count >= 5 AND wait_count >= 2 * stretch_count)
+                AS lists_overlap,
+            -- One stretch can be a frozen etcd, and one client's writes can be a webhook.
+            bool_or(sign = 'still' AND stretch_count >= 3 AND client_count > 1 AND has_read)
+                AS all_stood_still
+        FROM query_table(signs)
+        GROUP BY span
+    ),
+
+    weighed AS (
+        SELECT
+            own.*,
+            gathered.* EXCLUDE (span, excess), -- noqa: RF02
+            own.lost_s / 2 AS half_s,
+            own.lost_s / 3 AS third_s,
+            list_contains(own.logs, 'audit') AS has_audit,
+            list_contains(own.logs, 'etcd') AS has_etcd,
+            coalesce(gathered.excess['slow'], 0) AS slow_s,
+            coalesce(gathered.excess['etcd'], 0) AS etcd_s,
+            coalesce(gathered.excess['held'], 0) AS held_s,
+            coalesce(gathered.excess['still'], 0) AS still_s,
+            coalesce(gathered.excess['txn'], 0) AS txn_s,
+            coalesce(gathered.excess['computing'], 0) AS computing_s,
+            gathered.excess AS of_sign,
+            -- A second etcd, or a follower, can be slow and hold nobody up.
+            has_audit AND slow_s < third_s AS was_quick,
+            gathered.all_stood_still AND still_s >= 2 * held_s AND still_s >= 4 * etcd_s
+            AND (has_etcd OR computing_s > 0) IS TRUE AS was_paused
+        FROM query_table(spans) AS own
+        LEFT JOIN gathered ON own.span = gathered.span
+        WHERE own.is_delayed
+    ),
+
+    decided AS (
+        SELECT
+            *,
+            CASE
+                WHEN NOT has_ended AND list_contains(unusual, 'refused') THEN 'refused'
+                WHEN NOT has_ended AND of_sign['hook_down'] > 0 THEN 'hook_down'
+                WHEN of_sign['sync'] >= half_s AND NOT was_quick THEN 'sync'
+                WHEN
+                    of_sign['flood'] >= half_s AND list_contains(unusual, 'flood')
+                    AND of_sign['crowded'] >= third_s
+                    THEN 'flood'
+                WHEN of_sign['hook_traced'] >= third_s AND was_paused IS NOT TRUE
+                    AND of_sign['hook_traced'] > greatest(txn_s, 2 * computing_s) THEN 'hook_traced'
+                WHEN of_sign['hook_timed'] >= half_s AND was_paused IS NOT TRUE THEN 'hook_timed'
+                WHEN NOT has_audit AND of_sign['listing'] >= third_s AND lists_overlap
+                    AND of_sign['listing'] > greatest(txn_s, etcd_s) THEN 'listing'
+                WHEN etcd_s >= half_s AND NOT was_quick THEN 'etcd'
+                WHEN held_s >= half_s AND was_paused IS NOT TRUE THEN 'held'
+                WHEN of_sign['hook_called'] >= greatest(half_s, still_s, 1) THEN 'hook_called'
+                WHEN of_sign['hook_down'] >= half_s THEN 'hook_down'
+                WHEN of_sign['refused'] >= half_s THEN 'refused'
+                WHEN was_paused AND still_s >= greatest(half_s, 1) THEN 'still'
+                WHEN of_sign['silent'] >= half_s AND was_quick THEN 'silent'
+                WHEN of_sign['hook_failed'] >= half_s THEN 'hook_failed'
+                WHEN list_contains(unusual, 'hook_denied') THEN 'hook_denied'
+                -- A paused server blames etcd too. If etcd's log does not, more must show it.
+                WHEN
+                    txn_s >= third_s AND txn_s > 4 * computing_s AND was_paused IS NOT TRUE
+                    AND (is_staggered OR etcd_s >= third_s OR NOT (has_etcd OR has_audit))
+                    THEN 'txn'
+                WHEN end_cause IS NOT NULL THEN 'ended'
+                WHEN
+                    was_quick AND lost_s - slow_s >= 1 AND (has_ended OR ending_user IS NOT NULL)
+                    -- The server reaches these by itself, and waits for no client.
+                    AND to_milestone NOT IN ('serving', 'priority_classes', 'service:default/kubernetes')
+                    THEN 'idle'
+                ELSE 'none'
+            END AS sign
+        FROM weighed
+    )
+
+    SELECT
+        span,
+        sign,
+        slow_s,
+        txn_s,
+        CASE sign
+            WHEN 'sync' THEN greatest(slow_s, txn_s) >= third_s OR NOT list_contains(logs, 'traces')
+            WHEN 'etcd' THEN NOT list_has_any(unusual, ['flood', 'listing']) AND has_audit
+            WHEN 'refused' THEN is_certain AND NOT has_ended
+            -- A paused server charges its pause to a webhook too, so others must have been served.
+            WHEN 'hook_traced' THEN has_audit AND slow_s - still_s >= half_s
+            WHEN 'hook_timed' THEN slow_s - still_s >= half_s
+        END IS TRUE AS is_shown
+    FROM decided
