@@ -18,8 +18,7 @@
 -- column period: `recent`, `baseline` or NULL
 -- column cohort: the builds that it is compared with
 -- caveat: A build can fail for reasons that no API server sees, such as a test.
--- uses: _arrivals, _builds, _clusters, _fatal_ends, _runs, gaps, _build_title, _is_landmark,
---   _shortened
+-- uses: _arrivals, _builds, _clusters, _end_causes, _runs, gaps, _build_title, _is_landmark
 WITH failed AS MATERIALIZED (
     SELECT * FROM _builds
     WHERE outcome = 'failed'
@@ -61,9 +60,9 @@ lacks AS (
 deaths AS (
     SELECT
         _runs.build_id,
-        arg_max(_fatal_ends.template, (_runs.ended_at, _runs.run_id)) AS template
+        arg_max(_end_causes.last_words, (_runs.ended_at, _runs.run_id)) AS last_words
     FROM _runs
-    INNER JOIN _fatal_ends ON _runs.run_id = _fatal_ends.run_id
+    INNER JOIN _end_causes ON _runs.run_id = _end_causes.run_id
     GROUP BY _runs.build_id
 )
 
@@ -79,7 +78,7 @@ SELECT
     lacks.milestone AS first_missed,
     CASE
         WHEN failed.run_count = 0 THEN 'it left no API server log'
-        WHEN deaths.template IS NOT NULL THEN 'a server ended with: ' || _shortened(deaths.template)
+        WHEN deaths.last_words IS NOT NULL THEN 'a server ended with: ' || deaths.last_words
         WHEN lacks.is_missed THEN 'never reached ' || lacks.milestone
         WHEN lacks.milestone IS NOT NULL THEN 'the log stops before ' || lacks.milestone
         ELSE 'no server died, and no expected milestone is missing'

@@ -9,7 +9,8 @@
 -- column longest_ms: the longest of them
 -- column resources: what they were about
 -- column clients: who sent them
--- caveat: Requests that end together usually waited for the same write to etcd's disk.
+-- caveat: Requests end together after a slow disk, a frozen etcd or a paused server alike. The
+--   view `delays` tells them apart, where the logs can.
 -- uses: _runs, held_requests, _elapsed_s
 WITH held AS (
     SELECT

@@ -305,32 +305,23 @@ class Lake:
         self, *, before: When | None = None, runs: str | Sequence[str] = (), dry_run: bool = False
     ) -> pl.DataFrame:
         """Delete what started before a date, or the runs and builds named. Returns the runs."""
-        from bootlake.query import run_names
-        from bootlake.upkeep.prune import prune
+        from bootlake.upkeep.prune import Doomed, doomed, prune
 
         if (before is None) == (not runs):
             raise UsageError("say which runs to prune, with either --before DATE or --run RUN")
         until = None if before is None else moment(before)
+        names = [runs] if isinstance(runs, str) else runs
 
-        def chosen(session: "Session") -> tuple[pl.DataFrame, list[str]]:
-            frame = session.sql(
-                "SELECT run_id, run_name, started_at FROM _runs ORDER BY started_at, run_id"
-            )
-            if until:
-                return frame, session.sql("SELECT build_id FROM _builds")["build_id"].to_list()
-            names = [runs] if isinstance(runs, str) else runs
-            named = [run_names.find(session, name) for name in names]
-            run_ids = [run_id for each in named for run_id in each.run_ids]
-            build_ids = [each.build_id for each in named if each.build_id]
-            return frame.filter(pl.col("run_id").is_in(run_ids)), build_ids
+        def chosen() -> Doomed:
+            return self._read(lambda session: doomed(session, names), {"until": until})
 
         if dry_run:
-            return self._read(chosen, {"until": until})[0]
+            return chosen().runs
         with self._writing() as transaction:
-            doomed, build_ids = self._read(chosen, {"until": until})
-            prune(transaction, doomed["run_id"].to_list(), build_ids)
+            pruned = chosen()
+            prune(transaction, pruned)
             transaction.commit()
-        return doomed
+        return pruned.runs
 
     def label(self, run: str, labels: Mapping[str, str]) -> None:
         """Set labels on a run, or on a build and all its runs. No later ingest overrides them."""

@@ -172,6 +172,7 @@ CREATE OR REPLACE MACRO _causes_of(source) AS TABLE
         CASE
             WHEN NOT named.has_ended THEN NULL
             WHEN named.sign = 'idle' THEN round(named.lost_s - named.slow_s, 6)
+            WHEN named.sign = 'still' THEN round(least(named.slow_s, named.lost_s), 6)
             WHEN named.excess_s IS NOT NULL THEN round(least(named.excess_s, named.lost_s), 6)
         END AS explained_s,
         _evidence(named) AS evidence, -- noqa: RF02

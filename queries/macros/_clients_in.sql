@@ -4,7 +4,7 @@
 --   `crowded`: a slow request of any other client;
 --   `refused`: from a refusal until the same request got through, if it did;
 --   `hook_down`: the same, where a webhook could not be called;
---   `silent`: no request came for twice the time in which leaders renew their leases.
+--   `silent`: no request came for 3 s, though leaders renew their leases every 2 s.
 -- uses: _elapsed_s
 CREATE OR REPLACE MACRO _clients_in(spans, audited) AS TABLE
     WITH own AS NOT MATERIALIZED (
@@ -46,14 +46,26 @@ CREATE OR REPLACE MACRO _clients_in(spans, audited) AS TABLE
     refusals AS (
         SELECT
             attempts.*,
-            attempts.user_name = own.ending_user AS is_of_ending_user,
+            own.phase,
             coalesce(attempts.passed_at, if(own.has_ended, attempts.answered_at, own.to_ts)) AS until
         FROM attempts
         INNER JOIN own ON attempts.span = own.span
         WHERE
             attempts.is_refused
             AND (own.has_ended OR attempts.passed_at IS NULL)
-            AND coalesce(is_of_ending_user, attempts.is_write AND attempts.try_count >= 3)
+            AND coalesce(
+                attempts.user_name = own.ending_user, attempts.is_write AND attempts.try_count >= 3
+            )
+    ),
+
+    usually_passing AS (
+        SELECT DISTINCT
+            own.phase,
+            asked.user_name,
+            asked.url
+        FROM asked
+        INNER JOIN own ON asked.span = own.span
+        WHERE NOT own.is_delayed AND asked.is_write AND asked.status < 300
     ),
 
     pauses AS (
@@ -63,7 +75,7 @@ CREATE OR REPLACE MACRO _clients_in(spans, audited) AS TABLE
             line_number,
             received_at,
             lag(received_at) OVER (PARTITION BY span, log_id ORDER BY received_at) AS last_at,
-            bool_or(resource = 'leases' AND contains(user_name, 'system:kube-') AND is_write) OVER (
+            bool_or(resource = 'leases' AND contains(user_name, 'system:kube-') AND verb = 'update') OVER (
                 PARTITION BY span, log_id ORDER BY received_at
                 RANGE BETWEEN CURRENT ROW AND INTERVAL 1 SECOND FOLLOWING
             ) AS is_renewed
@@ -96,7 +108,7 @@ CREATE OR REPLACE MACRO _clients_in(spans, audited) AS TABLE
         received_at AS from_ts,
         until AS to_ts,
         format('{} {} by {}, with status {}', verb, url, user_name, status) AS words,
-        is_of_ending_user AND is_write AS is_certain,
+        is_write AND (phase, user_name, url) IN (SELECT * FROM usually_passing) AS is_certain,
         source_id,
         line_number
     FROM refusals
@@ -109,4 +121,4 @@ CREATE OR REPLACE MACRO _clients_in(spans, audited) AS TABLE
         source_id,
         line_number
     FROM pauses
-    WHERE is_renewed AND received_at > last_at + INTERVAL 4 SECOND
+    WHERE is_renewed AND received_at > last_at + INTERVAL 3 SECOND

@@ -1,54 +1,78 @@
 -- The sentence for a delay's sign. `delay` is a row as `_causes_of` has it.
-CREATE OR REPLACE MACRO _evidence(delay) AS replace(replace(CASE delay.sign
-    WHEN 'sync' THEN 'etcd timed {count} of its disk at over 1 s, for {time}.'
-    WHEN 'etcd' THEN 'etcd logged slow work for {time}. It reports only syncs over 1 s, so this '
-        || 'can be its disk, its CPU or its peers.'
-    WHEN 'held' THEN 'For {time} the audit log has requests arriving and waiting, and no write '
-        || 'ending: the server ran, and etcd did not answer.'
-    WHEN 'txn' THEN 'Traces show {count} to etcd taking {time}. A paused server looks the same'
-        || if(list_has_all(delay.logs, ['etcd', 'audit']), '.', '; etcd''s log and an audit log would tell.')
-    WHEN 'hook_traced' THEN 'Traces show {count} to the webhook taking {time}.'
-    WHEN 'hook_timed' THEN 'The audit log charges {time} of {count} to webhooks.'
-    WHEN 'hook_called' THEN 'The audit log shows {count} to the webhook taking {time}, while '
-        || 'other requests were served. It does not time the webhook itself.'
-    WHEN 'hook_down' THEN 'The webhook could not be called for {count}, first '
-        || delay.words || '.'
-    WHEN 'hook_failed' THEN 'The server logged {count} to the webhook that failed closed, '
-        || format('over {:.1f} s.', delay.seconds)
-    WHEN 'hook_denied' THEN 'The server logged that the webhook denied {count}. An audit log '
-        || 'would tell whose they were.'
-    WHEN 'refused' THEN 'The audit log has {count} refused, first ' || delay.words || '.'
-    WHEN 'flood' THEN 'The client repeated its reads in {count} for {time}, several at a time, '
-        || 'and other clients were slow meanwhile.'
-    WHEN 'listing' THEN 'Traces show the client''s slow lists, {count}, overlapping for {time}. '
-        || 'An audit log would tell whether others waited.'
-    WHEN 'still' THEN 'For {time} requests of several clients waited while none arrived or ended, '
-        || 'and etcd does not account for it: the server was paused, or short of CPU.'
-    WHEN 'silent' THEN 'For {time} the audit log has no request, not even a leader''s renewal: '
-        || 'the server was paused or down.'
-    WHEN 'ended' THEN format('The server ended ({}): {}', delay.end_cause, coalesce(delay.end_detail, ''))
-    WHEN 'idle' THEN 'The audit log shows the control plane answering quickly, '
-        || if(delay.has_ended, 'so the time went elsewhere.', 'and no refusal: nobody asked for it.')
-    ELSE concat(
-        if(
-            delay.txn_s > 0,
-            format('Traces charge {:.1f} s to etcd, which proves too little. ', delay.txn_s),
-            'Nothing in the logs explains most of it. '
-        ),
-        'To tell, keep ' || nullif(concat_ws(
-            ', and ',
-            if(list_contains(delay.logs, 'audit'), NULL, 'an audit log (--audit-log-path)'),
-            if(list_contains(delay.logs, 'etcd'), NULL, 'etcd''s log'),
-            if(list_contains(delay.logs, 'traces'), NULL, 'the server''s traces (--v=2)')
-        ), '') || '.'
+-- uses: _counted, _timed
+CREATE OR REPLACE MACRO _evidence(delay) AS CASE delay.sign
+    WHEN 'sync' THEN format(
+        'etcd timed {} of its disk at {}.', _counted(delay.wait_count, 'slow sync'), _timed(delay)
     )
-END.trim(),
-'{time}', coalesce(format('{:.1f} s (the longest {:.0f} ms)', delay.seconds, delay.longest_s * 1000), '')),
-'{count}', coalesce(
-    delay.wait_count || CASE
-        WHEN delay.sign = 'sync' THEN ' sync'
-        WHEN delay.sign IN ('txn', 'hook_traced', 'hook_failed') THEN ' call'
-        ELSE ' request'
-    END || if(delay.wait_count = 1, '', 's'),
-    ''
-))
+    WHEN 'etcd' THEN format('etcd logged slow work for {}. ', _timed(delay))
+        || 'It reports only syncs over 1 s, so this can be its disk, its CPU or its peers.'
+    WHEN 'held' THEN format('For {} the audit log has requests arriving ', _timed(delay))
+        || 'and waiting, and no write ending: the server ran, and etcd did not answer.'
+    WHEN 'txn' THEN format(
+        'Traces show {} to etcd taking {}. A paused server looks the same{}.',
+        _counted(delay.wait_count, 'call'),
+        _timed(delay),
+        if(list_contains(delay.logs, 'audit'), '', '; an audit log would tell')
+    )
+    WHEN 'hook_traced' THEN format(
+        'Traces show {} to the webhook taking {}.',
+        _counted(delay.wait_count, 'call'),
+        _timed(delay)
+    )
+    WHEN 'hook_timed' THEN format(
+        'The audit log charges webhooks with {} in {}.',
+        _timed(delay),
+        _counted(delay.wait_count, 'request')
+    )
+    WHEN 'hook_called' THEN format(
+        'In the audit log, {} that called the webhook took {}, while others were served.',
+        _counted(delay.wait_count, 'request'),
+        _timed(delay)
+    )
+    WHEN 'hook_down' THEN format(
+        'The webhook could not be called for {}, such as {}.',
+        _counted(delay.wait_count, 'request'),
+        delay.words
+    )
+    WHEN 'hook_failed' THEN format(
+        'The server logged {} to the webhook that failed closed, over {:.1f} s.',
+        _counted(delay.wait_count, 'call'),
+        delay.seconds
+    )
+    WHEN 'hook_denied' THEN format(
+        'The server logged that the webhook denied {}. An audit log would tell whose.',
+        _counted(delay.wait_count, 'request')
+    )
+    WHEN 'refused' THEN format(
+        'The audit log has {}, such as {}.', _counted(delay.wait_count, 'refusal'), delay.words
+    )
+    WHEN 'flood' THEN format(
+        'The client repeated its reads {} times in {}, several at once, and others were slow.',
+        delay.wait_count,
+        _timed(delay)
+    )
+    WHEN 'listing' THEN format(
+        'Traces show {} by the client, overlapping for {}. An audit log would tell who waited.',
+        _counted(delay.wait_count, 'slow list'),
+        _timed(delay)
+    )
+    WHEN 'still' THEN format('For {} several clients waited while no request ', _timed(delay))
+        || 'arrived or ended. etcd does not account for it: the server was paused, or short of CPU.'
+    WHEN 'silent' THEN format('For {} the audit log has no request, ', _timed(delay))
+        || 'not even the renewal of a lease: the server was paused or down.'
+    WHEN 'ended' THEN concat('The server ended (', delay.end_cause, '): ', delay.end_detail)
+    WHEN 'idle' THEN 'The audit log shows the control plane answering quickly, '
+        || if(delay.has_ended, 'so the time went elsewhere.', 'and refusing nothing of it.')
+    WHEN 'starting' THEN 'The server was not listening yet, so no request shows why. '
+        || 'Its own log at --v=2, or the load of its host, would tell.'
+    ELSE concat(
+        format('Traces charge {:.1f} s to etcd, which proves too little. ', nullif(delay.txn_s, 0)),
+        'No cause explains most of it.',
+        ' To tell, keep ' || nullif(concat_ws(
+            ' and ',
+            if(list_contains(delay.logs, 'audit'), NULL, 'an audit log (--audit-log-path)'),
+            if(list_contains(delay.logs, 'etcd'), NULL, 'the log of etcd'),
+            if(list_contains(delay.logs, 'traces'), NULL, 'traces (--v=2)')
+        ), '') || ' for the whole phase.'
+    )
+END

@@ -38,7 +38,6 @@ CREATE OR REPLACE MACRO _logged_in(spans) AS TABLE
             stored.run_id,
             stored.seq,
             stored.name,
-            stored.verb,
             stored.client_name,
             stored.started_at,
             stored.ts,
@@ -123,7 +122,7 @@ CREATE OR REPLACE MACRO _logged_in(spans) AS TABLE
         started_at AS from_ts,
         ts AS to_ts
     FROM traced
-    WHERE verb = 'LIST'
+    WHERE name = 'List'
     UNION ALL BY NAME
     SELECT
         span,

@@ -3,7 +3,8 @@
 --   `held`: more came and waited too, and nothing was stored. The server ran, and etcd did not.
 --   `still`: nothing came or ended. The server was paused, or nobody else asked.
 --   `hook_called`: others were served, and it had called a mutating webhook.
--- `hook_timed` is what a latency annotation charges to webhooks, and `slow` is any wait.
+-- `hook_timed` is what a latency annotation charges to webhooks. `slow` is any wait, and
+-- `unhooked` that of a request that called no mutating webhook.
 -- uses: _before, _slow_ms
 CREATE OR REPLACE MACRO _stalled_in(audited) AS TABLE
     WITH asked AS NOT MATERIALIZED (
@@ -76,10 +77,12 @@ CREATE OR REPLACE MACRO _stalled_in(audited) AS TABLE
                 CASE
                     WHEN is_still THEN 'still'
                     WHEN hook_ms > took_ms / 2 THEN NULL
-                    WHEN is_held THEN 'held'
+                    -- On a busy host, short waits overlap by chance.
+                    WHEN is_held AND took_ms - slept_ms >= 5 * _slow_ms() THEN 'held'
                     WHEN mutating_webhooks IS NOT NULL AND total_ms IS NULL THEN 'hook_called'
                 END,
-                if(hook_ms >= _slow_ms(), 'hook_timed', NULL)
+                if(hook_ms >= _slow_ms(), 'hook_timed', NULL),
+                if(mutating_webhooks IS NULL, 'unhooked', NULL)
             ]) AS sign
         FROM judged
     )

@@ -1,6 +1,8 @@
 -- For each delayed row of the table named `spans`, the one of its `signs` that decides, and whether
 -- it is `shown`. A sign must explain half of the time lost, or a third if it comes from traces,
--- which miss all waits under 500 ms. The first that fits is taken, so measurements go first.
+-- which miss all waits under 500 ms. What is only inferred from the audit log must explain 1 s too,
+-- since a busy host gives that much of anything. The first that fits is taken, so
+-- measurements go first.
 CREATE OR REPLACE MACRO _verdicts_of(spans, signs) AS TABLE
     WITH gathered AS (
         SELECT
@@ -35,7 +37,8 @@ CREATE OR REPLACE MACRO _verdicts_of(spans, signs) AS TABLE
             gathered.excess AS of_sign,
             -- A second etcd, or a follower, can be slow and hold nobody up.
             has_audit AND slow_s < third_s AS was_quick,
-            gathered.all_stood_still AND still_s >= 2 * held_s AND still_s >= 4 * etcd_s
+            -- A request that lasts through several pauses is not `still`, so a part must do.
+            gathered.all_stood_still AND still_s >= greatest(slow_s / 3, 2 * held_s, 4 * etcd_s)
             AND (has_etcd OR computing_s > 0) IS TRUE AS was_paused
         FROM query_table(spans) AS own
         LEFT JOIN gathered ON own.span = gathered.span
@@ -59,12 +62,14 @@ CREATE OR REPLACE MACRO _verdicts_of(spans, signs) AS TABLE
                 WHEN NOT has_audit AND of_sign['listing'] >= third_s AND lists_overlap
                     AND of_sign['listing'] > greatest(txn_s, etcd_s) THEN 'listing'
                 WHEN etcd_s >= half_s AND NOT was_quick THEN 'etcd'
-                WHEN held_s >= half_s AND was_paused IS NOT TRUE THEN 'held'
-                WHEN of_sign['hook_called'] >= greatest(half_s, still_s, 1) THEN 'hook_called'
+                WHEN held_s >= greatest(half_s, 1) AND was_paused IS NOT TRUE THEN 'held'
+                WHEN
+                    of_sign['hook_called'] >= greatest(half_s, 1, 2 * of_sign['unhooked'])
+                    THEN 'hook_called'
                 WHEN of_sign['hook_down'] >= half_s THEN 'hook_down'
                 WHEN of_sign['refused'] >= half_s THEN 'refused'
-                WHEN was_paused AND still_s >= greatest(half_s, 1) THEN 'still'
-                WHEN of_sign['silent'] >= half_s AND was_quick THEN 'silent'
+                WHEN was_paused AND slow_s >= greatest(half_s, 1) THEN 'still'
+                WHEN of_sign['silent'] >= half_s AND held_s < third_s THEN 'silent'
                 WHEN of_sign['hook_failed'] >= half_s THEN 'hook_failed'
                 WHEN list_contains(unusual, 'hook_denied') THEN 'hook_denied'
                 -- A paused server blames etcd too. If etcd's log does not, more must show it.
@@ -78,6 +83,7 @@ CREATE OR REPLACE MACRO _verdicts_of(spans, signs) AS TABLE
                     -- The server reaches these by itself, and waits for no client.
                     AND to_milestone NOT IN ('serving', 'priority_classes', 'service:default/kubernetes')
                     THEN 'idle'
+                WHEN to_milestone = 'serving' THEN 'starting'
                 ELSE 'none'
             END AS sign
         FROM weighed

@@ -2,16 +2,24 @@
 -- param run_ids VARCHAR[]: the runs
 -- column run_id: the run
 -- column elapsed_s: seconds from its start; NULL for what did not happen or has no time
--- column what: `milestone`, `missed`, `unobserved`, `absent`, `stall`, `webhook` or a severity
+-- column what: `milestone`, `missed`, `unobserved`, `absent`, `stall`, `webhook`, `request`,
+--   `delay`, a severity, or the `kind` of another component's event
 -- column detail: the milestone, or a description
 -- column fleet_p50_s: for a milestone of a bootstrap, the median of its cohort
 -- column fleet_p95_s: their 95th percentile
 -- column seq: the event; NULL if another server logged it
 -- column logged_by: that server's node
 -- column is_landmark: false for a milestone that is too minor for the report
+-- column component: whose log shows it
+-- column duration_s: for a milestone or a delay, how long the phase took that ends there
+-- column usual_s: the median of that in the cohort
+-- column cause: for a delay, as in `delays`
+-- column certainty: likewise
+-- column culprit: likewise
 -- A message is unusual when under half of the other runs of the cohort print it.
--- uses: _arrivals, _bootstraps, _clusters, _expectations, _run_milestones, _runs, complaints, gaps,
---   stalls, stored_runs, webhook_failures, _elapsed_s, _is_landmark, _node_name, _shortened
+-- uses: _arrivals, _bootstraps, _clusters, _end_causes, _expectations, _passages, _run_milestones,
+--   _runs, complaints, delays, gaps, stalls, stored_runs, webhook_failures, _beside, _elapsed_s,
+--   _is_landmark, _node_name, _shortened
 WITH shown AS MATERIALIZED (
     SELECT * FROM _runs
     WHERE list_contains($run_ids, run_id)
@@ -84,10 +92,32 @@ happenings AS (
         arrived.milestone AS detail,
         times.p50_s,
         times.p95_s,
-        nullif(arrived.logged_by_run_id, arrived.run_id) AS logged_by_run_id
+        nullif(arrived.logged_by_run_id, arrived.run_id) AS logged_by_run_id,
+        _passages.duration_s,
+        _passages.usual_s
     FROM arrived
     LEFT JOIN _expectations AS times
         ON arrived.cohort = times.cohort AND arrived.milestone = times.milestone
+    LEFT JOIN _passages
+        ON arrived.run_id = _passages.run_id AND arrived.milestone = _passages.to_milestone
+    UNION ALL BY NAME
+    SELECT
+        delays.* EXCLUDE (path), -- noqa: RF02
+        arrived.elapsed_s,
+        'delay' AS what,
+        concat(
+            format('{} -> {} ', delays.from_milestone, delays.to_milestone),
+            coalesce(format('took {:.1f} s', delays.duration_s), 'never ended'),
+            format(', against the usual {:.1f} s. Cause: {}', delays.usual_s, delays.cause),
+            ' ' || delays.culprit,
+            ' (' || delays.certainty || ')',
+            '. ' || delays.evidence,
+            format(' See {}:{}', parse_filename(delays.path), delays.line_number)
+        ) AS detail
+    FROM delays
+    LEFT JOIN arrived ON delays.run_id = arrived.run_id AND delays.to_milestone = arrived.milestone
+    UNION ALL BY NAME
+    SELECT * FROM _beside('shown')
     UNION ALL BY NAME
     -- A restart or a further node has its own clock, and cannot be set beside bootstraps.
     SELECT
@@ -134,13 +164,16 @@ happenings AS (
         min(complaints.ts) AS ts,
         complaints.severity AS what,
         _shortened(complaints.template)
-        || if(count(*) > 1, format(' ({} times)', count(*)), '') AS detail
+        || if(count(*) > 1, format(' ({} times)', count(*)), '')
+        || coalesce('; the cause of its end: ' || min(why.end_detail), '') AS detail
     FROM complaints
+    LEFT JOIN _end_causes AS why
+        ON complaints.run_id = why.run_id AND complaints.seq = why.seq AND why.adds_words
     INNER JOIN shown ON complaints.run_id = shown.run_id
     LEFT JOIN usual ON shown.cohort = usual.cohort AND complaints.template = usual.template
     WHERE
         NOT list_contains(getvariable('failed_call_kinds'), complaints.kind)
-        AND (usual.template IS NULL OR complaints.severity = 'fatal')
+        AND (usual.template IS NULL OR complaints.severity = 'fatal' OR why.run_id IS NOT NULL)
     GROUP BY complaints.run_id, complaints.severity, complaints.template
 ),
 
@@ -166,7 +199,13 @@ SELECT
     p95_s AS fleet_p95_s,
     seq,
     logged_by,
-    _is_landmark(detail) AS is_landmark
+    _is_landmark(detail) AS is_landmark,
+    coalesce(component, 'kube-apiserver') AS component,
+    duration_s,
+    usual_s,
+    cause,
+    certainty,
+    culprit
 FROM timed
 -- A run's own events stay in the order of its log, and the other servers' go between them.
 ORDER BY

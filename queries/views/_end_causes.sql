@@ -3,25 +3,30 @@
 -- column end_cause: as in `runs`
 -- column end_detail: the words that show it
 -- column seq: the event that has them
--- column is_hidden: whether that is an earlier event than the fatal one
--- uses: _fatal_ends, stored_events, stored_failures, _end_cause
+-- column adds_words: whether the fatal event, as it is quoted, lacks them
+-- column fatal_seq: its first fatal event
+-- column template: what that says
+-- column last_words: the same, fit to quote, with `end_detail` if that adds to it
+-- uses: stored_events, stored_failures, _end_cause, _shortened
 -- cached
-WITH last_words AS MATERIALIZED (
+WITH fatal AS MATERIALIZED (
     SELECT
-        stored.run_id,
-        stored.seq,
-        stored.ts,
-        stored.kind,
+        run_id,
+        seq,
+        ts,
+        kind,
+        coalesce(template, 'an empty fatal record') AS template,
         -- A stack names every package, and shows no cause.
-        regexp_replace(coalesce(stored.message, ''), '(?s)\s+goroutine \d+ \[.*', '') AS words,
+        regexp_replace(coalesce(message, ''), '(?s)\s+goroutine \d+ \[.*', '') AS words,
         -- A server that cannot reach etcd says only that its time is up.
-        stored.kind != 'hook_failed' AND contains(words, 'context deadline exceeded') AS is_timeout
-    FROM stored_failures AS stored
-    SEMI JOIN _fatal_ends ON stored.run_id = _fatal_ends.run_id AND stored.seq = _fatal_ends.seq
+        kind != 'hook_failed' AND contains(words, 'context deadline exceeded') AS is_timeout
+    FROM stored_failures
+    WHERE severity = 'fatal' OR list_contains(getvariable('fatal_kinds'), kind)
+    QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY seq) = 1
 ),
 
 timeouts AS (
-    SELECT * FROM last_words
+    SELECT * FROM fatal
     WHERE is_timeout
 ),
 
@@ -40,20 +45,22 @@ connections AS (
 
 told AS (
     SELECT
-        last_words.run_id,
+        fatal.run_id,
         coalesce(
             _end_cause(connections.words),
-            if(last_words.kind = 'panic' AND NOT last_words.is_timeout, 'panic', NULL),
-            _end_cause(last_words.words),
-            if(last_words.kind = 'panic', 'panic', 'other')
+            if(fatal.kind = 'panic' AND NOT fatal.is_timeout, 'panic', NULL),
+            _end_cause(fatal.words),
+            if(fatal.kind = 'panic', 'panic', 'other')
         ) AS end_cause,
-        coalesce(connections.seq, last_words.seq) AS seq,
-        connections.seq IS NOT NULL AS is_hidden,
+        coalesce(connections.seq, fatal.seq) AS seq,
+        connections.seq IS NOT NULL OR length(fatal.template) > 200 AS adds_words,
+        fatal.seq AS fatal_seq,
+        fatal.template,
         trim(regexp_replace(coalesce(
-            regexp_replace(connections.words, '(?s).*?desc = "(.*)".*', '\1'), last_words.words
+            regexp_replace(connections.words, '(?s).*?desc = "(.*)".*', '\1'), fatal.words
         ), '\s+', ' ', 'g')) AS words
-    FROM last_words
-    LEFT JOIN connections ON last_words.run_id = connections.run_id
+    FROM fatal
+    LEFT JOIN connections ON fatal.run_id = connections.run_id
 )
 
 SELECT
@@ -63,5 +70,8 @@ SELECT
     nullif(if(length(words) > 400, left(words, 100) || ' ... ' || right(words, 295), words), '')
         AS end_detail,
     seq,
-    is_hidden
+    adds_words,
+    fatal_seq,
+    template,
+    _shortened(template) || if(adds_words, '; the cause: ' || end_detail, '') AS last_words
 FROM told

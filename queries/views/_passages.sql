@@ -10,7 +10,7 @@
 -- column duration_s: how long it took, if it ended
 -- column usual_s: its median in the cohort
 -- column is_delayed: it never ended, or took half as long again as `usual_s`, and 0.5 s more
--- uses: _arrivals, _clusters, _cohort_chains, _logs, gaps, _before, _phases_of
+-- uses: _arrivals, _cluster_ends, _clusters, _cohort_chains, gaps, _before, _phases_of
 -- cached
 WITH counted AS ( -- noqa: ST03
     SELECT * FROM _clusters
@@ -40,7 +40,6 @@ usual AS (
 missed AS MATERIALIZED (
     SELECT
         _clusters.run_id,
-        _clusters.logged_s,
         usual.*
     FROM gaps
     INNER JOIN _clusters ON gaps.run_id = _clusters.run_id
@@ -60,15 +59,6 @@ endless AS (
     LEFT JOIN _arrivals ON missed.run_id = _arrivals.run_id
     LEFT JOIN usual ON missed.cohort = usual.cohort AND _arrivals.milestone = usual.to_milestone
     GROUP BY ALL
-),
-
-audits AS (
-    SELECT
-        cluster_id,
-        max(ended_at + shift) AS ended_at
-    FROM _logs
-    WHERE component = 'audit'
-    GROUP BY cluster_id
 ),
 
 both_kinds AS (
@@ -91,15 +81,11 @@ SELECT
     own.phase_number,
     own.from_milestone,
     own.to_milestone,
-    _before(_clusters.started_at, -1000 * own.from_s) AS from_ts,
-    coalesce(
-        _before(_clusters.started_at, -1000 * own.to_s),
-        greatest(_before(_clusters.started_at, -1000 * _clusters.logged_s), audits.ended_at)
-    ) AS to_ts,
+    _before(ends.started_at, -1000 * own.from_s) AS from_ts,
+    coalesce(_before(ends.started_at, -1000 * own.to_s), ends.ended_at) AS to_ts,
     own.duration_s IS NOT NULL AS has_ended,
     own.duration_s,
     own.usual_s,
     NOT has_ended OR own.duration_s >= own.usual_s + greatest(own.usual_s / 2, 0.5) AS is_delayed
 FROM both_kinds AS own
-INNER JOIN _clusters ON own.run_id = _clusters.run_id
-LEFT JOIN audits ON own.run_id = audits.cluster_id
+INNER JOIN _cluster_ends AS ends ON own.run_id = ends.run_id

@@ -7,8 +7,8 @@
 -- column weight: higher for the worse, among reasons of one kind
 -- column logged_by_run_id: the run that has the evidence
 -- column seq: the event in that run
--- uses: _builds, _clusters, _cohort_phases, _end_causes, _fatal_ends, _members, _runs, gaps,
---   stored_endpoints, traces, webhook_failures, _shortened
+-- uses: _builds, _clusters, _cohort_phases, _end_causes, _members, _runs, gaps, stored_endpoints,
+--   traces, webhook_failures
 WITH lacks AS (
     SELECT
         run_id,
@@ -50,18 +50,15 @@ usual AS (
 )
 
 SELECT
-    ends.run_id,
+    run_id,
     1 AS gravity,
     'fatal' AS reason,
-    ends.template AS subject,
-    'ended with: ' || _shortened(ends.template) || if(
-        why.is_hidden OR length(ends.template) > 200, '; the cause: ' || why.end_detail, ''
-    ) AS detail,
+    template AS subject,
+    'ended with: ' || last_words AS detail,
     0 AS weight,
-    ends.run_id AS logged_by_run_id,
-    ends.seq
-FROM _fatal_ends AS ends
-INNER JOIN _end_causes AS why ON ends.run_id = why.run_id
+    run_id AS logged_by_run_id,
+    fatal_seq AS seq
+FROM _end_causes
 UNION ALL
 SELECT
     lacks.run_id,

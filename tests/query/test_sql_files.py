@@ -72,9 +72,9 @@ def test_each_file_declares_just_what_it_uses():
 
 def test_only_the_released_views_are_public(samples):
     released = """
-        arrival_times arrivals bootstraps chain clusters complaints gaps held_requests landmarks
-        logged_since meetings milestone_stats milestones phases places releases stalls
-        webhook_failures webhook_offsets
+        arrival_times arrivals bootstraps chain clusters complaints delays gaps held_requests
+        landmarks logged_since meetings milestone_stats milestones phases places releases
+        stalls webhook_failures webhook_offsets
     """
     assert set(samples.schema().filter(kind="view")["table"]) == set(released.split())
     assert [name for name in catalogue.shipped("macros") if name[0] != "_"] == ["located"]

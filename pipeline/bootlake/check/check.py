@@ -6,6 +6,7 @@ from datetime import timedelta
 import polars as pl
 
 from bootlake.check.acknowledgements import acknowledged
+from bootlake.check.causes import with_causes
 from bootlake.check.cohorts import Cohort, cohorts
 from bootlake.check.findings import outcomes
 from bootlake.check.folding import aftermath
@@ -37,9 +38,12 @@ COLUMNS: dict[str, type[pl.DataType] | pl.DataType] = {
     "since": pl.Date,
     "shape": pl.String,
     "changed": pl.String,
+    "cause": pl.String,
+    "culprit": pl.String,
     "url": pl.String,
     "build_id": pl.String,
     "title": pl.String,
+    "why": pl.String,
 }
 
 
@@ -91,9 +95,10 @@ def _unused_settings(session: Session, config: Config) -> Iterator[NotJudged]:
 
 def _frame(session: Session, found: list[tuple[str, Finding]], config: Config) -> pl.DataFrame:
     rows = []
-    evidence = _evidence(session, [finding for _, finding in found])
+    findings = with_causes(session, [finding for _, finding in found])
+    evidence = _evidence(session, findings)
     day = (session.selection.recent_end - timedelta(microseconds=1)).date()
-    for (cohort, finding), example in zip(found, evidence, strict=True):
+    for (cohort, _), finding, example in zip(found, findings, evidence, strict=True):
         row = _row(finding, is_gate=bool(session.selection.gated_runs)) | example
         rows.append(acknowledged(row | {"cohort": cohort or None}, config.acknowledged, day))
     rows.sort(key=lambda row: FINDINGS.index(row["finding"]))

@@ -42,7 +42,10 @@ def missing(cohort: Cohort) -> Iterator[Outcome]:
             or not begins_with(_lacking(row, own, able)[0]["night"], lacking[0]["night"])
         ]
         finding = _finding(first["subject"], rise, lacking, len(later) - len(lost))
-        yield replace(finding, p_value=min(1, rise.p * test_count))
+        lacks = set(first["lacking"])
+        usual = [row for row in able[first["since_minor"]].rows if row["id"] not in lacks]
+        p_value, phase = min(1, rise.p * test_count), (None, first["subject"])
+        yield replace(finding, p_value=p_value, phase=phase, usual=usual)
 
 
 def _lacking(milestone: Row, rise: Rise, able: dict[int, Cases]) -> list[Row]:

@@ -26,6 +26,11 @@ class Finding:
     onset: int = 0  # the night of that
     affected: Sequence[Row] = ()  # the clusters or builds that show it
     changed: str | None = None
+    phase: tuple[str | None, str] | None = None  # in which to look for a cause: from and to
+    usual: Sequence[Row] = ()  # clusters that went through it before
+    cause: str | None = None
+    culprit: str | None = None
+    why: str | None = None  # both in words, with how sure they are
     followers: Sequence["Finding"] = ()  # what would be findings too, but for this one
 
     @property

@@ -40,7 +40,7 @@ def slower(cohort: Cohort) -> Iterator[Outcome]:
         if column == ALL:
             yield _all_phases(phases, step)
         elif phases.in_chain[column] or not _is_accounted_for(phases, column, step, named):
-            yield _finding(phases, phases.name(column), phases.seconds[:, column], column, step)
+            yield _finding(phases, phases.ends[column], phases.seconds[:, column], column, step)
         named[column] = step
 
     # A milestone that only some nights have is not worth a note on the others.
@@ -81,12 +81,15 @@ def _all_phases(phases: Phases, step: Step) -> Finding:
     is_reached = known[step.now].any(axis=0) & known[step.before].any(axis=0)
     column = int(np.flatnonzero(phases.in_chain & is_reached)[-1])
     before, now = (rows[known[rows, column]] for rows in (step.before, step.now))
-    name, step = f"start -> {phases.ends[column][1]}", step._replace(before=before, now=now)
-    finding = _finding(phases, name, phases.ends_s[:, column], column, step)
+    ends, step = ("start", phases.ends[column][1]), step._replace(before=before, now=now)
+    finding = _finding(phases, ends, phases.ends_s[:, column], column, step)
     return replace(finding, detail=f"the phases slowed down together: {finding.detail}")
 
 
-def _finding(phases: Phases, name: str, seconds: Floats, column: int, step: Step) -> Finding:
+def _finding(
+    phases: Phases, ends: tuple[str, str], seconds: Floats, column: int, step: Step
+) -> Finding:
+    name = " -> ".join(ends)
     before, now = median(seconds[step.before]), median(seconds[step.now])
     since = np.flatnonzero((phases.nights >= step.since) & ~np.isnan(seconds))
     growth = f"up from {before:.1f} s" + (f" (+{now / before - 1:.0%})" if before else "")
@@ -110,6 +113,8 @@ def _finding(phases: Phases, name: str, seconds: Floats, column: int, step: Step
         since=phases.clusters[since[0]]["started_at"].date(),
         onset=step.since,
         affected=[phases.clusters[row] for row in slow],
+        phase=ends,
+        usual=[phases.clusters[row] for row in step.before],
     )
 
 

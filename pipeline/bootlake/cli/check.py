@@ -135,6 +135,7 @@ def _finding_lines(row: "Row", is_stored: bool) -> list[str]:
     show = f" (bootlake show {row['run_id'] or row['build_id']})" if is_stored else ""
     further = {
         "changed": row["changed"],
+        "cause": row["why"],
         "run" if row["run_id"] else "build": row["title"] + show,
         "at ": place(row),
         "url": row["url"],

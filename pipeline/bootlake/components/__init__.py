@@ -17,4 +17,6 @@ def check_skip(names: Iterable[str]) -> None:
     optional = sorted(each.name for each in COMPONENTS if each.is_optional)
     for name in names:
         if name not in optional:
-            raise UsageError(f"cannot skip '{name}'", f"these can be skipped: {', '.join(optional)}")
+            raise UsageError(
+                f"cannot skip '{name}'", f"these can be skipped: {', '.join(optional)}"
+            )

@@ -76,7 +76,9 @@ class Component(ABC):
     """One kind of log. The life of one of its processes is a run."""
 
     name: str  # as `--skip` takes it
-    is_optional = True  # it can be skipped, and damage in a file that was merely found is no failure
+    is_optional = (
+        True  # it can be skipped, and damage in a file that was merely found is no failure
+    )
 
     # Its tables, which it can share with others. The first column of each key is the run's id.
     runs: Table  # needs the `name_column`, `path`, `year_from`, `utc_offset_s` and `labels`

@@ -11,7 +11,9 @@ class JsonReader:
     def __init__(self, sql: str) -> None:
         """`sql` gives one row for each `text` of the table `lines`."""
         self._sql = sql
-        self._connection = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+        self._connection = duckdb.connect(
+            config={"autoinstall_known_extensions": False, "threads": 1}
+        )
 
     def read(self, lines: pa.ChunkedArray) -> pl.DataFrame:
         table = pa.table({"text": lines})

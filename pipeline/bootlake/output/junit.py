@@ -36,11 +36,9 @@ def document(findings: pl.DataFrame, not_judged: NotJudged) -> bytes:
 def _cases(findings: pl.DataFrame, not_judged: NotJudged) -> Iterator[ElementTree.Element]:
     for row in findings.iter_rows(named=True):
         name = " ".join(filter(None, [f"{row['finding']}: {row['subject']}", row["cohort"]]))
-        evidence = ", ".join(
-            map(
-                str, filter(None, [row["changed"], row["title"], row["ts"], place(row), row["url"]])
-            )
-        )
+        why = row["why"] and f"cause: {row['why']}"
+        facts = [row["changed"], why, row["title"], row["ts"], place(row), row["url"]]
+        evidence = ", ".join(map(str, filter(None, facts)))
         if row["acknowledged"]:
             yield _case(row["finding"], name, "skipped", f"acknowledged: {row['acknowledged']}")
         else:

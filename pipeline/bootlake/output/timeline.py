@@ -60,7 +60,10 @@ def _run_lines(run: Row, rows: pl.DataFrame) -> list[str]:
         "traces": "" if run["traces_logged"] else "not logged, so no stall can show",
     }
     header = f"{'at s':>8} {'fleet p50':>9} {'fleet p95':>9}"
-    return [*_fact_lines(facts), "", header, *map(_row_line, rows.iter_rows(named=True))]
+    # On one line, so that it can be searched for.
+    end = f"{'end cause':<11}{run['end_cause']}: {visible(run['end_detail'] or '')}"
+    lines = [*_fact_lines(facts), *([end] if run["end_cause"] else [])]
+    return [*lines, "", header, *map(_row_line, rows.iter_rows(named=True))]
 
 
 def _row_line(row: Row) -> str:
@@ -70,6 +73,10 @@ def _row_line(row: Row) -> str:
     )
     late = "!" if at and p95 and row["elapsed_s"] > row["fleet_p95_s"] else " "
     text = row["detail"] if row["what"] == "milestone" else f"{row['what'].upper()} {row['detail']}"
+    if row["component"] != "kube-apiserver":
+        text = f"[{row['component']}] {text}"
+    if row["what"] == "milestone" and row["duration_s"] is not None:
+        text += f" (phase {row['duration_s']:.2f} s, usually {row['usual_s']:.2f} s)"
     if row["logged_by"]:
         text += f" (logged by {row['logged_by']})"
     return _hanging(f"{at:>8} {p50:>9} {p95:>9} {late} ", text)

@@ -1,20 +1,54 @@
 """`store prune`."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
 
 from bootlake.ingest import builds, removal
+from bootlake.query import run_names
+from bootlake.query.session import Session
 from bootlake.schema import COPIES
 from bootlake.store.transaction import Transaction
 
+_RUNS = "SELECT run_id, run_name, started_at FROM _runs ORDER BY started_at, run_id"
+_LOGS = """
+SELECT log_id FROM _logs
+WHERE list_contains($1, log_id) OR list_contains($2, build_id) OR cluster_id IN (
+    SELECT cluster_id FROM _memberships GROUP BY cluster_id HAVING bool_and(run_id IN $3)
+)
+"""
 
-def prune(transaction: Transaction, run_ids: Collection[str], build_ids: Collection[str]) -> None:
-    """Delete runs, and remember their ids so that the next ingest leaves them out.
 
-    Their builds, and those of `build_ids`, go too unless they still have a run.
+class Doomed(NamedTuple):
+    runs: pl.DataFrame
+    build_ids: list[str]
+    log_ids: list[str]  # of the other components
+
+
+def doomed(session: Session, names: Sequence[str]) -> Doomed:
+    """What is named or, with no name, all that is chosen. A cluster's logs go with its last run."""
+    runs, logs = session.sql(_RUNS), session.sql("SELECT log_id FROM _logs")["log_id"]
+    if not names:
+        build_ids = session.sql("SELECT build_id FROM _builds")["build_id"].to_list()
+        return Doomed(runs, build_ids, logs.to_list())
+    named = [run_names.find(session, name) for name in names if name not in logs]
+    run_ids = [run_id for each in named for run_id in each.run_ids]
+    build_ids = [each.build_id for each in named if each.build_id]
+    own_logs = session.rows(_LOGS, list(names), build_ids, run_ids, uses=("_logs", "_memberships"))
+    own_runs = runs.filter(pl.col("run_id").is_in(run_ids))
+    return Doomed(own_runs, build_ids, [row["log_id"] for row in own_logs])
+
+
+def prune(transaction: Transaction, doomed: Doomed) -> None:
+    """Delete runs and logs, and remember their ids so that the next ingest leaves them out.
+
+    Their builds, and those that are doomed themselves, go too unless they still have a run.
     """
-    removal.remove_runs(transaction, run_ids)
-    marks = COPIES.frame([{"run_id": run_id, "pruned": True} for run_id in run_ids])
-    transaction.upsert(COPIES, marks)
-    concerned = builds.link(transaction, run_ids).union(build_ids)
+    run_ids = doomed.runs["run_id"].to_list()
+    ids = [*run_ids, *doomed.log_ids]
+    removal.remove_runs(transaction, ids)
+    transaction.upsert(COPIES, COPIES.frame([{"run_id": each, "pruned": True} for each in ids]))
+    concerned = builds.link(transaction, run_ids).union(doomed.build_ids)
     builds.mark_pruned(transaction, concerned)
     builds.refresh(transaction, concerned)

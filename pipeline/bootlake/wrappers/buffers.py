@@ -6,7 +6,15 @@ from itertools import pairwise
 from typing import TypeVar
 
 from bootlake.errors import InputError
-from bootlake.wrappers.logs import AUDIT_RECORD, KLOG_HEADER, RECORD_START, Excerpt, Log, Position, WrapperTime
+from bootlake.wrappers.logs import (
+    AUDIT_RECORD,
+    KLOG_HEADER,
+    RECORD_START,
+    Excerpt,
+    Log,
+    Position,
+    WrapperTime,
+)
 
 MAX_RECORD_BYTES = 32 << 20
 RECORD_TOO_LONG = "a record is over the limit of 32 MiB"

@@ -68,7 +68,10 @@ class ApiServerParser:
             "segment", "copy", "run_id", "source_id", "clock_to_utc", first_seq=first_seq
         )
         return Found(
-            segments.copies(found), segments.shares(found), notes(logs, found), _refusals(families, logs)
+            segments.copies(found),
+            segments.shares(found),
+            notes(logs, found),
+            _refusals(families, logs),
         )
 
     def events(self, records: pl.DataFrame) -> pl.DataFrame:

@@ -18,7 +18,9 @@ class Audit(Neighbour):
 
     markers = (b"audit.k8s.io/",)
     # minikube's section `Audit` is its command history, and Gatekeeper has a pod `audit`.
-    program_names = re.compile(r"^audit(?:-\d[\dT.-]*)?\.|(?:kube|apiserver)[-_]audit|^audit-logs?$")
+    program_names = re.compile(
+        r"^audit(?:-\d[\dT.-]*)?\.|(?:kube|apiserver)[-_]audit|^audit-logs?$"
+    )
 
     def recognises(self, text: bytes, names: Sequence[str]) -> bool:
         return False  # `split` has taken its lines

@@ -74,7 +74,9 @@ class AuditParser:
             self._is_last_stage[: records.height],
             self._is_last_stage[records.height :],
         )
-        requests = records.filter(is_last).join(self._places, ["log", "file"], maintain_order="left")
+        requests = records.filter(is_last).join(
+            self._places, ["log", "file"], maintain_order="left"
+        )
         return requests.select("copy", *REQUESTS.schema)
 
 

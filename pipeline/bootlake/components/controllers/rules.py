@@ -77,13 +77,19 @@ KINDS = (
         "lease_acquired",
         "It is the leader.",
         rf'^"?[Ss]uccessfully acquired lease{_LEASE}',
-        {"successfully acquired lease a/b": "a/b", '"Successfully acquired lease" lock="a/b"': "a/b"},
+        {
+            "successfully acquired lease a/b": "a/b",
+            '"Successfully acquired lease" lock="a/b"': "a/b",
+        },
     ),
     Kind(
         "lease_error",
         "A request for the lease failed, as some do in every start.",
         r'^"?(?:Failed to update (?:lock|lease)|[Ee]rror retrieving (?:resource|lease) lock)',
-        {"Failed to update lock optimitically: Put": None, "error retrieving resource lock a": None},
+        {
+            "Failed to update lock optimitically: Put": None,
+            "error retrieving resource lock a": None,
+        },
     ),
     Kind(
         "renewal_failed",
@@ -119,7 +125,9 @@ KINDS = (
         "trace",
         "A slow operation. The subject is its name.",
         r'^Trace\[[0-9]+\]: +"([^"]+)"',
-        {'Trace[7]: "Reflector ListAndWatch" name:x (total time: 10001ms):': "Reflector ListAndWatch"},
+        {
+            'Trace[7]: "Reflector ListAndWatch" name:x (total time: 10001ms):': "Reflector ListAndWatch"
+        },
     ),
     Kind(
         "panic",

@@ -85,7 +85,10 @@ KINDS = (
         "serving",
         "It serves clients.",
         r"^serving (?:insecure )?client (?:traffic|requests)",
-        {"serving client traffic securely": None, "serving insecure client requests on :2379": None},
+        {
+            "serving client traffic securely": None,
+            "serving insecure client requests on :2379": None,
+        },
     ),
     Kind(
         "panic",

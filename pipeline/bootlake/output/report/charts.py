@@ -111,10 +111,11 @@ def stalls(rows: pl.DataFrame) -> str:
 
 
 def leases(rows: pl.DataFrame) -> str:
-    rows = rows.with_columns(worst_s=pl.col("worst_ms") / 1000)
+    """A client that lost its lease has waited until the deadline, whatever the traces show."""
+    rows = rows.with_columns(worst_s=pl.col("deadline_s") - pl.col("headroom_s"))
     base, labels = _labelled_rows(rows, "client_name")
     scale = alt.Scale(domain=[0, max(*rows["worst_s"], *rows["deadline_s"]) * 1.18], nice=False)
-    base = base.encode(x=alt.X("worst_s:Q", title="longest Lease request, seconds", scale=scale))
+    base = base.encode(x=alt.X("worst_s:Q", title="longest wait for a Lease, seconds", scale=scale))
     deadline = _chart(rows.select("deadline_s").head(1)).encode(x="deadline_s:Q")
     return _svg(
         base.mark_bar(color=BLUE, height=12, yOffset=6),

@@ -1,0 +1,39 @@
+-- question: Which clients ask most, and which are throttled?
+-- row: one `client_name` in the audit logs
+-- column client_name: the product name that starts its user agent
+-- column request_count: its requests
+-- column cluster_count: the clusters in which it has any; a log with no cluster counts as one
+-- column list_count: its lists, which cost most
+-- column throttled_count: its requests that got status 429
+-- column total_s: the sum of their durations, without long-running requests
+-- column peak_per_s: its most requests in one second of one log
+-- caveat: Only clusters with an audit log count, and only what its policy keeps.
+-- uses: _logs, stored_requests, _split
+-- pools
+WITH seconds AS (
+    SELECT
+        stored.log_id,
+        stored.client_name,
+        date_trunc('second', stored.received_at) AS received_at,
+        count(*) AS request_count,
+        count(*) FILTER (stored.verb = 'list') AS list_count,
+        count(*) FILTER (stored.status = 429) AS throttled_count,
+        fsum(stored.duration_ms) FILTER (NOT stored.is_long_running) AS total_ms
+    FROM stored_requests AS stored
+    SEMI JOIN _logs ON stored.log_id = _logs.log_id
+    GROUP BY ALL
+)
+
+SELECT
+    seconds.client_name,
+    sum(seconds.request_count)::BIGINT AS request_count,
+    count(DISTINCT coalesce(_logs.cluster_id, _logs.log_id)) AS cluster_count,
+    sum(seconds.list_count)::BIGINT AS list_count,
+    sum(seconds.throttled_count)::BIGINT AS throttled_count,
+    round(fsum(seconds.total_ms) / 1000, 6) AS total_s,
+    max(seconds.request_count) AS peak_per_s,
+    _split(_logs.cohort) AS cohort
+FROM seconds
+INNER JOIN _logs ON seconds.log_id = _logs.log_id
+GROUP BY ALL
+ORDER BY cohort ASC, request_count DESC, seconds.client_name ASC
