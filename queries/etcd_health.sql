@@ -9,7 +9,7 @@
 -- column worst_sync_ms: the longest
 -- column slow_apply_count: its reads and writes that took over 100 ms
 -- column worst_apply_ms: the longest
--- column election_count: the leaders that it saw elected after the first
+-- column election_count: the leaders that it saw elected after its cluster's first
 -- column late_heartbeat_count: the heartbeats that it sent late as the leader
 -- column path: its latest log
 -- column cohort: its cluster's cohort
@@ -34,8 +34,9 @@ totals AS (
         max(stored.duration_ms) FILTER (stored.kind = 'slow_sync') AS worst_sync_ms,
         count(*) FILTER (stored.kind = 'slow_apply') AS slow_apply_count,
         max(stored.duration_ms) FILTER (stored.kind = 'slow_apply') AS worst_apply_ms,
-        greatest(count(DISTINCT stored.subject) FILTER (stored.kind = 'leader_elected')
-        - bool_or(stored.kind = 'version')::INTEGER, 0) AS election_count,
+        -- Only a new cluster elects at term 2.
+        count(DISTINCT stored.subject)
+        FILTER (stored.kind = 'leader_elected' AND stored.subject != '2') AS election_count,
         count(*) FILTER (stored.kind = 'late_heartbeat') AS late_heartbeat_count,
         arg_max(members.path, (members.started_at, members.path)) AS path,
         nullif(min(members.cohort), '') AS cohort,

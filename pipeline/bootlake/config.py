@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 from annotated_types import Gt, Predicate
 
 from bootlake import text
-from bootlake.components import check_skip
 from bootlake.components.apiserver.rules import MILESTONE_FAMILIES, NO_LANDMARKS
 from bootlake.errors import UsageError, cause, did_you_mean
 
@@ -76,7 +75,6 @@ def load(path: str | os.PathLike[str] | None = None) -> Config:
         table = tomllib.loads(text.decoded(file.read_bytes()))
         config = _validated(table)
         _check_milestones(config.milestones)
-        check_skip(config.skip)
         return replace(
             config,
             store=file.parent / config.store.expanduser() if table.get("store") else Config.store,

@@ -1,8 +1,7 @@
 -- For the runs in the table named `shown`, what the timeline has besides the server's messages:
 -- single slow requests, and what etcd and the controllers did. Of what is slow, it keeps the 20
 -- longest of each kind.
--- uses: _logs, held_requests, stored_component_events, stored_traces, _before, _requests_in,
---   _shortened
+-- uses: _logs, held_requests, stored_component_events, stored_traces, _requests_in, _shortened
 CREATE OR REPLACE MACRO _beside(shown) AS TABLE
     WITH own_runs AS MATERIALIZED (
         SELECT

@@ -33,14 +33,15 @@ CREATE OR REPLACE MACRO _causes_of(source) AS TABLE
             ['server', if(stored_runs.traces_logged, 'traces', '')] || coalesce(witnesses.logs, [])
                 AS logs,
             -- Where a phase never ended, a few slow requests are no reason: all its time is lost.
-            _elapsed_s(given.from_ts, given.to_ts) - if(given.has_ended, given.usual_s, 0) AS lost_s,
+            _elapsed_s(given.from_ts, given.to_ts) - if(given.has_ended, given.usual_s, 0)
+                AS lost_s,
             row_number() OVER (ORDER BY given.phase, given.run_id) AS span
         FROM given
         INNER JOIN stored_runs ON given.run_id = stored_runs.run_id
         LEFT JOIN witnesses ON given.run_id = witnesses.run_id AND given.phase = witnesses.phase
         QUALIFY given.is_delayed OR 15 >= row_number() OVER (
             PARTITION BY given.phase, given.is_delayed
-            ORDER BY len(witnesses.logs) DESC NULLS LAST, stored_runs.traces_logged DESC, given.run_id
+            ORDER BY len(witnesses.logs) DESC, stored_runs.traces_logged DESC, given.run_id ASC
         )
     ),
 
@@ -62,10 +63,11 @@ CREATE OR REPLACE MACRO _causes_of(source) AS TABLE
         WHERE
             in_phase.is_write AND in_phase.status < 300 AND in_phase.subresource IS NULL
             AND in_phase.user_name != 'system:apiserver'
-            AND sampled.to_milestone = CASE in_phase.resource
-                WHEN 'services' THEN format('service:{}/{}', in_phase.namespace, in_phase.name)
-                WHEN 'customresourcedefinitions' THEN regexp_replace(in_phase.name, '^.*?\.', 'group:')
-                WHEN 'apiservices' THEN regexp_replace(in_phase.name, '^.*?\.', 'group:')
+            AND sampled.to_milestone = CASE
+                WHEN in_phase.resource = 'services'
+                    THEN format('service:{}/{}', in_phase.namespace, in_phase.name)
+                WHEN in_phase.resource IN ('customresourcedefinitions', 'apiservices')
+                    THEN regexp_replace(in_phase.name, '^.*?\.', 'group:')
             END
         QUALIFY row_number() OVER (PARTITION BY sampled.span ORDER BY in_phase.received_at) = 1
     ),

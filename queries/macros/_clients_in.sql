@@ -1,4 +1,4 @@
--- What clients did in each row of the table named `spans`, by its rows of the table named `audited`.
+-- What clients did in each row of the table named `spans`, by the requests in `audited`.
 -- Each row is a `sign`, with the stretch of time that it covers:
 --   `flood`: one client repeated the same reads, several at a time;
 --   `crowded`: a slow request of any other client;
@@ -47,7 +47,8 @@ CREATE OR REPLACE MACRO _clients_in(spans, audited) AS TABLE
         SELECT
             attempts.*,
             own.phase,
-            coalesce(attempts.passed_at, if(own.has_ended, attempts.answered_at, own.to_ts)) AS until
+            coalesce(attempts.passed_at, if(own.has_ended, attempts.answered_at, own.to_ts))
+                AS until
         FROM attempts
         INNER JOIN own ON attempts.span = own.span
         WHERE
@@ -75,14 +76,16 @@ CREATE OR REPLACE MACRO _clients_in(spans, audited) AS TABLE
             line_number,
             received_at,
             lag(received_at) OVER (PARTITION BY span, log_id ORDER BY received_at) AS last_at,
-            bool_or(resource = 'leases' AND contains(user_name, 'system:kube-') AND verb = 'update') OVER (
+            resource = 'leases' AND verb = 'update' AND contains(user_name, 'system:kube-')
+                AS is_renewal,
+            bool_or(is_renewal) OVER (
                 PARTITION BY span, log_id ORDER BY received_at
                 RANGE BETWEEN CURRENT ROW AND INTERVAL 1 SECOND FOLLOWING
             ) AS is_renewed
         FROM asked
     )
 
-    SELECT
+    SELECT -- noqa: AM07
         span,
         'flood' AS sign,
         client_name AS culprit,
@@ -108,7 +111,7 @@ CREATE OR REPLACE MACRO _clients_in(spans, audited) AS TABLE
         received_at AS from_ts,
         until AS to_ts,
         format('{} {} by {}, with status {}', verb, url, user_name, status) AS words,
-        is_write AND (phase, user_name, url) IN (SELECT * FROM usually_passing) AS is_certain,
+        is_write AND (phase, user_name, url) IN (FROM usually_passing) AS is_certain,
         source_id,
         line_number
     FROM refusals

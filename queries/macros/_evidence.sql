@@ -1,5 +1,6 @@
 -- The sentence for a delay's sign. `delay` is a row as `_causes_of` has it.
 -- uses: _counted, _timed
+-- noqa: disable=LT02
 CREATE OR REPLACE MACRO _evidence(delay) AS CASE delay.sign
     WHEN 'sync' THEN format(
         'etcd timed {} of its disk at {}.', _counted(delay.wait_count, 'slow sync'), _timed(delay)

@@ -55,7 +55,7 @@ CREATE OR REPLACE MACRO _logged_in(spans) AS TABLE
             coalesce(stored.fields['webhook'], traced.webhook) AS culprit,
             CASE
                 WHEN culprit IS NOT NULL THEN 'hook_traced'
-                WHEN regexp_matches(stored.name, '^(?:Txn call|Transaction committed|initial value)')
+                WHEN regexp_matches(stored.name, '^(?:Txn call|Transaction comm|initial value)')
                     THEN 'txn'
                 WHEN traced.name = 'Get' AND stored.name = 'About to write a response' THEN 'txn'
                 WHEN regexp_matches(stored.name, '^(?:Conversion done|Encode succ|About to conv)')
@@ -74,7 +74,7 @@ CREATE OR REPLACE MACRO _logged_in(spans) AS TABLE
     ),
 
     hooks AS (
-        SELECT
+        SELECT -- noqa: AM07
             servers.*,
             stored.seq,
             stored.ts,
@@ -95,7 +95,7 @@ CREATE OR REPLACE MACRO _logged_in(spans) AS TABLE
         WHERE stored.kind = 'webhook_rejected'
     )
 
-    SELECT
+    SELECT -- noqa: AM07
         etcds.span,
         unnest(if(stored.kind = 'slow_sync', ['sync', 'etcd'], ['etcd'])) AS sign,
         _before(stored.ts + etcds.shift, stored.duration_ms) AS from_ts,

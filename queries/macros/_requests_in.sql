@@ -10,7 +10,7 @@ CREATE OR REPLACE MACRO _requests_in(spans) AS TABLE
             own.to_ts - _logs.shift AS own_to,
             _logs.log_id,
             _logs.shift
-        FROM query_table(spans) AS own
+        FROM query_table(spans) AS own -- noqa: RF02
         INNER JOIN _logs ON own.run_id = _logs.cluster_id AND _logs.component = 'audit'
     ),
 
@@ -62,5 +62,5 @@ CREATE OR REPLACE MACRO _requests_in(spans) AS TABLE
         verb IN ('get', 'list') AS is_read,
         -- Reviews and tokens are created, but not stored.
         verb IN ('create', 'update', 'patch', 'delete') AND NOT ends_with(resource, 'reviews')
-        AND subresource IS DISTINCT FROM 'token' AND NOT is_long_running AS is_write
+        AND coalesce(subresource, '') != 'token' AND NOT is_long_running AS is_write
     FROM timed

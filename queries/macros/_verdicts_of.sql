@@ -40,7 +40,7 @@ CREATE OR REPLACE MACRO _verdicts_of(spans, signs) AS TABLE
             -- A request that lasts through several pauses is not `still`, so a part must do.
             gathered.all_stood_still AND still_s >= greatest(slow_s / 3, 2 * held_s, 4 * etcd_s)
             AND (has_etcd OR computing_s > 0) IS TRUE AS was_paused
-        FROM query_table(spans) AS own
+        FROM query_table(spans) AS own -- noqa: RF02
         LEFT JOIN gathered ON own.span = gathered.span
         WHERE own.is_delayed
     ),
@@ -56,11 +56,15 @@ CREATE OR REPLACE MACRO _verdicts_of(spans, signs) AS TABLE
                     of_sign['flood'] >= half_s AND list_contains(unusual, 'flood')
                     AND of_sign['crowded'] >= third_s
                     THEN 'flood'
-                WHEN of_sign['hook_traced'] >= third_s AND was_paused IS NOT TRUE
-                    AND of_sign['hook_traced'] > greatest(txn_s, 2 * computing_s) THEN 'hook_traced'
+                WHEN
+                    of_sign['hook_traced'] >= third_s AND was_paused IS NOT TRUE
+                    AND of_sign['hook_traced'] > greatest(txn_s, 2 * computing_s)
+                    THEN 'hook_traced'
                 WHEN of_sign['hook_timed'] >= half_s AND was_paused IS NOT TRUE THEN 'hook_timed'
-                WHEN NOT has_audit AND of_sign['listing'] >= third_s AND lists_overlap
-                    AND of_sign['listing'] > greatest(txn_s, etcd_s) THEN 'listing'
+                WHEN
+                    NOT has_audit AND of_sign['listing'] >= third_s AND lists_overlap
+                    AND of_sign['listing'] > greatest(txn_s, etcd_s)
+                    THEN 'listing'
                 WHEN etcd_s >= half_s AND NOT was_quick THEN 'etcd'
                 WHEN held_s >= greatest(half_s, 1) AND was_paused IS NOT TRUE THEN 'held'
                 WHEN
@@ -81,7 +85,9 @@ CREATE OR REPLACE MACRO _verdicts_of(spans, signs) AS TABLE
                 WHEN
                     was_quick AND lost_s - slow_s >= 1 AND (has_ended OR ending_user IS NOT NULL)
                     -- The server reaches these by itself, and waits for no client.
-                    AND to_milestone NOT IN ('serving', 'priority_classes', 'service:default/kubernetes')
+                    AND to_milestone NOT IN (
+                        'serving', 'priority_classes', 'service:default/kubernetes'
+                    )
                     THEN 'idle'
                 WHEN to_milestone = 'serving' THEN 'starting'
                 ELSE 'none'

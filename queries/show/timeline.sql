@@ -11,8 +11,9 @@
 -- column logged_by: that server's node
 -- column is_landmark: false for a milestone that is too minor for the report
 -- column component: whose log shows it
--- column duration_s: for a milestone or a delay, how long the phase took that ends there
--- column usual_s: the median of that in the cohort
+-- column phase: for a milestone or a delay, the phase of the chain that ends there
+-- column duration_s: how long that took
+-- column usual_s: its median in the cohort
 -- column cause: for a delay, as in `delays`
 -- column certainty: likewise
 -- column culprit: likewise
@@ -93,6 +94,7 @@ happenings AS (
         times.p50_s,
         times.p95_s,
         nullif(arrived.logged_by_run_id, arrived.run_id) AS logged_by_run_id,
+        _passages.from_milestone || ' -> ' || _passages.to_milestone AS phase,
         _passages.duration_s,
         _passages.usual_s
     FROM arrived
@@ -105,10 +107,9 @@ happenings AS (
         delays.* EXCLUDE (path), -- noqa: RF02
         arrived.elapsed_s,
         'delay' AS what,
+        delays.from_milestone || ' -> ' || delays.to_milestone AS phase,
         concat(
-            format('{} -> {} ', delays.from_milestone, delays.to_milestone),
-            coalesce(format('took {:.1f} s', delays.duration_s), 'never ended'),
-            format(', against the usual {:.1f} s. Cause: {}', delays.usual_s, delays.cause),
+            delays.cause,
             ' ' || delays.culprit,
             ' (' || delays.certainty || ')',
             '. ' || delays.evidence,
@@ -201,6 +202,7 @@ SELECT
     logged_by,
     _is_landmark(detail) AS is_landmark,
     coalesce(component, 'kube-apiserver') AS component,
+    phase,
     duration_s,
     usual_s,
     cause,

@@ -53,7 +53,8 @@ told AS (
             if(fatal.kind = 'panic', 'panic', 'other')
         ) AS end_cause,
         coalesce(connections.seq, fatal.seq) AS seq,
-        connections.seq IS NOT NULL OR length(fatal.template) > 200 AS adds_words,
+        connections.seq IS NOT NULL OR (length(fatal.template) > 200 AND end_cause != 'other')
+            AS adds_words,
         fatal.seq AS fatal_seq,
         fatal.template,
         trim(regexp_replace(coalesce(

@@ -39,6 +39,20 @@ servers AS MATERIALIZED (
     WINDOW own AS (PARTITION BY _memberships.cluster_id)
 ),
 
+both_sides AS (
+    SELECT * FROM servers
+    UNION ALL BY NAME
+    SELECT
+        log_id,
+        component,
+        path,
+        year_from,
+        build_id,
+        started_at,
+        ended_at
+    FROM logs
+),
+
 -- A place is a folder, a bundle's own path, or a build, which counts as the farthest.
 places AS MATERIALIZED (
     SELECT
@@ -46,12 +60,7 @@ places AS MATERIALIZED (
         string_split(path, '/') AS parts,
         unnest(range(len(parts) + 1)) AS depth,
         if(depth = 0, build_id, array_to_string(parts[:depth], '/')) AS place
-    FROM (
-        SELECT * FROM servers
-        UNION ALL BY NAME
-        SELECT log_id, component, path, year_from, build_id, started_at, ended_at -- noqa: LT09
-        FROM logs
-    )
+    FROM both_sides
 ),
 
 server_places AS MATERIALIZED (
@@ -68,6 +77,13 @@ log_places AS (
     QUALIFY places.depth IN (0, max(places.depth) OVER (PARTITION BY places.log_id))
 ),
 
+shared_places AS (
+    SELECT * FROM log_places
+    UNION ALL
+    SELECT server_places.* FROM server_places
+    SEMI JOIN log_places ON server_places.place = log_places.place
+),
+
 -- Pairs are formed by the day of the year, or one flat folder would pair all with all.
 dated AS (
     SELECT
@@ -80,12 +96,7 @@ dated AS (
             ),
             LAMBDA each_day: strftime(each_day, '%m-%d')
         ))) AS day
-    FROM (
-        SELECT * FROM log_places
-        UNION ALL
-        SELECT server_places.* FROM server_places
-        SEMI JOIN log_places ON server_places.place = log_places.place
-    )
+    FROM shared_places
 ),
 
 pairs AS (
@@ -118,7 +129,7 @@ nearest AS MATERIALIZED (
     QUALIFY row_number() OVER (
         PARTITION BY log_id
         ORDER BY
-            depth DESC, abs(years), apart_s > 10, levenshtein(path, server_path), apart_s, later_s,
+            -depth, abs(years), apart_s > 10, levenshtein(path, server_path), apart_s, later_s,
             found_id
     ) = 1
 ),

@@ -54,7 +54,7 @@ def test_second_component(with_diary, lake):
     write("logs/c.txt", diary("yours", 2))
     assert ingest() == (0, 1, 0, 2)
     assert ingest("--label", "job=a") == (0, 0, 3, 0)
-    assert with_diary.run("store", "reparse", "--store", lake.path).stdout == "runs reparsed: 3\n"
+    assert with_diary.run("store", "reparse", "--store", lake.path).stdout == "runs reparsed: 1\n"
     assert sizes(lake) == [177]
     with_diary.run("store", "prune", "--run", "server", "--store", lake.path)
     with_diary.run("store", "verify", "--store", lake.path)

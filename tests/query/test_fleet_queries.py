@@ -11,6 +11,7 @@ from pytest import approx
 
 from bootlake import Lake
 from bootlake.query import catalogue
+from control_plane import recorded
 from logs import SAMPLES, allocated, boot, day, group, webhook, write
 from stores import fleet
 
@@ -113,6 +114,10 @@ def test_by_gives_the_rows_of_each_job_alone(lake):
     for job, names in jobs.items():
         lake.ingest([next(SAMPLES.glob(f"{name}_*")) for name in names], labels={"job": job})
     lake.ingest(write("new.log", boot(2, (3, "E new"), start=day(75))), labels={"job": "a"})
+    for job, name in {"a": "failed_addon/01", "b": "etcd_frozen_long/01"}.items():
+        for file in ("audit.log", "kube-scheduler.log"):
+            log_text = recorded(name, file).replace("2026-12-26", "2026-01-26")
+            lake.ingest(write(job + file, log_text), labels={"job": job}, year=2025)
     remarks = []
     lake = Lake(lake.path, notify=remarks.append)
     lake.export("split", by="job", until="2026-08-11")

@@ -65,7 +65,7 @@ def test_each_file_declares_just_what_it_uses():
         select = re.sub(r"CREATE OR REPLACE MACRO .*? AS TABLE", "", query.text)
         select = re.sub(r"CREATE OR REPLACE MACRO .*? AS", "SELECT", select)
         found = syntax.usage(connection, select)
-        passed = re.findall(r"'(\w+)'", " ".join(re.findall(r"_of\((.*?)\)", select)))
+        passed = re.findall(r"'(\w+)'", " ".join(re.findall(r"_(?:of|in)\((.*?)\)", select)))
         assert set(query.uses) == found.names.union(passed) & known, path
         assert found.limits == ({query.limit} if query.limit else set()), path
 

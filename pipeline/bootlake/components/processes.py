@@ -120,9 +120,10 @@ def _with_copy(found: pl.DataFrame) -> pl.DataFrame:
 
 
 def _log_ids(found: pl.DataFrame, openings: pl.DataFrame) -> pl.DataFrame:
-    """`copy` and `run_id`: a hash of the first records from the start line on. It must never change.
+    """`copy` and `run_id`: a hash of the first records from the start line on.
 
-    etcd 3.4 prints whole milliseconds, so the durations that it reports count too.
+    Stores hold these ids for years, so the recipe must never change. etcd 3.4 prints whole
+    milliseconds, so the durations that it reports count too.
     """
     start = pl.when(role == "version").then("segment").min().over("copy").fill_null(-1)
     printed = pl.concat_str("clock", "pid", "duration_ms", separator=" ", ignore_nulls=True)

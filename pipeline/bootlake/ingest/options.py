@@ -7,7 +7,7 @@ from datetime import timedelta, timezone, tzinfo
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
-from bootlake.components import check_skip
+from bootlake.components import COMPONENTS
 from bootlake.errors import UsageError
 
 # Raise this when ingest learns to find more in the same files. Each is then read once more.
@@ -28,7 +28,7 @@ class Options:
 
     def __post_init__(self) -> None:
         check_labels(self.labels)
-        check_skip(self.skip)
+        _check_skip(self.skip)
         if self.year is not None and not 2000 <= self.year <= 2099:
             raise UsageError(f"--year {self.year} is not a year from 2000 to 2099")
         _ = self.zone, self.patterns
@@ -77,6 +77,14 @@ def check_labels(labels: Mapping[str, str]) -> None:
                 f"'{key}={value}' is not a label",
                 "write KEY=VALUE, with a key of letters, digits and . _ - /",
             )
+
+
+def _check_skip(names: tuple[str, ...]) -> None:
+    optional = sorted(each.name for each in COMPONENTS if each.is_optional)
+    for name in names:
+        if name not in optional:
+            help = f"--skip, and skip in bootlake.toml, take {', '.join(optional)}"
+            raise UsageError(f"cannot skip '{name}'", help)
 
 
 def _pattern(text: str) -> re.Pattern[str]:

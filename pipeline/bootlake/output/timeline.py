@@ -63,7 +63,20 @@ def _run_lines(run: Row, rows: pl.DataFrame) -> list[str]:
     # On one line, so that it can be searched for.
     end = f"{'end cause':<11}{run['end_cause']}: {visible(run['end_detail'] or '')}"
     lines = [*_fact_lines(facts), *([end] if run["end_cause"] else [])]
-    return [*lines, "", header, *map(_row_line, rows.iter_rows(named=True))]
+    timed = rows.filter(pl.col("what") != "delay").iter_rows(named=True)
+    return [*lines, *_phase_lines(rows), "", header, *map(_row_line, timed)]
+
+
+def _phase_lines(rows: pl.DataFrame) -> list[str]:
+    causes = dict(rows.filter(what="delay")["phase", "detail"].iter_rows())
+    phases = rows.drop_nulls("phase").unique("phase", keep="first", maintain_order=True)
+    lines = []
+    for phase, duration_s, usual_s in phases["phase", "duration_s", "usual_s"].iter_rows():
+        took = "never" if duration_s is None else f"{duration_s:.2f}"
+        lines.append(_hanging(f"{took:>8} {usual_s:>9.2f}   ", phase))
+        if phase in causes:
+            lines.append(_hanging(f"{'cause:':>27} ", causes[phase]))
+    return ["", f"{'took s':>8} {'usual s':>9}   phase", *lines] if lines else []
 
 
 def _row_line(row: Row) -> str:
@@ -75,8 +88,6 @@ def _row_line(row: Row) -> str:
     text = row["detail"] if row["what"] == "milestone" else f"{row['what'].upper()} {row['detail']}"
     if row["component"] != "kube-apiserver":
         text = f"[{row['component']}] {text}"
-    if row["what"] == "milestone" and row["duration_s"] is not None:
-        text += f" (phase {row['duration_s']:.2f} s, usually {row['usual_s']:.2f} s)"
     if row["logged_by"]:
         text += f" (logged by {row['logged_by']})"
     return _hanging(f"{at:>8} {p50:>9} {p95:>9} {late} ", text)

@@ -81,7 +81,7 @@ class AuditParser:
 
 
 def _are_last_stages(hashes: pl.DataFrame) -> pl.Series:
-    """The last stage repeats all that the earlier ones said. A hash table takes thrice the memory."""
+    """The last stage repeats all that the earlier ones said. Sorting needs little memory."""
     requests = hashes["request"].to_numpy()
     order = np.lexsort((hashes["stage"].to_numpy(), requests))
     requests = requests[order]

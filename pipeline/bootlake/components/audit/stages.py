@@ -34,6 +34,7 @@ _PATH_OF_FIELD = {
     "message": "responseStatus.message",
     "notes": "annotations",
 }
+_PATHS = [f"$.{path}" for path in _PATH_OF_FIELD.values()]
 _LATENCY, _MUTATION = "apiserver.latency.k8s.io/", "mutation.webhook.admission.k8s.io/"
 _REFUSAL = (
     r'^(?:Internal error occurred: )?((?:failed calling|admission) webhook "[\w.-]+"'
@@ -43,8 +44,7 @@ _POLICY = r"is forbidden: ValidatingAdmissionPolicy ''([\w.-]+)''"
 # With a list of paths this takes half the time that it takes with `from_json` and a structure.
 SQL = rf"""
 WITH parsed AS (
-    SELECT try(json_extract_string(text, {[f"$.{path}" for path in _PATH_OF_FIELD.values()]})) AS row
-    FROM lines
+    SELECT try(json_extract_string(text, {_PATHS})) AS row FROM lines
 ), fields AS (
     SELECT {", ".join(f"row[{at}] AS {name}" for at, name in enumerate(_PATH_OF_FIELD, 1))}
     FROM parsed

@@ -57,9 +57,10 @@ KINDS = (
     Kind(
         "starting",
         "A remark on flags, certificates or credentials, printed before the version.",
-        r'^"?(?:FLAG: --|Flag --|Generated self-signed cert|No auth\w+-kubeconfig|Neither --kubeconfig'
+        r'^"?(?:FLAG: --|Flag --|Generated self-signed cert|No auth\w+-kubeconfig'
+        r"|Neither --kubeconfig|feature gates: "
         r"|Unable to get configmap/extension-apiserver|Error looking up in-cluster authentication"
-        r"|Continuing without authentication|To require authentication|feature gates: )",
+        r"|Continuing without authentication|To require authentication)",
         {'FLAG: --v="2"': None, "Generated self-signed cert in-memory": None},
     ),
     Kind(
@@ -125,9 +126,7 @@ KINDS = (
         "trace",
         "A slow operation. The subject is its name.",
         r'^Trace\[[0-9]+\]: +"([^"]+)"',
-        {
-            'Trace[7]: "Reflector ListAndWatch" name:x (total time: 10001ms):': "Reflector ListAndWatch"
-        },
+        {'Trace[7]: "Reflector ListAndWatch" (total time: 9ms):': "Reflector ListAndWatch"},
     ),
     Kind(
         "panic",

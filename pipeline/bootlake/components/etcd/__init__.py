@@ -13,7 +13,8 @@ from bootlake.text import holds_any
 # etcd's clients print lines of the same shape, so only the server's own packages count.
 _PACKAGES = "etcdserver|etcdmain|embed|wal|mvcc|traceutil|v3rpc|txn|rafthttp"
 _SIGNATURE = re.compile(
-    rf'"caller": ?"(?:{_PACKAGES})/|"starting an etcd server"|\d [CEWNI] \| (?:{_PACKAGES})\b'.encode()
+    rf'"caller": ?"(?:{_PACKAGES})/|"starting an etcd server"'
+    rf"|\d [CEWNI] \| (?:{_PACKAGES})\b".encode()
 )
 _KLOG_RECORD = re.compile(rb"(?m)^[IWEF]\d{4} \d\d:")
 

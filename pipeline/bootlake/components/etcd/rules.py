@@ -15,10 +15,11 @@ KINDS = (
     Kind(
         "starting",
         "A remark on flags or listeners, printed before the version.",
-        r"^(?:Running: |\[WARNING\] Deprecated|recognized and used environment|failed to detect default"
+        r"^(?:Running: |\[WARNING\] Deprecated|recognized and used environment"
+        r"|failed to detect default|loaded server config"
         r"|configuring (?:peer|client|socket)|starting with (?:peer|client) TLS|pprof is enabled"
         r"|(?:the )?server (?:has been|is) already initialized|Running http and grpc server"
-        r"|it isn't recommended to use default name|Initialize and start etcd|loaded server config)",
+        r"|it isn't recommended to use default name|Initialize and start etcd)",
         {"configuring peer listeners": None, "Running: ": None},
     ),
     Kind(
