@@ -16,6 +16,7 @@ from logs import TEXTS, write
 TABLES = ("sources", "runs", "events", "traces", "trace_steps", "allocations")
 INDEXES = ("_milestones", "_failures", "_endpoints")
 PLACE = ("source_id", "line_number", "path", "run_name")
+_KEYS = ("run_id", "log_id", "seq", "step", "family")
 COMMAND = [sys.executable, "-m", "bootlake"]
 
 
@@ -28,8 +29,8 @@ def table(lake, name):
     """By a plain glob, which knows nothing of the manifest."""
     files = sorted((lake.path / "current" / name).glob("*.parquet"))
     frame = pl.read_parquet(files, glob=False, hive_partitioning=False)
-    keys = [key for key in ("run_id", "seq", "step", "family") if key in frame.columns]
-    return frame.sort(keys or ["path", "source_id"])
+    keys = [key for key in _KEYS if key in frame.columns]
+    return frame.sort(keys or ["path", "source_id"], maintain_order=True)
 
 
 def rows(lake, without=(), tables=(*TABLES[1:], *INDEXES)):

@@ -2,7 +2,7 @@
 -- Each row is a `sign`, with the stretch of time that it covers:
 --   `flood`: one client repeated the same reads, several at a time;
 --   `crowded`: a slow request of any other client;
---   `refused`: from a refusal until the same request got through, if it did;
+--   `refused`: from a refusal until the same request got through, or was last tried;
 --   `hook_down`: the same, where a webhook could not be called;
 --   `silent`: no request came for 3 s, though leaders renew their leases every 2 s.
 -- uses: _elapsed_s
@@ -47,6 +47,9 @@ CREATE OR REPLACE MACRO _clients_in(spans, audited) AS TABLE
         SELECT
             attempts.*,
             own.phase,
+            min(attempts.received_at) OVER (
+                PARTITION BY attempts.span, attempts.user_name, attempts.url, attempts.passed_at
+            ) AS first_at,
             coalesce(attempts.passed_at, if(own.has_ended, attempts.answered_at, own.to_ts))
                 AS until
         FROM attempts
@@ -108,7 +111,7 @@ CREATE OR REPLACE MACRO _clients_in(spans, audited) AS TABLE
         span,
         if(is_down, 'hook_down', 'refused') AS sign,
         coalesce(refused_by, user_name, client_name) AS culprit,
-        received_at AS from_ts,
+        first_at AS from_ts,
         until AS to_ts,
         format('{} {} by {}, with status {}', verb, url, user_name, status) AS words,
         is_write AND (phase, user_name, url) IN (FROM usually_passing) AS is_certain,

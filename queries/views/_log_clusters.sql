@@ -28,6 +28,7 @@ servers AS MATERIALIZED (
         stored.path,
         stored.year_from,
         links.build_id,
+        stored.labels['build'] AS build,
         _memberships.cluster_id,
         min(stored.started_at) OVER own AS started_at,
         max(stored.ended_at) OVER own AS ended_at,
@@ -48,6 +49,7 @@ both_sides AS (
         path,
         year_from,
         build_id,
+        labels['build'] AS build,
         started_at,
         ended_at
     FROM logs
@@ -120,7 +122,7 @@ pairs AS (
     INNER JOIN dated AS server ON own.place = server.place AND own.day = server.day
     WHERE
         own.log_id IS NOT NULL AND server.log_id IS NULL
-        AND coalesce(own.build_id = server.build_id, TRUE)
+        AND coalesce(own.build_id = server.build_id, own.build = server.build, TRUE)
         AND apart_s <= epoch(server.slack)
 ),
 

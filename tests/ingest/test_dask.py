@@ -11,7 +11,8 @@ import pytest
 from distributed import Client
 
 from bootlake import Lake
-from logs import SAMPLES, log, request, write
+from control_plane import FILES, recorded
+from logs import SAMPLES, head, log, request, write
 from stores import TABLES, bootlake, rows
 
 
@@ -46,10 +47,15 @@ def test_cluster_gives_the_local_rows_also_when_a_worker_is_killed(cluster):
     address, client, workers = cluster
     for pid in range(40):
         write(f"logs/{pid}.log", log(*[(1, request(600))] * 100, pid=pid))
+    for file in FILES:
+        write(f"logs/{file}", head(recorded("healthy/01", file), 200))
     local, remote, hurt = Lake("local"), Lake("remote"), Lake("hurt")
     local.ingest("logs", SAMPLES)
     remote.ingest("logs", SAMPLES, scheduler=address, batch_bytes=200_000)
     assert rows(remote, tables=TABLES) == rows(local, tables=TABLES)
+    for name in ("component_logs", "component_events", "requests"):
+        text = f"FROM {name} ORDER BY ALL"
+        assert remote.sql(text).rows() == local.sql(text).rows() != []
 
     killed = threading.Event()
 
