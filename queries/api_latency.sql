@@ -12,21 +12,21 @@
 -- column error_count: those with a status of 500 or more
 -- caveat: Only clusters with an audit log count, and only what its policy keeps. The server sleeps
 --   2 s on purpose in the first creates of a new custom resource.
--- uses: _logs, stored_requests, _split
+-- uses: _logs, requests, _split
 -- pools
 WITH totals AS (
     SELECT
         _split(_logs.cohort) AS split,
-        stored.verb,
-        stored.api_group,
-        stored.resource,
-        stored.subresource,
+        requests.verb,
+        requests.api_group,
+        requests.resource,
+        requests.subresource,
         count(*) AS request_count,
-        quantile_cont(stored.duration_ms, [0.5, 0.95, 0.99, 1]) AS percentiles,
-        count(*) FILTER (stored.status >= 500) AS error_count
-    FROM stored_requests AS stored
-    INNER JOIN _logs ON stored.log_id = _logs.log_id
-    WHERE NOT stored.is_long_running AND stored.duration_ms IS NOT NULL
+        quantile_cont(requests.duration_ms, [0.5, 0.95, 0.99, 1]) AS percentiles,
+        count(*) FILTER (requests.status >= 500) AS error_count
+    FROM requests
+    INNER JOIN _logs ON requests.log_id = _logs.log_id
+    WHERE NOT requests.is_long_running AND requests.duration_ms IS NOT NULL
     GROUP BY ALL
 )
 

@@ -8,19 +8,18 @@
 -- column total_s: the sum of their durations, without long-running requests
 -- column peak_per_s: its most requests in one second of one log
 -- caveat: Only clusters with an audit log count, and only what its policy keeps.
--- uses: _logs, stored_requests, _split
+-- uses: _logs, requests, _split
 -- pools
 WITH seconds AS (
     SELECT
-        stored.log_id,
-        stored.client_name,
-        date_trunc('second', stored.received_at) AS received_at,
+        requests.log_id,
+        requests.client_name,
+        date_trunc('second', requests.received_at) AS received_at,
         count(*) AS request_count,
-        count(*) FILTER (stored.verb = 'list') AS list_count,
-        count(*) FILTER (stored.status = 429) AS throttled_count,
-        fsum(stored.duration_ms) FILTER (NOT stored.is_long_running) AS total_ms
-    FROM stored_requests AS stored
-    SEMI JOIN _logs ON stored.log_id = _logs.log_id
+        count(*) FILTER (requests.verb = 'list') AS list_count,
+        count(*) FILTER (requests.status = 429) AS throttled_count,
+        fsum(requests.duration_ms) FILTER (NOT requests.is_long_running) AS total_ms
+    FROM requests
     GROUP BY ALL
 )
 

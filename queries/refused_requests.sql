@@ -17,13 +17,13 @@
 -- column line_number: its line
 -- caveat: Kubernetes' own components are refused until the server has made their roles. That is
 --   left out, up to 5 s after it made the last. So are 404, 409 and 429.
--- uses: _logs, stored_requests, stored_sources, _split
+-- uses: _logs, requests, stored_sources, _split
 -- pools
 WITH roles_made AS (
     SELECT
         log_id,
         max(received_at) AS made_at
-    FROM stored_requests
+    FROM requests
     WHERE user_name = 'system:apiserver' AND verb = 'create' AND ends_with(resource, 'rolebindings')
     GROUP BY log_id
 ),
@@ -31,28 +31,28 @@ WITH roles_made AS (
 refusals AS (
     SELECT
         _split(_logs.cohort) AS split,
-        stored.user_name,
-        stored.verb,
-        coalesce(stored.resource, stored.url) AS resource,
-        stored.status,
-        stored.reason,
-        stored.refused_by,
+        requests.user_name,
+        requests.verb,
+        coalesce(requests.resource, requests.url) AS resource,
+        requests.status,
+        requests.reason,
+        requests.refused_by,
         coalesce(_logs.cluster_id, _logs.log_id) AS place,
         count(*) AS request_count,
         max({
-            'received_at': stored.received_at, 'source_id': stored.source_id,
-            'line_number': stored.line_number, 'client_name': stored.client_name,
-            'url': stored.url, 'cluster_id': _logs.cluster_id
+            'received_at': requests.received_at, 'source_id': requests.source_id,
+            'line_number': requests.line_number, 'client_name': requests.client_name,
+            'url': requests.url, 'cluster_id': _logs.cluster_id
         }) AS latest
-    FROM stored_requests AS stored
-    INNER JOIN _logs ON stored.log_id = _logs.log_id
-    LEFT JOIN roles_made ON stored.log_id = roles_made.log_id
+    FROM requests
+    INNER JOIN _logs ON requests.log_id = _logs.log_id
+    LEFT JOIN roles_made ON requests.log_id = roles_made.log_id
     WHERE
-        (stored.status IN (400, 401, 403, 422) OR stored.refused_by IS NOT NULL)
+        (requests.status IN (400, 401, 403, 422) OR requests.refused_by IS NOT NULL)
         AND (
-            stored.status = 403 AND starts_with(stored.user_name, 'system:')
+            requests.status = 403 AND starts_with(requests.user_name, 'system:')
             -- A policy can leave the server's own requests out.
-            AND stored.received_at < coalesce(
+            AND requests.received_at < coalesce(
                 roles_made.made_at + INTERVAL 5 SECOND, _logs.started_at + INTERVAL 30 SECOND
             )
         ) IS NOT TRUE

@@ -306,6 +306,7 @@ REQUESTS = Table(
         Column("line_number", INTEGER, "The line of that stage, from 1."),
         Column("mutating_webhooks", TEXT, "Those that it called, with `, ` between."),
         Column("refused_by", TEXT, "The webhook or policy that denied it, or that failed closed."),
+        Column("failed_open_webhooks", TEXT, "Those that failed, and were ignored."),
     ),
     since_format=3,
 )

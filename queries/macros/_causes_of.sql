@@ -1,12 +1,19 @@
 -- The rows of the table named `source` that are `is_delayed`, with the cause of each. Its columns
 -- are `run_id` (a cluster), `phase` (any key), `to_milestone`, `from_ts`, `to_ts`, `has_ended`,
 -- `usual_s` and `is_delayed`. The other rows of a phase show what is usual in it.
--- uses: _end_causes, _logs, _members, stored_events, stored_runs, stored_sources, _requests_in,
---   _signs_of, _verdicts_of, _elapsed_s, _evidence
+-- uses: _end_causes, _logs, _members, stored_events, stored_requests, stored_runs, stored_sources,
+--   _requests_in, _signs_of, _verdicts_of, _elapsed_s, _evidence
 CREATE OR REPLACE MACRO _causes_of(source) AS TABLE
     WITH given AS MATERIALIZED (
         SELECT * FROM query_table(source)
         QUALIFY bool_or(is_delayed) OVER (PARTITION BY phase)
+    ),
+
+    -- An audit policy that leaves out Services will leave out other work too.
+    wide_audits AS (
+        SELECT DISTINCT log_id
+        FROM stored_requests
+        WHERE resource = 'services' AND verb IN ('create', 'patch')
     ),
 
     -- A log can clear a suspect only if it was being written all through the phase.
@@ -17,11 +24,13 @@ CREATE OR REPLACE MACRO _causes_of(source) AS TABLE
             list(DISTINCT _logs.component) AS logs
         FROM given
         INNER JOIN _logs ON given.run_id = _logs.cluster_id
+        LEFT JOIN wide_audits ON _logs.log_id = wide_audits.log_id
         WHERE
             _logs.started_at + _logs.shift < given.from_ts + INTERVAL 1 SECOND
             AND (
                 _logs.component = 'etcd'
-                OR _logs.ended_at + _logs.shift > given.to_ts - INTERVAL 1 SECOND
+                OR wide_audits.log_id IS NOT NULL
+                AND _logs.ended_at + _logs.shift > given.to_ts - INTERVAL 1 SECOND
             )
         GROUP BY given.run_id, given.phase
     ),

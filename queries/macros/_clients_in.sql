@@ -3,7 +3,7 @@
 --   `flood`: one client repeated the same reads, several at a time;
 --   `crowded`: a slow request of any other client;
 --   `refused`: from a refusal until the same request got through, or was last tried;
---   `hook_down`: the same, where a webhook could not be called;
+--   `hook_down`, `failed`: the same, where a webhook could not be called, or for another error;
 --   `silent`: no request came for 3 s, though leaders renew their leases every 2 s.
 -- uses: _elapsed_s
 CREATE OR REPLACE MACRO _clients_in(spans, audited) AS TABLE
@@ -21,12 +21,14 @@ CREATE OR REPLACE MACRO _clients_in(spans, audited) AS TABLE
         QUALIFY count(*) OVER (PARTITION BY span, client_name, url) >= 10
     ),
 
+    -- Requests that have merely piled up behind something else last about as long as the pile.
     floods AS MATERIALIZED (
-        SELECT * FROM repeated
+        SELECT
+            *,
+            1000 * _elapsed_s(min(received_at) OVER client, max(answered_at) OVER client) AS all_ms
+        FROM repeated
         WINDOW client AS (PARTITION BY span, client_name)
-        QUALIFY
-            sum(took_ms) OVER client / 1000
-            >= 2 * _elapsed_s(min(received_at) OVER client, max(answered_at) OVER client)
+        QUALIFY sum(took_ms) OVER client >= 2 * all_ms AND all_ms >= 3 * avg(took_ms) OVER client
     ),
 
     attempts AS (
@@ -34,10 +36,11 @@ CREATE OR REPLACE MACRO _clients_in(spans, audited) AS TABLE
             *,
             starts_with(reason, 'failed calling') IS TRUE AS is_down,
             status IN (400, 401, 403, 422) OR refused_by IS NOT NULL AS is_refused,
+            is_refused OR status >= 429 OR (status = 404 AND verb = 'create') AS has_failed,
             min(if(status < 300, received_at, NULL)) OVER (
                 PARTITION BY span, user_name, verb, url ORDER BY received_at DESC
             ) AS passed_at,
-            count(*) FILTER (is_refused) OVER (PARTITION BY span, user_name, verb, url) AS try_count
+            count(*) FILTER (has_failed) OVER (PARTITION BY span, user_name, verb, url) AS try_count
         FROM asked
     ),
 
@@ -55,11 +58,13 @@ CREATE OR REPLACE MACRO _clients_in(spans, audited) AS TABLE
         FROM attempts
         INNER JOIN own ON attempts.span = own.span
         WHERE
-            attempts.is_refused
+            attempts.has_failed
             AND (own.has_ended OR attempts.passed_at IS NULL)
-            AND coalesce(
-                attempts.user_name = own.ending_user, attempts.is_write AND attempts.try_count >= 3
-            )
+            AND CASE
+                WHEN own.ending_user IS NULL THEN attempts.is_write AND attempts.try_count >= 3
+                WHEN attempts.user_name = own.ending_user
+                    THEN attempts.is_write OR attempts.try_count >= 3
+            END
     ),
 
     usually_passing AS (
@@ -109,8 +114,8 @@ CREATE OR REPLACE MACRO _clients_in(spans, audited) AS TABLE
     UNION ALL BY NAME
     SELECT
         span,
-        if(is_down, 'hook_down', 'refused') AS sign,
-        coalesce(refused_by, user_name, client_name) AS culprit,
+        CASE WHEN is_down THEN 'hook_down' WHEN is_refused THEN 'refused' ELSE 'failed' END AS sign,
+        if(is_refused, coalesce(refused_by, user_name, client_name), NULL) AS culprit,
         first_at AS from_ts,
         until AS to_ts,
         format('{} {} by {}, with status {}', verb, url, user_name, status) AS words,

@@ -9,6 +9,7 @@ CREATE OR REPLACE MACRO _end_cause(words) AS CASE
         || '|certificate (?:has expired|required)'
     ) THEN 'certificate'
     WHEN regexp_matches(words, '^"?PostStartHook ') THEN 'hook_failed'
+    WHEN regexp_matches(words, 'too many open files|no space left|space exceeded') THEN 'other'
     WHEN regexp_matches(
         words,
         '(?i)unknown (?:shorthand )?flag|invalid (?:argument|value|[\w-]+ (?:config|mode))'
@@ -18,6 +19,6 @@ CREATE OR REPLACE MACRO _end_cause(words) AS CASE
     ) THEN 'bad_config'
     WHEN regexp_matches(
         words,
-        'addrConn.createTransport failed|(?i:storage (?:factory|backend))|etcdserver: |:2379\b'
+        '(?i:storage (?:factory|backend))|etcdserver: (?:request timed out|no leader)|:2379\b'
     ) THEN 'etcd_unreachable'
 END

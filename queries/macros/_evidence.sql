@@ -47,6 +47,11 @@ CREATE OR REPLACE MACRO _evidence(delay) AS CASE delay.sign
     WHEN 'refused' THEN format(
         'The audit log has {}, such as {}.', _counted(delay.wait_count, 'refusal'), delay.words
     )
+    WHEN 'failed' THEN format(
+        'The audit log has {}, such as {}. The log of the server may say why.',
+        _counted(delay.wait_count, 'failure'),
+        delay.words
+    )
     WHEN 'flood' THEN format(
         'The client repeated its reads {} times in {}, several at once, and others were slow.',
         delay.wait_count,
@@ -74,6 +79,6 @@ CREATE OR REPLACE MACRO _evidence(delay) AS CASE delay.sign
             if(list_contains(delay.logs, 'audit'), NULL, 'an audit log (--audit-log-path)'),
             if(list_contains(delay.logs, 'etcd'), NULL, 'the log of etcd'),
             if(list_contains(delay.logs, 'traces'), NULL, 'traces (--v=2)')
-        ), '') || ' for the whole phase.'
+        ), '') || ' for all of the phase.'
     )
 END

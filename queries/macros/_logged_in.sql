@@ -1,6 +1,6 @@
 -- What the server's and etcd's own logs show in each row of the table named `spans`.
 -- Each row is a `sign`, with the stretch of time that it covers:
---   `sync`, `etcd`: etcd timed a slow sync; or that, or any other work but a list;
+--   `sync`, `apply`, `etcd`: etcd timed a slow sync, a request of the server's, or any slow work;
 --   `txn`, `hook_traced`, `computing`: a trace has its time in storage, in a webhook, or in a step
 --     that waits for nothing;
 --   `listing`: a client's slow lists;
@@ -19,6 +19,7 @@ CREATE OR REPLACE MACRO _logged_in(spans) AS TABLE
             _logs.shift
         FROM own
         INNER JOIN _logs ON own.run_id = _logs.cluster_id AND _logs.component = 'etcd'
+        WHERE NOT contains(_logs.path, 'etcd-events')
     ),
 
     servers AS MATERIALIZED (
@@ -97,7 +98,12 @@ CREATE OR REPLACE MACRO _logged_in(spans) AS TABLE
 
     SELECT -- noqa: AM07
         etcds.span,
-        unnest(if(stored.kind = 'slow_sync', ['sync', 'etcd'], ['etcd'])) AS sign,
+        unnest(CASE
+            WHEN stored.kind = 'slow_sync' THEN ['etcd', 'sync']
+            WHEN stored.kind = 'slow_apply' AND starts_with(stored.subject, '/')
+                THEN ['etcd', 'apply']
+            ELSE ['etcd']
+        END) AS sign,
         _before(stored.ts + etcds.shift, stored.duration_ms) AS from_ts,
         stored.ts + etcds.shift AS to_ts,
         stored.source_id,
@@ -107,7 +113,8 @@ CREATE OR REPLACE MACRO _logged_in(spans) AS TABLE
     WHERE
         stored.kind IN ('slow_sync', 'slow_apply', 'slow_call', 'trace')
         AND stored.duration_ms >= _slow_ms()
-        -- A long list is slow on the quickest etcd.
+        -- A long list, or a compaction, is slow on the quickest etcd.
+        AND stored.subject IS DISTINCT FROM 'compact'
         AND NOT regexp_matches(concat(stored.message, stored.attrs), 'range_end:[^;]')
     UNION ALL BY NAME
     SELECT * FROM steps

@@ -1,7 +1,7 @@
 -- The audited requests that overlap each row of the table named `spans`, from `from_ts` to `to_ts`.
 -- A long-running one is only a moment. `waited_from` leaves out the 2 s that the server sleeps on
 -- purpose before it creates a custom resource whose definition is under 5 s old.
--- uses: _logs, stored_requests, _before, _slow_ms
+-- uses: _logs, requests, _before, _slow_ms
 CREATE OR REPLACE MACRO _requests_in(spans) AS TABLE
     WITH audited AS MATERIALIZED (
         SELECT
@@ -19,7 +19,7 @@ CREATE OR REPLACE MACRO _requests_in(spans) AS TABLE
             stored.log_id,
             stored.name,
             stored.received_at
-        FROM stored_requests AS stored
+        FROM requests AS stored
         SEMI JOIN audited ON stored.log_id = audited.log_id
         WHERE stored.resource = 'customresourcedefinitions' AND stored.verb NOT IN ('get', 'watch')
     ),
@@ -30,7 +30,7 @@ CREATE OR REPLACE MACRO _requests_in(spans) AS TABLE
             audited.shift,
             stored.* EXCLUDE (user_agent, client_ip), -- noqa: RF02
             if(stored.is_long_running, 0, coalesce(stored.duration_ms, 0)) AS took_ms
-        FROM stored_requests AS stored
+        FROM requests AS stored
         INNER JOIN audited ON stored.log_id = audited.log_id
         WHERE
             stored.received_at <= audited.own_to

@@ -15,7 +15,7 @@ CREATE OR REPLACE MACRO _signs_of(spans, audited) AS TABLE
         SELECT
             *,
             CASE
-                WHEN sign IN ('sync', 'etcd') THEN 'etcd'
+                WHEN sign IN ('sync', 'apply', 'etcd') THEN 'etcd'
                 WHEN sign IN ('hook_failed', 'hook_denied') THEN 'server'
                 ELSE 'traces'
             END AS log

@@ -2,9 +2,9 @@
 -- Each row is a `sign`, with the stretch of time that it covers. While a request waited,
 --   `held`: more came and waited too, and nothing was stored. The server ran, and etcd did not.
 --   `still`: nothing came or ended. The server was paused, or nobody else asked.
---   `hook_called`: others were served, and it had called a mutating webhook.
+--   `hook_called`: others were served, and it had called a mutating webhook; or one failed open.
 -- `hook_timed` is what a latency annotation charges to webhooks. `slow` is any wait, and
--- `unhooked` that of a request that called no mutating webhook.
+-- `unhooked` that of a request that shows no webhook.
 -- uses: _before, _slow_ms
 CREATE OR REPLACE MACRO _stalled_in(audited) AS TABLE
     WITH asked AS NOT MATERIALIZED (
@@ -49,7 +49,8 @@ CREATE OR REPLACE MACRO _stalled_in(audited) AS TABLE
             _before(waited_from, -margin_ms) AS inner_from,
             _before(answered_at, margin_ms) AS inner_to,
             -- Mutating webhooks are called in turn, and before the validating ones.
-            coalesce(mutating_webhook_ms, 0) + coalesce(validating_webhook_ms, 0) AS hook_ms
+            coalesce(mutating_webhook_ms, 0) + coalesce(validating_webhook_ms, 0) AS hook_ms,
+            coalesce(failed_open_webhooks, mutating_webhooks) AS hooks
         FROM asked
         WHERE is_slow
     ),
@@ -75,6 +76,7 @@ CREATE OR REPLACE MACRO _stalled_in(audited) AS TABLE
             unnest([
                 'slow',
                 CASE
+                    WHEN failed_open_webhooks IS NOT NULL THEN 'hook_called'
                     WHEN is_still THEN 'still'
                     WHEN hook_ms > took_ms / 2 THEN NULL
                     -- On a busy host, short waits overlap by chance.
@@ -82,7 +84,7 @@ CREATE OR REPLACE MACRO _stalled_in(audited) AS TABLE
                     WHEN mutating_webhooks IS NOT NULL AND total_ms IS NULL THEN 'hook_called'
                 END,
                 if(hook_ms >= _slow_ms(), 'hook_timed', NULL),
-                if(mutating_webhooks IS NULL, 'unhooked', NULL)
+                if(hooks IS NULL AND hook_ms < _slow_ms(), 'unhooked', NULL)
             ]) AS sign
         FROM judged
     )
@@ -91,9 +93,9 @@ CREATE OR REPLACE MACRO _stalled_in(audited) AS TABLE
         span,
         sign,
         if(
-            sign = 'hook_called'
-            OR (sign = 'hook_timed' AND mutating_webhook_ms > hook_ms / 2),
-            mutating_webhooks,
+            sign = 'hook_called' OR sign = 'hook_timed'
+            AND (failed_open_webhooks IS NOT NULL OR mutating_webhook_ms > hook_ms / 2),
+            hooks,
             NULL
         ) AS culprit,
         waited_from AS from_ts,

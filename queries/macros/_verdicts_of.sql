@@ -11,6 +11,7 @@ CREATE OR REPLACE MACRO _verdicts_of(spans, signs) AS TABLE
             list(sign) FILTER (is_unusual) AS unusual,
             bool_or(sign = 'txn' AND is_staggered) AS is_staggered,
             bool_or(sign = 'refused' AND is_certain) AS is_certain,
+            bool_or(sign = 'hook_denied' AND is_unusual AND wait_count >= 3) AS was_often_denied,
             bool_or(sign = 'listing' AND wait_count >= 5 AND wait_count >= 2 * stretch_count)
                 AS lists_overlap,
             -- One stretch can be a frozen etcd, and one client's writes can be a webhook.
@@ -35,8 +36,9 @@ CREATE OR REPLACE MACRO _verdicts_of(spans, signs) AS TABLE
             coalesce(gathered.excess['txn'], 0) AS txn_s,
             coalesce(gathered.excess['computing'], 0) AS computing_s,
             gathered.excess AS of_sign,
-            -- A second etcd, or a follower, can be slow and hold nobody up.
             has_audit AND slow_s < third_s AS was_quick,
+            -- A second etcd, or a follower, can be slow and hold nobody up.
+            greatest(gathered.excess['unhooked'], held_s, still_s, txn_s) >= third_s AS was_felt,
             -- A request that lasts through several pauses is not `still`, so a part must do.
             gathered.all_stood_still AND still_s >= greatest(slow_s / 3, 2 * held_s, 4 * etcd_s)
             AND (has_etcd OR computing_s > 0) IS TRUE AS was_paused
@@ -51,21 +53,28 @@ CREATE OR REPLACE MACRO _verdicts_of(spans, signs) AS TABLE
             CASE
                 WHEN NOT has_ended AND list_contains(unusual, 'refused') THEN 'refused'
                 WHEN NOT has_ended AND of_sign['hook_down'] > 0 THEN 'hook_down'
-                WHEN of_sign['sync'] >= half_s AND NOT was_quick THEN 'sync'
-                WHEN
-                    of_sign['flood'] >= half_s AND list_contains(unusual, 'flood')
-                    AND of_sign['crowded'] >= third_s
-                    THEN 'flood'
                 WHEN
                     of_sign['hook_traced'] >= third_s AND was_paused IS NOT TRUE
                     AND of_sign['hook_traced'] > greatest(txn_s, 2 * computing_s)
                     THEN 'hook_traced'
                 WHEN of_sign['hook_timed'] >= half_s AND was_paused IS NOT TRUE THEN 'hook_timed'
+                -- A wait of over 1 s would be traced.
+                WHEN
+                    of_sign['sync'] >= half_s
+                    AND (was_felt OR NOT list_has_any(logs, ['audit', 'traces']))
+                    THEN 'sync'
+                WHEN
+                    of_sign['flood'] >= half_s AND list_contains(unusual, 'flood')
+                    AND of_sign['crowded'] >= third_s
+                    THEN 'flood'
                 WHEN
                     NOT has_audit AND of_sign['listing'] >= third_s AND lists_overlap
                     AND of_sign['listing'] > greatest(txn_s, etcd_s)
                     THEN 'listing'
-                WHEN etcd_s >= half_s AND NOT was_quick THEN 'etcd'
+                WHEN
+                    etcd_s >= half_s
+                    AND (was_felt OR (NOT has_audit AND coalesce(of_sign['sync'], 0) = 0))
+                    THEN 'etcd'
                 WHEN held_s >= greatest(half_s, 1) AND was_paused IS NOT TRUE THEN 'held'
                 WHEN
                     of_sign['hook_called'] >= greatest(half_s, 1, 2 * of_sign['unhooked'])
@@ -75,13 +84,14 @@ CREATE OR REPLACE MACRO _verdicts_of(spans, signs) AS TABLE
                 WHEN was_paused AND slow_s >= greatest(half_s, 1) THEN 'still'
                 WHEN of_sign['silent'] >= half_s AND held_s < third_s THEN 'silent'
                 WHEN of_sign['hook_failed'] >= half_s THEN 'hook_failed'
-                WHEN list_contains(unusual, 'hook_denied') THEN 'hook_denied'
+                WHEN was_often_denied AND NOT has_audit THEN 'hook_denied'
                 -- A paused server blames etcd too. If etcd's log does not, more must show it.
                 WHEN
                     txn_s >= third_s AND txn_s > 4 * computing_s AND was_paused IS NOT TRUE
                     AND (is_staggered OR etcd_s >= third_s OR NOT (has_etcd OR has_audit))
                     THEN 'txn'
                 WHEN end_cause IS NOT NULL THEN 'ended'
+                WHEN of_sign['failed'] >= if(has_ended, third_s, 0.001) THEN 'failed'
                 WHEN
                     was_quick AND lost_s - slow_s >= 1 AND (has_ended OR ending_user IS NOT NULL)
                     -- The server reaches these by itself, and waits for no client.
@@ -101,7 +111,7 @@ CREATE OR REPLACE MACRO _verdicts_of(spans, signs) AS TABLE
         slow_s,
         txn_s,
         CASE sign
-            WHEN 'sync' THEN greatest(slow_s, txn_s) >= third_s OR NOT list_contains(logs, 'traces')
+            WHEN 'sync' THEN was_felt OR of_sign['apply'] >= third_s
             WHEN 'etcd' THEN NOT list_has_any(unusual, ['flood', 'listing']) AND has_audit
             WHEN 'refused' THEN is_certain AND NOT has_ended
             -- A paused server charges its pause to a webhook too, so others must have been served.

@@ -19,7 +19,9 @@ WITH fatal AS MATERIALIZED (
         -- A stack names every package, and shows no cause.
         regexp_replace(coalesce(message, ''), '(?s)\s+goroutine \d+ \[.*', '') AS words,
         -- A server that cannot reach etcd says only that its time is up.
-        kind != 'hook_failed' AND contains(words, 'context deadline exceeded') AS is_timeout
+        regexp_matches(
+            words, '(?s)(?:^\w+: | err="|storage (?:factory|backend).*)context deadline exceeded'
+        ) AS is_timeout
     FROM stored_failures
     WHERE severity = 'fatal' OR list_contains(getvariable('fatal_kinds'), kind)
     QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY seq) = 1
@@ -39,6 +41,7 @@ connections AS (
     INNER JOIN timeouts ON stored.run_id = timeouts.run_id AND stored.seq < timeouts.seq
     WHERE
         stored.kind = 'connection_failed' AND stored.subject IS NULL
+        AND NOT contains(stored.message, ':4317')  -- the collector of traces
         AND stored.ts > timeouts.ts - INTERVAL 1 MINUTE IS NOT FALSE
     GROUP BY stored.run_id
 ),
@@ -47,7 +50,8 @@ told AS (
     SELECT
         fatal.run_id,
         coalesce(
-            _end_cause(connections.words),
+            if(_end_cause(connections.words) = 'certificate', 'certificate', NULL),
+            if(connections.seq IS NOT NULL, 'etcd_unreachable', NULL),
             if(fatal.kind = 'panic' AND NOT fatal.is_timeout, 'panic', NULL),
             _end_cause(fatal.words),
             if(fatal.kind = 'panic', 'panic', 'other')

@@ -61,6 +61,7 @@ places AS MATERIALIZED (
         *,
         string_split(path, '/') AS parts,
         unnest(range(len(parts) + 1)) AS depth,
+        len(parts) - depth AS height,
         if(depth = 0, build_id, array_to_string(parts[:depth], '/')) AS place
     FROM both_sides
 ),
@@ -144,10 +145,10 @@ kept AS (
         ON
             nearest.found_id = rival.found_id
             AND nearest.component = rival.component
-            AND nearest.build_id IS NULL
             AND nearest.depth < rival.depth
-            AND (nearest.component = 'etcd' OR nearest.ended_at >= rival.started_at)
-            AND (nearest.component = 'etcd' OR nearest.started_at <= rival.ended_at)
+            AND nearest.height > rival.height
+            AND nearest.ended_at >= rival.started_at
+            AND (nearest.started_at <= rival.ended_at OR nearest.component = 'etcd')
 )
 
 SELECT

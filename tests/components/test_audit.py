@@ -1,6 +1,7 @@
 """Audit logs: their stages, their broken lines, and their secrets."""
 
 import json
+import re
 from datetime import timedelta
 
 import polars as pl
@@ -23,6 +24,7 @@ SECRET_LINE = audited(
     responseObject={"status": {"token": SECRET}},
     annotations={"patch.webhook.admission.k8s.io/round_0_index_0": SECRET},
 )
+LEGACY = f'2026-05-28T10:00:00Z AUDIT: id="a" stage="Panic" ip="::1" uri="/?a={SECRET}"\n'
 CUT = SECRET_LINE.index('"log"')
 BROKEN = [SECRET_LINE[:CUT] + "\n", SECRET_LINE[CUT:], SECRET_LINE[CUT : CUT + 99] + "\n"]
 
@@ -104,6 +106,9 @@ def test_no_secret_reaches_the_store_or_an_error(lake):
         "indented": lambda n: json.dumps(json.loads(SECRET_LINE), indent=2),
         "shared": lambda n: BROKEN[1] + log(pid=n) + SECRET_LINE + "".join(BROKEN),
         "flattened": lambda n: flattened(log(pid=n) + plain_secret + log(pid=n + 50)),
+        "folded": lambda n: log(pid=n) + re.sub("(.{60})", "\\1\n", SECRET_LINE),
+        "indented-shared": lambda n: log(pid=n) + json.dumps(json.loads(SECRET_LINE), indent=2),
+        "legacy": lambda n: log(pid=n) + LEGACY,
         "docker": lambda n: docker(log(pid=n) + SECRET_LINE, 500)[:-700],
     }
     paths = [
@@ -112,7 +117,16 @@ def test_no_secret_reaches_the_store_or_an_error(lake):
         for place, file in enumerate(("kube-apiserver.log", "input"))
     ]
     summary = lake.ingest(paths, year=2026)
-    assert (summary.run_count, summary.failed) == (8, 6)
+    assert (summary.run_count, summary.failed) == (14, 6)
     assert table(lake, "requests").filter(verb="patch")["url"].unique().item() == "/api/v1/secrets"
     stored = [pl.read_parquet(path).rows() for path in lake.path.rglob("*.parquet")]
     assert SECRET not in str([stored, summary.problems])
+
+
+def test_what_is_left_after_a_rotation_counts_once(lake):
+    text = [audited(n) for n in range(9)]
+    lake.ingest(write("logs/audit.log", "".join(text[:6])))
+    lake.ingest(write("logs/audit.log", "".join(text[3:])))
+    lake.ingest(write("logs/other-node.log", audited(4.5) + audited(7, auditID="other")))
+    assert lake.sql("SELECT count(*) FROM requests").item() == 11
+    assert lake.query("api_latency")["request_count"].item() == 11

@@ -15,7 +15,7 @@ from bootlake.components.kinds import kinds_and_subjects
 from bootlake.errors import UsageError
 from control_plane import FILES, audited, etcd, recorded, zap
 from logs import DATA, SCHEDULER, START, boot, head, lines, log, recording, write
-from stores import bootlake, fleet, ingested, table
+from stores import bootlake, fleet, ingested, sizes, table
 from wrapping import CONTAINERS, ENCODINGS, WRAPPERS, as_bytes
 
 TEXTS = {
@@ -209,9 +209,13 @@ def test_what_an_older_reader_passed_by_is_read(release, lake):
     release.append("components/__init__.py", "COMPONENTS = COMPONENTS[:1]")
     write("logs/etcd.log", etcd())
     write("logs/all.txt", f"==> kube-apiserver <==\n{log()}==> kube-scheduler <==\n{SCHEDULER}")
-    (before,) = release.rows("ingest", "logs", "--store", lake.path)
+    write("logs/shared.log", log(pid=2) + audited(0))
+    named = write("logs/a.log", recorded("healthy/01", "kube-scheduler.log"))
+    (before,) = release.rows("ingest", "logs", named, "--store", lake.path)
+    assert (before["log_count"], sizes(lake)[:2], before["added"]) == (0, [3, 4], 3)
     after = lake.ingest("logs")
-    assert (before["log_count"], after.log_count, after.unchanged) == (0, 2, 1)
+    assert (after.log_count, after.unchanged, after.replaced, sizes(lake)) == (4, 1, 1, [3, 3])
+    lake.verify()
 
 
 def test_each_log_joins_the_nearest_cluster_of_its_time():
@@ -266,7 +270,12 @@ def test_end_causes():
         "port_in_use": [f'E "command failed" err="failed to create listener: {bind}"'],
         "bad_config": ['E "command failed" err="open /etc/sa.key: no such file or directory"'],
         "hook_failed": ['F PostStartHook "rbac/bootstrap-roles" failed: context deadline exceeded'],
-        "other": ["F it is over"],
+        "other": [expired, "F oidc: fetching keys: context deadline exceeded"],
+        "a/other": ["F failed to read config: too many open files"],
+        "etcd_unreachable": [
+            expired.replace("x509: certificate has expired", "no such file"),
+            timeout,
+        ],
         "None": [expired],
     }
     logs = {name: log(*enumerate(own), pid=n) for n, (name, own) in enumerate(ends.items())}
@@ -275,7 +284,7 @@ def test_end_causes():
     lake = fleet(logs | {f"{name}/etcd_unreachable": recording(name) for name in down})
     found = lake.sql("SELECT run_name, end_cause, end_detail FROM runs")
     assert [str(cause) for cause in found["end_cause"]] == found["run_name"].to_list()
-    assert found.height == 10
+    assert found.height == 12
     for text in (
         found.filter(end_cause="certificate")["end_detail"].item(),
         lake.query("attention").filter(run_name="certificate")["detail"].item(),

@@ -38,7 +38,7 @@ def test_all_five_logs_name_each_fault_and_invent_none(lab):
         n for n, row in found.items() if row["cause"] not in RIGHT_CAUSES[row["condition"]]
     ] == []
     assert set(delays.filter(condition="healthy")["cause"]) == {"unknown"}
-    assert set(delays.filter(cause="client_load")["culprit"]) == {"backup-agent", "inventory-agent"}
+    assert set(delays.filter(cause="client_load")["culprit"]) == {"inventory-agent"}
     expected = {
         "slow_disk/01": ("etcd_disk", "shown", None),
         "slow_disk/02": ("etcd", "shown", None),  # under 1 s
@@ -87,6 +87,7 @@ def cluster(name, start, took, requests=(), etcd_lines=(), messages=()):
         audited(n / 2, verb="update", resource="leases", user="system:kube-scheduler", start=start)
         for n in range(2, 2 * int(end) + 3)
     ]
+    renewals.append(audited(1.9, 0.01, "create", "services", start=start))
     made = audited(
         end - 0.01, 0.02, "create", "services", namespace="shop", name="cart", start=start
     )
@@ -107,6 +108,7 @@ def test_what_only_looks_like_a_cause_is_none():
     definition = (2, 0.01, "create", "customresourcedefinitions", {"name": "carts.shop.example"})
     carts = {"apiGroup": "shop.example", "annotations": HOOK}
     probes = [(at, 0.01, "get", "nodes", "system:anonymous", 403, {}) for at in range(3, 9)]
+    piled = [(2 + n / 10, 6 - n / 10, "get", {}) for n in range(12)]
     cases = {
         # A second etcd was slow, and every request was quick.
         "other-etcd": ("waiting", 7, [], syncs),
@@ -129,16 +131,42 @@ def test_what_only_looks_like_a_cause_is_none():
             7,
             [(t, 0.01, "create", "pods", "admin", 403, {}) for t in (2, 8)],
         ),
+        "one-probe": ("waiting", None, [(3, 0.01, "get", "nodes", "admin", 403, {})]),
+        "errors": (
+            "unknown",
+            None,
+            [(t, 0.01, "create", "pods", "admin", 500, {}) for t in (3, 4)],
+        ),
+        "throttled": (
+            "unknown",
+            7,
+            [(t, 0.01, "create", "pods", "admin", 429, {}) for t in (2, 8)],
+        ),
+        "hook-and-other-etcd": ("webhook", 7, [(2, 6, "create", hooked)], syncs),
+        "piled-up": ("unknown", 7, [*piled, (2, 6, "create", "pods", "victim", {})]),
         "never-asked": ("waiting", None, probes),
     }
     logs = {}
     for number, (name, (_, *case)) in enumerate(cases.items()):
         logs |= cluster(name, day(0, 3600 * number), *case)
-    for number in range(12):
+    for number in range(20):
         logs |= cluster(f"usual-{number}", day(1, 3600 * number), 1)
+    cases["narrow-policy"] = ("unknown",)
+    logs |= cluster("narrow-policy", day(3), 7)
+    logs["narrow-policy/audit.log"] = audited(1, start=day(3)) + audited(20, start=day(3))
     lake = fleet(logs)
     found = lake.sql("SELECT parse_path(runs.path)[-2], cause FROM delays JOIN runs USING (run_id)")
     assert dict(found.rows()) == {name: case[0] for name, case in cases.items()}
+
+
+def test_a_webhook_that_failed_open_is_the_culprit():
+    ignored = HOOK | {
+        "failed-open.validating.webhook.admission.k8s.io/round_0_index_1": "b.example"
+    }
+    logs = cluster("slow", day(0), 11, [(2, 10, "create", {"annotations": ignored})])
+    for number in range(4):
+        logs |= cluster(f"usual-{number}", day(1, 3600 * number), 1)
+    assert fleet(logs).sql("SELECT cause, culprit FROM delays").rows() == [("webhook", "b.example")]
 
 
 def test_evidence_counts_once_and_only_beyond_the_usual():

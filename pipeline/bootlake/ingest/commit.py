@@ -18,7 +18,9 @@ def commit(transaction: Transaction, staged: Staged, tally: Tally, *, force: boo
     if not force:
         pruned = transaction.lookup(COPIES, "run_id", present).filter("pruned")["run_id"]
     files = removal.without_runs(staged.files.filter("is_listed"), pruned, why=None)
-    touched = set(present)
+    mistaken = phantoms.mistaken(transaction, staged.files)
+    removal.remove_runs(transaction, mistaken)
+    touched = {*present, *mistaken}
     for component in _concerned(transaction, staged):
         settled = _settle(transaction, component, staged, present, pruned, tally, force=force)
         outgrown = phantoms.outgrown(transaction, settled, present)

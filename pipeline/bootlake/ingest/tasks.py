@@ -41,7 +41,7 @@ class Task(NamedTuple):
 class StagedRuns(NamedTuple):
     """What one component has found in a task. A part can hold a run only once."""
 
-    copies: pl.DataFrame  # `Found.runs`, with `source_ids` and `has_parts`
+    copies: pl.DataFrame  # `Found.runs`, with `source_ids`, `row_count` and `has_parts`
     parts: list[Part]  # the rows of one copy of each run
     facts: pl.DataFrame  # of those copies
     other_events: Spool  # the events of the other copies

@@ -110,6 +110,8 @@ def refusal(source: "Source", *, row_count: int, timed_count: int, hidden_count:
         return Refusal("the container never restarted", listed=listed)
     elif source.bad_bytes > _MOST_BAD_BYTES_OF_TEXT or not start.expandtabs().isprintable():
         reason = "it is a binary file, with no klog record"
+    elif '":' in start and not start.startswith("{"):  # a piece of an audit line can hold a secret
+        reason = "it has no klog record; it starts in the middle of some JSON"
     else:
         reason = f"it has no klog record; it starts: {start[:100]}"
     # `kube-apiserver.yaml` and a pod's description have the server's name too, and are no fault.

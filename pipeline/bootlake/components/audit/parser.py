@@ -15,7 +15,7 @@ from bootlake.schema import INTEGER, LOG_LETTER, REQUESTS, TEXT, make_id
 from bootlake.wrappers.families import Family
 from bootlake.wrappers.logs import Excerpt
 
-_LACK = "no line in it is a whole Kubernetes audit event"
+_LACK = "no line in it is a whole Kubernetes audit event in JSON"
 _BROKEN = "{} audit line(s) are cut or malformed, and are left out"
 
 is_whole = pl.col("stage").is_not_null()
@@ -49,19 +49,19 @@ class AuditParser:
         totals, self._totals = pl.concat(self._totals), []
         self._is_last_stage, self._hashes = _are_last_stages(pl.concat(self._hashes)), []
         totals = (
-            totals.filter(pl.col("record_count").sum().over("log") > 0)
-            .join(log_facts(families).select("log", "family"), "log", maintain_order="left")
+            totals.join(log_facts(families).select("log", "family"), "log", maintain_order="left")
             .join(file_ids(families), ["family", "file"], maintain_order="left")
             .with_columns(copy="log")
         )
+        counts = pl.sum("record_count", "bare_count")
+        broken = totals.group_by("family").agg(counts).filter(pl.col("bare_count") > 0)
+        totals = totals.filter(pl.col("record_count").sum().over("log") > 0)
         copies = _copies(totals)
         self._places = (
             totals.select("log", "file", "copy", "source_id")
             .unique()
             .join(copies.select("copy", log_id="run_id"), "copy")
         )
-        counts = pl.sum("record_count", "bare_count")
-        broken = totals.group_by("family").agg(counts).filter(pl.col("bare_count") > 0)
         return Found(
             copies,
             totals.group_by("copy", "source_id", maintain_order=True).agg(counts),

@@ -72,7 +72,10 @@ SELECT
     END AS latencies,
     CASE WHEN contains(notes, '{_MUTATION}') THEN nullif(array_to_string(list_sort(list_distinct(
         regexp_extract_all(notes, '"{_MUTATION}\w+":"[^}}]*?\\"webhook\\": ?\\"([\w.-]+)', 1)
-    )), ', '), '') END AS mutating_webhooks
+    )), ', '), '') END AS mutating_webhooks,
+    CASE WHEN contains(notes, '"failed-open.') THEN nullif(array_to_string(list_sort(list_distinct(
+        regexp_extract_all(notes, '"failed-open\.[\w./]+":"([\w.-]+)"', 1)
+    )), ', '), '') END AS failed_open_webhooks
 FROM fields
 """
 _IS_LONG_RUNNING = (
