@@ -42,7 +42,9 @@ bench-slower: $(VENV)/.run ## Measure how often slower and gate are right, besid
 	$(BIN)/pip install -q --no-deps apache-otava==0.8.0
 	$(BIN)/python -m benchmarks.slower_rates
 
-bench-all: bench bench-slower ## Measure scaling, the store, queries and the error rates of check too
+bench-all: bench bench-slower ## Measure audit logs, causes, scaling, the store, queries and check too
+	$(BIN)/python -m benchmarks.audit
+	$(BIN)/python -m benchmarks.causes
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.store
 	$(BIN)/python -m benchmarks.queries

@@ -11,6 +11,7 @@ import sysconfig
 import pytest
 
 from bootlake import Lake, config
+from control_plane import RECORDINGS
 from logs import ROOT, SAMPLES, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -29,6 +30,7 @@ def pages_with(language):
 @pytest.fixture(autouse=True)
 def _samples_as_in_the_checkout(_apart):
     shutil.copytree(SAMPLES, "data/samples")
+    shutil.copytree(RECORDINGS, "tests/data/control-plane")
 
 
 def demo_commands():

@@ -39,8 +39,12 @@ def commit(transaction: Transaction, staged: Staged, tally: Tally, *, force: boo
 
 
 def _concerned(transaction: Transaction, staged: Staged) -> list[Component]:
-    """A fleet with no other logs must not wait for their components."""
-    return [each for each in COMPONENTS if each.name in staged.runs or transaction.parts(each.runs)]
+    """Files that were not parsed, or were rotated, can bear on the stored runs of any component."""
+    if (staged.files["is_known"] | staged.files["is_rotated"]).any():
+        return [
+            each for each in COMPONENTS if each.name in staged.runs or transaction.parts(each.runs)
+        ]
+    return [each for each in COMPONENTS if each.name in staged.runs]
 
 
 def _settle(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from bootlake.ci import sidecars
-from bootlake.ingest import known_files
+from bootlake.ingest import known_files, routing
 from bootlake.ingest.options import Options
 from bootlake.ingest.tasks import Input, Task
 from bootlake.read import rotation
@@ -18,6 +18,7 @@ from bootlake.store.transaction import Transaction
 # Each task makes one part of each table and one commit, so large jobs get large tasks.
 _MAX_TASK_BYTES = 128 << 20
 _PACKED, _PACKING_RATIO = (".gz", ".tgz", ".zst", ".xz", ".bz2", ".zip"), 8
+_SMALL_BYTES = 256 << 10
 _BYTES_A_FILE = 4096  # opening a file costs about as much as parsing this
 
 
@@ -78,4 +79,6 @@ def _equal_shares(inputs: list[Input], batch_bytes: int, workers: int) -> list[l
 
 def _bytes_to_parse(each: Input) -> int:
     ratio = _PACKING_RATIO if each.files[0].path.endswith(_PACKED) else 1
-    return each.size * ratio + _BYTES_A_FILE
+    # Asking whose each small file is would take longer than it saves.
+    owner = routing.owner_of(each.files[-1].path) if each.size > _SMALL_BYTES else None
+    return round(each.size * ratio * (owner.cost if owner else 1)) + _BYTES_A_FILE

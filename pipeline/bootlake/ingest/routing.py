@@ -1,11 +1,14 @@
 """Give each log of a family to the component whose log it is."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from bootlake.components import COMPONENTS
 from bootlake.components.component import Component
-from bootlake.wrappers.families import Family
-from bootlake.wrappers.logs import Excerpt
+
+if TYPE_CHECKING:  # a night with no new log does not wait for the libraries that read them
+    from bootlake.wrappers.families import Family
+    from bootlake.wrappers.logs import Excerpt
 
 DEFAULT = COMPONENTS[0]  # gets what no other knows, and may refuse it
 
@@ -19,7 +22,7 @@ def is_wanted(program: str) -> bool:
 
 
 class Router:
-    def __init__(self, family: Family) -> None:
+    def __init__(self, family: "Family") -> None:
         self._family, self._path = family, family.newest.file.path
         self._of_log: dict[int, Component] = {}
         self._readers: set[Component] = set()
@@ -29,7 +32,7 @@ class Router:
         """The components that have had any of the family so far."""
         return [each for each in COMPONENTS if each in self._readers]
 
-    def routed(self, excerpt: Excerpt) -> Iterator[tuple[Component, Excerpt]]:
+    def routed(self, excerpt: "Excerpt") -> Iterator[tuple[Component, "Excerpt"]]:
         """Lines that one component writes into another's log are taken out first."""
         for guest in COMPONENTS:
             if texts := guest.split(excerpt.text):
@@ -44,7 +47,7 @@ class Router:
             self._readers.add(reader)
             yield reader, excerpt
 
-    def _reader_of(self, first: Excerpt) -> Component:
+    def _reader_of(self, first: "Excerpt") -> Component:
         """By what the log says, else by its program's name, else by its file's."""
         program = first.log.program
         for component in COMPONENTS:

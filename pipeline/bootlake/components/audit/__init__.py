@@ -12,7 +12,7 @@ from bootlake.components.neighbour import Neighbour
 
 
 class Audit(Neighbour):
-    name = "audit"
+    name, cost = "audit", 0.25
     events, time_column = schema.REQUESTS, "received_at"
     is_own = pl.col("component") == name
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from bootlake.components.audit.stages import SQL, stages
 from bootlake.components.component import Found
@@ -15,6 +16,7 @@ from bootlake.schema import INTEGER, LOG_LETTER, REQUESTS, TEXT, make_id
 from bootlake.wrappers.families import Family
 from bootlake.wrappers.logs import Excerpt
 
+_STAGE_BITS = np.uint64(2)  # the lowest of a request's hash
 _LACK = "no line in it is a whole Kubernetes audit event in JSON"
 _BROKEN = "{} audit line(s) are cut or malformed, and are left out"
 
@@ -22,12 +24,12 @@ is_whole = pl.col("stage").is_not_null()
 
 
 class AuditParser:
-    """A request's stages can lie gigabytes apart, so a hash of each waits here: 9 bytes a line."""
+    """A request's stages can lie gigabytes apart, so a hash of each waits here: 8 bytes a line."""
 
     def __init__(self, component: Neighbour) -> None:
         self._component, self._reader = component, JsonReader(SQL)
         self._totals: list[pl.DataFrame] = []
-        self._hashes: list[pl.DataFrame] = []
+        self._hashes: list[NDArray[np.uint64]] = []
         self._is_last_stage = pl.Series(dtype=pl.Boolean)  # of each row that `events` is to get
         self._places = pl.DataFrame()
 
@@ -41,13 +43,13 @@ class AuditParser:
         self._totals.append(detached(totals))
         frame = frame.filter(is_whole)
         # A client may choose its audit id, and use it again.
-        request = frame.select("log", "audit_id", "received_at").hash_rows()
-        self._hashes.append(frame.select("stage", request=request))
+        request = frame.select("log", "audit_id", "received_at").hash_rows().to_numpy()
+        self._hashes.append(request << _STAGE_BITS | frame["stage"].to_numpy())
         return frame
 
     def runs(self, families: Sequence[Family]) -> Found:
         totals, self._totals = pl.concat(self._totals), []
-        self._is_last_stage, self._hashes = _are_last_stages(pl.concat(self._hashes)), []
+        self._is_last_stage, self._hashes = _are_last_stages(np.concatenate(self._hashes)), []
         totals = (
             totals.join(log_facts(families).select("log", "family"), "log", maintain_order="left")
             .join(file_ids(families), ["family", "file"], maintain_order="left")
@@ -80,11 +82,10 @@ class AuditParser:
         return requests.select("copy", *REQUESTS.schema)
 
 
-def _are_last_stages(hashes: pl.DataFrame) -> pl.Series:
+def _are_last_stages(hashes: NDArray[np.uint64]) -> pl.Series:
     """The last stage repeats all that the earlier ones said. Sorting needs little memory."""
-    requests = hashes["request"].to_numpy()
-    order = np.lexsort((hashes["stage"].to_numpy(), requests))
-    requests = requests[order]
+    order = np.argsort(hashes, kind="stable")
+    requests = hashes[order] >> _STAGE_BITS
     is_last = np.ones(len(order), bool)
     is_last[order[:-1]] = requests[:-1] != requests[1:]
     return pl.Series(is_last)

@@ -70,10 +70,11 @@ SELECT
     CASE WHEN contains(notes, '{_LATENCY}') THEN
         try(json_extract_string(notes, {[f'$."{_LATENCY}{part}"' for part in LATENCY_COLUMNS]}))
     END AS latencies,
-    CASE WHEN contains(notes, '{_MUTATION}') THEN nullif(array_to_string(list_sort(list_distinct(
+    contains(notes, 'webhook.admission') AS has_hooks,
+    CASE WHEN has_hooks THEN nullif(array_to_string(list_sort(list_distinct(
         regexp_extract_all(notes, '"{_MUTATION}\w+":"[^}}]*?\\"webhook\\": ?\\"([\w.-]+)', 1)
     )), ', '), '') END AS mutating_webhooks,
-    CASE WHEN contains(notes, '"failed-open.') THEN nullif(array_to_string(list_sort(list_distinct(
+    CASE WHEN has_hooks THEN nullif(array_to_string(list_sort(list_distinct(
         regexp_extract_all(notes, '"failed-open\.[\w./]+":"([\w.-]+)"', 1)
     )), ', '), '') END AS failed_open_webhooks
 FROM fields
@@ -108,7 +109,7 @@ def stages(excerpts: Sequence[Excerpt], reader: JsonReader) -> pl.DataFrame:
         duration_ms=pl.when(is_over).then("stage_ms"),
         client_name=pl.col("user_agent").str.extract("^[^/ ]+", 0),
         is_long_running=_IS_LONG_RUNNING,
-    ).drop("latencies", "stage_ms")
+    ).drop("has_hooks", "latencies", "stage_ms")
 
 
 def _lines(text: bytes) -> pa.Array:
