@@ -3,4 +3,8 @@
 -- column cluster_id: the cluster with which it shares a build, a bundle or the nearest folder, and
 --   overlaps in time
 -- uses: _logs
-SELECT * EXCLUDE (shift, cohort) FROM _logs
+SELECT
+    * EXCLUDE (shift, correction, cohort) REPLACE (
+        started_at + correction AS started_at, ended_at + correction AS ended_at
+    )
+FROM _logs

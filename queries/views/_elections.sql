@@ -18,7 +18,7 @@ WITH moments AS (
 SELECT
     _logs.*,
     _elapsed_s(moments.sought_at, moments.acquired_at) AS wait_s,
-    if(moments.was_stopped, NULL, moments.lost_at) AS lost_at
+    if(moments.was_stopped, NULL, moments.lost_at + _logs.correction) AS lost_at
 FROM _logs
 LEFT JOIN moments ON _logs.log_id = moments.log_id
 WHERE _logs.component IN ('kube-controller-manager', 'kube-scheduler')

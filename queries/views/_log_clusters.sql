@@ -5,7 +5,7 @@
 -- column cluster_id: its cluster, if it has one
 -- column shift: what to add to its times where its year, or its cluster's, is a guess
 -- uses: _memberships, stored_build_runs, stored_builds, stored_component_logs, stored_runs,
---   _elapsed_s
+--   _elapsed_s, _is_guess
 -- cached
 WITH logs AS MATERIALIZED (
     SELECT
@@ -109,7 +109,7 @@ pairs AS (
         server.build_id AS found_build_id,
         server.path AS server_path,
         if(
-            list_has_any([own.year_from, server.year_from], ['path', 'sidecar', 'mtime']),
+            _is_guess(own.year_from) OR _is_guess(server.year_from),
             round(_elapsed_s(own.started_at, server.started_at) / 31557600)::INTEGER,
             0
         ) AS years,

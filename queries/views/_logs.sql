@@ -2,8 +2,9 @@
 -- column build_id: its build
 -- column cluster_id: its cluster
 -- column shift: as in `_log_clusters`
+-- column correction: the same where its own year is the guess, else nothing
 -- column cohort: its cluster's cohort, else its own, or ''
--- uses: _log_clusters, _runs, stored_component_logs, _cohort, _is_chosen
+-- uses: _log_clusters, _runs, stored_component_logs, _cohort, _is_chosen, _is_guess
 -- cached
 WITH like_runs AS (
     SELECT
@@ -17,6 +18,7 @@ SELECT
     _log_clusters.build_id,
     _log_clusters.cluster_id,
     _log_clusters.shift,
+    if(_is_guess(like_runs.year_from), _log_clusters.shift, INTERVAL 0 DAY) AS correction,
     coalesce(_runs.cohort, _cohort(like_runs, NULL)) AS cohort -- noqa: RF02
 FROM like_runs
 INNER JOIN _log_clusters ON like_runs.log_id = _log_clusters.log_id

@@ -256,6 +256,11 @@ def test_a_build_binds_logs_that_come_later_and_a_guessed_year_does_not_part_the
     found = lake.sql("SELECT cluster_id, build_id, 2025 FROM component_logs ORDER BY path")
     assert found.rows() == [run, (None, None, 2025)]
 
+    lake.ingest(write("y/2025-05-28/2023-05-28/a.log", SCHEDULER))
+    years = "SELECT year(ts) FROM component_events WHERE format = 'klog'"
+    assert set(lake.sql(years).to_series()) == {2025}
+    assert 2023 in table(lake, "component_events")["ts"].dt.year()
+
 
 def test_end_causes():
     bind = "failed to listen on 0.0.0.0:6443: listen tcp 0.0.0.0:6443: bind: address already in use"

@@ -113,7 +113,7 @@ def test_by_gives_the_rows_of_each_job_alone(lake):
     jobs = {"a": ("001", "002", "003"), "b": ("000", "004")}
     for job, names in jobs.items():
         lake.ingest([next(SAMPLES.glob(f"{name}_*")) for name in names], labels={"job": job})
-    lake.ingest(write("new.log", boot(2, (3, "E new"), start=day(75))), labels={"job": "a"})
+    lake.ingest(write("new.log", boot(9, (9, "E new"), start=day(75))), labels={"job": "a"})
     for job, name in {"a": "failed_addon/01", "b": "etcd_frozen_long/01"}.items():
         for file in ("audit.log", "kube-scheduler.log"):
             log_text = recorded(name, file).replace("2026-12-26", "2026-01-26")
