@@ -79,7 +79,7 @@ class Component(ABC):
     is_optional = (
         True  # it can be skipped, and damage in a file that was merely found is no failure
     )
-    cost = 1.0  # of parsing a byte, against the API server's. Work is shared out by it.
+    cost = 1.0  # of parsing a byte, against the API server's. It sizes tasks and batches.
 
     # Its tables, which it can share with others. The first column of each key is the run's id.
     runs: Table  # needs the `name_column`, `path`, `year_from`, `utc_offset_s` and `labels`

@@ -1,5 +1,6 @@
 """One component's share of a task: excerpts in, staged parts out."""
 
+import math
 from collections.abc import Collection
 from functools import partial
 from threading import Event
@@ -18,7 +19,8 @@ class Staging:
     """Parses a batch of families at once, so that no polars call is made file by file."""
 
     def __init__(self, component: Component, task: Task, stop: Event) -> None:
-        self.text_bytes = 0  # of the batch so far
+        self.text_bytes = 0  # of the batch so far, weighed by their cost
+        self._cost = component.cost
         self._limit, self._stop = task.options.batch_bytes, stop
         self._parser = component.parser(task.options.year, task.options.zone)
         self._tables = TableWriter(component, task.stage)
@@ -33,8 +35,9 @@ class Staging:
         if self._excerpt_bytes >= self._limit:
             self._waiting.add(self._records({log.number for log in family.logs}))
         self._excerpts.append(excerpt)
-        self._excerpt_bytes += len(excerpt.text)
-        self.text_bytes += len(excerpt.text)
+        weight = math.ceil(len(excerpt.text) * self._cost)
+        self._excerpt_bytes += weight
+        self.text_bytes += weight
 
     def finish_batch(self, families: list[Family]) -> Found:
         """Find the runs of the families that were read to their end, and stage their events."""
