@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import chain
 
 # A log that is rotated by truncation starts with NULs. UTF-32 has at most three in a row.
@@ -14,10 +14,6 @@ _INVALID_BYTE = re.compile("[\udc80-\udcff]")
 def decoded(data: bytes, errors: str = "strict") -> str:
     """A small file's text."""
     return b"".join(Decoder().utf_8(iter([data]))).decode("utf-8-sig", errors)
-
-
-def holds_any(data: bytes, phrases: Collection[bytes]) -> bool:
-    return any(phrase in data for phrase in phrases)
 
 
 class Decoder:

@@ -1,8 +1,8 @@
 -- For each delayed row of the table named `spans`, the one of its `signs` that decides, and whether
 -- it is `shown`. A sign must explain half of the time lost, or a third if it comes from traces,
 -- which miss all waits under 500 ms. What is only inferred from the audit log must explain 1 s too,
--- since a busy host gives that much of anything. The first that fits is taken, so
--- measurements go first.
+-- since a busy host gives that much of anything. The first that fits is taken, so measurements go
+-- first.
 CREATE OR REPLACE MACRO _verdicts_of(spans, signs) AS TABLE
     WITH gathered AS (
         SELECT

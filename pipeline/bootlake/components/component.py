@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 import polars as pl
 
 from bootlake.schema import Table
-from bootlake.text import holds_any
 
 if TYPE_CHECKING:  # a query does not wait for the libraries that read logs
     from bootlake.wrappers.families import Family
@@ -76,9 +75,7 @@ class Component(ABC):
     """One kind of log. The life of one of its processes is a run."""
 
     name: str  # as `--skip` takes it
-    is_optional = (
-        True  # it can be skipped, and damage in a file that was merely found is no failure
-    )
+    is_optional = True  # it can be skipped, and damage in a file merely found is no failure
     cost = 1.0  # of parsing a byte, against the API server's. It sizes tasks and batches.
 
     # Its tables, which it can share with others. The first column of each key is the run's id.
@@ -98,7 +95,7 @@ class Component(ABC):
 
     def recognises(self, text: bytes, names: Sequence[str]) -> bool:
         """Whether a log that starts so is its own. `names` are the log's program and path."""
-        return holds_any(text, self.markers)
+        return any(marker in text for marker in self.markers)
 
     def split(self, text: bytes) -> tuple[bytes, bytes] | None:
         """If it writes into other programs' logs: its own lines, and the rest. None if it has none.

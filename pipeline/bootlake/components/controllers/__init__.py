@@ -10,7 +10,6 @@ from bootlake.components.component import Parser
 from bootlake.components.controllers.rules import MARKERS, SIGNATURES
 from bootlake.components.names import telling_parts
 from bootlake.components.neighbour import Neighbour
-from bootlake.text import holds_any
 
 _SIGNATURE = re.compile("|".join(SIGNATURES.values()).encode())
 # These print the same messages, or quote them.
@@ -28,7 +27,7 @@ class Controllers(Neighbour):
     def recognises(self, text: bytes, names: Sequence[str]) -> bool:
         if any(_LOOKALIKES.search(telling_parts(name)[-1]) for name in names):
             return False
-        return holds_any(text, MARKERS) and bool(_SIGNATURE.search(text))
+        return super().recognises(text, names) and bool(_SIGNATURE.search(text))
 
     def parser(self, year: int | None, zone: tzinfo | None) -> Parser:
         from bootlake.components.controllers.parser import ControllersParser

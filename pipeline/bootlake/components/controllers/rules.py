@@ -31,12 +31,18 @@ SIGNATURES = {
         ]
     ),
 }
+# The kubelet's log names both pods and their ports, and must not be parsed for that.
 MARKERS = tuple(
     each.encode()
     for each in (
-        *("controllermanager.go", f"kube-system/{MANAGER}", ":10257", *_MANAGERS_FILES),
-        *("Starting Kubernetes Scheduler", f"kube-system/{SCHEDULER}", ":10259"),
-        *("schedule_one.go", f"system:{SCHEDULER}"),
+        *("controllermanager.go", *_MANAGERS_FILES),
+        *("Starting Kubernetes Scheduler", "schedule_one.go", f"system:{SCHEDULER}"),
+        *(f"{word} kube-system/{name}" for word in ("lease", "lock") for name in SIGNATURES),
+        *(
+            f"securely on {host}:{port}"
+            for host in ("127.0.0.1", "[::]")
+            for port in (10257, 10259)
+        ),
     )
 )
 

@@ -8,7 +8,6 @@ import polars as pl
 
 from bootlake.components.component import Parser
 from bootlake.components.neighbour import Neighbour
-from bootlake.text import holds_any
 
 # etcd's clients print lines of the same shape, so only the server's own packages count.
 _PACKAGES = "etcdserver|etcdmain|embed|wal|mvcc|traceutil|v3rpc|txn|rafthttp"
@@ -26,13 +25,13 @@ class Etcd(Neighbour):
 
     markers = (
         *(b"etcdserver/", b"etcdmain", b"starting an etcd server", b" | etcdserver", b" | wal: "),
-        *(b"slow fdatasync", b"took too long", b"traceutil/", b"mvcc"),
+        *(b"slow fdatasync", b"request took too long", b"traceutil/", b"mvcc/", b" | mvcc: "),
     )
     program_names = re.compile(r"(?:^|_)etcd(?![a-z])")
 
     def recognises(self, text: bytes, names: Sequence[str]) -> bool:
         """With klog records it is the log of a program that embeds etcd, as k3s does."""
-        is_etcds = holds_any(text, self.markers) and _SIGNATURE.search(text)
+        is_etcds = super().recognises(text, names) and _SIGNATURE.search(text)
         return bool(is_etcds) and not _KLOG_RECORD.search(text)
 
     def parser(self, year: int | None, zone: tzinfo | None) -> Parser:
