@@ -6,6 +6,7 @@ import sys
 import tarfile
 from collections.abc import Iterator
 from datetime import date, timedelta
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from uuid import UUID
@@ -28,16 +29,16 @@ _AUDIT_ID = re.compile(r'(?<="auditID":")[^"]+')
 
 def main() -> None:
     store, table = WORK / "store", WORK / "requests.parquet"
+
+    def own(logs: Path) -> Cost:
+        return run(*BOOTLAKE, "ingest", logs, "--store", emptied(store))
+
+    def peer(logs: Path) -> Cost:
+        return run(sys.executable, ROOT / "benchmarks" / "audit_peer.py", logs, table)
+
     rows = []
     for title, logs in (("400 MB", _logs(400, one=False)), ("400 MB, one file", _logs(400))):
-
-        def own(logs: Path = logs) -> Cost:
-            return run(*BOOTLAKE, "ingest", logs, "--store", emptied(store))
-
-        def peer(logs: Path = logs) -> Cost:
-            return run(sys.executable, ROOT / "benchmarks" / "audit_peer.py", logs, table)
-
-        costs = interleaved(7, {"own": own, "peer": peer})
+        costs = interleaved(7, {"own": partial(own, logs), "peer": partial(peer, logs)})
         ours, theirs = (*costs["own"], size_mb(store)), (*costs["peer"], table.stat().st_size / 1e6)
         rows += [
             (f"{title}: DuckDB SQL", *theirs),

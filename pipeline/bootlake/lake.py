@@ -87,11 +87,8 @@ class Lake:
         """Read files, folders, archives, URLs or `-`. Inputs that fail are in the summary."""
         from bootlake.ingest import job
 
-        patterns = (
-            *self._config.label_from,
-            *([label_from] if isinstance(label_from, str) else label_from),
-        )
-        skipped = (*self._config.skip, *([skip] if isinstance(skip, str) else skip))
+        patterns = (*self._config.label_from, *_listed(label_from))
+        skipped = (*self._config.skip, *_listed(skip))
         options = Options(
             dict(labels or {}), patterns, year, tz, max_file_bytes, force, batch_bytes, skipped
         )
@@ -310,7 +307,7 @@ class Lake:
         if (before is None) == (not runs):
             raise UsageError("say which runs to prune, with either --before DATE or --run RUN")
         until = None if before is None else moment(before)
-        names = [runs] if isinstance(runs, str) else runs
+        names = _listed(runs)
 
         def chosen() -> Doomed:
             return self._read(lambda session: doomed(session, names), {"until": until})
@@ -401,6 +398,10 @@ class Lake:
                     session.close()
 
         return consistently(self._layout, in_session)
+
+
+def _listed(values: str | Sequence[str]) -> Sequence[str]:
+    return [values] if isinstance(values, str) else values
 
 
 def _flat(paths: Iterable[StrPath | Iterable[StrPath]]) -> list[str]:

@@ -10,7 +10,7 @@
 -- column culprit: who it is
 -- column explained_s: how much time it accounts for
 -- column lost_s: the time beyond the usual; NULL if the phase never ended
--- uses: _arrivals, _cluster_ends, _before, _causes_of, _is_landmark
+-- uses: _arrivals, _cluster_ends, _after, _causes_of, _is_landmark
 WITH asked AS MATERIALIZED (
     SELECT
         unnest($findings) AS phase,
@@ -63,9 +63,9 @@ compared AS MATERIALIZED (
         bounds.to_milestone,
         bounds.is_delayed,
         bounds.to_s IS NOT NULL AS has_ended,
-        _before(ends.started_at, -1000 * bounds.from_s) AS from_ts,
+        _after(ends.started_at, 1000 * bounds.from_s) AS from_ts,
         coalesce(
-            _before(ends.started_at, -1000 * coalesce(
+            _after(ends.started_at, 1000 * coalesce(
                 bounds.to_s, if(bounds.went_on_s > bounds.from_s, bounds.went_on_s, NULL)
             )),
             ends.ended_at

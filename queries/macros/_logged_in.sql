@@ -6,7 +6,7 @@
 --   `listing`: a client's slow lists;
 --   `hook_failed`, `hook_denied`: from a webhook's first failure, or denial, to each later one.
 -- uses: _logs, _members, stored_component_events, stored_events, stored_failures,
---   stored_trace_steps, stored_traces, _before, _slow_ms
+--   stored_trace_steps, stored_traces, _after, _slow_ms
 CREATE OR REPLACE MACRO _logged_in(spans) AS TABLE
     WITH own AS NOT MATERIALIZED (
         SELECT * FROM query_table(spans)
@@ -63,7 +63,7 @@ CREATE OR REPLACE MACRO _logged_in(spans) AS TABLE
                     THEN 'computing'
             END AS sign,
             coalesce(stored.started_at, traced.started_at) AS from_ts,
-            _before(from_ts, -stored.duration_ms) AS to_ts
+            _after(from_ts, stored.duration_ms) AS to_ts
         FROM stored_trace_steps AS stored
         INNER JOIN traced ON stored.run_id = traced.run_id AND stored.seq = traced.seq
         WHERE stored.duration_ms >= _slow_ms()
@@ -104,7 +104,7 @@ CREATE OR REPLACE MACRO _logged_in(spans) AS TABLE
                 THEN ['etcd', 'apply']
             ELSE ['etcd']
         END) AS sign,
-        _before(stored.ts + etcds.shift, stored.duration_ms) AS from_ts,
+        _after(stored.ts + etcds.shift, -stored.duration_ms) AS from_ts,
         stored.ts + etcds.shift AS to_ts,
         stored.source_id,
         stored.line_number

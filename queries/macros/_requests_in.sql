@@ -1,7 +1,7 @@
 -- The audited requests that overlap each row of the table named `spans`, from `from_ts` to `to_ts`.
 -- A long-running one is only a moment. `waited_from` leaves out the 2 s that the server sleeps on
--- purpose before it creates a custom resource whose definition is under 5 s old.
--- uses: _logs, requests, _before, _slow_ms
+-- purpose before it creates a custom resource whose definition has just been written.
+-- uses: _logs, requests, _after, _slow_ms
 CREATE OR REPLACE MACRO _requests_in(spans) AS TABLE
     WITH audited AS MATERIALIZED (
         SELECT
@@ -34,7 +34,7 @@ CREATE OR REPLACE MACRO _requests_in(spans) AS TABLE
         INNER JOIN audited ON stored.log_id = audited.log_id
         WHERE
             stored.received_at <= audited.own_to
-            AND _before(stored.received_at, -took_ms) >= audited.own_from
+            AND _after(stored.received_at, took_ms) >= audited.own_from
     ),
 
     timed AS (
@@ -56,8 +56,8 @@ CREATE OR REPLACE MACRO _requests_in(spans) AS TABLE
 
     SELECT
         * EXCLUDE (shift) REPLACE (received_at + shift AS received_at),
-        _before(received_at + shift, -slept_ms) AS waited_from,
-        _before(received_at + shift, -took_ms) AS answered_at,
+        _after(received_at + shift, slept_ms) AS waited_from,
+        _after(received_at + shift, took_ms) AS answered_at,
         took_ms - slept_ms >= _slow_ms() AS is_slow,
         verb IN ('get', 'list') AS is_read,
         -- Reviews and tokens are created, but not stored.

@@ -5,7 +5,7 @@
 --   `hook_called`: others were served, and it had called a mutating webhook; or one failed open.
 -- `hook_timed` is what a latency annotation charges to webhooks. `slow` is any wait, and
 -- `unhooked` that of a request that shows no webhook.
--- uses: _before, _slow_ms
+-- uses: _after, _slow_ms
 CREATE OR REPLACE MACRO _stalled_in(audited) AS TABLE
     WITH asked AS NOT MATERIALIZED (
         SELECT * FROM query_table(audited)
@@ -46,8 +46,8 @@ CREATE OR REPLACE MACRO _stalled_in(audited) AS TABLE
         SELECT
             *,
             least((took_ms - slept_ms) / 4, _slow_ms()) AS margin_ms,
-            _before(waited_from, -margin_ms) AS inner_from,
-            _before(answered_at, margin_ms) AS inner_to,
+            _after(waited_from, margin_ms) AS inner_from,
+            _after(answered_at, -margin_ms) AS inner_to,
             -- Mutating webhooks are called in turn, and before the validating ones.
             coalesce(mutating_webhook_ms, 0) + coalesce(validating_webhook_ms, 0) AS hook_ms,
             coalesce(failed_open_webhooks, mutating_webhooks) AS hooks
@@ -99,7 +99,7 @@ CREATE OR REPLACE MACRO _stalled_in(audited) AS TABLE
             NULL
         ) AS culprit,
         waited_from AS from_ts,
-        if(sign = 'hook_timed', _before(waited_from, -hook_ms), answered_at) AS to_ts,
+        if(sign = 'hook_timed', _after(waited_from, hook_ms), answered_at) AS to_ts,
         user_name AS client,
         is_read,
         source_id,

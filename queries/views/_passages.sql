@@ -1,7 +1,6 @@
 -- row: a phase of its cohort's chain that a cluster went through, or began and never ended
 -- column run_id: the cluster
 -- column phase: the cohort and the milestone that ends the phase
--- column phase_number: its place in the chain
 -- column from_milestone: where it begins
 -- column to_milestone: where it ends
 -- column from_ts: when it began
@@ -10,7 +9,7 @@
 -- column duration_s: how long it took, if it ended
 -- column usual_s: its median in the cohort
 -- column is_delayed: it never ended, or took half as long again as `usual_s`, and 0.5 s more
--- uses: _arrivals, _cluster_ends, _clusters, _cohort_chains, gaps, _before, _phases_of
+-- uses: _arrivals, _cluster_ends, _clusters, _cohort_chains, gaps, _after, _phases_of
 -- cached
 WITH counted AS ( -- noqa: ST03
     SELECT * FROM _clusters
@@ -78,11 +77,10 @@ both_kinds AS (
 SELECT
     own.run_id,
     (own.cohort, own.to_milestone)::VARCHAR AS phase,
-    own.phase_number,
     own.from_milestone,
     own.to_milestone,
-    _before(ends.started_at, -1000 * own.from_s) AS from_ts,
-    coalesce(_before(ends.started_at, -1000 * own.to_s), ends.ended_at) AS to_ts,
+    _after(ends.started_at, 1000 * own.from_s) AS from_ts,
+    coalesce(_after(ends.started_at, 1000 * own.to_s), ends.ended_at) AS to_ts,
     own.duration_s IS NOT NULL AS has_ended,
     own.duration_s,
     own.usual_s,

@@ -1,14 +1,27 @@
-"""Durations as Go prints them: `1m2.5s`, `795ms`, `56.093µs`."""
+"""Durations as Go prints them: `850ns`, `12.5µs`, `1.16s`, `1h0m1s`. All else is NULL."""
 
 import polars as pl
 
-_PARTS = r"^(?:(?<h>[0-9]+)h)?(?:(?<m>[0-9]+)m)?(?<number>[0-9]+(?:\.[0-9]+)?)(?<unit>[^0-9.]?s)$"
-_MS_OF_UNIT = {"s": 1e3, "ms": 1.0, "ns": 1e-6}  # any other letter is a µ, however it was saved
+_NS = {"ns": 1.0, "us": 1e3, "µs": 1e3, "μs": 1e3, "\ufffds": 1e3, "ms": 1e6, "s": 1e9}
+
+
+def nanoseconds(duration: pl.Expr) -> pl.Expr:
+    parts = duration.str.extract_groups(
+        r"^(?<sign>-)?(?:(?<h>[0-9]+)h)?(?:(?<m>[0-9]+)m)?(?<number>[0-9.]+)(?<unit>[^0-9.]?s)$"
+    )
+
+    def number(name: str) -> pl.Expr:
+        return pl.field(name).cast(pl.Float64, strict=False)
+
+    total = (
+        number("h").fill_null(0) * 3600e9
+        + number("m").fill_null(0) * 60e9
+        + number("number")
+        * pl.field("unit").replace_strict(_NS, default=None, return_dtype=pl.Float64)
+    ) * pl.when(pl.field("sign").is_null()).then(1).otherwise(-1)
+    total = pl.when(total.abs() < 1e17).then(total.round()).cast(pl.Int64, strict=False)
+    return parts.struct.with_fields(ns=total).struct.field("ns")
 
 
 def milliseconds(duration: pl.Expr) -> pl.Expr:
-    """NULL for anything else."""
-    parts = duration.str.extract_groups(_PARTS).struct
-    hours, minutes = (parts[name].cast(pl.Float64).fill_null(0) for name in "hm")
-    unit = parts["unit"].replace_strict(_MS_OF_UNIT, default=1e-3, return_dtype=pl.Float64)
-    return ((hours * 60 + minutes) * 60_000 + parts["number"].cast(pl.Float64) * unit).round(6)
+    return (nanoseconds(duration) / 1e6).round(6)

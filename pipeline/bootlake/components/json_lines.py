@@ -4,8 +4,6 @@ import duckdb
 import polars as pl
 import pyarrow as pa
 
-_ROWS_A_THREAD = 2048
-
 
 class JsonReader:
     def __init__(self, sql: str) -> None:
@@ -16,9 +14,7 @@ class JsonReader:
         )
 
     def read(self, lines: pa.ChunkedArray) -> pl.DataFrame:
-        table = pa.table({"text": lines})
-        batches = pa.Table.from_batches(table.to_batches(_ROWS_A_THREAD), table.schema)
-        self._connection.register("lines", batches)
+        self._connection.register("lines", pa.table({"text": lines}))
         try:
             return pl.DataFrame(self._connection.sql(self._sql).to_arrow_table())
         except duckdb.Error as error:

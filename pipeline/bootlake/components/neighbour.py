@@ -9,6 +9,7 @@ import polars as pl
 from bootlake import schema
 from bootlake.components import names
 from bootlake.components.component import Component, Deriver, Refusal
+from bootlake.components.klog.distinct import detached
 
 if TYPE_CHECKING:
     from bootlake.wrappers.families import Family, Source
@@ -81,7 +82,7 @@ class NeighbourDeriver:
             ended_at=timed,
             event_count=1,
         )
-        self._facts.append(_by_log(facts).with_columns(pl.col(pl.String) + ""))
+        self._facts.append(detached(_by_log(facts)))
         return {schema.COMPONENT_EVENTS: events}
 
     def catch_up(self) -> dict[schema.Table, pl.DataFrame]:

@@ -12,14 +12,14 @@ from bootlake.components.component import Found
 from bootlake.components.klog import segments
 from bootlake.components.klog.log_facts import file_ids, log_facts
 from bootlake.components.neighbour import Neighbour
-from bootlake.schema import COMPONENT_EVENTS, LOG_LETTER, TEXT, TIME, make_id
+from bootlake.schema import COMPONENT_EVENTS, LOG_LETTER, TEXT, make_id
 from bootlake.wrappers.families import Family
 from bootlake.wrappers.logs import Excerpt
 
 _RECORDS_IN_ID = 4
 _PREAMBLE_US = 60_000_000  # how long before its start line a process can begin to log
 
-kind, role, pid, clock = map(pl.col, ("kind", "role", "pid", "clock"))
+kind, role, pid = map(pl.col, ("kind", "role", "pid"))
 
 
 class ProcessParser(ABC):
@@ -61,17 +61,20 @@ class ProcessParser(ABC):
         self._segments, self._openings = [], []
         logs = log_facts(families)
         found = (
-            found.filter((pl.col("timed_count") > 0).any().over("log"))
-            .join(logs.select("log", "family", "flattened"), "log")
+            found.join(logs.select("log", "family", "flattened"), "log")
             .join(file_ids(families), ["family", "file"])
             .sort("log", "segment")
             .pipe(_with_copy)
             .pipe(self.placed, logs)
         )
         found = found.join(_log_ids(found, openings), "copy", maintain_order="left")
-        first_seq = (pl.col("row_count").cum_sum() - pl.col("row_count") + 1).over("copy")
         self._places = found.select(
-            "segment", "copy", "source_id", "clock_to_utc", log_id="run_id", first_seq=first_seq
+            "segment",
+            "copy",
+            "source_id",
+            "clock_to_utc",
+            log_id="run_id",
+            first_seq=segments.FIRST_SEQ,
         )
         components = found.select("copy", "component").unique()
         return Found(
@@ -85,8 +88,7 @@ class ProcessParser(ABC):
         return records.join(self._places, "segment", maintain_order="left").select(
             "copy",
             *(name for name in COMPONENT_EVENTS.schema if name not in ("seq", "ts")),
-            seq=pl.col("first_seq") + pl.col("place_in_segment"),
-            ts=pl.coalesce("epoch", clock + pl.col("clock_to_utc")).cast(TIME),
+            *segments.SEQ_AND_TS,
         )
 
 

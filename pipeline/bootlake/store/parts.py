@@ -18,11 +18,8 @@ from bootlake.store.manifest import Part
 
 ROW_GROUP_ROWS = 100_000
 _COUNTERS = ("seq", "line_number")  # stored as differences
-_TIMES = (
-    "ts",
-    "started_at",
-    "received_at",
-)  # zstd packs these a quarter smaller than it does their differences
+# zstd packs these a quarter smaller than it does their differences.
+_TIMES = ("ts", "started_at", "received_at")
 _MOSTLY_UNIQUE = ("audit_id", "trace_id", "duration_ms", "unattributed_ms", "digest", "signature")
 
 

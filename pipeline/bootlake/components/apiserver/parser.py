@@ -15,7 +15,7 @@ from bootlake.components.klog import date_evidence, segments
 from bootlake.components.klog.dates import dated
 from bootlake.components.klog.log_facts import file_ids, log_facts
 from bootlake.components.klog.records import records
-from bootlake.schema import EVENTS, TIME
+from bootlake.schema import EVENTS
 from bootlake.wrappers.families import Family
 from bootlake.wrappers.logs import Excerpt
 
@@ -63,9 +63,8 @@ class ApiServerParser:
             .pipe(dated, ours, self._year, self._zone)
         )
         found = found.join(run_ids.run_ids(found, openings), "copy", maintain_order="left")
-        first_seq = (pl.col("row_count").cum_sum() - pl.col("row_count") + 1).over("copy")
         self._places = found.select(
-            "segment", "copy", "run_id", "source_id", "clock_to_utc", first_seq=first_seq
+            "segment", "copy", "run_id", "source_id", "clock_to_utc", first_seq=segments.FIRST_SEQ
         )
         return Found(
             segments.copies(found),
@@ -81,8 +80,7 @@ class ApiServerParser:
         events = records.hstack(places.drop("segment")).select(
             "copy",
             *(name for name in EVENTS.schema if name not in ("seq", "ts", "is_first")),
-            seq=pl.col("first_seq") + pl.col("place_in_segment"),
-            ts=pl.coalesce("epoch", pl.col("clock") + pl.col("clock_to_utc")).cast(TIME),
+            *segments.SEQ_AND_TS,
         )
         return events.filter(events["copy"].is_not_null())
 

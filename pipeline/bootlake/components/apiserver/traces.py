@@ -5,12 +5,12 @@ import polars as pl
 from bootlake.components.apiserver import trace_fields
 from bootlake.components.apiserver.self_time import with_self_time
 from bootlake.components.apiserver.trace_requests import with_request
+from bootlake.components.durations import nanoseconds
 from bootlake.components.klog.clocks import nearest_zone
 from bootlake.components.klog.distinct import spread
 from bootlake.components.klog.pairs import as_maps
 from bootlake.schema import TRACE_STEPS, TRACES, Table
 
-_NS = {"ns": 1.0, "us": 1e3, "µs": 1e3, "μs": 1e3, "\ufffds": 1e3, "ms": 1e6, "s": 1e9}
 _DURATION = r"-?[0-9][0-9.hm]*[^\] ]?s"
 _TIMING = r"[ \n]-?[0-9]{1,12}ms \([0-9:.]{12}\)\]*"
 _START = r"[0-9]{2}-[A-Za-z]{3}-[0-9]{4} [0-9:.]{12}"
@@ -93,8 +93,8 @@ def _with_totals(heads: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
     ends = ends.select("trace", end=line.str.slice(1).str.splitn("]", 2).struct[0])
     end, total_ns = pl.col("end"), pl.col("total_ns")
     heads = heads.with_columns(spread(ends["end"], ends["trace"], heads.height))
-    heads = heads.with_columns(total_ns=_nanoseconds(end)).with_columns(
-        total_ns.fill_null(_nanoseconds(pl.when(total_ns.is_null()).then("total"))).clip(0),
+    heads = heads.with_columns(total_ns=nanoseconds(end)).with_columns(
+        total_ns.fill_null(nanoseconds(pl.when(total_ns.is_null()).then("total"))).clip(0),
         truncated=~pl.col("old") & end.is_null(),
     )
     # The start is on the server's clock. The trace ends as it is logged, which shows the zone.
@@ -120,8 +120,8 @@ def _old_steps(lines: pl.DataFrame) -> pl.DataFrame:
             *("trace", "name", "rest"),
             is_span=False,
             closes=0,
-            printed_ns=_nanoseconds(pl.col("printed")),
-            end_ns=_nanoseconds(pl.col("end")),
+            printed_ns=nanoseconds(pl.col("printed")),
+            end_ns=nanoseconds(pl.col("end")),
         )
     )
 
@@ -154,22 +154,3 @@ def _items(lines: pl.DataFrame) -> pl.DataFrame:
         printed_ns=timing.struct[0].cast(pl.Int64) * 1_000_000,
         clock_ns=clock.cast(pl.Int64),
     )
-
-
-def _nanoseconds(duration: pl.Expr) -> pl.Expr:
-    """Go's durations: `850ns`, `12.5µs`, `1.16s`, `1h0m1s`."""
-    parts = duration.str.extract_groups(
-        r"^(?<sign>-)?(?:(?<h>[0-9]+)h)?(?:(?<m>[0-9]+)m)?(?<number>[0-9.]+)(?<unit>[^0-9.]?s)$"
-    )
-
-    def number(name: str) -> pl.Expr:
-        return pl.field(name).cast(pl.Float64, strict=False)
-
-    total = (
-        number("h").fill_null(0) * 3600e9
-        + number("m").fill_null(0) * 60e9
-        + number("number")
-        * pl.field("unit").replace_strict(_NS, default=None, return_dtype=pl.Float64)
-    ) * pl.when(pl.field("sign").is_null()).then(1).otherwise(-1)
-    total = pl.when(total.abs() < 1e17).then(total.round()).cast(pl.Int64, strict=False)
-    return parts.struct.with_fields(ns=total).struct.field("ns")

@@ -10,11 +10,20 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 import polars as pl
 
 from bootlake.components.klog.distinct import detached
+from bootlake.schema import TIME
 from bootlake.wrappers.logs import KLOG_HEADER
 
 STEP_BACK_US = 10_000_000  # far more than records that race each other are out of order
 
 clock, is_timed = pl.col("clock"), pl.col("clock").is_not_null()
+
+# Over segments that have their run: the `seq` of the first record of each.
+FIRST_SEQ = (pl.col("row_count").cum_sum() - pl.col("row_count") + 1).over("copy")
+# Over records that have their segment's `first_seq` and `clock_to_utc`.
+SEQ_AND_TS = (
+    (pl.col("first_seq") + pl.col("place_in_segment")).alias("seq"),
+    pl.coalesce("epoch", clock + pl.col("clock_to_utc")).cast(TIME).alias("ts"),
+)
 
 
 class Lookahead:
