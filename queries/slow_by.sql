@@ -27,6 +27,6 @@ SELECT
     _split(_runs.cohort) AS cohort
 FROM traces
 INNER JOIN _runs ON traces.run_id = _runs.run_id
-WHERE traces.is_request
+WHERE traces.is_request AND NOT traces.is_long_running
 GROUP BY ALL
 ORDER BY cohort ASC, slow_request_count DESC, name ASC

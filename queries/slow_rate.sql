@@ -14,7 +14,7 @@ WITH counts AS (
         run_id,
         count(*) AS request_count
     FROM traces
-    WHERE is_request AND elapsed_s <= $window_s
+    WHERE is_request AND NOT is_long_running AND elapsed_s <= $window_s
     GROUP BY run_id
 ),
 

@@ -19,7 +19,7 @@
 WITH longest AS MATERIALIZED ( -- noqa: ST03
     SELECT *
     FROM traces
-    WHERE is_request
+    WHERE is_request AND NOT is_long_running
     ORDER BY duration_ms DESC, run_id ASC, seq ASC
     LIMIT $top
 )

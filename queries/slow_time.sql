@@ -18,7 +18,7 @@ WITH timed AS (
         -- From 1.25 an empty audit id marks the server's own work, which no request holds.
         NOT is_request AND audit_id IS NULL AND fields['key'] LIKE '/masterleases/%' AS is_own
     FROM traces
-    WHERE duration_ms IS NOT NULL
+    WHERE duration_ms IS NOT NULL AND NOT is_long_running
 ),
 
 doubtful_runs AS (

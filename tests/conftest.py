@@ -26,6 +26,7 @@ def _apart(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("BOOTLAKE_STORE", "BOOTLAKE_CONFIG"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
 
 
 @pytest.fixture(scope="session")

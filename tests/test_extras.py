@@ -12,6 +12,7 @@ from logs import SAMPLES
     ("module", "arguments", "extra"),
     [
         ("fsspec", ["s3://a/b"], "s3"),
+        ("gcsfs", ["gs://a/b"], "gcs"),
         ("distributed", [SAMPLES, "--scheduler", "127.0.0.1:1"], "dask"),
     ],
 )

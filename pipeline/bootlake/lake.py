@@ -18,7 +18,7 @@ from bootlake.errors import BootlakeError, UsageError
 from bootlake.ingest.options import Options, check_labels
 from bootlake.ingest.summary import Progress, Summary
 from bootlake.query import catalogue
-from bootlake.query.selection import RUN_COLUMNS, By, Filters, Selection, When, moment, select
+from bootlake.query.selection import RUN_COLUMNS, By, Filters, Selection, When, moment, select, span
 from bootlake.store import compaction, inspection
 from bootlake.store.layout import Layout
 from bootlake.store.locking import LOCK_TIMEOUT_S, Notify
@@ -83,14 +83,16 @@ class Lake:
         max_file_bytes: int = Options.max_file_bytes,
         batch_bytes: int = Options.batch_bytes,
         skip: str | Sequence[str] = (),
+        newer_than: str | timedelta | None = None,
     ) -> Summary:
         """Read files, folders, archives, URLs or `-`. Inputs that fail are in the summary."""
         from bootlake.ingest import job
 
         patterns = (*self._config.label_from, *_listed(label_from))
         skipped = (*self._config.skip, *_listed(skip))
+        age = None if newer_than is None else span(newer_than, "--newer-than")
         options = Options(
-            dict(labels or {}), patterns, year, tz, max_file_bytes, force, batch_bytes, skipped
+            dict(labels or {}), patterns, year, tz, max_file_bytes, force, batch_bytes, skipped, age
         )
         self._warn_of_hidden(
             [*options.labels, *(k for p in options.patterns for k in p.groupindex)]

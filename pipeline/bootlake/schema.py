@@ -17,6 +17,8 @@ TEXTS = pl.List(pl.String)
 Row = dict[str, Any]
 
 FORMAT_VERSION = 3  # of the store. Each format has its step in `store/migrations.py`.
+# Starts a note in `sources.reason`. SQL goes by it, so it must never change.
+GAP_NOTE = "lines are missing before this file"
 
 
 def make_id(letter: str, text: str) -> str:
@@ -100,22 +102,26 @@ RUNS = Table(
         Column("version", TEXT, "As the server printed it: `v1.28.13`."),
         Column("minor_version", INTEGER, "28, for v1.28.13."),
         Column("host", TEXT, "The server's external host, else the address that it advertised."),
-        Column("started_at", TIME, "The time of its first record."),
+        Column("started_at", TIME, "The time of the server's first record."),
         Column("ended_at", TIME, "The time of its latest record. An idle server is silent."),
         Column("run_date", pl.Date(), "The UTC date of `started_at`."),
         Column(
             "start_kind",
             TEXT,
             "`bootstrap` (it created the system priority classes or the `default/kubernetes` "
-            "Service), `existing` (it found them there), `fragment` (no version line), `unknown`.",
+            "Service), `existing` (it found them there), `fragment` (no start), `unknown`.",
         ),
         Column(
             "end_kind",
             TEXT,
-            "`fatal` (an F record, an unrecovered panic, a failed command), `shutdown`, or "
-            "`unknown`: a log that merely stops is no failure.",
+            "`fatal` (an F record, an unrecovered panic, a failed command, systemd's word), "
+            "`shutdown`, or `unknown`: a log that merely stops is no failure.",
         ),
-        Column("year_from", TEXT, "`log`, `wrapper`, `option`, `path`, `sidecar` or `mtime`."),
+        Column(
+            "year_from",
+            TEXT,
+            "`log`, `wrapper`, `option`, `printed`, `path`, `sidecar` or `mtime`.",
+        ),
         Column("utc_offset_s", INTEGER, "How far the server's clock was ahead of UTC."),
         Column(
             "traces_logged",
@@ -388,7 +394,7 @@ COPIES = Table(
         Column("tail_bytes", INTEGER, "The length of its last record and the lines after it."),
         Column("first_clock", INTEGER, "The day and time printed on its first record."),
         Column("year", INTEGER, "The year of that record, on the server's clock."),
-        Column("zone_from", TEXT, "`log`, `wrapper`, `option` or `default`."),
+        Column("zone_from", TEXT, "`log`, `wrapper`, `option`, `unneeded` or `default`."),
         Column("label_origins", PAIRS, "For each label, the path of the copy that gave it."),
         Column("pruned", FLAG, "Whether the run was deleted, and must not come back."),
     ),

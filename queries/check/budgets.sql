@@ -47,7 +47,7 @@ SELECT
     owed.run_id AS id,
     reached.elapsed_s IS NOT NULL AS is_reached,
     coalesce(
-        reached.elapsed_s, if(owed.minor_version >= logged_since.minor_version, owed.logged_s, NULL)
+        reached.elapsed_s, if(owed.minor_version >= logged_since.minor_version, owed.whole_s, NULL)
     ) AS time_s,
     coalesce(reached.logged_by_run_id, owed.run_id) AS run_id,
     reached.logged_by_seq AS seq

@@ -1,7 +1,8 @@
 -- For the runs in the table named `shown`, what the timeline has besides the server's messages:
 -- single slow requests, and what etcd and the controllers did. Of what is slow, it keeps the 20
 -- longest of each kind.
--- uses: _logs, held_requests, stored_component_events, stored_traces, _requests_in, _shortened
+-- uses: _logs, held_requests, stored_component_events, stored_traces, _is_stream, _requests_in,
+--   _shortened
 CREATE OR REPLACE MACRO _beside(shown) AS TABLE
     WITH own_runs AS MATERIALIZED (
         SELECT
@@ -15,7 +16,9 @@ CREATE OR REPLACE MACRO _beside(shown) AS TABLE
     own_traces AS MATERIALIZED (
         SELECT stored.* FROM stored_traces AS stored
         SEMI JOIN own_runs ON stored.run_id = own_runs.run_id
-        WHERE stored.is_request AND stored.duration_ms IS NOT NULL
+        WHERE
+            stored.is_request AND stored.duration_ms IS NOT NULL
+            AND NOT _is_stream(stored.verb, stored.url)
     ),
 
     happenings AS (

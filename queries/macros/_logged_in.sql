@@ -6,7 +6,7 @@
 --   `listing`: a client's slow lists;
 --   `hook_failed`, `hook_denied`: from a webhook's first failure, or denial, to each later one.
 -- uses: _logs, _members, stored_component_events, stored_events, stored_failures,
---   stored_trace_steps, stored_traces, _after, _slow_ms
+--   stored_trace_steps, stored_traces, _after, _slow_ms, _is_stream
 CREATE OR REPLACE MACRO _logged_in(spans) AS TABLE
     WITH own AS NOT MATERIALIZED (
         SELECT * FROM query_table(spans)
@@ -45,7 +45,9 @@ CREATE OR REPLACE MACRO _logged_in(spans) AS TABLE
             stored.fields['webhook'] AS webhook
         FROM stored_traces AS stored
         INNER JOIN servers ON stored.run_id = servers.run_id
-        WHERE stored.started_at < servers.to_ts AND stored.ts > servers.from_ts
+        WHERE
+            stored.started_at < servers.to_ts AND stored.ts > servers.from_ts
+            AND NOT _is_stream(stored.verb, stored.url)
     ),
 
     steps AS (

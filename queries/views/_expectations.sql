@@ -2,7 +2,8 @@
 -- column is_expected: at least three reached it, and 80% of those that were due to
 -- column missed: if it is expected, those that lack it though it was due, or that ended fatally
 -- column unobserved: the others that lack it
--- A milestone is due when a cluster has logged past `overdue_s`, or has gone on to a later one.
+-- A milestone is due when a cluster has logged past `overdue_s`, or has gone on to a later one. It
+-- is never due where a missing file may hide it.
 -- uses: _arrivals, _cohort_times, _progress
 -- cached
 WITH times AS MATERIALIZED (
@@ -25,7 +26,9 @@ arrived AS (
     FROM _arrivals
     INNER JOIN times ON _arrivals.cohort = times.cohort AND _arrivals.milestone = times.milestone
     INNER JOIN _progress ON _arrivals.run_id = _progress.run_id
-    WHERE _arrivals.is_chosen AND _arrivals.minor_version >= times.since_minor
+    WHERE
+        _arrivals.is_chosen AND _arrivals.minor_version >= times.since_minor
+        AND _progress.hidden_s <= times.p50_s
     GROUP BY times.cohort, times.milestone
 ),
 
@@ -36,14 +39,16 @@ lengths AS MATERIALIZED (
         minor_version,
         is_fatal,
         furthest_s,
+        hidden_s,
         logged_s,
-        dense_rank() OVER (ORDER BY cohort, minor_version, is_fatal, furthest_s) AS kind,
+        dense_rank() OVER (ORDER BY cohort, minor_version, is_fatal, furthest_s, hidden_s) AS kind,
         sum(count(*)) OVER (
-            PARTITION BY cohort, minor_version, is_fatal, furthest_s ORDER BY logged_s DESC
+            PARTITION BY cohort, minor_version, is_fatal, furthest_s, hidden_s
+            ORDER BY logged_s DESC
         ) AS as_long_count
     FROM _progress
     WHERE is_chosen
-    GROUP BY cohort, minor_version, is_fatal, furthest_s, logged_s
+    GROUP BY cohort, minor_version, is_fatal, furthest_s, hidden_s, logged_s
 ),
 
 kinds AS MATERIALIZED (
@@ -65,6 +70,7 @@ due AS (
     FROM times
     INNER JOIN kinds ON times.cohort = kinds.cohort AND times.since_minor <= kinds.minor_version
     ASOF LEFT JOIN lengths ON kinds.kind = lengths.kind AND times.overdue_s < lengths.logged_s
+    WHERE kinds.hidden_s <= times.p50_s
 ),
 
 lacking AS (

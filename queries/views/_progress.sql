@@ -6,7 +6,8 @@
 -- column is_fatal: whether its last server ended fatally
 -- column logged_s: for how long it logged
 -- column furthest_s: the usual time of the landmark that usually comes last, of those it reached
--- uses: _arrivals, _clusters, _cohort_times, _is_landmark
+-- column hidden_s: as in `_holes`, or 0
+-- uses: _arrivals, _clusters, _cohort_times, _holes, _is_landmark
 -- cached
 WITH usual AS (
     SELECT * FROM _cohort_times
@@ -29,7 +30,9 @@ SELECT
     _clusters.is_chosen,
     _clusters.is_fatal,
     _clusters.logged_s,
-    coalesce(furthest.p50_s, 0) AS furthest_s
+    coalesce(furthest.p50_s, 0) AS furthest_s,
+    coalesce(_holes.hidden_s, 0) AS hidden_s
 FROM _clusters
 LEFT JOIN furthest ON _clusters.run_id = furthest.run_id
+LEFT JOIN _holes ON _clusters.run_id = _holes.run_id
 WHERE _clusters.is_bootstrap

@@ -16,6 +16,7 @@ WITH lacks AS (
         count(*) FILTER (is_missed) AS missed_count,
         min({ 'is_unobserved': NOT is_missed, 'p50_s': p50_s, 'milestone': milestone }) AS earliest
     FROM gaps
+    WHERE NOT is_hidden
     GROUP BY run_id
 ),
 
@@ -132,7 +133,7 @@ SELECT
     run_id AS logged_by_run_id,
     arg_max(seq, (duration_ms, seq)) AS seq
 FROM traces
-WHERE is_request AND duration_ms >= 10000
+WHERE is_request AND NOT is_long_running AND duration_ms >= 10000
 GROUP BY run_id
 UNION ALL
 SELECT

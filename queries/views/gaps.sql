@@ -5,6 +5,7 @@
 --   else merely unobserved
 -- column p50_s: when the others reach it
 -- column p95_s: the 95th percentile of that
+-- column is_hidden: whether it may be in a rotated file that is missing. Then it is unobserved.
 -- uses: _arrivals, _expectations, _progress, _is_landmark
 -- cached
 WITH expected AS MATERIALIZED (
@@ -31,11 +32,14 @@ arrived AS (
 SELECT
     _progress.run_id,
     expected.milestone,
-    _progress.is_fatal
-    OR _progress.logged_s > expected.overdue_s
-    OR _progress.furthest_s > expected.p50_s AS is_missed,
+    _progress.hidden_s <= expected.p50_s AND (
+        _progress.is_fatal
+        OR _progress.logged_s > expected.overdue_s
+        OR _progress.furthest_s > expected.p50_s
+    ) AS is_missed,
     expected.p50_s,
-    expected.p95_s
+    expected.p95_s,
+    _progress.hidden_s > expected.p50_s AS is_hidden
 FROM _progress
 LEFT JOIN arrived ON _progress.run_id = arrived.run_id
 INNER JOIN expected ON _progress.cohort = expected.cohort

@@ -18,5 +18,5 @@ SELECT
     coalesce(_elapsed_s(lag(ts) OVER in_time, ts) <= _stall_gap_s(), FALSE) AS follows,
     coalesce(_elapsed_s(ts, lead(ts) OVER in_time) <= _stall_gap_s(), FALSE) AS is_followed
 FROM traces
-WHERE is_request
+WHERE is_request AND NOT is_long_running
 WINDOW in_time AS (PARTITION BY run_id ORDER BY ts, seq)

@@ -205,7 +205,7 @@ def test_skip_leaves_a_component_out_until_it_is_wanted(lake):
 
 
 def test_what_an_older_reader_passed_by_is_read(release, lake):
-    release.replace("ingest/options.py", "_READER_VERSION = 3", "_READER_VERSION = 2")
+    release.replace("ingest/options.py", "_READER_VERSION = ", "_READER_VERSION = -")
     release.append("components/__init__.py", "COMPONENTS = COMPONENTS[:1]")
     write("logs/etcd.log", etcd())
     write("logs/all.txt", f"==> kube-apiserver <==\n{log()}==> kube-scheduler <==\n{SCHEDULER}")

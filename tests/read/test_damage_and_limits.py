@@ -42,7 +42,7 @@ def nested(depth):
         (lambda: gzip.compress(b"\0" * (3 << 20)), {"max_file_bytes": 1 << 20}, "limit of 1 MiB"),
         (lambda: nested(4), {}, "more than 3 deep"),
         (lambda: bytes(range(256)) * 9, {}, "binary"),
-        (lambda: b"Error: unknown flag: --x\n", {}, "unknown flag"),
+        (lambda: b"Error: no such pod\n", {}, "no such pod"),
         (lambda: b"\x1f\x8bnot gzip at all", {}, "cannot be read"),
         (lambda: b"PK\x03\x04 not a zip", {}, "damaged archive"),
         (lambda: each_line(lambda line, _: f'1,"{line}"')(log()).encode(), {}, "no known wrapper"),

@@ -23,7 +23,6 @@ def s3(monkeypatch):
         settings | {"EC2_METADATA_DISABLED": "true", "DEFAULT_REGION": "us-east-1"}
     ).items():
         monkeypatch.setenv(f"AWS_{name}", value)
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     requests, serve = [], server._server.app
 
     def recording(environ, respond):
@@ -44,6 +43,7 @@ def test_bucket_with_more_objects_than_one_listing_holds(s3, monkeypatch):
     }
     objects |= {
         "z/a.log.gz": gzip.compress(sample(2).encode()),
+        "z/e2e::ipv6/kube-apiserver.log": log(pid=99).encode(),
         "z/b.zip": zipped({"b.log": sample(3)}),
     }
     for key, data in objects.items():
@@ -54,7 +54,7 @@ def test_bucket_with_more_objects_than_one_listing_holds(s3, monkeypatch):
     local.ingest("ci")
 
     assert bootlake("ingest", "s3://logs/ci", "--store", "remote").stdout.startswith(
-        "runs: 52 added"
+        "runs: 53 added"
     )
     assert content(Lake("remote")) == content(local)
 
@@ -62,7 +62,7 @@ def test_bucket_with_more_objects_than_one_listing_holds(s3, monkeypatch):
     client.put_object(Bucket="logs", Key=key, Body=log((1, "grown"), pid=7).encode())
     requests.clear()
     assert (
-        "1 replaced, 51 unchanged"
+        "1 replaced, 52 unchanged"
         in bootlake("ingest", "s3://logs/ci/", "--store", "remote").stdout
     )
     assert [path for _, path in requests if path.startswith("/logs/ci/")] == [f"/logs/{key}"]

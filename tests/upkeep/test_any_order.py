@@ -25,7 +25,10 @@ class StoreAgainstModel(RuleBasedStateMachine):
 
     @rule(day=DAYS, copy=st.sampled_from("ab"), length=st.integers(1, 4), force=st.booleans())
     def collect(self, day, copy, length, force):
-        text = log(*[(1, request(600))] * length, start=START + timedelta(day))
+        text = log(
+            *((second, request(600)) for second in range(1, length + 1)),
+            start=START + timedelta(day),
+        )
         write(self.folder / "logs" / f"{day}{copy}.log", text)
         self.on_disk[day, copy] = length
         self.lake.ingest(self.folder / "logs", force=force)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from bootlake.ci import prow, zuul
 from bootlake.ci.build import Build, Sidecar
 from bootlake.read import local
-from bootlake.read.content import decompressed
+from bootlake.read.compression import decompressed
 from bootlake.read.files import InputFile
 
 _KNOWN = (*prow.SIDECARS, *zuul.SIDECARS)
@@ -57,11 +57,14 @@ def above(paths: Iterable[str]) -> list[InputFile]:
     return found
 
 
+def folder_of(sidecars: Sidecars) -> str | None:
+    return next((_split(file.path)[0] for file in sidecars.values()), None)
+
+
 def read(sidecars: Sidecars) -> Build:
     """The first sidecar to give a fact is believed. One that cannot be read costs only its own."""
-    if not sidecars:
+    if (folder := folder_of(sidecars)) is None:
         return Build()
-    folder, _ = _split(next(iter(sidecars.values())).path)
     build = Build(folder, modified_at=min(file.modified_at for file in sidecars.values()))
     for system in (prow, zuul):
         present = [sidecar for sidecar in system.SIDECARS if sidecar.name in sidecars]

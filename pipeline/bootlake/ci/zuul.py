@@ -1,4 +1,4 @@
-"""Zuul's sidecars. None of them has the build's result."""
+"""Zuul's sidecars. A build's result is in none of its own, but in what its API says of it."""
 
 import json
 import re
@@ -9,7 +9,8 @@ from bootlake.ci.build import MAX_SIDECAR_BYTES, Facts, Sidecar, from_epoch, fro
 
 FOLDER = re.compile(r"/(?P<build>[0-9a-f]{32})$")
 
-_HEADER_BYTES = 64 << 10  # of `job-output.txt`, which can be very long
+MANIFEST, JOB_OUTPUT, API_REPLY = "zuul-manifest.json", "job-output.txt", "zuul-build.json"
+HEADER_BYTES = 64 << 10  # of the job's output, which can be very long
 
 
 def _inventory(file: IO[bytes]) -> Facts:
@@ -45,6 +46,26 @@ def _without_nulls(mapping: object) -> dict[str, Any]:
     return {key: value for key, value in items if value not in ("", "null", "~")}
 
 
+def _api_reply(file: IO[bytes]) -> Facts:
+    build = json.loads(file.read(MAX_SIDECAR_BYTES))
+    # Older servers have the ref's fields beside the build's, and its name in `ref`.
+    ref = build["ref"] if isinstance(build.get("ref"), dict) else build
+    said = {key: ref[key] for key in ("change", "newrev") if ref.get(key)}
+    if str(ref.get("ref")).startswith("refs/tags/"):
+        said["tag"] = ref["ref"]
+    labels = {
+        "job": build.get("job_name"),
+        "build": build.get("uuid"),
+        "branch": ref.get("branch"),
+        "change": ref.get("change"),
+        "pipeline": build.get("pipeline"),
+        "build_type": _build_type(said) if "uuid" in build else None,
+        "result": str(build.get("result") or "").upper(),
+    }
+    times = from_text(build.get("start_time")), from_text(build.get("end_time"))
+    return Facts(labels, ref.get("newrev"), build.get("log_url"), *times)
+
+
 def _manifest(file: IO[bytes]) -> Facts:
     manifest = json.loads(file.read(MAX_SIDECAR_BYTES))
     return Facts(finished_at=from_epoch(_last_modified(manifest["tree"])))
@@ -58,7 +79,7 @@ def _last_modified(tree: list[Any]) -> float:
 
 
 def _job_output(file: IO[bytes]) -> Facts:
-    header = text.decoded(file.read(_HEADER_BYTES), errors="replace")
+    header = text.decoded(file.read(HEADER_BYTES), errors="replace")
     start = re.match(r"\s*(20\d\d-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d+)?)?)", header)
     url = re.search(r"Log\sURL\s\(when\scompleted\):\s+([!-~]+)", header)
     return Facts(url=url and url[1], started_at=from_text(start and start[1]))
@@ -66,6 +87,7 @@ def _job_output(file: IO[bytes]) -> Facts:
 
 SIDECARS = (
     Sidecar("zuul-info/inventory.yaml", _inventory, marks_build=True),
-    Sidecar("zuul-manifest.json", _manifest, marks_build=True),
-    Sidecar("job-output.txt", _job_output),
+    Sidecar(API_REPLY, _api_reply, marks_build=True),
+    Sidecar(MANIFEST, _manifest, marks_build=True),
+    Sidecar(JOB_OUTPUT, _job_output),
 )

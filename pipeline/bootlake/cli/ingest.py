@@ -22,7 +22,9 @@ class Inputs:
     paths: Annotated[
         list[str],
         Argument(
-            metavar="PATH...", help="Files, folders, archives, s3:// URLs, or - for standard input."
+            metavar="PATH...",
+            help="Files, folders, archives, s3://, gs:// and https:// URLs, Zuul's list of builds, "
+            "or - for standard input.",
         ),
     ]
     label: Annotated[
@@ -54,6 +56,13 @@ class Inputs:
         list[str] | None,
         Option(metavar="COMPONENT", help="Leave out audit, etcd or controllers. Repeatable."),
     ] = None
+    newer_than: Annotated[
+        str | None,
+        Option(
+            metavar="SPAN",
+            help="Leave older builds and files out of a listing. For a CI's builds, else 30d.",
+        ),
+    ] = None
     lock_timeout: LockTimeout = LOCK_TIMEOUT_S
 
     @property
@@ -69,6 +78,7 @@ class Inputs:
             "force": self.force,
             "max_file_bytes": size(self.max_file_size),
             "skip": self.skip or (),
+            "newer_than": self.newer_than,
         }
 
     def ingest(self, place: Place, *, dry_run: bool = False) -> "Summary":
@@ -96,9 +106,14 @@ def sentence(summary: "Summary") -> str:
         text += f"; builds: {summary.build_count}"
     text += f"; files: {summary.skipped} skipped, {summary.failed} failed\n"
     if count := summary.year_from_mtime:
-        noun = "run" if count == 1 else "runs"
-        text += f"the year of {count} {noun} rests on a file's mtime; --year sets it\n"
+        text += f"the year of {_runs(count)} rests on a file's mtime; --year sets it\n"
+    if count := summary.zone_assumed:
+        text += f"the zone of {_runs(count)} is taken to be UTC, with no evidence; --tz sets it\n"
     return text
+
+
+def _runs(count: int) -> str:
+    return f"{count} {'run' if count == 1 else 'runs'}"
 
 
 @grouped
@@ -130,6 +145,7 @@ def ingest(
             "year_from_mtime",
             "build_count",
             "log_count",
+            "zone_assumed",
         )
         printing.rows(
             pl.DataFrame({name: [getattr(summary, name)] for name in names}),

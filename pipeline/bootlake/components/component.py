@@ -21,6 +21,7 @@ class Refusal(NamedTuple):
     # What is `damaged` is skipped with a warning, and tried again by the next ingest.
     status: Literal["skipped", "damaged", "failed"] = "skipped"
     listed: bool = True  # whether its files get rows in `sources`
+    voids_runs: bool = False  # any runs that an older release has made of it are wrong
 
 
 class Found(NamedTuple):
@@ -32,7 +33,8 @@ class Found(NamedTuple):
     - `family`, and `run_id`, which is the same for all copies of a run;
     - `timed_count`, `flattened`, `tail_bytes`, `first_clock`, `year` and `zone_from`, as in the
       table `_copies`; `year_from` and `utc_offset_s`, as in `runs`;
-    - any column of the run's own row that its events do not give.
+    - any column of the run's own row that its events do not give, such as the times of a run
+      whose events have none.
     """
 
     runs: pl.DataFrame
@@ -82,6 +84,9 @@ class Component(ABC):
     runs: Table  # needs the `name_column`, `path`, `year_from`, `utc_offset_s` and `labels`
     events: Table  # needs `source_id` and the `time_column`. The others can be rebuilt from it.
     derived: tuple[Table, ...] = ()
+    # Those derived tables that must count an event once, though a tail repeats it; and the events.
+    tallies: tuple[Table, ...] = ()
+    is_tallied: pl.Expr = pl.lit(False)
     name_column, time_column = "run_name", "ts"
     parser_version: int  # the same for all that share a table of events
     is_own: pl.Expr = pl.lit(True)  # over `runs`: whether the run is this component's

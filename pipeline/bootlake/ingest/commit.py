@@ -4,35 +4,50 @@ import polars as pl
 
 from bootlake.components import COMPONENTS
 from bootlake.components.component import Component
-from bootlake.ingest import builds, copies, phantoms, removal, runs, sources
+from bootlake.ingest import builds, copies, overlaps, phantoms, removal, runs, set_labels, sources
 from bootlake.ingest.evidence import with_best_evidence
+from bootlake.ingest.options import Options
 from bootlake.ingest.summary import Tally
 from bootlake.ingest.tasks import Staged
+from bootlake.ingest.upgrading import Earlier, Replacement
 from bootlake.schema import COPIES
 from bootlake.store.transaction import Transaction
 
 
-def commit(transaction: Transaction, staged: Staged, tally: Tally, *, force: bool) -> None:
+def commit(
+    transaction: Transaction, staged: Staged, earlier: Earlier, tally: Tally, options: Options
+) -> None:
     present = staged.files["run_ids"].explode().drop_nulls().unique()
-    pruned = present.clear()
+    pruned, force = present.clear(), options.force
     if not force:
         pruned = transaction.lookup(COPIES, "run_id", present).filter("pruned")["run_id"]
-    files = removal.without_runs(staged.files.filter("is_listed"), pruned, why=None)
-    mistaken = phantoms.mistaken(transaction, staged.files)
-    removal.remove_runs(transaction, mistaken)
-    touched = {*present, *mistaken}
+    files = staged.files.filter("is_listed")
+    replacement = Replacement(transaction, staged.files, earlier, options.skip)
+    removal.remove_runs(transaction, replacement.phantoms)
+    touched = {*present, *replacement.phantoms}
     for component in _concerned(transaction, staged):
-        settled = _settle(transaction, component, staged, present, pruned, tally, force=force)
+        wanted = present.filter(~present.is_in(pruned.implode()))
+        settled = _settle(
+            transaction, component, staged, wanted, replacement.outdated, tally, force=force
+        )
         outgrown = phantoms.outgrown(transaction, settled, present)
         removal.remove_runs(transaction, outgrown)
         links = phantoms.links_to_rotated_files(transaction, component, settled, staged.inputs)
         removal.remove_runs(transaction, links, phantoms.SAME_AS_ROTATED)
         files = removal.without_runs(files, links, phantoms.SAME_AS_ROTATED)
         touched.update(outgrown, links)
+    for run_id, key, value in replacement.inherited_labels():
+        set_labels.on_runs(transaction, [run_id], {key: value})
+    if not force and len(heirs := replacement.heirs_of_pruned()):
+        removal.prune_runs(transaction, heirs)
+        pruned = pl.concat([pruned, heirs])
     _settle_builds(transaction, staged, touched, pruned, force=force)
     tally.add_builds(staged.builds)
     tally.add_labels(staged.labels)
+    files = removal.without_runs(files, pruned, why=None)
     tally.add_files(sources.write_sources(transaction, files, staged.inputs))
+    for component in COMPONENTS:
+        tally.add_warnings(overlaps.count_once(transaction, component, touched))
     sources.write_inputs(transaction, staged.inputs)
     tally.add_inputs(staged.inputs)
     transaction.commit()
@@ -51,17 +66,17 @@ def _settle(
     transaction: Transaction,
     component: Component,
     staged: Staged,
-    present: pl.Series,
-    pruned: pl.Series,
+    wanted: pl.Series,
+    outdated: pl.Series,
     tally: Tally,
     *,
     force: bool,
 ) -> pl.DataFrame:
     """Store the best copy of each of a component's runs. Returns their rows."""
-    held = copies.stored(transaction, component, present)
+    held = copies.stored(transaction, component, wanted)
     rivals = copies.rivals(staged, component, held)
-    rivals = rivals.filter(~pl.col("run_id").is_in(pruned.implode()))
-    winners = copies.winners(rivals, force=force)
+    rivals = rivals.filter(pl.col("run_id").is_in(wanted.implode()))
+    winners = copies.winners(rivals, outdated, force=force)
     settled = with_best_evidence(winners, rivals, staged.labels, tally.labelled_paths)
     if own := staged.runs.get(component.name):
         facts = runs.swap_events(transaction, component, own, winners, held)

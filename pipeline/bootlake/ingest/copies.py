@@ -37,25 +37,19 @@ def rivals(staged: Staged, component: Component, held: pl.DataFrame) -> pl.DataF
     new = pl.concat(arrived, how="diagonal_relaxed")
     old = held.join(new, "run_id", "semi").with_columns(is_stored=True)
     flags = pl.col("is_stored", "is_parsed", "has_parts")
-    counts = dict.fromkeys(("copy", "row_count", "event_count"), pl.Int64)
-    none = pl.DataFrame(schema=counts | {"is_parsed": pl.Boolean, "has_parts": pl.Boolean})
+    none = pl.DataFrame(schema={"copy": pl.Int64, "is_parsed": pl.Boolean, "has_parts": pl.Boolean})
     return pl.concat([old, new, none], how="diagonal_relaxed").with_columns(flags.fill_null(False))
 
 
-def winners(copies: pl.DataFrame, *, force: bool) -> pl.DataFrame:
-    """The best copy of each run."""
+def winners(copies: pl.DataFrame, outdated: pl.Series, *, force: bool) -> pl.DataFrame:
+    """The best copy of each run. The stored one is `outdated` if its bytes were parsed anew."""
     gone = [path for path in copies.filter(is_stored)["path"].unique() if is_gone(path)]
-    old = copies.filter(is_stored).select(
-        "run_id", old_source_ids="source_ids", old_count="event_count"
-    )
-    # An older release has kept what this one leaves out of the same bytes, such as audit lines.
-    is_cleaner = (pl.col("source_ids") == pl.col("old_source_ids")) & (
-        pl.col("row_count") < pl.col("old_count")
-    )
+    old = copies.filter(is_stored).select("run_id", old_source_ids="source_ids")
+    is_outdated = pl.col("run_id").is_in(outdated.implode()) & is_parsed.any().over("run_id")
     # From the stored copy's own path, other bytes can mean other line numbers.
     is_news = ~is_stored & (pl.col("source_ids").ne_missing(pl.col("old_source_ids")) | force)
     least_is_best = [
-        is_stored & is_cleaner.any().over("run_id"),
+        ~is_parsed & is_outdated,
         -pl.col("timed_count"),
         pl.col("flattened"),
         -pl.col("tail_bytes"),
@@ -70,7 +64,7 @@ def winners(copies: pl.DataFrame, *, force: bool) -> pl.DataFrame:
         copies.join(old, "run_id", "left", maintain_order="left")
         .sort(least_is_best, maintain_order=True)
         .filter(pl.col("run_id").is_first_distinct())
-        .drop("old_source_ids", "old_count")
+        .drop("old_source_ids")
     )
 
 

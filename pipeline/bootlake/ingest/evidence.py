@@ -8,8 +8,8 @@ order, a label is taken from the best copy.
 import polars as pl
 
 BY_HAND = "(store label)"  # the origin of a label that no ingest overrides
-_YEAR_EVIDENCE = pl.Enum(["log", "wrapper", "option", "path", "sidecar", "mtime"])
-_ZONE_EVIDENCE = pl.Enum(["log", "wrapper", "option", "default"])
+_YEAR_EVIDENCE = pl.Enum(["log", "wrapper", "option", "printed", "path", "sidecar", "mtime"])
+_ZONE_EVIDENCE = pl.Enum(["log", "wrapper", "option", "unneeded", "default"])
 
 key, origin = pl.col("key"), pl.col("origin")
 

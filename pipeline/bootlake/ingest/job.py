@@ -1,23 +1,27 @@
 """One ingest, from paths to commits."""
 
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bootlake.ci import sidecars
 from bootlake.errors import InputError, UsageError
-from bootlake.ingest import executors
+from bootlake.ingest import choosing, executors
 from bootlake.ingest.commit import commit
 from bootlake.ingest.options import Options
 from bootlake.ingest.planning import plan
 from bootlake.ingest.summary import Failure, Progress, Summary, Tally
 from bootlake.read import local, remote
-from bootlake.read.files import InputFile, is_url, printable
+from bootlake.read.files import InputFile, is_url, is_web, printable, shown
 from bootlake.store import compaction
 from bootlake.store.layout import Layout
 from bootlake.store.locking import Notify
 from bootlake.store.writing import writing
+
+if TYPE_CHECKING:
+    from bootlake.ingest.collecting import Listing
 
 # From here a child loads its libraries while the search goes on: 4% of wall time on 6,000 runs.
 _MANY_FILES = 500
@@ -41,25 +45,37 @@ def ingest(
     executor = executors.dask(scheduler) if scheduler and not dry_run else executors.local(jobs)
     with tempfile.TemporaryDirectory(prefix="bootlake-") as temporary, ExitStack() as stack:
         workers = stack.enter_context(executor)
-        found, missing = _find(paths, Path(temporary), layout.root, workers.warm_up)
-        if not found:
+        found, listings, missing = _find(
+            paths, Path(temporary), layout.root, options, workers.warm_up
+        )
+        if not found and not any(listing.builds for listing in listings):
             return Summary(failures=missing)
         above = sidecars.above(path for path in paths if path != "-" and not is_url(path))
         with (
             writing(layout, lock_timeout, notify, create=True, dry_run=dry_run) as transaction,
             stack.pop_all(),  # the workers stop before the lock is given up
         ):
-            work = plan(transaction, found, above, options, workers.size)
             tally = Tally()
-            tally.add_inputs(work.unchanged)
-            tally.add_build_paths([*work.build_paths, *work.unchanged["path"]])
-            done, total = 0, sum(each.size for task in work.tasks for each in task.inputs)
-            progress(done, total)
-            for task, results in workers.run(work.tasks):
-                for staged in results:
-                    commit(transaction, staged, tally, force=options.force)
-                done += sum(each.size for each in task.inputs)
+
+            def read(files: list[InputFile], progress: Progress) -> None:
+                work = plan(transaction, files, above, options, workers.size)
+                tally.add_inputs(work.unchanged)
+                tally.add_build_paths([*work.build_paths, *work.unchanged["path"]])
+                done, total = 0, sum(each.size for task in work.tasks for each in task.inputs)
                 progress(done, total)
+                for task, results in workers.run(work.tasks):
+                    for staged in results:
+                        commit(transaction, staged, work.earlier, tally, options)
+                    done += sum(each.size for each in task.inputs)
+                    progress(done, total)
+
+            read(found, progress)
+            if listings:
+                from bootlake.ingest.collecting import rounds
+
+                with closing(rounds(transaction, listings, options, tally, progress)) as fetched:
+                    for files in fetched:
+                        read(files, lambda done, total: None)  # the bar counts builds
             if not dry_run:
                 compaction.tidy(transaction)
                 transaction.commit()
@@ -69,15 +85,34 @@ def ingest(
 
 
 def _find(
-    paths: Sequence[str], temporary: Path, store: Path, on_many: Callable[[], None]
-) -> tuple[list[InputFile], list[Failure]]:
-    found, missing = [], []
+    paths: Sequence[str],
+    temporary: Path,
+    store: Path,
+    options: Options,
+    on_many: Callable[[], None],
+) -> tuple[list[InputFile], list["Listing"], list[Failure]]:
+    """Files, the builds that are yet to be fetched, and the paths that lead nowhere."""
+    found, listings, missing = [], [], []
     for path in dict.fromkeys(paths):
         try:
-            for file in remote.find(path) if is_url(path) else local.find(path, temporary, store):
+            if is_web(path) or remote.is_google(path):
+                from bootlake.ingest import collecting  # late: it loads a library for HTTP
+
+                if listing := collecting.listing(path, options):
+                    listings.append(listing)
+                    continue
+            for file in _files(path, temporary, store, options):
                 found.append(file)
                 if len(found) == _MANY_FILES:
                     on_many()
         except InputError as error:
-            missing.append(Failure(printable(path), str(error)))
-    return found, missing
+            missing.append(
+                Failure(printable(shown(path)), str(error).removeprefix(f"{shown(path)} "))
+            )
+    return choosing.newer(found, options) if options.newer_than else found, listings, missing
+
+
+def _files(path: str, temporary: Path, store: Path, options: Options) -> Iterable[InputFile]:
+    if remote.is_google(path):
+        return choosing.of_bucket(remote.find(path), options.skip)
+    return remote.find(path) if is_url(path) else local.find(path, temporary, store)

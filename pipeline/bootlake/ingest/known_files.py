@@ -20,7 +20,8 @@ def by_size_and_digest(
 ) -> dict[int, dict[str, KnownFile]]:
     """The files that have the size of an input, and were read alone, with the same options."""
     sources = transaction.lookup(SOURCES, "bytes", {each.size for each in inputs})
-    sources = sources.filter(status="ok")
+    # The same last words with no record can be those of any number of failed starts.
+    sources = sources.filter(pl.col("record_count") > 0, status="ok")
     if sources.is_empty():
         return {}
     alike = transaction.lookup(INPUTS, "path", sources["path"]).filter(

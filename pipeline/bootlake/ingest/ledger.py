@@ -20,6 +20,7 @@ _FILES = {
     "is_known": FLAG,  # it was not parsed, because its bytes are known
     "is_listed": FLAG,  # it gets a row in `sources`
     "is_damaged": FLAG,  # it was skipped, and the user is warned
+    "is_understood": FLAG,  # it has been read to its end, and its runs are all that it has
 }
 _SHARES = {"source_id": TEXT, "run_id": TEXT, "record_count": INTEGER, "bare_count": INTEGER}
 
@@ -54,6 +55,7 @@ class Ledger:
             "reason": refusal.reason,
             "is_listed": refusal.listed,
             "is_damaged": refusal.status == "damaged",
+            "is_understood": refusal.voids_runs,
         }
         self._files += [_row(holder, family, source) | outcome for source in family.sources]
 
@@ -163,4 +165,5 @@ def _row(holder: Input, family: Family, source: Source) -> Row:
         "is_known": False,
         "is_listed": True,
         "is_damaged": False,
+        "is_understood": True,
     }

@@ -31,7 +31,7 @@ def opened(
     family, file = Family([Source(file) for file in files]), files[-1]
     owner = routing.owner_of(file.path)
     if not file.named:
-        if reason := _reason_to_skip(file):
+        if reason := routing.reason_to_skip(file.path):
             yield Opened(family, beside, _skipped(file, reason))
             return
         if owner and owner.name in options.skip:
@@ -65,11 +65,6 @@ def unreadable(file: InputFile, error: InputError, readers: Collection[Component
 
 def left_out(file: InputFile, component: Component) -> Refusal:
     return Refusal(f"--skip {component.name} leaves it out", listed=file.named)
-
-
-def _reason_to_skip(file: InputFile) -> str | None:
-    reasons = (each.reason_to_skip(file.path) for each in COMPONENTS)
-    return rotation.reason_to_skip(file.path) or next(filter(None, reasons), None)
 
 
 def _skipped(file: InputFile, reason: str) -> Refusal:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
@@ -11,7 +11,8 @@ from bootlake.components import COMPONENTS
 from bootlake.errors import UsageError
 
 # Raise this when ingest learns to find more in the same files. Each is then read once more.
-_READER_VERSION = 3
+_READER_VERSION = 4
+READER = f"reader={_READER_VERSION}"
 _LABEL_KEY = re.compile(r"[\w./-]+")
 
 
@@ -25,6 +26,7 @@ class Options:
     force: bool = False
     batch_bytes: int = 20 << 20  # text that is parsed at once, in six times as much memory
     skip: tuple[str, ...] = ()  # the names of components
+    newer_than: timedelta | None = None
 
     def __post_init__(self) -> None:
         check_labels(self.labels)
@@ -55,7 +57,17 @@ class Options:
     def about_reading(self) -> str:
         """All that decides what the same bytes give."""
         skip = sorted(set(self.skip))
-        return f"reader={_READER_VERSION} year={self.year} tz={self.tz} skip={skip}"
+        return f"{READER} year={self.year} tz={self.tz} skip={skip}"
+
+    def settings(self, about_reading: str | None = None) -> str:
+        """All that decides what an input gives. An older release had another `about_reading`."""
+        labels = sorted(self.labels.items())
+        return repr((about_reading or self.about_reading, labels, self.label_from))
+
+    def oldest(self, default: timedelta) -> datetime:
+        """The earliest time that a listing may go back to, in UTC."""
+        now = datetime.now(UTC).replace(tzinfo=None)
+        return now - min(self.newer_than or default, now - datetime.min)
 
     def labels_of(self, path: str) -> dict[str, str]:
         matches = filter(None, (pattern.search(path) for pattern in self.patterns))

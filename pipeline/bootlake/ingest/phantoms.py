@@ -1,10 +1,10 @@
-"""Runs that are none: a piece of another run with an id of its own, or another program's log."""
+"""Runs that are none: pieces of other runs, with ids of their own."""
 
 import polars as pl
 
 from bootlake.components.component import Component
 from bootlake.ingest import copies
-from bootlake.schema import COPIES, INPUTS, LOG_LETTER, SOURCES
+from bootlake.schema import COPIES, INPUTS
 from bootlake.store.transaction import Transaction
 
 SAME_AS_ROTATED = "it has the same bytes as a file that was read with its rotated files"
@@ -35,12 +35,3 @@ def outgrown(transaction: Transaction, runs: pl.DataFrame, present: pl.Series) -
     return earlier.filter(
         ~pl.col("run_id").is_in(present.implode()), pl.col("timed_count") < pl.col("grown_count")
     )["run_id"].unique()
-
-
-def mistaken(transaction: Transaction, files: pl.DataFrame) -> pl.Series:
-    """An older release took any file that was named for a run, even a scheduler's log."""
-    is_log = pl.element().str.starts_with(LOG_LETTER)
-    logs = files.drop_nulls("run_ids").filter(pl.col("run_ids").list.eval(is_log).list.all())
-    before = transaction.lookup(SOURCES, "source_id", logs["source_id"])
-    same = before.join(logs, ["source_id", "record_count"], "semi")
-    return same["run_ids"].list.filter(~is_log).explode().drop_nulls().unique()

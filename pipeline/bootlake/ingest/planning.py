@@ -1,15 +1,14 @@
 """Decide what has to be read, and share it out in tasks."""
 
-import hashlib
 import math
 from typing import NamedTuple
 
 import polars as pl
 
 from bootlake.ci import sidecars
-from bootlake.ingest import known_files, routing
+from bootlake.ingest import known_files, routing, upgrading
 from bootlake.ingest.options import Options
-from bootlake.ingest.tasks import Input, Task
+from bootlake.ingest.tasks import Input, Task, signature
 from bootlake.read import rotation
 from bootlake.read.files import InputFile
 from bootlake.schema import INPUTS
@@ -26,6 +25,7 @@ class Plan(NamedTuple):
     tasks: list[Task]
     unchanged: pl.DataFrame  # the stored rows of the inputs that need no reading
     build_paths: list[str]  # the folders that have sidecars
+    earlier: upgrading.Earlier
 
 
 def plan(
@@ -37,8 +37,7 @@ def plan(
 ) -> Plan:
     """`above` are the sidecars in the folders that hold what was `found`."""
     index = sidecars.Index([*above, *found])
-    labels = sorted(options.labels.items())
-    settings = repr((options.about_reading, labels, options.label_from))
+    settings = options.settings()
     inputs = [
         _input(files, index.of(files[-1].path), settings) for files in rotation.families(found)
     ]
@@ -53,14 +52,13 @@ def plan(
     for share in _equal_shares(inputs, options.batch_bytes, workers):
         own = {each.size: known[each.size] for each in share if each.size in known}
         tasks.append(Task(share, options, own, transaction.stage))
-    return Plan(tasks, unchanged, index.folders)
+    return Plan(tasks, unchanged, index.folders, upgrading.earlier(transaction, inputs, options))
 
 
 def _input(files: list[InputFile], beside: sidecars.Sidecars, settings: str) -> Input:
-    every_file = [*files, *(beside[name] for name in sorted(beside))]
-    text = "\n".join([settings, str(files[-1].named), *(file.fingerprint for file in every_file)])
-    signature = hashlib.sha256(text.encode()).hexdigest()[:20]
-    return Input(files, beside, signature, size=sum(file.size for file in files))
+    return Input(
+        files, beside, signature(files, beside, settings), sum(file.size for file in files)
+    )
 
 
 def _equal_shares(inputs: list[Input], batch_bytes: int, workers: int) -> list[list[Input]]:

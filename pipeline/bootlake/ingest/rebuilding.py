@@ -57,6 +57,13 @@ def correct(
     return facts
 
 
+def rebuild(transaction: Transaction, component: Component, run_ids: pl.Series) -> None:
+    unmoved = run_ids.to_frame("run_id").with_columns(
+        years=0, old_offset_s=0, new_offset_s=0, new_source_id=pl.lit(None, pl.String)
+    )
+    correct(transaction, component, unmoved)
+
+
 def _written(
     transaction: Transaction, component: Component, frames: Iterable[pl.DataFrame]
 ) -> tuple[list[Part], pl.DataFrame]:

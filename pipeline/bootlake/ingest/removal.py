@@ -35,6 +35,12 @@ def remove_runs(transaction: Transaction, run_ids: Collection[str], why: str | N
     transaction.upsert(SOURCES, without_runs(holders, run_ids, why))
 
 
+def prune_runs(transaction: Transaction, run_ids: Collection[str]) -> None:
+    """Remember their ids too, so that the next ingest leaves them out."""
+    remove_runs(transaction, run_ids)
+    transaction.upsert(COPIES, COPIES.frame([{"run_id": each, "pruned": True} for each in run_ids]))
+
+
 def without_runs(sources: pl.DataFrame, run_ids: Collection[str], why: str | None) -> pl.DataFrame:
     """Rows of `sources`, as `remove_runs` leaves them."""
     sources = sources.with_columns(pl.col("run_ids").list.filter(~_is_in(run_ids)))

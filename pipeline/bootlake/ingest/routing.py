@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from bootlake.components import COMPONENTS
 from bootlake.components.component import Component
+from bootlake.read import rotation
 
 if TYPE_CHECKING:  # a night with no new log does not wait for the libraries that read them
     from bootlake.wrappers.families import Family
@@ -15,6 +16,11 @@ DEFAULT = COMPONENTS[0]  # gets what no other knows, and may refuse it
 
 def owner_of(path: str) -> Component | None:
     return next((each for each in COMPONENTS if each.owns_path(path)), None)
+
+
+def reason_to_skip(path: str) -> str | None:
+    reasons = (each.reason_to_skip(path) for each in COMPONENTS)
+    return rotation.reason_to_skip(path) or next(filter(None, reasons), None)
 
 
 def is_wanted(program: str) -> bool:
@@ -53,6 +59,6 @@ class Router:
         for component in COMPONENTS:
             if component.recognises(first.text, (program, self._path)):
                 return component
-        if program:
-            return next((each for each in COMPONENTS if each.owns_program(program)), DEFAULT)
-        return owner_of(self._path) or DEFAULT
+        by_name = (each for each in COMPONENTS if each.owns_program(program))
+        is_ruled_out = first.log.in_journal or DEFAULT.owns_program(program) is False
+        return next(by_name, None if is_ruled_out else owner_of(self._path)) or DEFAULT

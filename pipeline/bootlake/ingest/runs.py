@@ -11,6 +11,7 @@ from bootlake.schema import COPIES
 from bootlake.store.transaction import Transaction
 
 _CORRECTABLE = ("year", "utc_offset_s", "labels")
+_TIMES = ("started_at", "ended_at", "run_date")
 
 
 def swap_events(
@@ -66,8 +67,12 @@ def correct_events(
     return rebuilding.correct(transaction, component, corrections)
 
 
-def with_facts(runs: pl.DataFrame, facts: pl.DataFrame) -> pl.DataFrame:
-    return runs.update(facts, "run_id", include_nulls=True) if facts.height else runs
+def with_facts(runs: pl.DataFrame, facts: pl.DataFrame, on: str = "run_id") -> pl.DataFrame:
+    """A run whose events have no time keeps the one that its parser has given it."""
+    if facts.is_empty():
+        return runs
+    times = facts.select(on, *(name for name in _TIMES if name in facts.columns))
+    return runs.update(facts.drop(_TIMES, strict=False), on, include_nulls=True).update(times, on)
 
 
 def write_rows(
@@ -94,7 +99,9 @@ def write_rows(
     transaction.upsert(component.runs, own_rows)
     transaction.upsert(COPIES, changed)
     # A copy that is no better, from a file that has only moved, replaces nothing that users see.
-    is_replaced = is_parsed & (differs(*CONTENT) | ~differs("path") | force)
+    sizes = {"event_count"}.intersection(held.columns)
+    has_other_bytes = ~differs("path") & differs("source_ids")
+    is_replaced = is_parsed & (differs(*CONTENT, *sizes) | has_other_bytes | force)
     outcome = (
         pl.when(pl.col("path_held").is_null())
         .then(pl.lit("added"))

@@ -43,8 +43,7 @@ class Staging:
         """Find the runs of the families that were read to their end, and stage their events."""
         self._waiting.keep(self._records(unfinished=()))
         found = self._parser.runs(families)
-        row_count = (pl.col("record_count") + pl.col("bare_count")).sum()
-        totals = found.shares.group_by("copy").agg(source_ids="source_id", row_count=row_count)
+        totals = found.shares.group_by("copy").agg(source_ids="source_id")
         copies = self._with_has_parts(found.runs.join(totals, "copy", maintain_order="left"))
         others = copies.filter(~pl.col("has_parts"))["copy"]
         self._tables.write(map(partial(self._events, others), self._waiting.drain()))

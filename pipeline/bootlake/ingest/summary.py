@@ -10,6 +10,7 @@ import polars as pl
 from bootlake.components import COMPONENTS
 from bootlake.errors import BootlakeError
 from bootlake.ingest.tasks import StagedBuilds
+from bootlake.read.files import is_url, shown
 from bootlake.schema import BUILDS, COPIES, LOG_LETTER
 from bootlake.store.transaction import Transaction
 
@@ -38,6 +39,7 @@ class Summary:
     warnings: list[tuple[str, str]] = field(default_factory=list)  # path, and what is amiss in it
     build_count: int = 0  # the builds whose sidecars were found, changed or not
     log_count: int = 0  # the logs of etcd, the controllers and the audit, changed or not
+    zone_assumed: int = 0  # the runs whose zone is taken to be UTC, with no evidence
 
     @property
     def failed(self) -> int:
@@ -63,8 +65,10 @@ class Summary:
     def no_log(self, paths: Sequence[str]) -> BootlakeError:
         skipped = f" ({self.skipped} skipped)" if self.skipped else ""
         help = "a file that is named by itself is read if it has any klog record"
+        if any(map(is_url, paths)):
+            help = "a CI's builds are read once they have ended, if --newer-than admits them"
         return BootlakeError(
-            f"found no kube-apiserver log in {', '.join(paths[:3])}{skipped}",
+            f"found no kube-apiserver log in {', '.join(map(shown, paths[:3]))}{skipped}",
             None if self.failed else help,
         )
 
@@ -93,6 +97,17 @@ class Tally:
         """Several tasks can read one folder's sidecars, and one warning is enough."""
         self.add_build_paths(builds.folders["path"])
         self._build_warnings = builds.warnings | self._build_warnings
+
+    def add_fetched_before(self, marks: pl.DataFrame) -> None:
+        """Each row stands for a build, and for all its inputs."""
+        self.add_inputs(marks)
+        self._summary.build_count += marks.height
+
+    def add_failure(self, failure: Failure) -> None:
+        self._summary.failures.append(failure)
+
+    def add_warnings(self, warnings: Iterable[tuple[str, str]]) -> None:
+        self._summary.warnings += warnings
 
     def add_outcomes(self, outcomes: pl.DataFrame) -> None:
         self._outcomes.append(outcomes)
@@ -127,18 +142,19 @@ class Tally:
             for each in COMPONENTS
         )
         counts = Counter(outcomes.join(stored, "run_id", "semi")["outcome"])
-        others = outcomes.join(stored, "run_id", "anti")["run_id"]
+        copies = transaction.lookup(COPIES, "run_id", outcomes["run_id"])
         return replace(
             self._summary,
             added=counts["added"],
             replaced=counts["replaced"],
             corrected=counts["corrected"],
             unchanged=counts["unchanged"],
-            pruned=transaction.lookup(COPIES, "run_id", others).filter("pruned").height,
+            pruned=copies.filter("pruned").height,
             year_from_mtime=stored.filter(year_from="mtime").height,
+            zone_assumed=copies.filter(zone_from="default").height,
             failures=sorted(self._summary.failures),
             warnings=[*sorted(self._build_warnings.values()), *self._summary.warnings],
-            build_count=self._build_count(transaction),
+            build_count=self._summary.build_count + self._build_count(transaction),
             log_count=transaction.lookup(COPIES, "run_id", log_ids).height,
         )
 

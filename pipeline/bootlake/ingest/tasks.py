@@ -1,5 +1,6 @@
 """What goes to a worker, and what comes back. Both are pickled when the worker is a process."""
 
+import hashlib
 from concurrent.futures import CancelledError
 from pathlib import Path
 from threading import Event
@@ -24,6 +25,13 @@ class Input(NamedTuple):
     size: int
 
 
+def signature(files: list[InputFile], beside: Sidecars, settings: str) -> str:
+    """An upgrade knows an unchanged input by this, so the recipe must never change."""
+    every_file = [*files, *(beside[name] for name in sorted(beside))]
+    text = "\n".join([settings, str(files[-1].named), *(file.fingerprint for file in every_file)])
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
 class KnownFile(NamedTuple):
     """A file that has been parsed before."""
 
@@ -41,7 +49,7 @@ class Task(NamedTuple):
 class StagedRuns(NamedTuple):
     """What one component has found in a task. A part can hold a run only once."""
 
-    copies: pl.DataFrame  # `Found.runs`, with `source_ids`, `row_count` and `has_parts`
+    copies: pl.DataFrame  # `Found.runs`, with `source_ids` and `has_parts`
     parts: list[Part]  # the rows of one copy of each run
     facts: pl.DataFrame  # of those copies
     other_events: Spool  # the events of the other copies

@@ -61,11 +61,7 @@ def select(
     end = None if until is None else moment(until, end_of_day=True)
     if start and end and start >= end:
         raise UsageError(f"--since ({start}) is not before --until ({end})")
-    length = recent if isinstance(recent, timedelta) else _span(recent)
-    if not length:
-        raise UsageError(
-            f"--recent '{recent}' is not a span of time", "write it like 24h, 90m or 3d"
-        )
+    length = span(recent, "--recent")
     if baseline_days is not None and baseline_days < 1:
         raise UsageError("--baseline-days must be at least 1")
     wanted = {
@@ -79,6 +75,15 @@ def select(
     last = end or _now()
     days = baseline_days or BASELINE_DAYS, baseline_days or HISTORY_DAYS
     return Selection(start, end, wanted, last - length, last, *days, _cohort_labels(by))
+
+
+def span(given: str | timedelta, option: str) -> timedelta:
+    length = given if isinstance(given, timedelta) else _span(given)
+    if not length:
+        raise UsageError(
+            f"{option} '{given}' is not a span of time", "write it like 24h, 90m or 3d"
+        )
+    return length
 
 
 def _cohort_labels(by: By) -> Sequence[str]:
@@ -104,8 +109,8 @@ def _parsed(text: str) -> date | datetime:
     words = {"now": now, "today": now.date(), "yesterday": now.date() - timedelta(days=1)}
     if text.lower() in words:
         return words[text.lower()]
-    if span := _span(text):
-        return now - span
+    if length := _span(text):
+        return now - length
     if not (found := _DAY.fullmatch(text)):
         problem = "ambiguous" if re.fullmatch(r"[\d./ :-]+", text) else "not a date"
         raise UsageError(f"'{text}' is {problem}", _FORMS)

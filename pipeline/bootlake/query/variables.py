@@ -6,6 +6,7 @@ from typing import NamedTuple
 from bootlake.components.apiserver import rules
 from bootlake.config import Config
 from bootlake.query.selection import Selection
+from bootlake.schema import GAP_NOTE
 
 WANTED_TYPE = "STRUCT(label VARCHAR, accepted VARCHAR[])[]"
 _JOBS_TYPE = "STRUCT(job VARCHAR, chain VARCHAR[], done VARCHAR)[]"
@@ -60,6 +61,7 @@ def constants(config: Config) -> list[Variable]:
         Variable("families_since_minor", list(since_minor.values()), "INTEGER[]"),
         Variable("any_own_pattern", "|".join(f"(?:{each})" for each in patterns), "VARCHAR"),
         Variable("job_settings", jobs, _JOBS_TYPE),
+        Variable("gap_note", GAP_NOTE, "VARCHAR"),
         Variable("done", config.done, "VARCHAR"),
         Variable("is_split", False, "BOOLEAN"),  # true only while one of our queries is split
     ]

@@ -14,7 +14,8 @@ from typing import IO
 
 from bootlake.errors import InputError, cause
 from bootlake.read import rotation
-from bootlake.read.content import READ_ERRORS, Content, decompressed
+from bootlake.read.compression import decompressed
+from bootlake.read.content import READ_ERRORS, Content
 from bootlake.read.files import InputFile, printable
 
 MAX_DEPTH = 3

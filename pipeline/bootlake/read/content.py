@@ -1,47 +1,22 @@
 """A file's bytes, decompressed, within the size limit."""
 
-import bz2
-import gzip
 import hashlib
 import io
-import lzma
-import sys
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from tarfile import TarError
 from typing import IO, Any
 
 from bootlake.errors import InputError, cause
+from bootlake.read import compression
+from bootlake.read.compression import MAGIC, decompressed
 from bootlake.read.files import InputFile
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 CHUNK_BYTES = 2 << 20
 _MEASURE_AFTER_BYTES = 64 << 20
-_MAX_COMPRESSIONS = 3
-_CODECS: dict[bytes, Callable[[Any], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"\x28\xb5\x2f\xfd": zstd.open,
-    b"\x50\x2a\x4d\x18": zstd.open,  # pzstd starts with a skippable frame
-    b"\xfd7zXZ\0": lzma.open,
-    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
-}
-_MAGIC = tuple(_CODECS)
-READ_ERRORS = (
-    OSError,
-    EOFError,
-    zlib.error,
-    lzma.LZMAError,
-    zstd.ZstdError,
-    TarError,
-    zipfile.BadZipFile,
-)
+READ_ERRORS = (OSError, EOFError, *compression.ERRORS, TarError, zipfile.BadZipFile)
 
 
 class Content:
@@ -51,6 +26,7 @@ class Content:
         self.input_file = input_file
         self.digest: str | None = None  # known once all of it has been read
         self.cut_off = False
+        self.stray_bytes = 0  # after the end of its compressed data
         self._max_bytes = max_bytes
         self._whole: bytes | None = None
         if input_file.size <= CHUNK_BYTES:
@@ -70,20 +46,21 @@ class Content:
 
     def head(self) -> bytes:
         """Enough of the decompressed bytes to recognise an archive."""
-        if self._whole is not None and not self._whole.startswith(_MAGIC):
+        if self._whole is not None and not self._whole.startswith(MAGIC):
             return self._whole[:512]
         with _input_errors(), decompressed(self.open) as file:
             return _fill(file, 512)[0]
 
     def chunks(self) -> Iterator[bytes]:
-        if self._whole is not None and not self._whole.startswith(_MAGIC):
+        if self._whole is not None and not self._whole.startswith(MAGIC):
             self._check(len(self._whole))
             yield self._whole
             return
         self._check(self.input_file.size)
         with _input_errors(), self.open() as raw:
             hashing = _Hashing(raw)
-            with decompressed(lambda: io.BufferedReader(hashing, 1 << 16)) as file:
+            buffered = partial(io.BufferedReader, hashing, 1 << 16)
+            with decompressed(buffered, self._note_stray_bytes) as file:
                 size, measured = 0, False
                 self.cut_off = False
                 while not self.cut_off:
@@ -100,6 +77,9 @@ class Content:
                     yield chunk
                 self.digest = hashing.finish()
 
+    def _note_stray_bytes(self, count: int) -> None:
+        self.stray_bytes = count
+
     def _measure(self) -> None:
         """Decompressing is far quicker than parsing, so an oversized file is found out early."""
         with decompressed(self.open) as file:
@@ -110,30 +90,13 @@ class Content:
 
     def _check(self, size: int) -> None:
         if size > self._max_bytes:
-            raise InputError(
-                f"over the limit of {_size(self._max_bytes)} for a decompressed file "
-                "(--max-file-size raises it)"
-            )
+            raise too_large(self._max_bytes)
 
 
-@contextmanager
-def decompressed(opener: Callable[[], IO[bytes]]) -> Iterator[IO[bytes]]:
-    """Open a file through whatever compression its first bytes show."""
-    with ExitStack() as stack:
-        file: Any = stack.enter_context(opener())
-        for _ in range(_MAX_COMPRESSIONS + 1):
-            if not hasattr(file, "peek"):
-                file = io.BufferedReader(file)
-            try:
-                head = file.peek(8)
-            except EOFError:
-                head = b""
-            if not head.startswith(_MAGIC):
-                yield file
-                return
-            codec = next(codec for magic, codec in _CODECS.items() if head.startswith(magic))
-            file = stack.enter_context(codec(file))
-        raise InputError(f"compressed more than {_MAX_COMPRESSIONS} times over, which is the limit")
+def too_large(max_bytes: int) -> InputError:
+    return InputError(
+        f"over the limit of {_size(max_bytes)} for a decompressed file (--max-file-size raises it)"
+    )
 
 
 def _fill(file: Any, size: int) -> tuple[bytes, bool]:

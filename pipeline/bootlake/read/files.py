@@ -10,6 +10,7 @@ from typing import IO
 
 EPOCH = datetime(1970, 1, 1)
 _LATEST_MTIME_US = 4 * 10**15  # in 2096
+_SECRET = re.compile(r"(?i)([?&][\w-]*(?:sig|token|key|credential|secret|password)[\w-]*=)[^&]*")
 _DATE = re.compile(r"(?<![0-9a-zA-Z])(20\d\d)([-_/.]?)(\d\d)\2(\d\d)(?:\d{4}|\d{6})?(?![0-9a-z])")
 
 
@@ -49,6 +50,19 @@ def date_in(path: str) -> datetime | None:
 
 def is_url(path: str) -> bool:
     return "://" in path
+
+
+def is_web(url: str) -> bool:
+    return url.lower().startswith(("http://", "https://"))
+
+
+def without_login(url: str) -> str:
+    return re.sub(r"^(\w+://)[^/?#]*@", r"\1", url)
+
+
+def shown(url: str) -> str:
+    """As it may be stored and printed."""
+    return _SECRET.sub(r"\1...", without_login(url)) if is_url(url) else url
 
 
 def is_gone(path: str) -> bool:

@@ -5,7 +5,7 @@ import shutil
 import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -35,8 +35,13 @@ def find(path: str, temporary: Path, ignored: Path) -> Iterator[InputFile]:
 
 
 def file_at(path: str, name: str, status: os.stat_result) -> InputFile:
-    opener = partial(_open, path)
-    return InputFile(printable(path), printable(name), status.st_size, status.st_mtime_ns, opener)
+    size, mtime_ns = status.st_size, status.st_mtime_ns
+    return InputFile(printable(path), printable(name), size, mtime_ns, opener(path))
+
+
+def opener(path: str | Path) -> Callable[[], IO[bytes]]:
+    """One that can be sent to a worker."""
+    return partial(_open, path)
 
 
 def _open(path: str | Path) -> IO[bytes]:
@@ -64,12 +69,11 @@ def _walk(folder: str, below: str, skip: set[tuple[int, int]]) -> Iterator[Input
         except OSError:
             # Opening it will fail in the same way, and be recorded like any other failure.
             path, name = printable(child.path), printable(below + child.name)
-            yield InputFile(path, name, 0, 0, partial(_open, child.path), named=True)
+            yield InputFile(path, name, 0, 0, opener(child.path), named=True)
 
 
 def _copied(pipe: IO[bytes], path: str, name: str, folder: Path) -> InputFile:
     copy = folder / f"pipe-{os.urandom(8).hex()}"
     with copy.open("wb") as target:
         shutil.copyfileobj(pipe, target)
-    opener = partial(_open, copy)
-    return InputFile(path, name, copy.stat().st_size, time.time_ns(), opener, named=True)
+    return InputFile(path, name, copy.stat().st_size, time.time_ns(), opener(copy), named=True)

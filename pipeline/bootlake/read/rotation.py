@@ -1,18 +1,23 @@
 """Group rotated files into families, oldest first."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from bootlake.read.files import InputFile
 
 _PACKED = r"(?P<packed>\.(?:gz|zst|xz|bz2))?"
+_TIME = r"\d{8,14}(?:[-_T]\d+)?|\d{4}-\d\d-\d\d(?:[-_T]\d[\d:_-]*)?"
 _ROTATED = re.compile(
-    r"(?P<stem>.+)(?:"
-    r"\.log[.-](?P<time>\d{8}(?:-\d+)?|\d{4}-\d\d-\d\d)"  # the kubelet; logrotate with dates
-    r"|\.log\.(?P<age>\d{1,4})"  # Docker and logrotate: the higher, the older
-    r"|-(?P<moment>\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d\.\d{3})\.log"  # lumberjack
+    r"(?P<live>.+(?:\.(?:log|txt|out|json)|/syslog|/messages))(?:"
+    rf"[._-](?P<time>{_TIME})"  # the kubelet; logrotate with dates
+    r"|\.(?P<age>\d{1,4})"  # Docker and logrotate: the higher, the older
     rf"){_PACKED}"
 )
+_LUMBERJACK = re.compile(
+    rf"(?P<stem>.+)-(?P<time>\d{{4}}-\d\d-\d\dT\d\d-\d\d-\d\d\.\d{{3}})\.log{_PACKED}"
+)
+_AZURE_BLOB = re.compile(rf"(?P<stem>.+)/(?P<time>y=\d+(?:/[mdh]=\d\d){{4}})/PT1H\.json{_PACKED}")
 _KLOG_FILE = re.compile(
     rf"(?P<stem>.+\.log\.INFO)\.(?P<time>\d{{8}}-\d{{6}})\.(?P<pid>\d+){_PACKED}"
 )
@@ -22,7 +27,7 @@ _MUST_GATHER = re.compile(r"(?P<folder>.*)/rotated/(?P<restart>\d+)\.log")
 
 
 def is_rotated(path: str) -> bool:
-    return not path.endswith(".log") and bool(_ROTATED.fullmatch(path))
+    return bool(_place(path))
 
 
 def reason_to_skip(path: str) -> str | None:
@@ -61,11 +66,32 @@ def families(files: Iterable[InputFile]) -> list[list[InputFile]]:
     return sorted([*joined, *([file] for file in by_path.values())], key=lambda f: f[-1].path)
 
 
+def missing_before(paths: Sequence[str]) -> dict[str, str]:
+    """For each file of a family that follows a gap, the name of a file that is missing.
+
+    Only numbers can show that. An hour with no file may have had nothing to log.
+    """
+    gaps = {}
+    for older, newer in pairwise(paths):
+        before, after = _ROTATED.fullmatch(older), _ROTATED.fullmatch(newer)
+        if before and before["age"] and not (after and after["time"]):
+            due = int(before["age"]) - 1
+            if due > (int(after["age"]) if after else 0):
+                gaps[newer] = f"{before['live'].rpartition('/')[2]}.{due}"
+    return gaps
+
+
 def _place(path: str) -> tuple[str, tuple[int, str], bool] | None:
     """The live file of a rotated one, its order in the family, and whether it is compressed."""
     if found := _ROTATED.fullmatch(path):
-        order = (-int(found["age"] or 0), found["time"] or found["moment"] or "")
-        return f"{found['stem']}.log", order, bool(found["packed"])
-    if found := _KLOG_FILE.fullmatch(path):
-        return f"{found['stem']}.{found['pid']}", (0, found["time"]), bool(found["packed"])
-    return None
+        live = found["live"]
+    elif found := _LUMBERJACK.fullmatch(path):
+        live = f"{found['stem']}.log"
+    elif found := _KLOG_FILE.fullmatch(path):
+        live = f"{found['stem']}.{found['pid']}"
+    elif found := _AZURE_BLOB.fullmatch(path):
+        live = f"{found['stem']}/PT1H.json"
+    else:
+        return None
+    age, time = found.groupdict().get("age"), re.sub(r"\D", "", found["time"] or "")
+    return live, (-int(age or 0), time), bool(found["packed"])

@@ -70,11 +70,22 @@ class Transaction:
         """Rewrite, under new names, the parts that hold these values."""
         for part in self.holding(table, column, values):
             if among is None or part in among:
-                writer = PartWriter(table, self.stage, part.parser_version)
-                for batch in parts.batches(self.path(part), table):
-                    writer.write(batch.filter(~_is_in(table, column, values)))
-                self.drop([part])
-                self.add(writer.close())
+                self._rewrite(table, part, without=_is_in(table, column, values))
+
+    def delete_rows(self, table: Table, keys: pl.DataFrame) -> None:
+        """As `delete`, for the rows that equal one of `keys` in all its columns."""
+        own = {str(self.path(part)): part for part in self.parts(table)}
+        if own and keys.height:
+            is_doomed = pl.struct(keys.columns).is_in(keys.to_struct().implode())
+            for path in sorted(parts.holding(list(map(Path, own)), is_doomed)):
+                self._rewrite(table, own[path], without=is_doomed)
+
+    def _rewrite(self, table: Table, part: Part, without: pl.Expr) -> None:
+        writer = PartWriter(table, self.stage, part.parser_version)
+        for batch in parts.batches(self.path(part), table):
+            writer.write(batch.filter(~without))
+        self.drop([part])
+        self.add(writer.close())
 
     def upsert(self, table: Table, rows: pl.DataFrame) -> None:
         """Add rows to a small table, in the place of any that have their key."""

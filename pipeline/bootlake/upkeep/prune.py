@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from bootlake.ingest import builds, removal
+from bootlake.components import COMPONENTS
+from bootlake.ingest import builds, overlaps, removal
 from bootlake.query import run_names
 from bootlake.query.session import Session
-from bootlake.schema import COPIES
 from bootlake.store.transaction import Transaction
 
 _RUNS = "SELECT run_id, run_name, started_at FROM _runs ORDER BY started_at, run_id"
@@ -46,9 +46,10 @@ def prune(transaction: Transaction, doomed: Doomed) -> None:
     Their builds, and those that are doomed themselves, go too unless they still have a run.
     """
     run_ids = doomed.runs["run_id"].to_list()
-    ids = [*run_ids, *doomed.log_ids]
-    removal.remove_runs(transaction, ids)
-    transaction.upsert(COPIES, COPIES.frame([{"run_id": each, "pruned": True} for each in ids]))
+    tails = {each: overlaps.beside(transaction, each, run_ids) for each in COMPONENTS}
+    removal.prune_runs(transaction, [*run_ids, *doomed.log_ids])
+    for component, own in tails.items():
+        overlaps.recount(transaction, component, own)
     concerned = builds.link(transaction, run_ids).union(doomed.build_ids)
     builds.mark_pruned(transaction, concerned)
     builds.refresh(transaction, concerned)

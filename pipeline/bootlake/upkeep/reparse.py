@@ -6,7 +6,8 @@ import polars as pl
 
 from bootlake.components import COMPONENTS
 from bootlake.components.component import Component
-from bootlake.ingest import rebuilding
+from bootlake.ingest import overlaps, rebuilding
+from bootlake.ingest.runs import with_facts
 from bootlake.ingest.summary import Progress
 from bootlake.schema import RUNS
 from bootlake.store.manifest import Part
@@ -27,10 +28,11 @@ def reparse(transaction: Transaction, progress: Progress) -> int:
             progress(done, total)
         if runs.height:
             new = pl.concat(facts, how="diagonal").rename({"run_id": component.id_column})
-            transaction.upsert(
-                component.runs, runs.update(new, component.id_column, include_nulls=True)
-            )
+            transaction.upsert(component.runs, with_facts(runs, new, component.id_column))
     transaction.drop([part for parts in old.values() for part in parts])
+    for component in COMPONENTS:
+        run_ids = transaction.read(component.runs, component.is_fragment)[component.id_column]
+        overlaps.count_once(transaction, component, run_ids.to_list())
     return sum(part.rows for part in transaction.parts(RUNS))
 
 

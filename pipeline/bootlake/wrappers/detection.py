@@ -1,56 +1,92 @@
 """Tell from the start of a file what it is wrapped in."""
 
 import re
+from copy import deepcopy
 
 from bootlake.wrappers import known, margin
 from bootlake.wrappers.bundle import Bundle
 from bootlake.wrappers.logs import RECORD_START
+from bootlake.wrappers.margin import Margin
+from bootlake.wrappers.ordering import NewestFirst, is_newest_first
 from bootlake.wrappers.peeling import Line, Peeler
-from bootlake.wrappers.wrapper import Wrapper
+from bootlake.wrappers.wrapper import Document, Wrapper
 
 _RECORD = re.compile(RECORD_START)
 _RECORD_LINE = re.compile(rb"\n(?:%b|Trace\[)" % RECORD_START)
-_SAMPLE_LINES = 8
+_FEW_LINES, _MANY_LINES = 8, 100  # show a known wrapper, and the fields of a margin
+_MOST_MARGINS = 2
+_HEAD_BYTES, _TAIL_BYTES = 32 << 10, 2 << 10
 
 
 def is_plain(block: bytes) -> bool:
-    """Whether it starts and ends with records that have nothing before them.
+    """Whether it starts and ends with records that are in order, and have nothing around them.
 
     Trying the wrappers on such files too costs 11% more CPU time.
     """
     if not _RECORD.match(block):
         return False
-    tail = block[-2048:-1]
-    return len(_RECORD_LINE.findall(tail)) == tail.count(b"\n")
+    head, tail = block[:_HEAD_BYTES], block[-_TAIL_BYTES:-1]
+    return (
+        len(_RECORD_LINE.findall(tail)) == tail.count(b"\n")
+        and b'"kubernetes":' not in tail  # a shipper's key, added to a JSON record
+        and not (b"\n" in tail and margin.after_known_end(head))
+        and not is_newest_first(block)
+    )
 
 
 def bundle_of(block: bytes) -> type[Bundle] | None:
     return next((kind for kind in known.bundles() if kind.signature.search(block)), None)
 
 
+def document_of(block: bytes) -> type[Document] | None:
+    return next((kind for kind in known.documents() if kind.signature.match(block)), None)
+
+
 def wrappers_of(block: bytes) -> list[Wrapper]:
-    """Outermost first. They can be stacked, so a sample is peeled until no signature is left."""
-    sample, found = _sample(block), list[Wrapper]()
-    while not all(map(_RECORD.match, sample)):
-        joined = b"\n".join(sample)
-        unused = (kind for kind in known.line_wrappers() if kind not in map(type, found))
-        kind = next((kind for kind in unused if kind.signature.search(joined)), None)
-        if kind is None:
-            learnt = margin.learn(sample)
-            return [*found, learnt] if learnt else found
-        found.append(kind())
-        trial = Peeler(kind())
-        lines = trial.feed([Line(text, file=0, number=0) for text in sample])
-        sample = [line.text for line in lines + trial.end_file() + trial.end_family()]
+    """Outermost first. They can be stacked, so a sample is peeled until nothing is left on it."""
+    sample, found = _sample(block, _FEW_LINES), list[Wrapper]()
+    while wrapper := _known_wrapper(sample, found) or _margin(block, sample, found):
+        found.append(wrapper)
+        sample = _peeled(sample, [wrapper])
     return found
 
 
-def _sample(text: bytes) -> list[bytes]:
+def reversal(block: bytes, wrappers: list[Wrapper]) -> list[Wrapper]:
+    """What must come before these wrappers, if the file is in reverse and none of them sorts it."""
+    if any(wrapper.unordered for wrapper in wrappers) or not is_newest_first(block):
+        return []
+    return [NewestFirst(deepcopy(wrappers[0]) if wrappers else None)]
+
+
+def _known_wrapper(sample: list[bytes], found: list[Wrapper]) -> Wrapper | None:
+    joined = b"\n".join(sample)
+    unused = (kind for kind in known.line_wrappers() if kind not in map(type, found))
+    return next((kind() for kind in unused if kind.signature.search(joined)), None)
+
+
+def _margin(block: bytes, sample: list[bytes], found: list[Wrapper]) -> Margin | None:
+    if sum(isinstance(each, Margin) for each in found) >= _MOST_MARGINS:
+        return None
+    if not margin.is_suspected(sample):
+        return None
+    # A time can stand anywhere in a margin, and is one of its fields.
+    inner = [kind.signature for kind in known.line_wrappers() if kind.name != "timestamps"]
+    return margin.learn(_peeled(_sample(block, _MANY_LINES), found), inner)
+
+
+def _peeled(sample: list[bytes], wrappers: list[Wrapper]) -> list[bytes]:
+    for trial in map(Peeler, deepcopy(wrappers)):
+        lines = trial.feed([Line(text, file=0, number=0) for text in sample])
+        sample = [line.text for line in lines + trial.end_file() + trial.end_family()]
+    return sample
+
+
+def _sample(text: bytes, count: int) -> list[bytes]:
     """Lines from the start, from the first record on, and from the end."""
     record = _RECORD.search(text)
     middle = text.rfind(b"\n", 0, record.start()) + 1 if record else 0
-    lines = text.split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
+    lines = text.split(b"\n", count)[:count]
     if middle:
-        lines += text[middle:].split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
-    lines += text.rsplit(b"\n", _SAMPLE_LINES)[-_SAMPLE_LINES:]
+        lines += text[middle:].split(b"\n", count)[:count]
+    lines += text.rsplit(b"\n", count)[-count:]
     return [line for line in dict.fromkeys(lines) if line.strip()]

@@ -8,9 +8,10 @@ from itertools import chain
 import polars as pl
 
 from bootlake.ci.build import Build
+from bootlake.read import rotation
 from bootlake.read.content import Content
 from bootlake.read.files import InputFile
-from bootlake.schema import make_id
+from bootlake.schema import GAP_NOTE, make_id
 from bootlake.text import Decoder
 from bootlake.wrappers.logs import Excerpt, Log
 from bootlake.wrappers.tidying import tidy_blocks
@@ -72,7 +73,13 @@ class Family:
         that cannot be read or is over a limit.
         """
         unwrapper = Unwrapper(size, self.logs, log_numbers, wants_program)
+        missing = rotation.missing_before([source.file.path for source in self.sources])
+        gap = None
         for place, source in enumerate(self.sources):
+            if name := missing.get(source.file.path):
+                gap = f"there is no {name}"
+            if gap:
+                source.notes.append(f"{GAP_NOTE}: {gap}")
             decoder, chunks = Decoder(), source.chunks()
             first = next(chunks, b"")
             source.first_line = first[:400].strip().partition(b"\n")[0]
@@ -83,8 +90,12 @@ class Family:
                 source.notes += notes
                 yield from last
             source.bad_bytes = decoder.bad_bytes
+            gap = None
             if source.content and source.content.cut_off:
                 source.notes.append("the compressed file is cut off; what came before is kept")
+                gap = "the one before it is cut off"
+            if source.content and (count := source.content.stray_bytes):
+                source.notes.append(f"{count} byte(s) after the compressed data are left out")
 
 
 def _holds_any(block: bytes, phrases: Collection[bytes]) -> bool:

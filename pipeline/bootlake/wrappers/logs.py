@@ -1,7 +1,7 @@
 """A log, and the excerpts in which its text is handed to a component."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import date, datetime
 from typing import NamedTuple
 
 _DAY = r"(?:(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9])|(?:0[13-9]|1[0-2])30|(?:0[13578]|1[02])31)"
@@ -13,6 +13,11 @@ AUDIT_RECORD = r'\{"kind": ?"Event", ?"apiVersion": ?"audit\.k8s\.io/'
 # How a record starts in any log. Wrappers are found by what stands before this, and a long log
 # is cut into excerpts at it.
 RECORD_START = f"(?:{PROGRAM_RECORD}|{AUDIT_RECORD})".encode()
+# A program that refuses its flags ends before its first record.
+REFUSED_FLAG = (
+    r"Error: (?:unknown (?:shorthand )?flag|flag needs an argument|bad flag syntax"
+    r'|invalid argument \\?".*" for \\?"-)'
+)
 
 
 @dataclass(slots=True)
@@ -25,6 +30,7 @@ class Log:
     one_process: bool = False  # its records have that pid too, so there is no restart in it
     flattened: bool = False  # its line ends have become spaces
     bundle_date: datetime | None = None  # a date that its bundle gives
+    printed_dates: list[date] = field(default_factory=list)  # anywhere in its family
 
 
 class Position(NamedTuple):
@@ -36,7 +42,7 @@ class Position(NamedTuple):
 
 
 class WrapperTime(NamedTuple):
-    """When a wrapper collected this line of an excerpt."""
+    """When a wrapper collected this line of an excerpt. See `times.epoch_or_clock_us`."""
 
     line: int
     epoch_us: int

@@ -1,14 +1,14 @@
 """Run one wrapper over lines: put them in order, peel them, and join the split ones."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 from bootlake.errors import InputError
+from bootlake.wrappers import ordering
 from bootlake.wrappers.buffers import MAX_RECORD_BYTES, RECORD_TOO_LONG
-from bootlake.wrappers.wrapper import NOBODY, Owner, Peeled, Time, Wrapper, epoch_us
+from bootlake.wrappers.times import Time
+from bootlake.wrappers.wrapper import NOBODY, Document, Owner, Peeled, Wrapper
 
-_MAX_SORTED_BYTES = 128 << 20
-_JITTER_US = 2_000_000  # a step back in time that is no sign of disorder
+_MAX_HELD_BYTES = 128 << 20
 
 
 class Line(NamedTuple):
@@ -24,7 +24,7 @@ class Peeler:
 
     def __init__(self, wrapper: Wrapper) -> None:
         self.wrapper = wrapper
-        self._owner: Owner | None = None
+        self._last_owners: dict[Owner, Owner] = {}  # within each owner of the wrappers outside
         self._open: dict[tuple[Owner, bytes], tuple[Line, bytearray]] = {}
         self._held: list[tuple[Line, Peeled | None]] = []
         self._held_bytes = 0
@@ -35,23 +35,36 @@ class Peeler:
         return bool(self._open)
 
     def feed(self, lines: list[Line]) -> list[Line]:
+        if isinstance(self.wrapper, Document):
+            self._hold([(line, None) for line in lines])
+            return []
         peel = self.wrapper.peel
         peeled = [(line, peel(line.text)) for line in lines]
-        if self.wrapper.unordered and (self._held or _disorder(peeled)):
-            if self._started:
-                self.wrapper.lose("stretches of lines are out of order, too far in to be sorted")
-            else:
-                self._held += peeled
-                self._held_bytes += sum(len(line.text) for line in lines)
-                if self._held_bytes > _MAX_SORTED_BYTES:
-                    raise InputError("out of order, and over the limit of 128 MiB for sorting")
+        if self.wrapper.unordered and (
+            self._held or ordering.is_disordered([inner for _, inner in peeled])
+        ):
+            if not self._started:
+                self._hold(peeled)
                 return []
+            self.wrapper.lose("stretches of lines are out of order, too far in to be sorted")
         self._started |= bool(lines)
         return self._joined(peeled)
 
     def end_file(self) -> list[Line]:
         held, self._held, self._held_bytes, self._started = self._held, [], 0, False
-        return self._joined(_in_order(held))
+        if held and isinstance(self.wrapper, Document):
+            first, text = held[0][0], b"\n".join(line.text for line, _ in held)
+            entries = self.wrapper.entries(text)
+            held = [(first._replace(number=number), inner) for number, inner in entries if inner]
+        if self.wrapper.unordered:
+            held = [held[place] for place in ordering.order([inner for _, inner in held])]
+        return self._joined(held)
+
+    def _hold(self, peeled: list[tuple[Line, Peeled | None]]) -> None:
+        self._held += peeled
+        self._held_bytes += sum(len(line.text) for line, _ in peeled)
+        if self._held_bytes > _MAX_HELD_BYTES:
+            raise InputError("over the limit of 128 MiB for sorting an export; split it by time")
 
     def end_family(self) -> list[Line]:
         """The lines whose last part never came."""
@@ -59,12 +72,15 @@ class Peeler:
         return [line._replace(text=bytes(text)) for line, text in unfinished]
 
     def _joined(self, peeled: list[tuple[Line, Peeled | None]]) -> list[Line]:
-        out = []
+        out, last_owners = [], self._last_owners
+        for line, inner in peeled:  # a title above the first line is of that line's log
+            if inner and inner.owner:
+                last_owners.setdefault(line.owner, inner.owner)
         for (text, file, number, owner, time), inner in peeled:
             if inner and inner.owner:
-                self._owner = inner.owner
-            if own := self._owner:
-                owner = own._replace(key=owner.key + b"\0" + own.key) if owner.key else own
+                last_owners[owner] = inner.owner
+            if own := last_owners.get(owner):
+                owner = _within(owner, own) if owner.key else own
             if inner is None:
                 out.append(Line(text, file, number, owner, time))
                 continue
@@ -87,28 +103,5 @@ class Peeler:
         return out
 
 
-def _steps(peeled: list[tuple[Line, Peeled | None]]) -> list[int]:
-    """The change of time from each line to the next one of its owner."""
-    times: dict[Owner | None, list[int]] = {}
-    for _, inner in peeled:
-        if inner and (time := epoch_us(inner.time)):
-            times.setdefault(inner.owner, []).append(time)
-    return [after - before for own in times.values() for before, after in pairwise(own)]
-
-
-def _newest_first(steps: list[int]) -> bool:
-    return sum(step < 0 for step in steps) > 2 * sum(step > 0 for step in steps)
-
-
-def _disorder(peeled: list[tuple[Line, Peeled | None]]) -> bool:
-    steps = _steps(peeled)
-    return _newest_first(steps) or min(steps, default=0) < -_JITTER_US
-
-
-def _in_order(peeled: list[tuple[Line, Peeled | None]]) -> list[tuple[Line, Peeled | None]]:
-    """Reversing is exact, even among lines of one instant, so it is tried before sorting."""
-    if _newest_first(_steps(peeled)):
-        peeled.reverse()
-    if _disorder(peeled):
-        peeled.sort(key=lambda pair: (pair[1] and epoch_us(pair[1].time)) or 0)
-    return peeled
+def _within(outer: Owner, inner: Owner) -> Owner:
+    return Owner(outer.key + b"\0" + inner.key, inner.program or outer.program, inner.pid)

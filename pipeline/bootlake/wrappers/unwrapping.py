@@ -10,12 +10,16 @@ from bootlake.wrappers import detection
 from bootlake.wrappers.buffers import MAX_RECORD_BYTES, RECORD_TOO_LONG, LogBuffer
 from bootlake.wrappers.logs import CAPNSLOG_HEADER, KLOG_HEADER, Excerpt, Log, Position, WrapperTime
 from bootlake.wrappers.peeling import Line, Peeler
+from bootlake.wrappers.printed_dates import PrintedDates
 from bootlake.wrappers.tidying import tidy, tidy_blocks
-from bootlake.wrappers.wrapper import NOBODY, Owner, Time, Wrapper, epoch_us
+from bootlake.wrappers.times import Time, epoch_or_clock_us, epoch_us
+from bootlake.wrappers.wrapper import NOBODY, Owner, Wrapper, to_bytes
 
 _ZONELESS_HEADER = re.compile(f"{KLOG_HEADER}|{CAPNSLOG_HEADER}".encode())
 _PID = re.compile(KLOG_HEADER.encode() + rb" *(\d+) ")
 _MINUTE = slice(len("I"), len("I0528 00:35"))  # in capnslog, the day
+_LAST_WORDS = re.compile(rb"[Ee]rror: |panic: |fatal error: |\S+\.service: ")
+_DATED_BYTES = 64 << 10  # of a plain file, which are searched for a date
 
 
 class Unwrapper:
@@ -31,9 +35,10 @@ class Unwrapper:
         self._excerpt_bytes, self._wants_program = excerpt_bytes, wants_program
         self._logs, self._log_numbers = logs, log_numbers
         self._buffers: dict[Owner, LogBuffer] = {}
-        self._peelers: dict[str, Peeler] = {}  # of the whole family, by their wrappers' names
+        self._peelers: dict[tuple[str, bytes], Peeler] = {}  # of the whole family
         self._stack: list[Peeler] = []  # of the file that is being read, outermost first
-        self._decoder = Decoder()
+        self._looks_inside = False  # whether the stack's lines may be wrapped in their turn
+        self._decoder, self._printed = Decoder(), PrintedDates()
 
     @property
     def wrapper(self) -> str | None:
@@ -42,18 +47,28 @@ class Unwrapper:
 
     def read(self, file: int, chunks: Iterator[bytes], decoder: Decoder) -> Iterator[Excerpt]:
         """Read the family's next file. Small logs stay in their buffers until `finish`."""
-        self._decoder, self._stack = decoder, []
         blocks = tidy_blocks(decoder.utf_8(chunks))
-        first, bundle = next(blocks), None
-        if not detection.is_plain(first):
-            bundle = detection.bundle_of(first)
-            wrappers = [bundle(self._wants_program)] if bundle else detection.wrappers_of(first)
-            self._stack = self._peelers_of(wrappers)
-        blocks = chain([first], blocks)
+        first = next(blocks)
+        self._decoder, self._stack = decoder, self._peelers_of(self._wrappers_of(first))
         if self._stack:
-            yield from self._read_wrapped(file, blocks, is_bundle=bool(bundle))
+            yield from self._read_wrapped(file, chain([first], blocks))
         else:
-            yield from self._read_plain(file, blocks)
+            if b"(total time: " not in first:  # a trace has the year, and the search costs 2%
+                self._printed.read(first[:_DATED_BYTES])
+            yield from self._read_plain(file, chain([first], blocks))
+
+    def _wrappers_of(self, block: bytes) -> list[Wrapper]:
+        self._looks_inside = False
+        if detection.is_plain(block):
+            return []
+        document, bundle = detection.document_of(block), detection.bundle_of(block)
+        self._looks_inside = bool(document or bundle)
+        if document:
+            return [document()]
+        if bundle:
+            return [bundle(self._wants_program)]
+        wrappers = detection.wrappers_of(block)
+        return detection.reversal(block, wrappers) + wrappers
 
     def finish(self) -> tuple[list[Excerpt], list[str]]:
         """The last excerpts, and what was lost or left unfinished."""
@@ -62,7 +77,7 @@ class Unwrapper:
             if unfinished := peeler.end_family():
                 notes.append("the last line is cut off")
                 depth = self._stack.index(peeler) if peeler in self._stack else len(self._stack)
-                self._add_lines(_through(self._stack[depth + 1 :], unfinished))
+                self._add_lines(self._through(depth + 1, unfinished))
             notes += [f"{count} {what}" for what, count in peeler.wrapper.losses.items()]
             for log in self._logs:
                 log.bundle_date = log.bundle_date or peeler.wrapper.date
@@ -82,24 +97,28 @@ class Unwrapper:
             positions = []
             yield from self._overflow()
 
-    def _read_wrapped(
-        self, file: int, blocks: Iterator[bytes], *, is_bundle: bool
-    ) -> Iterator[Excerpt]:
-        number, look_inside = 1, is_bundle  # a bundle's sections can be wrapped in their turn
+    def _read_wrapped(self, file: int, blocks: Iterator[bytes]) -> Iterator[Excerpt]:
+        number = 1
         for block in _whole_lines(blocks):
             if not self._add_at_once(block, file, number):
+                self._printed.read(block)
                 texts = enumerate(block.removesuffix(b"\n").split(b"\n"), number)
-                lines = _through(self._stack, [Line(text, file, at) for at, text in texts])
-                if look_inside and lines:
-                    sections = b"\n".join(line.text for line in lines)
-                    inner = self._peelers_of(detection.wrappers_of(sections))
-                    self._stack += inner
-                    lines, look_inside = _through(inner, lines), False
-                self._add_lines(lines)
+                self._add_lines(self._through(0, [Line(text, file, at) for at, text in texts]))
             number += block.count(b"\n")
             yield from self._overflow()
         for depth, peeler in enumerate(self._stack):
-            self._add_lines(_through(self._stack[depth + 1 :], peeler.end_file()))
+            self._add_lines(self._through(depth + 1, peeler.end_file()))
+
+    def _through(self, depth: int, lines: list[Line]) -> list[Line]:
+        """The lines, peeled by the stack from this depth on."""
+        for peeler in self._stack[depth:]:
+            lines = peeler.feed(lines)
+        if self._looks_inside and lines:
+            self._looks_inside, depth = False, len(self._stack)
+            inner = detection.wrappers_of(b"\n".join(line.text for line in lines))
+            self._stack += self._peelers_of(inner)
+            return self._through(depth, lines)
+        return lines
 
     def _overflow(self) -> Iterator[Excerpt]:
         """Excerpts from the buffers, once these hold more than one excerpt's worth together."""
@@ -109,11 +128,15 @@ class Unwrapper:
                 yield from buffer.excerpts(size, final=False)
 
     def _peelers_of(self, wrappers: Sequence[Wrapper]) -> list[Peeler]:
-        return [self._peelers.setdefault(wrapper.name, Peeler(wrapper)) for wrapper in wrappers]
+        return [
+            self._peelers.setdefault((each.name, each.signature.pattern), Peeler(each))
+            for each in wrappers
+        ]
 
     def _buffer(self, owner: Owner) -> LogBuffer:
         if owner not in self._buffers:
             log = Log(next(self._log_numbers), owner.program, in_journal=bool(owner.pid))
+            log.printed_dates = self._printed.dates
             self._logs.append(log)
             self._buffers[owner] = LogBuffer(log)
         return self._buffers[owner]
@@ -139,6 +162,7 @@ class Unwrapper:
             # Colour codes and carriage returns can hide in JSON escapes, or span two parts.
             text = tidy(b"\n".join(line.text.replace(b"\r", b"") for line in own) + b"\n")
             self._add(owner, text, positions, [line.time for line in own])
+            self._printed.read(to_bytes(own[0].time))  # an export's, which has been made ISO 8601
 
     def _add(
         self, owner: Owner, text: bytes, positions: list[Position], times: Sequence[Time]
@@ -155,18 +179,16 @@ class Unwrapper:
 def _one_time_a_minute(
     buffer: LogBuffer, text: bytes, times: Sequence[Time]
 ) -> Iterator[WrapperTime]:
-    """That is enough to give each run its year and zone."""
+    """That is enough to give each run its year and zone. Last words have no other time."""
     for index, line in enumerate(text.split(b"\n")):
-        is_new_minute = line[_MINUTE] != buffer.timed_minute
-        if is_new_minute and _ZONELESS_HEADER.match(line) and (time := epoch_us(times[index])):
-            buffer.timed_minute = line[_MINUTE]
+        if line[_MINUTE] == buffer.timed_minute:
+            continue
+        if _ZONELESS_HEADER.match(line):
+            if time := epoch_us(times[index]):
+                buffer.timed_minute = line[_MINUTE]
+                yield WrapperTime(index, time)
+        elif _LAST_WORDS.match(line) and (time := epoch_or_clock_us(times[index])):
             yield WrapperTime(index, time)
-
-
-def _through(peelers: list[Peeler], lines: list[Line]) -> list[Line]:
-    for peeler in peelers:
-        lines = peeler.feed(lines)
-    return lines
 
 
 def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -3,12 +3,13 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, ClassVar, NamedTuple
 
-RFC_3339 = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)"
+from bootlake.wrappers.times import Time
 
-Time = bytes | str | float | None  # RFC 3339, or a Unix time in any unit
+JSON = json.JSONDecoder(strict=False)
 
 
 class Owner(NamedTuple):
@@ -61,12 +62,26 @@ class Wrapper:
         self.losses[what] += 1
 
 
+class Entry(NamedTuple):
+    """What a document has of one line of a log."""
+
+    line_number: int
+    peeled: Peeled | None
+
+
+class Document(Wrapper):
+    """A wrapper that is read whole, not line by line. Its signature fits the file's start."""
+
+    def entries(self, text: bytes) -> Iterator[Entry]:
+        raise NotImplementedError
+
+
 def json_object(line: bytes) -> dict[str, Any] | None:
     """Invalid bytes survive as surrogates, for `to_bytes` to restore and the decoder to count."""
     if not line.startswith(b"{"):
         return None
     try:
-        found: dict[str, Any] = json.loads(line.decode(errors="surrogateescape"), strict=False)
+        found: dict[str, Any] = JSON.raw_decode(line.decode(errors="surrogateescape"))[0]
     except (ValueError, RecursionError):
         return None
     return found
@@ -77,21 +92,3 @@ def to_bytes(text: object) -> bytes:
         return str(text).encode(errors="surrogateescape")
     except UnicodeEncodeError:
         return str(text).encode(errors="surrogatepass")
-
-
-def epoch_us(time: Time) -> int | None:
-    """An RFC 3339 time, or a Unix time in any unit, as microseconds. None without a zone."""
-    if time is None:
-        return None
-    try:
-        text = time.decode() if isinstance(time, bytes) else str(time)
-        if ":" in text:
-            moment = datetime.fromisoformat(text)
-            seconds = moment.timestamp() if moment.tzinfo else 0.0
-        else:
-            seconds = float(text)
-            while 1e11 < seconds < 1e20:
-                seconds /= 1000
-    except (ValueError, OverflowError):
-        return None
-    return round(seconds * 1e6) if 1e9 < seconds < 4e9 else None

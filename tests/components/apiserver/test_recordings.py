@@ -8,7 +8,7 @@ import pytest
 
 from bootlake import Lake
 from logs import DATA
-from stores import table
+from stores import bootlake, table
 
 
 def folders(name):
@@ -77,23 +77,31 @@ def test_recording(folder, lake: Lake):
 def test_case(folder, lake: Lake):
     expected = json.loads((folder / "expected.json").read_text())
     inputs, given = expected.pop("inputs"), expected.pop("given", {})
-    expected.pop("note", None)
+    expected.pop("note", None), expected.pop("why", None)
     assert lake.ingest([folder / name for name in inputs], **given).failures == []
     events, traces, steps, allocations, runs = (
         table(lake, name) for name in ("events", "traces", "trace_steps", "allocations", "runs")
     )
     records = events.filter(pl.col("format") != "bare")
+    in_time, runs = records.sort("ts"), lake.sql("FROM runs ORDER BY started_at")
     offset = runs["utc_offset_s"][0]
     ends = steps.select(pl.col("started_at") + pl.duration(milliseconds="duration_ms")).to_series()
     found = {
         "runs": runs.height,
         "labels": {key: runs["labels"][0][key] for key in expected.get("labels", ())},
+        "bootstraps": (runs["start_kind"] != "fragment").sum(),
+        "run_records": [(records["run_id"] == run_id).sum() for run_id in runs["run_id"]],
+        **{
+            f"{name}s": runs[name].to_list()
+            for name in ("start_kind", "end_kind", "end_cause", "version")
+        },
+        "step_fields": steps["fields"].to_list(),
         "records": records.height,
         "traces": traces.height,
         "trace_steps": steps.height,
         "allocations": allocations.height,
-        "first_ts": iso(records["ts"])[0],
-        "last_ts": iso(records["ts"])[-1],
+        "first_ts": iso(in_time["ts"])[0],
+        "last_ts": iso(in_time["ts"])[-1],
         "first_message": records["message"][0],
         "last_message": records["message"][-1],
         "allocation_ips": allocations["ip"].to_list(),
@@ -111,6 +119,12 @@ def test_case(folder, lake: Lake):
         "distinct_records": records.select("ts", "message").n_unique(),
         "record_years": [ts.year for ts in records["ts"]],
     }
+    if text := expected.pop("attention_has", None):
+        assert text in str(lake.query("attention").rows())
+    if text := expected.pop("attention_lacks", None):
+        assert text not in str(lake.query("attention").rows())
+    if text := expected.pop("show_has", None):
+        assert text in bootlake("show", runs["run_id"][0], "--store", lake.path).stdout
     if folder.name == "trace-zeroed-seconds":
         expected["step_ts"] = [None]  # its note allows this: the printed clock is false
     assert {key: found[key] for key in expected} == expected

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from logs import log, recording, request, write
-from stores import fleet, ingested, table
-from wrapping import dump, each_line, iso, timestamps
+from stores import bootlake, fleet, ingested, table
+from wrapping import cri, dump, each_line, iso, timestamps
 
 
 def run(lake):
@@ -135,3 +135,37 @@ def test_json_log_needs_no_option():
         datetime(2026, 12, 25, 9, 59, 15, 552597),
         "log",
     )
+
+
+@pytest.mark.parametrize(
+    ("beside", "year"),
+    [
+        ("2021/05/28 10:00:01 http: TLS handshake error\n", 2021),
+        ("a cert (2021-05-28 09:00:00 +0000 UTC to 2022-05-28 09:00:00 +0000 UTC)\n", 2021),
+        ("the certificate expires on 2022-05-28\n", None),
+        ("built on 2021-05-20\n", None),
+    ],
+)
+def test_full_date_of_the_same_day_anywhere_in_the_file(beside, year):
+    (run,) = table(ingested(log() + beside), "runs").to_dicts()
+    assert run["year_from"] == ("printed" if year else "mtime")
+    assert not year or run["started_at"].year == year
+
+
+def test_year_that_one_run_of_a_journal_shows_holds_across_new_year():
+    starts = [datetime(2020, 12, 31, 23), datetime(2021, 1, 1, 1), datetime(2021, 9, 9)]
+    text = "".join(
+        f"{start:%b %d %H:%M:%S} n1 kube-apiserver[{pid}]: {line}\n"
+        for pid, start in enumerate(starts, 7)
+        for line in log(*[(1, request(600))] * (pid == 8), start=start, pid=pid).splitlines()
+    )
+    assert sorted(table(ingested(text), "runs")["started_at"]) == starts
+
+
+def test_ingest_says_when_it_takes_a_zone_to_be_utc(lake):
+    write("logs/plain.log", log())
+    write("logs/wrapped.log", cri(log(pid=2)))
+    write("logs/json.log", '{"ts":1779962400000.5,"msg":"Using reconciler: lease","v":0}')
+    done = bootlake("ingest", "logs", "--store", lake.path)
+    assert "the zone of 1 run is taken to be UTC" in done.stdout
+    assert lake.ingest("logs", tz="UTC").zone_assumed == 0

@@ -25,6 +25,8 @@ class ApiServer(Component):
         schema.FAILURES,
         schema.ENDPOINTS,
     )
+    tallies = (schema.TRACES, schema.TRACE_STEPS, schema.ALLOCATIONS, schema.FAILURES)
+    is_tallied = pl.col("kind").is_in(rules.TALLIED_KINDS)
     parser_version = rules.PARSER_VERSION
     is_fragment = pl.col("start_kind") == "fragment"
     is_local_time = pl.col("format") == "klog"

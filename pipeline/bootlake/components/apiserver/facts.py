@@ -3,11 +3,15 @@
 import polars as pl
 
 from bootlake.components.apiserver.failures import IS_FATAL
-from bootlake.components.apiserver.rules import SHUTDOWN_KINDS
+from bootlake.components.apiserver.rules import (
+    CONTROLLER_MANAGERS_CALLER,
+    PREAMBLE_KINDS,
+    SHUTDOWN_KINDS,
+)
 from bootlake.components.klog.distinct import detached
 
 _TELLING_KINDS = [
-    *("version", "external_host", "advertise_address", "endpoints_reset", "verbosity", "trace"),
+    *("version", "endpoints_reset", "trace", *PREAMBLE_KINDS),
     *("priority_class_created", "priority_classes_ready", *SHUTDOWN_KINDS),
 ]
 _LAST_MINOR_WITH_TRACES = 30
@@ -23,8 +27,8 @@ class Facts:
     def add(self, events: pl.DataFrame) -> None:
         timed = pl.when(pl.col("format") != "bare").then("ts")
         self._spans.append(
-            events.select("run_id", timed)
-            .group_by("run_id")
+            events.select("run_id", "pid", timed)
+            .group_by("run_id", "pid", maintain_order=True)
             .agg(
                 started_at=pl.col("ts").first(ignore_nulls=True),
                 ended_at=pl.col("ts").max(),
@@ -32,8 +36,11 @@ class Facts:
             )
         )
         telling = pl.col("kind").is_in(_TELLING_KINDS) | (pl.col("subject") == "default/kubernetes")
-        narrow = events.select("run_id", "severity", "format", "kind", "subject", "is_first")
-        self._telling.append(detached(narrow.filter((pl.col("is_first") & telling) | IS_FATAL)))
+        narrow = events.select(
+            "run_id", "ts", "pid", "caller", "severity", "format", "kind", "subject", "is_first"
+        ).filter((pl.col("is_first") & telling) | IS_FATAL)
+        is_others = pl.col("caller").str.starts_with(CONTROLLER_MANAGERS_CALLER).fill_null(False)
+        self._telling.append(detached(narrow.filter(IS_FATAL | ~is_others)))
 
     def by_run(self) -> pl.DataFrame:
         kind, minor = pl.col("kind"), pl.col("minor_version")
@@ -45,6 +52,9 @@ class Facts:
             "run_id",
             *map(subject, ("version", "external_host", "advertise_address", "endpoints_reset")),
             subject("verbosity").cast(pl.Int64),
+            server_pid=pl.when(kind == "version").then("pid"),
+            gave_up_at=pl.when(kind == "command_failed").then("ts"),
+            announced=kind.is_in(PREAMBLE_KINDS),
             created=(kind == "priority_class_created") | (kind == "ip_allocated"),
             found=kind == "priority_classes_ready",
             fatal=IS_FATAL,
@@ -52,16 +62,28 @@ class Facts:
             traced=kind == "trace",
         )
         signs = signs.group_by("run_id").agg(
-            pl.col(pl.String, pl.Int64).exclude("run_id").first(ignore_nulls=True),
+            pl.col(pl.String, pl.Int64, pl.Datetime).exclude("run_id").first(ignore_nulls=True),
             pl.col(pl.Boolean).any(),
         )
-        by_run = pl.concat(self._spans).group_by("run_id", maintain_order=True)
-        spans = by_run.agg(
-            pl.col("started_at").first(ignore_nulls=True),
-            pl.col("ended_at").max(),
-            pl.col("event_count").sum(),
+        start = pl.col("started_at")
+        spans = (
+            pl.concat(self._spans)
+            .join(signs.select("run_id", "server_pid"), "run_id", "left", maintain_order="left")
+            .group_by("run_id", maintain_order=True)
+            .agg(
+                # A launcher can wait long before it starts the server.
+                pl.coalesce(
+                    start.filter(pl.col("pid") == pl.col("server_pid")).first(),
+                    start.first(ignore_nulls=True),
+                ),
+                pl.col("ended_at").max(),
+                pl.col("event_count").sum(),
+            )
         )
-        fragment = pl.col("version").is_null()
+        # With no version line, the start is there all the same if the run failed in it.
+        shows_start = pl.col("announced") | start.eq_missing(pl.col("gave_up_at"))
+        has_served = pl.any_horizontal("created", "found", "traced", "shutdown")
+        fragment = pl.col("version").is_null() & ~(pl.col("fatal") & shows_start & ~has_served)
         # The first server of a new cluster is the only endpoint; a later one lists others.
         endpoint = pl.col("endpoints_reset")
         own_endpoint = pl.when("created", ~endpoint.str.contains(" ", literal=True)).then(endpoint)

@@ -12,9 +12,13 @@ _STEP_BACK = (
     "a run's clock steps back by {} s: its records may be repeated, or of two servers, or its "
     "durations wrong"
 )
+_REPEATS = (
+    "{} record(s) repeat earlier ones, as after `kubectl logs --since`; `events` has every line, "
+    "and each trace counts once"
+)
 
 
-def notes(logs: pl.DataFrame, segments: pl.DataFrame) -> pl.DataFrame:
+def notes(logs: pl.DataFrame, segments: pl.DataFrame, repeats: pl.DataFrame) -> pl.DataFrame:
     """`family` and `note`. `segments` are those of our logs, with their runs and dates."""
 
     def each(frame: pl.DataFrame, note: pl.Expr) -> pl.DataFrame:
@@ -28,6 +32,7 @@ def notes(logs: pl.DataFrame, segments: pl.DataFrame) -> pl.DataFrame:
         .filter(pl.col("row_count") > 0)
     )
     cut = segments.filter(pl.col("copy").is_last_distinct()).filter(_stops_short("last_message"))
+    steps_back = _steps_back(segments).join(repeats, "family", "anti")
     return pl.concat(
         [
             each(segments.explode("date_notes").drop_nulls("date_notes"), pl.col("date_notes")),
@@ -36,7 +41,8 @@ def notes(logs: pl.DataFrame, segments: pl.DataFrame) -> pl.DataFrame:
             ),
             each(others, pl.format("{} records of other programs are left out", "row_count")),
             each(cut, pl.repeat("a run's last record is cut off", pl.len())),
-            each(_steps_back(segments), pl.format(_STEP_BACK, "step_s")),
+            each(repeats, pl.format(_REPEATS, "repeat_count")),
+            each(steps_back, pl.format(_STEP_BACK, "step_s")),
         ]
     )
 

@@ -2,14 +2,22 @@
 
 from collections.abc import Collection, Sequence
 from datetime import tzinfo
+from functools import partial
 
 import polars as pl
 
-from bootlake.components.apiserver import preamble, recognition, run_ids
+from bootlake.components.apiserver import (
+    failed_starts,
+    mixing,
+    preamble,
+    recognition,
+    repeats,
+    run_ids,
+    runs,
+)
 from bootlake.components.apiserver.meanings import meanings
 from bootlake.components.apiserver.notes import notes
-from bootlake.components.apiserver.rules import APISERVER_KINDS, PREAMBLE_KINDS
-from bootlake.components.apiserver.runs import with_copy
+from bootlake.components.apiserver.rules import APISERVER_KINDS, PREAMBLE_KINDS, SHUTDOWN_KINDS
 from bootlake.components.component import Found, Refusal
 from bootlake.components.klog import date_evidence, segments
 from bootlake.components.klog.dates import dated
@@ -19,12 +27,14 @@ from bootlake.schema import EVENTS
 from bootlake.wrappers.families import Family
 from bootlake.wrappers.logs import Excerpt
 
-kind, role, is_timed = pl.col("kind"), pl.col("role"), pl.col("clock").is_not_null()
+kind, is_timed = pl.col("kind"), pl.col("clock").is_not_null()
 _COUNTS = ("row_count", "timed_count", "hidden_count")
 # What the search for runs must know of a segment, besides what any klog's segments have.
 _SIGNS = {
     "is_running": ~kind.is_in([*PREAMBLE_KINDS, "other"]),
     "has_own_message": is_timed & kind.is_in(APISERVER_KINDS),
+    "is_shut_down": kind.is_in(SHUTDOWN_KINDS),
+    "needs_zone": pl.col("format") == "klog",
 }
 
 
@@ -35,42 +45,58 @@ class ApiServerParser:
         self._segment_count = 0
         self._segments: list[pl.DataFrame] = []
         self._openings: list[pl.DataFrame] = []
+        self._mixing_signs: list[pl.DataFrame] = []
+        self._repeats: list[pl.DataFrame] = []
         self._places = pl.DataFrame()  # for each segment in a run, where its records go
 
     def records(self, excerpts: Sequence[Excerpt], unfinished: Collection[int]) -> pl.DataFrame:
         frame = self._lookahead.ready(records(excerpts, meanings), unfinished)
-        opens_run = (role == "version") | segments.changes(role == "preamble")
-        frame = segments.numbered(frame, self._segment_count, also_at=opens_run)
-        summary = segments.summarised(frame, first=["role"], any_of=_SIGNS)
+        frame = runs.with_last_words(frame)
+        frame = segments.numbered(frame, self._segment_count, also_at=runs.may_open())
+        summary = segments.summarised(frame, first=runs.FIRST, any_of=_SIGNS)
         self._segments.append(summary.join(date_evidence.by_segment(frame), "segment", "left"))
         self._openings.append(run_ids.openings(frame))
+        self._mixing_signs.append(mixing.signs(frame))
+        self._repeats.append(repeats.suspects(frame))
         self._segment_count += summary.height
         return frame
 
     def runs(self, families: Sequence[Family]) -> Found:
-        found, openings = pl.concat(self._segments), pl.concat(self._openings)
-        self._segments, self._openings = [], []
-        totals = found.group_by("log").agg(pl.sum(*_COUNTS), pl.any("has_own_message"))
+        found, openings, mixing_signs, repeated = map(
+            _drained, (self._segments, self._openings, self._mixing_signs, self._repeats)
+        )
+        totals = found.group_by("log").agg(pl.sum(*_COUNTS), *recognition.SIGNS)
         is_elsewhere = ~pl.col("log").is_in(totals["log"].implode())
         logs = log_facts(families).with_columns(has_other_logs=is_elsewhere.any().over("family"))
         logs = recognition.recognised(logs.join(totals, "log"))
-        ours = logs.filter("is_ours")
         found = (
-            found.join(ours.select("log", "family", "one_process", "flattened"), "log")
+            found.join(logs.filter("is_ours")["log", "family", "one_process", "flattened"], "log")
             .join(file_ids(families), ["family", "file"])
             .sort("log", "segment")
-            .pipe(with_copy)
-            .pipe(dated, ours, self._year, self._zone)
+            .pipe(runs.with_copy)
         )
-        found = found.join(run_ids.run_ids(found, openings), "copy", maintain_order="left")
+        is_mixed = pl.col("family").is_in(mixing.mixed_families(found, mixing_signs).implode())
+        logs = logs.with_columns(is_mixed=is_mixed, is_ours=pl.col("is_ours") & ~is_mixed)
+        found = self._dated(found.filter(~is_mixed), logs.filter("is_ours"))
+        ids = pl.concat([run_ids.run_ids(found, openings), failed_starts.run_ids(found)])
+        found = found.join(ids, "copy", maintain_order="left")
         self._places = found.select(
             "segment", "copy", "run_id", "source_id", "clock_to_utc", first_seq=segments.FIRST_SEQ
         )
         return Found(
-            segments.copies(found),
+            failed_starts.with_times(segments.copies(found), found),
             segments.shares(found),
-            notes(logs, found),
+            notes(logs, found, repeats.counts(found, repeated)),
             _refusals(families, logs),
+        )
+
+    def _dated(self, found: pl.DataFrame, logs: pl.DataFrame) -> pl.DataFrame:
+        by_clock = partial(dated, logs=logs, year=self._year, zone=self._zone)
+        # JSON records are in UTC, whatever the server's zone.
+        needs_zone = (pl.col("needs_zone") | pl.col("has_no_record")).any().over("copy")
+        zone_from = pl.col("zone_from")
+        return failed_starts.dated(found, logs, by_clock).with_columns(
+            pl.when(needs_zone).then(zone_from).otherwise(zone_from.replace("default", "unneeded"))
         )
 
     def events(self, records: pl.DataFrame) -> pl.DataFrame:
@@ -85,6 +111,12 @@ class ApiServerParser:
         return events.filter(events["copy"].is_not_null())
 
 
+def _drained(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    whole = pl.concat(frames)
+    frames.clear()
+    return whole
+
+
 def _with_context(records: pl.DataFrame) -> pl.DataFrame:
     return records.with_columns(role=preamble.roles(records), zone=date_evidence.zone(records))
 
@@ -97,8 +129,9 @@ def _refusals(families: Sequence[Family], logs: pl.DataFrame) -> dict[str, Refus
     counts = totals.filter(~pl.col("is_ours")).select("family", *_COUNTS)
     by_family = counts.rows_by_key("family", named=True, unique=True)
     empty = dict.fromkeys(_COUNTS, 0)
+    mixed = Refusal(mixing.REASON, "failed", voids_runs=True)
     return {
         source.source_id: recognition.refusal(source, **by_family.get(source.source_id, empty))
         for source in (family.newest for family in families)
         if source.source_id not in read
-    }
+    } | dict.fromkeys(logs.filter("is_mixed")["family"], mixed)

@@ -8,6 +8,7 @@ import polars as pl
 from bootlake.components.apiserver.rules import RULES
 from bootlake.components.component import Refusal
 from bootlake.components.names import telling_parts
+from bootlake.wrappers.logs import REFUSED_FLAG
 
 if TYPE_CHECKING:
     from bootlake.wrappers.families import Source
@@ -30,6 +31,21 @@ MARKERS = tuple(
     for rule in RULES
     if rule.apiserver_only
     for phrase in rule.phrases
+)
+# The tools that fetch a log print `Error:` too. So with no record before them, last words count
+# if a container's runtime has stamped them, or if they speak of what a server needs to start.
+_SERVERS_WORDS = (
+    r"^panic: |^fatal error: |\.service: |--[a-z]|flag|feature|admission|etcd|listen|cert|config"
+    r"|open /|authoriz|authenticat|service.?account|argument"
+)
+_IS_SERVERS = pl.col("wrapper_epoch").is_not_null() | pl.col("last_words").str.contains(
+    _SERVERS_WORDS
+)
+# What `recognised` must know of a log, from its segments.
+SIGNS = (
+    pl.any("has_own_message", "is_traced"),
+    (pl.col("is_fatal") & _IS_SERVERS).any().alias("has_last_words"),
+    pl.col("last_words").str.contains(f"^{REFUSED_FLAG}").any().alias("refuses_flag"),
 )
 
 
@@ -63,8 +79,9 @@ def recognised(logs: pl.DataFrame) -> pl.DataFrame:
 
     A log is ours if its program's name or one of its messages says so. A family that the user has
     named, or whose path is ours, is trusted: unless a program's name in it is ours, so is any log
-    that no name rules out. And if a named family has none of these, all its logs are, unless it
-    `has_other_logs`, which another component has taken.
+    that no name rules out, or that is named like one whose messages are ours. And if a named family
+    has none of these, all its logs are, unless it `has_other_logs`, which another component has
+    taken. A log with no record needs last words, and a name or a path that is ours.
     """
     is_timed, by_name, is_ours = pl.col("timed_count") > 0, pl.col("by_name"), pl.col("is_ours")
     names = {program: owns_program(program) for program in logs["program"].unique()}
@@ -75,10 +92,19 @@ def recognised(logs: pl.DataFrame) -> pl.DataFrame:
     )
     unproven = logs.filter(~pl.col("has_own_message"))["path"]
     owned = [path for path in unproven.unique() if owns_path(path)]
-    is_trusted = pl.col("named") | pl.col("path").is_in(owned)
-    on_trust = is_trusted & by_name.is_null() & ~(is_timed & by_name).any().over("family")
+    is_owned, has_message = pl.col("path").is_in(owned), pl.col("has_own_message")
+    is_proven = (is_timed & by_name.fill_null(False)) | has_message
+    stem = pl.col("program").str.replace_all(r"[\d.:]+|-[a-z0-9]*$", "")  # of `node-2`, `10.0.0.2`
+    is_alike = ~is_proven.any().over("family") | (
+        is_proven.any().over("family", stem) & ((stem != "") | pl.col("is_traced"))
+    )
+    on_trust = by_name.is_null() & is_alike & ~(is_timed & by_name).any().over("family")
+    is_vouched_for = is_owned | (pl.col("named") & (is_timed | pl.col("refuses_flag")))
+    # A journal has many programs that fail, and names each.
+    may_be_ours = is_timed | (pl.col("has_last_words") & (~pl.col("in_journal") | by_name))
     logs = logs.with_columns(
-        is_ours=is_timed & (by_name.fill_null(False) | pl.col("has_own_message") | on_trust)
+        is_ours=may_be_ours.fill_null(False)
+        & (by_name.fill_null(False) | has_message | (is_vouched_for & on_trust))
     )
     has_none = ~is_ours.any().over("family")
     is_all_there_is = pl.col("named") & has_none & ~pl.col("has_other_logs")

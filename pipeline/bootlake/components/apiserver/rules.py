@@ -5,7 +5,7 @@ from typing import Literal
 
 # Raise this when the same events would give other kinds, templates, milestones, traces or facts of
 # runs. Commands that read an older store then tell users to run `store reparse`.
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Rule:
     apiserver_only: bool = False  # no other program prints it, so it shows whose log this is
     in_preamble: bool = False  # it is printed before the version line
     ends_run: Literal["fatal", "shutdown"] | None = None
+    only_in_old_start: bool = False  # else the same words are another program's
     is_noise: bool = False  # no complaint, even as a warning: it is normal, or a repetition
     is_failed_call: bool = False  # one failed call of an admission webhook
     subject_in_template: bool = False  # the subject is not masked: `hook-1` is not `hook-2`
@@ -47,6 +48,8 @@ class Rule:
 
 
 _WORD = "([!-~]+)"
+# In k3s and MicroK8s these print a version line too, and only its caller tells it apart.
+CONTROLLER_MANAGERS_CALLER = "controllermanager.go"
 
 RULES = (
     Rule(
@@ -365,12 +368,75 @@ RULES = (
         bare_severity="fatal",
     ),
     Rule(
+        "collector_error",
+        "kubectl, docker or podman could not fetch the log, or the rest of it.",
+        (
+            *("^Error: No such container", "^Error: no container with", "^error: container "),
+            *("^error: a container name", "^error: the server ", "^error: You must be logged"),
+            *("^error: unexpected EOF", "^error: http2: ", "^error: read tcp", "^error: stream "),
+            *("^error: error from server", "^error: Internal error", '^error: Get "http'),
+        ),
+        samples={"error: unexpected EOF": None, "Error: No such container: kube-apiserver": None},
+    ),
+    Rule(
         "command_failed",
         "The process gave up.",
         ('^command failed"', "^Error: ", "^Error creating leases: "),
         samples={'"command failed" err="context deadline exceeded"': None},
         ends_run="fatal",
         bare_severity="error",
+    ),
+    Rule(
+        "start_failed",
+        "Up to 1.14, the process gave up. Of a later server, or one that listens, it is `other`.",
+        ("^error: ",),
+        samples={"error: failed to create listener: bind: address already in use": None},
+        ends_run="fatal",
+        bare_severity="error",
+        only_in_old_start=True,
+    ),
+    Rule(
+        "host_stopped",
+        "k3s was told to stop, and calls that fatal.",
+        (
+            'level=fatal msg="context canceled',
+            'level=fatal msg="apiserver exited: context canceled',
+        ),
+        samples={'time="2026-05-28T00:36:01Z" level=fatal msg="context canceled"': None},
+        ends_run="shutdown",
+    ),
+    Rule(
+        "host_failed",
+        "k3s gave up, and with it the server in its process.",
+        ('level=fatal msg="', "^FATA["),
+        pattern=r'^(?:time="[^"]*" level=fatal|FATA\[)',
+        samples={'time="2026-05-28T00:36:01Z" level=fatal msg="apiserver exited: no port"': None},
+        ends_run="fatal",
+        bare_severity="fatal",
+    ),
+    Rule(
+        "process_stopped",
+        "systemd says that the process ended as it was told to.",
+        tuple(
+            f"ain process exited, code={how}"
+            for how in (
+                "killed, status=15/",
+                "killed, status=2/",
+                "exited, status=0/",
+                "exited, status=143",
+            )
+        ),
+        samples={"k3s.service: Main process exited, code=killed, status=15/TERM": None},
+        ends_run="shutdown",
+    ),
+    Rule(
+        "process_failed",
+        "systemd says that the process failed or was killed. The subject is its unit.",
+        ("ain process exited, code=", "Failed with result 'oom-kill'"),
+        pattern=r"^(\S+)\.service: ",
+        samples={"k3s.service: Main process exited, code=killed, status=9/KILL": "k3s"},
+        ends_run="fatal",
+        bare_severity="fatal",
     ),
     Rule(
         "hook_failed",
@@ -409,6 +475,8 @@ FATAL_KINDS = [rule.kind for rule in RULES if rule.ends_run == "fatal"]
 SHUTDOWN_KINDS = [rule.kind for rule in RULES if rule.ends_run == "shutdown"]
 NOISE_KINDS = [rule.kind for rule in RULES if rule.is_noise]
 FAILED_CALL_KINDS = [rule.kind for rule in RULES if rule.is_failed_call]
+OLD_START_KINDS = [rule.kind for rule in RULES if rule.only_in_old_start]
+TALLIED_KINDS = ["trace", "ip_allocated", *FAILED_CALL_KINDS]  # a table has a row for each
 MILESTONE_OF_KIND = {rule.kind: rule.milestone for rule in RULES if rule.milestone}
 NODES = Milestone("node")  # `node:2` takes a second server, so SQL finds it and no rule
 MILESTONE_FAMILIES = [*dict.fromkeys(MILESTONE_OF_KIND.values()), NODES]

@@ -9,7 +9,7 @@ _KEYS = (
     *("namespace", "protocol", "resource", "scope", "url", "user-agent", "verb", "key", "type"),
     *("group", "resourceVersion", "resourceVersionMatch", "resource-version", "limit", "continue"),
     *("configuration", "webhook", "operation", "UID", "method", "mediaType", "ID", "Depth"),
-    *("Reason", "len", "count", "size", "err", "error", "encoder"),
+    *("Reason", "len", "count", "size", "writer", "firstWrite", "err", "error", "encoder"),
 )
 # The keys of a request, in the order of each generation of servers, the fullest first.
 _LAYOUTS = [

@@ -11,7 +11,7 @@ from bootlake.wrappers.logs import AUDIT_RECORD, KLOG_HEADER, PROGRAM_RECORD
 # `stage` comes before the bodies and `stageTimestamp` after, so either end of a cut line has one.
 # The legacy format is not read, but has query strings.
 _STAGE = re.compile(rb'stage(?:Timestamp|\\*": ?\\*"(?:Req|Res|Panic)|="\w+" ip=")')
-_OTHERS_START = rf"(?:{PROGRAM_RECORD}|Trace\[|panic: |fatal error: |Error: )".encode()
+_OTHERS_START = rf"(?:{PROGRAM_RECORD}|Trace\[|panic: |fatal error: |[Ee]rror: )".encode()
 _OTHERS_LINE, _LATER_OTHERS_LINE = re.compile(_OTHERS_START), re.compile(rb"\n" + _OTHERS_START)
 _DEBRIS = re.compile(rb'":\\*["{\[]|audit\.k8s\.io/| AUDIT: id=')
 _GLUED = re.compile(rf" ?{AUDIT_RECORD}.*?(?= {KLOG_HEADER}|$)".encode())

@@ -20,7 +20,7 @@ from bootlake.components.klog.segments import last_before
 from bootlake.read.files import date_in
 from bootlake.schema import TEXTS, TIME
 
-_AUTUMN_TO_SPRING_US = 270 * DAY_US
+_AUTUMN_TO_SPRING_US, _YEAR_US = 270 * DAY_US, 366 * DAY_US
 _YEARS_TO_A_LEAP_YEAR = 8  # at most
 
 first_clock, last_clock = pl.col("first_clock"), pl.col("last_clock")
@@ -38,6 +38,7 @@ def dated(
     runs = (
         _from_inside(segments)
         .pipe(_from_outside, segments, logs, year)
+        .pipe(_from_neighbours, logs)
         .with_columns(year=base_year + new_years)
         .pipe(_with_zone, zone)
     )
@@ -166,13 +167,14 @@ def _guesses(runs: pl.DataFrame, logs: pl.DataFrame, option: int | None) -> pl.D
     years = {
         "wrapper": year_near(pl.col("bundle_date"), first_clock) - new_years,
         "option": pl.lit(option, pl.Int64),
+        "printed": pl.col("printed_year"),
         "path": year_near(pl.col("path_date"), pl.col("log_start")),
         "sidecar": year_near(pl.col("sidecar_date"), pl.col("log_start")),
         "mtime": by_mtime,
     }
     runs = runs.join(
         logs.select("log", "path", "bundle_date", "sidecar_date", "modified_at"), "log"
-    )
+    ).join(_printed_years(runs, logs), "copy", "left")
     years_back = pl.int_ranges(
         pl.when(year_from == "mtime").then(_YEARS_TO_A_LEAP_YEAR).otherwise(1)
     )
@@ -185,6 +187,62 @@ def _guesses(runs: pl.DataFrame, logs: pl.DataFrame, option: int | None) -> pl.D
         .explode("years_back")
         .select("copy", year_from, base_year - pl.col("years_back"))
         .with_row_index("guess")
+    )
+
+
+def _printed_years(runs: pl.DataFrame, logs: pl.DataFrame) -> pl.DataFrame:
+    """The latest base year in which the file prints a run's first or last day in full."""
+    day = pl.col("printed_dates")
+
+    def if_on_that_day(clock: pl.Expr, passed: str) -> pl.Expr:
+        year = day.dt.year().cast(pl.Int64)
+        is_same_day = epoch_us(year, clock).cast(TIME).dt.date() == day
+        return pl.when(is_same_day).then(year - pl.col(passed))
+
+    year = pl.coalesce(
+        if_on_that_day(first_clock, "new_years"), if_on_that_day(last_clock, "last_new_years")
+    )
+    dates = logs.select("log", day).drop_nulls().explode("printed_dates")
+    return runs.join(dates, "log").group_by("copy").agg(printed_year=year.max())
+
+
+def _from_neighbours(runs: pl.DataFrame, logs: pl.DataFrame) -> pl.DataFrame:
+    """A year that one log of a family shows holds for the others; in a journal, the zone too."""
+    if logs["family"].is_unique().all():
+        return runs
+    runs = runs.join(logs.select("log", "family", "in_journal"), "log", maintain_order="left")
+    is_shown = year_from.is_in(["log", "wrapper"])
+    runs = _borrowing(runs, lends=is_shown, borrows=~is_shown)
+    is_guess = year_from.is_in(["path", "sidecar", "mtime"])
+    runs = _borrowing(runs, lends=year_from == "printed", borrows=is_guess)
+    zone = pl.col("utc_offset_s", "zone_from")
+    nearest = zone.forward_fill().backward_fill().over("family")
+    return runs.with_columns(pl.when("in_journal").then(nearest).otherwise(zone).name.keep())
+
+
+def _borrowing(runs: pl.DataFrame, lends: pl.Expr, borrows: pl.Expr) -> pl.DataFrame:
+    """Take the year of the last lender before, else the first after. A journal runs forward."""
+    start = pl.when(lends).then(epoch_us(base_year + new_years, first_clock))
+    lender, is_later = pl.col("lender"), pl.col("is_later")
+    runs = runs.with_columns(
+        lender=start.forward_fill().backward_fill().over("family"),
+        lenders_source=pl.when(lends).then(year_from).forward_fill().backward_fill().over("family"),
+        is_later=start.forward_fill().over("family").is_not_null(),
+    )
+    year = lender.cast(TIME).dt.year().cast(pl.Int64)
+    ahead = epoch_us(year, first_clock) - lender
+    most_ahead = (
+        pl.when(~pl.col("in_journal"))
+        .then(HALF_A_YEAR_US)
+        .when(is_later)
+        .then(ELEVEN_MONTHS_US)
+        .otherwise(_YEAR_US - ELEVEN_MONTHS_US)
+    )
+    year += (ahead < most_ahead - _YEAR_US).cast(pl.Int64) - (ahead > most_ahead).cast(pl.Int64)
+    takes = borrows & lender.is_not_null()
+    return runs.with_columns(
+        base_year=pl.when(takes).then(year - new_years).otherwise(base_year),
+        year_from=pl.when(takes).then("lenders_source").otherwise(year_from),
     )
 
 

@@ -17,7 +17,10 @@ _COLUMNS = {
     "named": FLAG,
     "path": TEXT,
     "bundle_date": TIME,
+    "printed_dates": pl.List(pl.Date),
+    "build": TEXT,
     "sidecar_date": TIME,
+    "build_ended_at": TIME,
     "modified_at": TIME,
 }
 
@@ -38,7 +41,10 @@ def log_facts(families: Sequence[Family]) -> pl.DataFrame:
                 "named": file.named,
                 "path": file.path,
                 "bundle_date": log.bundle_date,
+                "printed_dates": log.printed_dates or None,
+                "build": family.build.labels.get("build"),
                 "sidecar_date": family.build.date,
+                "build_ended_at": family.build.finished_at,
                 "modified_at": file.modified_at,
             }
             for log in family.logs

@@ -16,7 +16,8 @@ Meanings = Callable[[pl.Series], pl.DataFrame]
 
 _SEVERITY_OF_LETTER = {"I": "info", "W": "warning", "E": "error", "F": "fatal"}
 _OWN_FORM = (
-    r'^(?:Flag --\S+ has been deprecated|\{"level":|panic: |fatal error: |Error: '
+    r'^(?:Flag --\S+ has been deprecated|\{"level":|panic: |fatal error: |[Ee]rror: '
+    r'|time="[^"]*" level=|[A-Z]{4}\[[^\]]*\] |\S+\.service: '
     r"|[0-9]{4}/[0-9]{2}/[0-9]{2} [0-9:]{8} )"
 )
 _CONTINUES = r"^(?:[\s+,}\])-]|\[[+-]\])"

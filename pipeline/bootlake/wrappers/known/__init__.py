@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 
 from bootlake.wrappers.bundle import Bundle
-from bootlake.wrappers.wrapper import Wrapper
+from bootlake.wrappers.wrapper import Document, Wrapper
 
 
 @cache
@@ -26,5 +26,9 @@ def bundles() -> list[type[Bundle]]:
     return [kind for kind in everything() if issubclass(kind, Bundle)]
 
 
+def documents() -> list[type[Document]]:
+    return [kind for kind in everything() if issubclass(kind, Document)]
+
+
 def line_wrappers() -> list[type[Wrapper]]:
-    return [kind for kind in everything() if not issubclass(kind, Bundle)]
+    return [kind for kind in everything() if not issubclass(kind, Bundle | Document)]

@@ -2,7 +2,8 @@
 
 import re
 
-from bootlake.wrappers.wrapper import RFC_3339, Peeled, Time, Wrapper
+from bootlake.wrappers.times import RFC_3339, Time
+from bootlake.wrappers.wrapper import Peeled, Wrapper
 
 _WHOLE_LINE = re.compile(rb"\n(2[-0-9T:.Z+]{19,34}) std(?:err|out) F ")
 

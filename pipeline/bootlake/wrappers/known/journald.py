@@ -1,11 +1,46 @@
-"""The output of `journalctl`. Each pid is a log of its own."""
+"""The output of `journalctl`. Each pid of each boot is a log of its own."""
 
 import re
 
 from bootlake.wrappers.logs import RECORD_START
-from bootlake.wrappers.wrapper import RFC_3339, Owner, Peeled, Wrapper, json_object, to_bytes
+from bootlake.wrappers.times import RFC_3339
+from bootlake.wrappers.wrapper import Owner, Peeled, Wrapper, json_object, to_bytes
 
 _SHORT_TIME = rb"[^\s\d]{2,12} +\d\d? \d\d:\d\d:\d\d(?:\.\d+)?"
+_ABOUT_UNIT = re.compile(rb"([\w.@-]+)\.service: (.*)")
+_EXIT = re.compile(rb"[Mm]ain process exited|Failed with result 'oom-kill'")
+_STOPPED = re.compile(rb"Failed with result|Deactivated|Succeeded|Scheduled restart")
+
+
+class _Processes:
+    """Gives each line to its process. What systemd says of a process's end goes to that one."""
+
+    def __init__(self) -> None:
+        self._latest: dict[bytes, dict[bytes, Owner]] = {}  # by host and boot, and by program
+        self._exited: set[Owner] = set()
+
+    def owner(self, place: bytes, program: bytes, pid: bytes, text: bytes) -> Owner:
+        own = Owner(b" ".join((place, program, pid)), program.decode(errors="replace"), pid)
+        latest = self._latest.setdefault(place, {})
+        if program != b"systemd":
+            latest[program] = own
+        elif (about := _ABOUT_UNIT.match(text)) and (name := _program_of(about[1], list(latest))):
+            process = latest.pop(name) if _STOPPED.match(about[2]) else latest[name]
+            # A second exit is that of a later process, which has logged nothing.
+            if _EXIT.match(about[2]) and (name not in latest or process not in self._exited):
+                self._exited.add(process)
+                return process
+        return own
+
+
+def _program_of(unit: bytes, programs: list[bytes]) -> bytes | None:
+    """snap puts `snap.` before a name. In the journal of one unit, the program can have any."""
+    unit = unit.removeprefix(b"snap.")
+    if unit in programs:
+        return unit
+    servers = [each for each in programs if b"apiserver" in each or each == b"hyperkube"]
+    candidates = servers or programs
+    return candidates[0] if b"apiserver" in unit and len(candidates) == 1 else None
 
 
 class Journal(Wrapper):
@@ -13,7 +48,7 @@ class Journal(Wrapper):
 
     name = "journald"
     _prefix = re.compile(
-        rb"(?:(%b)|%b) ([\w.-]+) ([^\s\[:]+)(?:\[(\d+)\])?:(?: |$)" % (RFC_3339, _SHORT_TIME)
+        rb"(%b|%b) ([\w.-]+) (?!Trace\[)([^\s\[:]+)(?:\[(\d+)\])?:(?: |$)" % (RFC_3339, _SHORT_TIME)
     )
     # `kubectl logs --timestamps` before any two words and a colon is no journal yet.
     signature = re.compile(
@@ -26,15 +61,21 @@ class Journal(Wrapper):
     }
     order = 60
     _notice = re.compile(rb"-- .* --\s*$")
-    _indent = b"\n"  # journalctl lines up the further lines of a message under its first
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._processes, self._boot_count = _Processes(), 0
+        self._indent = b"\n"  # journalctl lines up the further lines of a message under its first
 
     def peel(self, line: bytes) -> Peeled | None:
         if found := self._prefix.match(line):
             time, host, program, pid = found.groups(b"")
-            self._indent = b" " * found.end()
-            return Peeled(line[found.end() :], time, _owner(host, program, pid))
+            self._indent, text = b" " * found.end(), line[found.end() :]
+            place = b"%b %d" % (host, self._boot_count)
+            return Peeled(text, time, self._processes.owner(place, program, pid, text))
         if line.startswith(self._indent):
             return Peeled(line[len(self._indent) :])
+        self._boot_count += line.startswith((b"-- Boot ", b"-- Reboot "))
         return Peeled(None) if self._notice.match(line) else None
 
 
@@ -49,6 +90,10 @@ class JournalJson(Wrapper):
     }
     order = 30
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._processes = _Processes()
+
     def peel(self, line: bytes) -> Peeled | None:
         fields = json_object(line)
         if not fields or "MESSAGE" not in fields:
@@ -62,11 +107,9 @@ class JournalJson(Wrapper):
         except (TypeError, ValueError):
             return None
         program = fields.get("CONTAINER_NAME") or fields.get("SYSLOG_IDENTIFIER", "")
-        owner = _owner(*map(to_bytes, (fields.get("_HOSTNAME"), program, fields.get("_PID", ""))))
+        place = to_bytes([fields.get("_HOSTNAME"), fields.get("_BOOT_ID")])
+        pid = to_bytes(fields.get("_PID", ""))
+        owner = self._processes.owner(place, to_bytes(program), pid, text)
         partial = fields.get("CONTAINER_PARTIAL_MESSAGE") == "true"
         time = fields.get("__REALTIME_TIMESTAMP")
         return Peeled(text.removesuffix(b"\n"), time, owner, partial=partial)
-
-
-def _owner(host: bytes, program: bytes, pid: bytes) -> Owner:
-    return Owner(b" ".join((host, program, pid)), program.decode(errors="replace"), pid)

@@ -3,14 +3,15 @@
 import re
 
 from bootlake.wrappers.logs import RECORD_START
-from bootlake.wrappers.wrapper import RFC_3339, Peeled, Wrapper
+from bootlake.wrappers.times import RFC_3339
+from bootlake.wrappers.wrapper import Peeled, Wrapper
 
 _PREFIX = re.compile(rb"(%b)(?: |$)" % RFC_3339)
 
 
 class Timestamps(Wrapper):
     name = "timestamps"
-    signature = re.compile(rb"(?m)^%b .*%b" % (RFC_3339, RECORD_START))
+    signature = re.compile(rb"(?m)^%b (?:.*%b|[Ee]rror: |panic: )" % (RFC_3339, RECORD_START))
     samples = {
         b"2026-05-28T00:35:50.047101234Z I0528 00:35:50.047101 1 a.go:1] hello": (
             b"I0528 00:35:50.047101 1 a.go:1] hello"

@@ -1,0 +1,193 @@
+"""Starts that fail, and ends that the server itself does not log."""
+
+import json
+import os
+from datetime import datetime
+
+import pytest
+
+from logs import CLASSES, SERVING, START, boot, day, log, write
+from stores import ingested, rows, table
+from wrapping import WRAPPERS, each_line
+
+HOST = "external host was not specified, using 192.0.2.1"
+GAVE_UP = 'E "command failed" err="open /pki/sa.key: no such file or directory"'
+REFUSED = 'Error: invalid argument "A=true" for "--feature-gates" flag: unrecognized feature gate'
+STOPPED = (9, "Stopped listening on [::]:6443")
+
+
+def runs(lake, columns="start_kind, end_kind, end_cause"):
+    return lake.sql(f"SELECT {columns} FROM runs ORDER BY started_at, event_count DESC").rows()
+
+
+def journal(program, text):
+    return each_line(lambda line, t: f"{t:%b %d %H:%M:%S} n1 {program}: {line}")(text)
+
+
+def said(seconds, program, text):
+    return f"{day(0, seconds):%b %d %H:%M:%S} n1 {program}: {text}\n"
+
+
+FAILED = ("unknown", "fatal", "bad_config")
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        [(0, HOST), (0.3, GAVE_UP)],
+        [(0, 'FLAG: --v="2"'), (0.1, "W an early warning"), (0.2, HOST), (0.3, GAVE_UP)],
+        [(0, GAVE_UP)],
+    ],
+    ids=["host", "flags", "alone"],
+)
+def test_crash_loop_before_the_version_line(start):
+    loop = "".join(log(*start, version=None, start=day(0, n)) for n in range(3))
+    lake = ingested(loop + boot(1, (2, CLASSES), start=day(0, 3)))
+    assert runs(lake) == [FAILED] * 3 + [("bootstrap", "unknown", None)]
+    assert runs(lake, "event_count")[:3] == [(len(start),)] * 3
+    assert lake.sql("SELECT failed_start_count FROM clusters").item() == 3
+
+
+def test_what_a_dying_process_still_logs_is_its_own():
+    dying = (
+        (2, 'F PostStartHook "a" failed: x'),
+        (2.01, 'F PostStartHook "b" failed: x'),
+        (2.02, "E y"),
+    )
+    assert runs(ingested(boot(1, *dying))) == [("bootstrap", "fatal", "hook_failed")]
+
+
+def test_refused_flag_after_a_healthy_run_is_another_run_each_time():
+    usage = f"{REFUSED}\nUsage:\n  kube-apiserver [flags]\n"
+    lake = ingested(boot(1, STOPPED) + usage * 2)
+    assert runs(lake) == [("bootstrap", "shutdown", None), FAILED, FAILED]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"2026-05-28T12:00:07.5+02:00 stderr F {REFUSED}\n",
+        f"2026-05-28T10:00:07.500000000Z {REFUSED}\n",
+        f"api-1  | 2026-05-28T10:00:07.500000000Z {REFUSED}\n",
+        json.dumps({"log": REFUSED + "\n", "stream": "stderr", "time": "2026-05-28T10:00:07.5Z"}),
+        json.dumps({"timestamp": 1779962407500, "message": REFUSED}),
+    ],
+    ids=["cri", "timestamps", "compose", "docker", "shipper"],
+)
+def test_log_of_last_words_alone_has_its_wrappers_time(text):
+    lake = ingested(text)
+    assert runs(lake, "started_at, end_cause, end_detail") == [(day(0, 7.5), "bad_config", REFUSED)]
+    before = rows(lake)
+    lake.reparse()
+    assert rows(lake) == before and "".join(lake.cat("input")) == REFUSED + "\n"
+
+
+def test_same_last_words_in_each_build_are_a_finding(lake):
+    for night in range(10):
+        folder, start = f"logs/e2e/{night}", int(day(night).timestamp())
+        write(f"{folder}/started.json", json.dumps({"timestamp": start}))
+        write(f"{folder}/finished.json", json.dumps({"timestamp": start + 60, "passed": True}))
+        for host in "ab":  # each collects the whole cluster
+            text = boot(1, start=day(night)) if night < 7 else REFUSED
+            write(f"{folder}/{host}/kube-apiserver-a/kube-apiserver.txt", text)
+        if night >= 7:
+            assert lake.ingest("logs").problems == []
+    assert runs(lake)[7:] == [FAILED] * 3
+    (finding,) = lake.check(until=day(9, 3600)).findings.to_dicts()
+    assert (finding["finding"], finding["since"]) == ("fatal", day(7).date())
+    assert "unrecognized feature gate" in lake.report(until=day(9, 3600))
+
+
+@pytest.mark.parametrize(
+    "text", ["Error: No such container: kube-apiserver", "error: a container name must be given"]
+)
+def test_error_of_the_collector_is_no_failed_start(lake, text):
+    assert lake.ingest(write("kube-apiserver.log", text)).added == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "end"),
+    [
+        (log(version="v1.13.2") + "error: bind: address already in use", "fatal"),
+        (log(version="v1.13.2") + "error: unexpected EOF", "unknown"),
+        (boot(1, version="v1.13.2") + "error: it went away", "unknown"),
+        (log() + 'time="2026-05-28T10:00:01Z" level=fatal msg="apiserver panic: x"', "fatal"),
+        (boot(1) + 'time="2026-05-28T10:00:09Z" level=fatal msg="context canceled"', "shutdown"),
+    ],
+)
+def test_last_words_with_no_header(text, end):
+    assert runs(ingested(text), "end_kind") == [(end,)]
+
+
+@pytest.mark.parametrize(
+    ("program", "unit", "how", "end"),
+    [
+        (
+            "microk8s.daemon-kubelite",
+            "snap.microk8s.daemon-kubelite",
+            "killed, status=9/KILL",
+            "fatal",
+        ),
+        ("hyperkube", "kube-apiserver", "exited, status=255/EXCEPTION", "fatal"),
+        ("k3s", "k3s", "killed, status=15/TERM", "shutdown"),
+        ("kube-apiserver", "etcd", "killed, status=9/KILL", "unknown"),
+    ],
+)
+def test_what_systemd_says_of_the_end(program, unit, how, end):
+    text = journal(f"{program}[8]", boot(1, pid=8))
+    text += said(5, "systemd[1]", f"{unit}.service: Main process exited, code={how}")
+    text += journal(f"{program}[9]", log((1, SERVING), pid=9, start=day(0, 6)))
+    assert runs(ingested(text), "end_kind") == [(end,), ("unknown",)]
+
+
+def test_journal_of_an_upgrade_that_fails():
+    def ended(seconds, how):
+        return said(
+            seconds, "systemd[1]", f"kube-apiserver.service: Main process exited, code={how}"
+        )
+
+    text = "-- Logs begin at Fri 2021-05-28 09:00:00 UTC. --\n"
+    text += journal("kube-apiserver[8]", boot(1, STOPPED, pid=8)) + ended(
+        9, "exited, status=0/SUCCESS"
+    )
+    text += ended(10, "exited, status=203/EXEC")  # of a process that never ran
+    for pid in (20, 30):
+        text += said(pid, f"kube-apiserver[{pid}]", REFUSED) + ended(
+            pid, "exited, status=1/FAILURE"
+        )
+        text += said(pid, "kubectl[5]", "Error: unknown flag: --x")
+    assert runs(ingested(text), "started_at, end_kind") == [
+        (day(0, seconds).replace(year=2021), end)
+        for seconds, end in ((0, "shutdown"), (20, "fatal"), (30, "fatal"))
+    ]
+
+
+def test_same_pid_in_the_next_boot_of_a_json_journal():
+    def of_boot(name, text):
+        return WRAPPERS["journal-json"](text).replace('"_PID"', f'"_BOOT_ID": "{name}", "_PID"')
+
+    tail = log((1, SERVING), version=None, pid=812, start=day(0, 90))
+    lake = ingested(of_boot("a", boot(1, pid=812)) + of_boot("b", tail))
+    assert runs(lake, "start_kind") == [("bootstrap",), ("fragment",)]
+
+
+def test_with_no_time_at_all_the_files_will_do(lake):
+    os.utime(write("kube-apiserver.log", REFUSED), (1e9, 1.7e9))
+    assert lake.ingest("kube-apiserver.log").year_from_mtime == 1
+    assert table(lake, "runs")["started_at"].item() == datetime(2023, 11, 14, 22, 13, 20)
+
+
+@pytest.mark.parametrize("caller", ["controllermanager.go:168", "server.go:416"])
+def test_version_line_of_an_embedded_component(caller):
+    def process(start):
+        embedded = log((4, "W a notice"), (4, "Version: v1.30.3"), version=None, start=start)
+        return boot(1, start=start) + embedded.replace("demo.go:1", caller)
+
+    assert runs(ingested(process(START) + process(day(0, 60))), "event_count") == [(7,), (7,)]
+
+
+def test_launcher_that_waits_does_not_lengthen_the_start():
+    launcher = log((0, "Waiting for the lock"), (70, "Launching sub-process"), version=None)
+    lake = ingested(launcher + boot(2, pid=17, start=day(0, 70.1)))
+    assert lake.sql("SELECT elapsed_s FROM milestones WHERE milestone = 'serving'").item() == 2
+    assert runs(lake, "event_count") == [(7,)]

@@ -1,0 +1,107 @@
+"""Lines that a log has twice, and lines that it lacks."""
+
+import gzip
+import lzma
+
+import pytest
+
+from logs import allocated, boot, day, flattened, group, lines, log, request, sample, webhook, write
+from stores import clean, content, ingested, table
+from wrapping import CONTAINERS
+
+BUSY = boot(
+    1, (5, allocated("a/b")), (6, webhook("a.b", "x")), (7, request(600)), (8, request(700))
+)
+COUNTS = "SELECT " + ", ".join(
+    f"(SELECT count(*) FROM {name})"
+    for name in ("events", "traces", "trace_steps", "allocations", "webhook_failures", "stalls")
+)
+
+
+@pytest.mark.parametrize("batch_bytes", [200, 1 << 20])
+def test_log_that_was_appended_to(lake, batch_bytes):
+    text = BUSY + "".join(lines(BUSY)[5:]) + log((9, request(800)), version=None)
+    summary = lake.ingest(write("a.log", text), batch_bytes=batch_bytes)
+    assert lake.sql(COUNTS).row(0) == (14, 3, 3, 1, 1, 0)
+    assert summary.warnings[0][1].startswith("4 record(s) repeat earlier ones")
+
+
+def test_trace_that_was_cut_where_the_log_was_appended_to():
+    lake = ingested("".join(lines(BUSY)[:-2] + lines(BUSY)[-3:]))
+    assert table(lake, "traces")["truncated"].to_list() == [False, False]
+
+
+@pytest.mark.parametrize("order", [["tail", "whole"], ["whole", "tail"], ["."]])
+def test_tail_beside_its_whole_log(lake, order):
+    tail = "".join(lines(BUSY)[5:]) + log((9, request(800)), version=None)
+    write("logs/whole", BUSY), write("logs/tail", flattened(tail))
+    summaries = [lake.ingest(f"logs/{name}", labels={"build": "1"}) for name in order]
+    assert [path[-4:] for each in summaries for path, _ in each.warnings] == ["tail"]
+    for _ in range(2):
+        assert lake.sql(COUNTS).row(0) == (14, 3, 3, 1, 1, 0)
+        assert "each trace counts once" in lake.query("ingest_problems")["reason"].item()
+        lake.verify()
+        lake.reparse()
+    lake.prune(runs="whole")
+    assert lake.sql(COUNTS).row(0) == (5, 3, 3, 1, 1, 0)
+
+
+def test_gap_among_rotated_files_hides_only_what_it_may(lake):
+    def cluster(night):
+        arrivals = (10, allocated("kube-system/dns")), (20, "x"), (60, group("late.io"))
+        return lines(boot(1, *arrivals, (200, "the end"), start=day(night)))
+
+    for night in range(12):
+        write(f"logs/{night}/kube-apiserver.log", "".join(cluster(night)))
+    for night in range(12, 16):
+        text = cluster(night)
+        write(f"logs/{night}/kube-apiserver.log.2", "".join(text[:5]))
+        write(
+            f"logs/{night}/kube-apiserver.log",
+            "".join(text[6:] if night > 12 else [text[6], text[8]]),
+        )
+    assert len(lake.ingest("logs", year=2026).warnings) == 4
+    assert "there is no kube-apiserver.log.1" in lake.query("ingest_problems")["reason"][0]
+    times = lake.query("milestone_times").rows_by_key("milestone", named=True, unique=True)
+    assert [
+        [times[name][count] for count in ("reached", "missed", "unobserved")]
+        for name in ("service:kube-system/dns", "group:late.io")
+    ] == [[12, 0, 4], [15, 1, 0]]
+    assert lake.query("attention")["detail"].str.head(27).to_list() == [
+        "never reached group:late.io"
+    ]
+    write("bootlake.toml", '[budgets]\n"service:kube-system/dns" = 15')
+    assert type(lake)(lake.path).check(until=day(15, 999), recent="3d").findings.is_empty()
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("a.log-20260528-1779926400.gz", "a.log-2026052901", "a.log"),
+        ("a.log.2026-05-28_00", "a.log.2026-05-28_01", "a.log"),
+        ("a.txt.1", "a.txt.0", "a.txt"),
+        tuple(
+            f"y=2026/m=05/d={d}/h={h}/m=00/PT1H.json" for d, h in ((27, 23), (28, "00"), (28, "02"))
+        ),
+    ],
+)
+def test_one_log_in_several_files(lake, names):
+    for name, part in zip(names, (slice(60), slice(60, 120), slice(120, None)), strict=True):
+        write(f"logs/{name}", "".join(lines(sample(2))[part]))
+    assert lake.ingest("logs").problems == [] and content(lake) == clean("lines")
+
+
+@pytest.mark.parametrize("container", ["gzip", "xz", "bzip2", "zstd"])
+def test_streams_with_padding_between_and_stray_bytes_after(lake, container):
+    text, pack = sample(2).encode(), CONTAINERS[container]
+    data = pack(text[:999]) + bytes(8) + pack(b"") + pack(text[999:]) + bytes(4)
+    assert lake.ingest(write("a.log", data)).problems == [] and content(lake) == clean("lines")
+    summary = lake.ingest(write("b.log", data + b"\n"))
+    assert summary.warnings[0][1] == "1 byte(s) after the compressed data are left out"
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, lzma.compress])
+def test_damaged_second_stream_is_no_silent_loss(lake, pack):
+    second = bytearray(pack(sample(3).encode()))
+    second[len(second) // 2] ^= 0xFF
+    assert lake.ingest(write("a.log", pack(sample(2).encode()) + second)).failed == 1

@@ -1,0 +1,151 @@
+"""A prefix says whose line it is, whichever tool has written it."""
+
+import json
+
+import pytest
+
+from bootlake import Lake
+from control_plane import zap
+from logs import CLASSES, SERVING, allocated, day, log, recording, request, sample, write
+from stores import clean, content, ingested, sizes, table
+from wrapping import each_line, iso, timed
+
+RECONCILER = "Using reconciler: lease"
+SERVERS = [
+    log(
+        *((0.5, RECONCILER), (2, SERVING), (3, CLASSES), (4 + n, allocated(f"a/s{n}"))),
+        *((6, request(600 + n)), (7, "W first line\n\tsecond line")),
+        start=day(0, n / 4),
+        host=f"192.0.2.{n}",
+    )
+    for n in (1, 2)
+]
+SCHEDULER = log((1, '"Starting Kubernetes Scheduler" version="v1.30.3"'), version=None)
+PROXY = log((1, '"Using iptables Proxier"'), (5, "E Failed to sync"), version=None)
+
+
+def quoted(line):
+    return json.dumps(line)
+
+
+# Each is a function of a line, its time, the number of its node, and its program.
+FORMS = {
+    "compose": lambda line, t, n, name: f"{f'{name}-{n}':<18} | {line}",
+    "compose-times": lambda line, t, n, name: f"{name}_{n}  | {iso(t)} {line}",
+    "swarm": lambda line, t, n, name: f"k8s_{name}.{n}.x8k2@node{n}    | {line}",
+    "stern": lambda line, t, n, name: f"kube-system {name}-cp{n} {name} {iso(t)} {line}",
+    "kail": lambda line, t, n, name: f"kube-system/{name}-cp{n}[{name}]: {line}",
+    "talos-ipv6": lambda line, t, n, name: (
+        f"fd00::{n}{sum(name.encode()):x}: {iso(t)} stderr F {line}"
+    ),
+    "pdsh-docker": lambda line, t, n, name: (
+        f"{name}{n}: " + json.dumps({"log": line + "\n", "stream": "stderr", "time": iso(t)})
+    ),
+    "grep": lambda line, t, n, name: f"node{n}/{name}.log:{t.second + 1}:{line}",
+    "index": lambda line, t, n, name: f"[{n + sum(name.encode())}] {line}",
+    "actions": lambda line, t, n, name: f"e2e (v1.30)\tShow {name} {n}\t{iso(t)} {line}",
+    "aws": lambda line, t, n, name: f"{t:%Y-%m-%dT%H:%M:%S.%f}+00:00 {name}-{n}f3e {line}",
+    "logcli": lambda line, t, n, name: (
+        f"{t:%Y-%m-%dT%H:%M:%S}Z " + f'{{level="{line[0]}", src="{name} {n}"}}'.ljust(44) + line
+    ),
+    "k0s-journal": lambda line, t, n, name: (
+        f"{t:%b %d %H:%M:%S} cp{n} k0s[77]: "
+        f'time="{t:%Y-%m-%d %H:%M:%S}" level=info msg={quoted(line)} component={name} stream=stderr'
+    ),
+    "after": lambda line, t, n, name: f"INFO[{t.second:04}] {line}  component={name} node=cp{n}",
+    "fluent-bit-file": lambda line, t, n, name: (
+        f"kube.{n}: [{t.timestamp()}, "
+        + json.dumps({"log": line, "kubernetes": {"container_name": name}})
+        + "]"
+    ),
+    "stern-json": lambda line, t, n, name: json.dumps(
+        {"message": line, "podName": f"{name}-{n}", "containerName": name}
+    ),
+    "filebeat": lambda line, t, n, name: json.dumps(
+        {"log": {"offset": t.microsecond}, "message": line, "host": {"name": f"{name}{n}"}}
+    ),
+}
+
+
+def interleaved(form, logs):
+    lines = [(t, form(line, t, n, name)) for n, name, text in logs for line, t in timed(text)]
+    return [line + "\n" for _, line in sorted(lines, key=lambda pair: pair[0])]
+
+
+@pytest.fixture(scope="module")
+def apart(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("apart")
+    lake = Lake(folder / "store")
+    lake.ingest(write(folder / f"{n}.log", text) for n, text in enumerate(SERVERS))
+    return content(lake)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_owner_has_a_log_of_its_own(form, apart):
+    logs = [(n, "kube-apiserver", text) for n, text in enumerate(SERVERS, 1)]
+    logs += [(1, "kube-scheduler", SCHEDULER), (1, "etcd", zap(1, "ready")), (1, "proxy", PROXY)]
+    lake = ingested("".join(interleaved(FORMS[form], logs)))
+    assert content(lake) == apart
+    assert sorted(table(lake, "component_logs")["component"]) == ["etcd", "kube-scheduler"]
+
+
+@pytest.mark.parametrize("form", ["logcli", "aws", "compose"])
+def test_newest_first(form, apart):
+    logs = [(n, "api", text) for n, text in enumerate(SERVERS, 1)]
+    assert content(ingested("".join(reversed(interleaved(FORMS[form], logs))))) == apart
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda line, t: f"{line}$",
+        lambda line, t: f"| {line} |",
+        lambda line, t: f"{line} apiserver",
+        lambda line, t: f"[{t.minute * 60 + t.second:5}.{t.microsecond:06}] {line}",
+        lambda line, t: f"{t:%a %b %d %H:%M:%S} {'WARN' if line[0] == 'W' else 'INFO'} - {line}",
+    ],
+    ids=["cat-E", "box", "word", "uptime", "level"],
+)
+def test_margin_with_no_name_leaves_one_log(form):
+    assert content(ingested(each_line(form)(sample(2)))) == clean("lines")
+
+
+def test_plain_log_in_reverse():
+    assert content(ingested("\n".join(reversed(sample(2).splitlines())))) == clean("lines")
+
+
+@pytest.mark.parametrize("delay_s", [0.1, 1, 2.5])
+def test_servers_that_cannot_be_told_apart_are_refused(lake, delay_s):
+    later = log(*((0.5, RECONCILER), (2, SERVING), (3, CLASSES)), start=day(0, 0.25 + delay_s))
+    lines = interleaved(lambda line, *_: line, [(1, "", SERVERS[0]), (2, "", later)])
+    summary = lake.ingest(write("a.log", "".join(lines)))
+    assert summary.added == 0 and "several API servers" in summary.failures[0].reason
+
+
+def test_pids_tell_servers_apart():
+    logs = [(1, "", SERVERS[0]), (2, "", SERVERS[1].replace("      1 demo", "     22 demo"))]
+    lake = ingested("".join(interleaved(lambda line, *_: line, logs)))
+    assert sizes(lake) == [9, 9]
+    services = lake.sql("SELECT host, service FROM allocations JOIN runs USING (run_id) ORDER BY 1")
+    assert services.rows() == [("192.0.2.1", "s1"), ("192.0.2.2", "s2")]
+
+
+@pytest.mark.parametrize("shape", ["merged", "sorted", "nested"])
+def test_json_record_among_a_shippers_keys(shape):
+    def shipped(line):
+        record, own = json.loads(line), {"stream": "stderr", "kubernetes": {"pod_name": "a"}}
+        entry = {"parsed": record} | own if shape == "nested" else record | own
+        return json.dumps(
+            entry | ({} if shape == "sorted" else {"region": "eu"}), sort_keys=shape == "sorted"
+        )
+
+    text = "".join(
+        f"{line}\n" for line in recording("v1.30.3-json").splitlines() if line.startswith('{"ts')
+    )
+    found, expected = (
+        table(ingested(each), "events")
+        .select("run_id", "ts", "kind", "subject", "attrs")
+        .to_dicts()
+        for each in ("".join(shipped(line) + "\n" for line in text.splitlines()), text)
+    )
+    assert found == expected
