@@ -174,7 +174,12 @@ class Lake:
         return self._read(write, filters, by)
 
     def publish(
-        self, folder: StrPath, *, by: By = None, **filters: Unpack[Filters]
+        self,
+        folder: StrPath,
+        *,
+        by: By = None,
+        failed_input_count: int = 0,
+        **filters: Unpack[Filters],
     ) -> tuple["CheckResult", BootlakeError | None]:
         """What `nightly` does after its ingest. Returns the check, and any query's error."""
         from bootlake.nightly import publish
@@ -182,7 +187,13 @@ class Lake:
         queries = catalogue.catalogue(self._config.query_folders).values()
         return self._read(
             lambda session: publish(
-                session, self._config, queries, Path(folder), self._notify, self._progress
+                session,
+                self._config,
+                queries,
+                Path(folder),
+                self._notify,
+                self._progress,
+                failed_input_count,
             ),
             filters,
             by,

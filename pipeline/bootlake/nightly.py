@@ -1,6 +1,7 @@
 """Everything that a night leaves in its folder, all from one state of the store."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path
 
 from bootlake.check.check import check
@@ -22,9 +23,10 @@ def publish(
     folder: Path,
     notify: Callable[[str], None],
     progress: Callable[[int, int], None],
+    failed_input_count: int,
 ) -> tuple[CheckResult, BootlakeError | None]:
     """A user's broken query must not cost the report, so its error is returned."""
-    result = check(session, config)
+    result = replace(check(session, config), failed_input_count=failed_input_count)
     save(folder / "check.csv", formats.render(result.findings, "csv"))
     save(folder / "check.xml", result.junit())
     failure = None

@@ -1,4 +1,4 @@
--- Whether a request lasts for as long as its client likes: a watch, a followed log, `exec` or a proxy.
+-- Whether a request lasts as long as its client likes: a watch, a followed log, `exec` or a proxy.
 CREATE OR REPLACE MACRO _is_stream(verb, url) AS coalesce(
     verb IN ('WATCH', 'CONNECT') OR regexp_matches(
         url,

@@ -1,7 +1,7 @@
 -- row: a chosen cluster in whose logs a rotated file is missing
 -- column run_id: the cluster
 -- column whole_s: for how long from its start nothing is missing
--- column hidden_s: a milestone that usually comes up to then may have been logged in what is missing
+-- column hidden_s: a milestone that usually comes up to then may be in what is missing
 -- uses: _members, _runs, stored_events, stored_sources, _elapsed_s
 -- cached
 WITH after_gaps AS MATERIALIZED (

@@ -11,7 +11,7 @@ from gcp_storage_emulator import server as emulator
 
 from control_plane import zap
 from logs import boot
-from wrapping import cri
+from wrapping import cri, tar
 from zuul_server import days_ago
 
 NODE = "artifacts/kind-control-plane"
@@ -82,6 +82,7 @@ def test_nights_of_a_periodic_job(bucket, lake):
     for number, age in ((96, 60), (97, 50), (98, 40), (99, 3), (100, 2)):
         bucket.add_build(f"logs/e2e/{number}", age)
     bucket.add_build("logs/e2e/101", 1, result=None)
+    bucket.add_build("logs/e2e/9999", 400)
     bucket.add_build("logs/e2e-other/100", 1.5)
     summary = lake.ingest("gs://ci/logs/e2e")
     assert (summary.added, summary.problems) == (2, [])
@@ -95,12 +96,13 @@ def test_nights_of_a_periodic_job(bucket, lake):
     bucket.denied.add(ETCD_LOG)
     (failure,) = lake.ingest("gs://ci/logs/e2e/").failures
     assert f"gs://ci/logs/e2e/101/{ETCD_LOG}: Forbidden" in failure.reason
+    assert stored(lake)[-1] == ("e2e", "101", "FAILURE", 0)
 
     bucket.denied.clear(), bucket.downloads()
     summary = lake.ingest("gs://ci/logs/e2e")
     assert (summary.added, summary.unchanged, summary.log_count) == (1, 2, 1)
     assert stored(lake)[-1] == ("e2e", "101", "FAILURE", 1)
-    assert len(bucket.asked) <= 10  # its four files, two dates and the listings
+    assert len(bucket.asked) <= 11  # its four files, a few dates and the listings
     assert lake.ingest("gs://ci/logs/e2e", newer_than="45d").added == 1
 
 
@@ -114,9 +116,24 @@ def test_presubmit_job_and_one_build(bucket, lake):
     summary = lake.ingest("gs://ci/pr-logs/directory/e2e")
     assert summary.added == 2 and "holds no gs:// address" in summary.failures[0].reason
 
+    bucket.put("pr-logs/directory/e2e/10.txt", "gs://ci/pr-logs/pull/acme_app/3/e2e/10")
+    assert lake.ingest("gs://ci/pr-logs/directory/e2e").running_count == 1
     bucket.add_build("pr-logs/pull/acme_app/3/e2e/10", 0.1, result=None)
     assert lake.ingest("gs://ci/pr-logs/pull/acme_app/3/e2e/10").added == 1
     assert stored(lake)[-1] == ("e2e", "10", None, 1)
+    bucket.put("pr-logs/pull/acme_app/3/e2e/10/prowjob.json", '{"status": {"state": "error"}}')
+    lake.ingest("gs://ci/pr-logs/directory/e2e")
+    assert stored(lake)[-1] == ("e2e", "10", "ERROR", 1)
+
+
+def test_must_gather_is_fetched_only_where_no_log_is_named_for_the_server(bucket, lake):
+    for number, name in ((1, "kube-apiserver.log"), (2, "other.log")):
+        bucket.put(f"logs/ocp/{number}/finished.json", "{}")
+        bucket.put(f"logs/ocp/{number}/artifacts/{name}", boot(1, pid=number))
+        packed = tar({"kube-apiserver/logs/current.log": boot(1, pid=10 + number).encode()})
+        bucket.put(f"logs/ocp/{number}/artifacts/must-gather.tar", packed)
+    lake.ingest("gs://ci/logs/ocp")
+    assert sorted(lake.sql("SELECT DISTINCT pid FROM events")["pid"]) == [1, 12]
 
 
 def test_any_other_prefix(bucket, lake):

@@ -2,6 +2,10 @@
 
 import base64
 import gzip
+import signal
+import subprocess
+import time
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -9,10 +13,10 @@ import pytest
 
 from bootlake.read import web
 from logs import boot, sample, write
-from stores import bootlake, clean, content, files
+from stores import COMMAND, bootlake, clean, content, files
 from zuul_server import POD_LOG, Server, days_ago
 
-LOGIN = "Basic " + base64.b64encode(b"ann:s3cret").decode()
+LOGIN = "Basic " + base64.b64encode(b"ann:s3cret/").decode()
 
 
 def server():
@@ -66,6 +70,7 @@ def test_nights_of_a_job(zuul, logs, lake):
     assert lake.sql("SELECT path, labels['result'], year_from FROM runs").rows() == [
         (passed["log_url"] + POD_LOG, "SUCCESS", "sidecar")
     ]
+    assert summary.running_count == 1
     fetched = ["zuul-manifest.json", "zuul-info/inventory.yaml", POD_LOG]
     assert logs.asked == [path_in(passed, name) for name in fetched]
     assert zuul.asked.count("/api/tenant/acme/builds") == 2  # the third page is all too old
@@ -116,6 +121,7 @@ def test_lasting_failure_costs_one_build_until_it_is_over(zuul, logs, lake):
     ("reply", "words"),
     [
         ((200, {}, b"\n<!DOCTYPE html><title>Sign in</title>"), "a login page"),
+        ((200, {"Content-Type": "text/html"}, b"<div>Sign in</div>"), "a login page"),
         ((200, {}, b"Please sign in"), "gave no JSON"),
         ((200, {}, b'{"error": "x"}'), "does not describe Zuul's builds"),
         ((401, {}, b""), "HTTP 401 Unauthorized; if it needs a login"),
@@ -147,7 +153,7 @@ def test_reply_leads_to_no_local_file_and_out_of_no_folder(zuul, logs, lake, tmp
 @pytest.mark.parametrize("in_netrc", [False, True])
 def test_only_the_named_server_gets_the_login(zuul, logs, lake, monkeypatch, in_netrc):
     monkeypatch.setenv(
-        "NETRC", str(write("netrc", "default login ann password s3cret\n" * in_netrc))
+        "NETRC", str(write("netrc", "default login ann password s3cret/\n" * in_netrc))
     )
     zuul.add_build(logs, 2)
     moved = zuul.add_build(zuul, 1)
@@ -156,7 +162,7 @@ def test_only_the_named_server_gets_the_login(zuul, logs, lake, monkeypatch, in_
         [(302, {"Location": logs.url + path}, b"")],
         zuul.files[path],
     )
-    url = builds_of(zuul).replace("//", "//" if in_netrc else "//ann:s3cret@")
+    url = builds_of(zuul).replace("//", "//" if in_netrc else "//ann:s3cret/@")
     assert lake.ingest(url).added == 2
     assert (zuul.logins, logs.logins) == ({LOGIN}, {None})
     assert "s3cret" not in str(lake.sql("FROM sources").rows() + stored(lake))
@@ -175,9 +181,11 @@ def test_one_file(logs, lake):
 def test_nightly_then_gate(zuul, logs, lake):
     for age in range(8, -1, -1):
         zuul.add_build(logs, age + 0.5)
+    logs.faults[path_in(zuul.add_build(logs, 0.3), POD_LOG)] = [(403, {}, b"")]
     dashboard = builds_of(zuul).replace("/api/tenant/", "/t/")
     done = bootlake("nightly", dashboard, "--out", "report", "--store", lake.path)
-    assert done.returncode == 0 and "runs: 9 added" in done.stdout, done.stderr
+    assert done.returncode == 3 and "runs: 9 added" in done.stdout, done.stderr
+    assert "1 input could not be judged" in Path("report/report.md").read_text()
 
     crash = boot(2, (3, "F boom"), start=days_ago(0.1))
     build = zuul.add_build(logs, 0.1, "FAILURE", files={POD_LOG: crash}, change=12)
@@ -190,3 +198,21 @@ def test_nightly_then_gate(zuul, logs, lake):
     # By its folder it has no result, which its job's listing then gives.
     assert lake.ingest(build["log_url"]).added == lake.ingest(dashboard).corrected == 1
     assert stored(lake)[-1] == (build["uuid"], "FAILURE", build["log_url"], 1)
+
+
+def test_new_build_with_no_manifest_has_not_expired(zuul, logs, lake):
+    logs.faults[path_in(zuul.add_build(logs, 0.2), "zuul-manifest.json")] = [(404, {}, b"")]
+    assert "HTTP 404" in lake.ingest(builds_of(zuul)).warnings[0][1]
+    assert lake.query("ingest_problems").height == 1
+    assert lake.ingest(builds_of(zuul)).added == 1 and lake.query("ingest_problems").is_empty()
+
+
+def test_ctrl_c_does_not_wait_for_a_server(zuul, logs, lake):
+    path = path_in(zuul.add_build(logs, 1), POD_LOG)
+    logs.faults[path] = [(429, {"Retry-After": "60"}, b"")] * 2
+    with subprocess.Popen([*COMMAND, "ingest", builds_of(zuul), "--store", lake.path]) as process:
+        while path not in logs.asked and process.poll() is None:
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 130
+    assert logs.asked.count(path) == 1

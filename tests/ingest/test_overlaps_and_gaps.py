@@ -79,6 +79,7 @@ def test_gap_among_rotated_files_hides_only_what_it_may(lake):
     [
         ("a.log-20260528-1779926400.gz", "a.log-2026052901", "a.log"),
         ("a.log.2026-05-28_00", "a.log.2026-05-28_01", "a.log"),
+        ("a.log-31052026", "a.log-01062026", "a.log"),
         ("a.txt.1", "a.txt.0", "a.txt"),
         tuple(
             f"y=2026/m=05/d={d}/h={h}/m=00/PT1H.json" for d, h in ((27, 23), (28, "00"), (28, "02"))

@@ -18,7 +18,8 @@ from stores import COMMAND, TABLES, bootlake, files, rows, table
 
 
 def run_log(number, length=2):
-    records = [(1, request(600)), (2, allocated("a/b"))] * length
+    messages = [request(600), allocated("a/b")] * length
+    records = enumerate(messages, 1)
     return log(*records, start=START + timedelta(days=number))
 
 

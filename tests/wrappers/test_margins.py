@@ -41,6 +41,11 @@ FORMS = {
     "pdsh-docker": lambda line, t, n, name: (
         f"{name}{n}: " + json.dumps({"log": line + "\n", "stream": "stderr", "time": iso(t)})
     ),
+    "rfc-5424": lambda line, t, n, name: (
+        f"<{11 + 3 * (line[0] != 'W')}>1 {iso(t)} cp{n} {name} 7 - - {line}"
+    ),
+    "tail-f": lambda line, t, n, name: f"==> cp{n}/{name}.log <==\n{line}",
+    "vector": lambda line, t, n, name: json.dumps({"file": f"/{n}/{name}/0.log", "message": line}),
     "grep": lambda line, t, n, name: f"node{n}/{name}.log:{t.second + 1}:{line}",
     "index": lambda line, t, n, name: f"[{n + sum(name.encode())}] {line}",
     "actions": lambda line, t, n, name: f"e2e (v1.30)\tShow {name} {n}\t{iso(t)} {line}",
@@ -103,8 +108,9 @@ def test_newest_first(form, apart):
         lambda line, t: f"{line} apiserver",
         lambda line, t: f"[{t.minute * 60 + t.second:5}.{t.microsecond:06}] {line}",
         lambda line, t: f"{t:%a %b %d %H:%M:%S} {'WARN' if line[0] == 'W' else 'INFO'} - {line}",
+        lambda line, t: f"{'minor' if line[0] in 'WE' else 'routine'}: {line}",
     ],
-    ids=["cat-E", "box", "word", "uptime", "level"],
+    ids=["cat-E", "box", "word", "uptime", "level", "own-levels"],
 )
 def test_margin_with_no_name_leaves_one_log(form):
     assert content(ingested(each_line(form)(sample(2)))) == clean("lines")
@@ -149,3 +155,19 @@ def test_json_record_among_a_shippers_keys(shape):
         for each in ("".join(shipped(line) + "\n" for line in text.splitlines()), text)
     )
     assert found == expected
+
+
+def test_pids_tell_the_controllers_from_the_server():
+    logs = [(1, "", SERVERS[0]), (1, "", SCHEDULER.replace("      1 demo", "     22 demo"))]
+    lake = ingested("".join(interleaved(lambda line, *_: line, logs)))
+    assert (sizes(lake), table(lake, "component_logs").height) == ([9], 1)
+
+
+def test_margin_after_the_lines_of_a_fragment():
+    text = log(
+        *((n, "x") for n in range(20)),
+        (20, request(600)),
+        *((n, "y") for n in range(21, 40)),
+        version=None,
+    )
+    assert content(ingested(text.replace("\n", " | cp1\n"))) == content(ingested(text))

@@ -97,5 +97,8 @@ def _no_history(job: str | None, jobs: list[str], selection: Selection) -> Bootl
     what = f" for the job '{job}'" if job else ""
     if selection.where or selection.since or selection.until:
         what += " within --since, --until and --where"
-    help = "--where job=NAME compares with another job, and --by none with all runs"
+    help = (
+        "--where job=NAME compares with another job, and --by none with all runs. What is judged "
+        "is no history, so give a job's listing a short --newer-than"
+    )
     return BootlakeError(f"the store has no history{what}", did_you_mean(job or "", jobs) + help)

@@ -27,7 +27,7 @@ class CheckResult:
     baseline_run_count: int
     recent_fatal_count: int = 0
     recent_failed_build_count: int = 0
-    failed_input_count: int = 0  # of `gate`: files that failed, and builds with no log
+    failed_input_count: int = 0  # of the night's ingest; for `gate`, builds with no log too
 
     @property
     def open_findings(self) -> pl.DataFrame:

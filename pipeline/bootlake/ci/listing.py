@@ -13,7 +13,9 @@ class Contents(NamedTuple):
 
     folder: str
     files: list[InputFile]
-    is_finished: bool = True  # nothing in it will change
+    is_running: bool = False
+    may_change: bool = False  # though it has ended, so it is to be fetched again
+    warning: str | None = None
 
 
 class Listed(NamedTuple):

@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import cache, partial
 
 from bootlake.ci import prow
+from bootlake.ci.build import Facts
 from bootlake.ci.listing import Contents, Listed
 from bootlake.errors import InputError
 from bootlake.read import remote
@@ -43,27 +44,36 @@ def _linked(link: str) -> Listed:
             raise InputError(f"{link} holds no gs:// address, and is not followed")
         return address
 
-    return Listed(link, lambda: _contents(folder()), lambda: _started_at(folder()))
+    return Listed(
+        link,
+        lambda: _contents(folder()),
+        lambda: _started_at(folder()) or remote.find(link)[0].modified_at,
+    )
 
 
 def _started_at(folder: str) -> datetime | None:
-    for name in ("started.json", "prowjob.json", "finished.json"):
-        try:
-            with decompressed(partial(remote.small_object, f"{folder}/{name}")) as file:
-                facts = _SIDECARS[name].read(file)
-        except (FileNotFoundError, ValueError, TypeError, AttributeError, KeyError):
-            continue  # the ingest warns of a damaged sidecar
-        if time := facts.started_at or facts.finished_at:
-            return time
-    return None
+    facts = (_facts(folder, name) for name in ("started.json", "prowjob.json", "finished.json"))
+    return next(filter(None, (each.started_at or each.finished_at for each in facts)), None)
+
+
+def _facts(folder: str, name: str) -> Facts:
+    try:
+        with decompressed(partial(remote.small_object, f"{folder}/{name}")) as file:
+            return _SIDECARS[name].read(file)
+    except (FileNotFoundError, ValueError, TypeError, AttributeError, KeyError):
+        return Facts()  # the ingest warns of a damaged sidecar
 
 
 def _contents(folder: str) -> Contents:
-    """`finished.json` is written last. With nothing at all, the build has expired."""
+    """`finished.json` is written last. A build whose pod was lost may get only a final state."""
     try:
         files = remote.find(folder)
     except remote.NotFoundError:
-        return Contents(folder, [])
+        return Contents(folder, [], is_running=True)
+    names = {file.name for file in files}
+    has_ended = "finished.json" in names or (
+        "prowjob.json" in names and bool(_facts(folder, "prowjob.json").labels.get("result"))
+    )
     for file in files:
         file.name = f"{folder.rpartition('/')[2]}/{file.name}"
-    return Contents(folder, files, any(file.path == f"{folder}/finished.json" for file in files))
+    return Contents(folder, files, is_running=not has_ended)

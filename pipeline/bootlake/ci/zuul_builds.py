@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import IO, Any
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
@@ -17,6 +17,7 @@ from bootlake.read import web
 from bootlake.read.files import EPOCH, InputFile, is_web, shown, without_login
 
 _PAGE_SIZE = 200
+_NO_LOG_EXPIRES_IN = timedelta(hours=36)  # so each build gets a second night
 # The API, with or without a tenant, and the pages of the dashboard.
 _BUILDS = re.compile(
     r"(?P<root>[^?#]*?)/(?:(?:api/tenant|t)/(?P<tenant>[^/?#]+)|api)"
@@ -40,8 +41,7 @@ def listed(url: str, client: web.Client, since: datetime) -> list[Listed] | None
             return [_listed(build, api, page, client)._replace(started_at=None)]
         builds = _builds(f"{api}/builds", parse_qsl(urlsplit(url).query), client, since)
         # A skipped build has never run.
-        ended = (build for build in builds if build.get("result") not in (None, "SKIPPED"))
-        return [_listed(build, api, page, client) for build in ended]
+        return [_listed(b, api, page, client) for b in builds if b.get("result") != "SKIPPED"]
     if found := _FOLDER.fullmatch(url):
         return [Listed(found["folder"], partial(_named_contents, found["folder"], client))]
     return None
@@ -98,17 +98,23 @@ def _listed(build: dict[str, Any], api: str, page: str, client: web.Client) -> L
     facts = _facts(folder, said, started_at or datetime.now())
 
     def contents() -> Contents:
-        files = []
-        if log_url and not is_web(log_url):
+        if not build.get("result"):  # its logs are uploaded last
+            return Contents(folder, [], is_running=True)
+        if not log_url:
+            return Contents(folder, [])
+        if not is_web(log_url):
             raise InputError(f"its log_url, {log_url}, is no http or https address to follow")
         try:
-            files = _files(folder, client) if log_url else []
+            files = _files(folder, client)
         except web.StatusError as error:
-            if not error.is_gone:  # else its logs have expired
+            if not error.is_gone:
                 raise
+            if _is_since(build, datetime.now(UTC).replace(tzinfo=None) - _NO_LOG_EXPIRES_IN):
+                warning = f"{error}, though the build is new; the next ingest asks again"
+                return Contents(folder, [], may_change=True, warning=warning)
+            return Contents(folder, [])
         # The API has said all that the job's output would.
-        kept = [file for file in files if f"/{zuul.JOB_OUTPUT}" not in file.path]
-        return Contents(folder, kept, is_finished=bool(build.get("result")))
+        return Contents(folder, [file for file in files if f"/{zuul.JOB_OUTPUT}" not in file.path])
 
     return Listed(url, contents, lambda: started_at, facts)
 

@@ -98,7 +98,8 @@ def nightly(
     problems = [summary.no_log(inputs.paths)] if summary.found_nothing else []
     if not lake.exists():
         raise problems[0]
-    result, failure = lake.publish(out, by=by, **filters)
+    failed_count = sum(not failure.known for failure in summary.failures)
+    result, failure = lake.publish(out, by=by, failed_input_count=failed_count, **filters)
     problems += [failure] if failure else []
     _write(result, "table", None)
     _remark(result)

@@ -104,6 +104,8 @@ def sentence(summary: "Summary") -> str:
         text += f"; other logs: {summary.log_count}"
     if summary.build_count:
         text += f"; builds: {summary.build_count}"
+    if summary.running_count:
+        text += f"; still running: {summary.running_count}"
     text += f"; files: {summary.skipped} skipped, {summary.failed} failed\n"
     if count := summary.year_from_mtime:
         text += f"the year of {_runs(count)} rests on a file's mtime; --year sets it\n"
@@ -146,6 +148,7 @@ def ingest(
             "build_count",
             "log_count",
             "zone_assumed",
+            "running_count",
         )
         printing.rows(
             pl.DataFrame({name: [getattr(summary, name)] for name in names}),

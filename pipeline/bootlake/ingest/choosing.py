@@ -26,7 +26,7 @@ def of_build(folder: str, files: list[InputFile], skip: Collection[str]) -> list
         file.path: routing.owner_of(file.path) for file in readable if names.log_name(file.path)
     }
     logs = [f for f in readable if (reader := readers.get(f.path)) and reader.name not in skip]
-    if routing.DEFAULT not in readers.values():
+    if not any(file.size and readers[file.path] is routing.DEFAULT for file in logs):
         logs += [
             file
             for file in readable

@@ -3,14 +3,14 @@
 import shutil
 import tempfile
 import time
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import polars as pl
 
@@ -26,8 +26,11 @@ from bootlake.read.files import InputFile, is_web, printable, shown
 from bootlake.schema import INPUTS, SOURCES, make_id
 from bootlake.store.transaction import Transaction
 
+T = TypeVar("T")
+_PATIENCE_S = 0.2
 _NEWER_THAN = timedelta(days=30)
 _AT_ONCE = 6
+_NEWEST = 3  # an old build among so many at the top of a listing has an odd id, and ends nothing
 _BUILDS_IN_A_ROUND = 100  # are on disk together, and committed before the next are fetched
 
 
@@ -39,8 +42,13 @@ class Listing(NamedTuple):
 class _Fetched(NamedTuple):
     build: Listed
     files: list[InputFile]
-    is_finished: bool = False
-    error: InputError | None = None
+    contents: Contents | None = None
+    error: InputError | OSError | None = None
+
+    @property
+    def is_final(self) -> bool:
+        own = self.contents
+        return own is not None and not own.is_running and not own.may_change
 
 
 def listing(url: str, options: Options) -> Listing | None:
@@ -49,10 +57,7 @@ def listing(url: str, options: Options) -> Listing | None:
     if not is_web(url):
         builds = prow_builds.listed(url)
         return None if builds is None else Listing(builds, since)
-    try:
-        client = web.Client(url, options.max_file_bytes)
-    except ValueError as error:
-        raise InputError(f"it is no valid URL: {cause(error)}") from error
+    client = web.Client(url, options.max_file_bytes)
     builds = zuul_builds.listed(url, client, since)
     one_file = Listed(shown(url), partial(_one_file, url, client))
     return Listing([one_file] if builds is None else builds, since)
@@ -65,7 +70,7 @@ def _one_file(url: str, client: web.Client) -> Contents:
         int(reply.modified_s or time.time()) * 10**9,
     )
     file = InputFile(path, name, 0, mtime_ns, lambda: reply.body, named=True)
-    return Contents(path, [file], is_finished=False)
+    return Contents(path, [file], may_change=True)
 
 
 def rounds(
@@ -76,23 +81,23 @@ def rounds(
     progress: Progress,
 ) -> Generator[list[InputFile]]:
     """The files of some builds at a time. The caller ingests them before it asks for more."""
-    pool = ThreadPoolExecutor(_AT_ONCE)
-    try:
+    # Unlike an executor's, these threads do not make Ctrl-C wait for a server that hangs.
+    with ThreadPool(_AT_ONCE) as pool:
         due = _due(transaction, listings, options, tally, pool)
         for start in range(0, len(due), _BUILDS_IN_A_ROUND):
             # Workers on other machines can reach the store's stage, and no other folder.
-            with tempfile.TemporaryDirectory(dir=transaction.stage) as folder:
+            with tempfile.TemporaryDirectory(
+                dir=transaction.stage, ignore_cleanup_errors=True
+            ) as folder:
                 fetch, fetched = partial(_fetch, folder=Path(folder), options=options), []
                 progress(start, len(due))
-                for each in pool.map(fetch, due[start : start + _BUILDS_IN_A_ROUND]):
+                for each in _results(pool, fetch, due[start : start + _BUILDS_IN_A_ROUND]):
                     fetched.append(each)
                     progress(start + len(fetched), len(due))
                 yield [file for each in fetched for file in each.files]
-            _note_failures(transaction, fetched, tally)
+            _note_problems(transaction, fetched, tally)
             _mark_finished(transaction, fetched, options)
             transaction.commit()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _due(
@@ -100,7 +105,7 @@ def _due(
     listings: Sequence[Listing],
     options: Options,
     tally: Tally,
-    pool: ThreadPoolExecutor,
+    pool: ThreadPool,
 ) -> list[Listed]:
     """The builds that are new enough, less those that have been fetched with these settings."""
     urls = [build.url for each in listings for build in each.builds]
@@ -110,11 +115,13 @@ def _due(
     done, due = set(marks["path"]), dict[str, Listed]()
     for builds, since in listings:
         new = [build for build in builds if build.url not in done]
-        due |= {build.url: build for build in _since(new, since, pool)}
+        due |= {build.url: build for build in _since(new, since, builds[:_NEWEST], pool)}
     return list(due.values())
 
 
-def _since(builds: list[Listed], since: datetime, pool: ThreadPoolExecutor) -> Iterator[Listed]:
+def _since(
+    builds: list[Listed], since: datetime, newest: list[Listed], pool: ThreadPool
+) -> Iterator[Listed]:
     """Asking for a date can cost a request, so it stops at the first builds that are too old."""
 
     def is_new_enough(build: Listed) -> bool:
@@ -124,11 +131,19 @@ def _since(builds: list[Listed], since: datetime, pool: ThreadPoolExecutor) -> I
 
     start = 0
     while wave := builds[start : start + min(max(start, 1), 2 * _AT_ONCE)]:
-        answers = list(pool.map(is_new_enough, wave))
+        answers = list(_results(pool, is_new_enough, wave))
         yield from (build for build, is_new in zip(wave, answers, strict=True) if is_new)
-        if not answers[-1]:
+        if not answers[-1] and wave[-1] not in newest:
             return
         start += len(wave)
+
+
+def _results(pool: ThreadPool, work: Callable[[Listed], T], builds: list[Listed]) -> Iterator[T]:
+    """In order. With polars' handler for Ctrl-C, only a wait that times out lets it through."""
+    for result in [pool.apply_async(work, [build]) for build in builds]:
+        while not result.ready():
+            result.wait(_PATIENCE_S)
+        yield result.get()
 
 
 def _fetch(build: Listed, folder: Path, options: Options) -> _Fetched:
@@ -136,15 +151,15 @@ def _fetch(build: Listed, folder: Path, options: Options) -> _Fetched:
     facts = [_saved(build.facts, folder, options)] if build.facts else []
     try:
         contents = build.contents()
-        if build.started_at and not contents.is_finished:
-            return _Fetched(build, [])
-        chosen = choosing.of_build(contents.folder, contents.files, options.skip)
-        files = [_saved(file, folder, options) for file in chosen]
-    except InputError as error:
+        if build.started_at and contents.is_running:
+            return _Fetched(build, [], contents)
+        logs: list[InputFile] = []
+        for file in choosing.of_build(contents.folder, contents.files, options.skip):
+            is_sidecar = file.path.endswith(sidecars.NAMES)
+            (facts if is_sidecar else logs).append(_saved(file, folder, options))
+    except (InputError, OSError) as error:
         return _Fetched(build, facts, error=error)
-    except OSError as error:
-        return _Fetched(build, facts, error=InputError(cause(error)))
-    return _Fetched(build, facts + files, contents.is_finished)
+    return _Fetched(build, facts + logs, contents)
 
 
 def _saved(file: InputFile, folder: Path, options: Options) -> InputFile:
@@ -155,19 +170,24 @@ def _saved(file: InputFile, folder: Path, options: Options) -> InputFile:
         return replace(file, size=copy.tell(), open=local.opener(copy.name))
 
 
-def _note_failures(transaction: Transaction, fetched: list[_Fetched], tally: Tally) -> None:
-    """Each is news every night, unless the server says that the file is gone."""
+def _note_problems(transaction: Transaction, fetched: list[_Fetched], tally: Tally) -> None:
+    """A failure is news every night, unless the server says that the file is gone."""
     ids = {each.build.url: make_id("s", each.build.url) for each in fetched}
     before = set(transaction.lookup(SOURCES, "source_id", ids.values())["path"])
     transaction.delete(SOURCES, "source_id", [ids[url] for url in before])
     rows, now = [], datetime.now(UTC).replace(tzinfo=None)
-    for build, _, _, error in fetched:
+    for build, files, contents, error in fetched:
+        row = {"source_id": ids[build.url], "path": build.url, "ingested_at": now}
         if error:
-            is_gone = isinstance(error, web.StatusError) and error.is_gone
-            reason = printable(str(error).removeprefix(f"{build.url} "))
+            is_gone = isinstance(error, FileNotFoundError) or getattr(error, "is_gone", False)
+            reason = printable(cause(error).removeprefix(f"{build.url} "))
             tally.add_failure(Failure(build.url, reason, known=is_gone and build.url in before))
-            row = {"source_id": ids[build.url], "path": build.url, "reason": reason}
-            rows.append(row | {"status": "failed", "ingested_at": now})
+            rows.append(row | {"status": "failed", "reason": reason})
+        elif contents and contents.warning:
+            tally.add_warnings([(build.url, contents.warning)])
+            rows.append(row | {"status": "skipped", "reason": contents.warning})
+        elif contents and contents.is_running and not files:
+            tally.add_running_build()
     transaction.upsert(SOURCES, SOURCES.frame(rows))
 
 
@@ -186,7 +206,7 @@ def _mark_finished(transaction: Transaction, fetched: list[_Fetched], options: O
             "failed": False,
         }
         for each in fetched
-        if each.is_finished
+        if each.is_final
     ]
     sources.write_inputs(transaction, INPUTS.frame(marks))
 

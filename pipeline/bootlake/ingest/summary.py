@@ -40,6 +40,7 @@ class Summary:
     build_count: int = 0  # the builds whose sidecars were found, changed or not
     log_count: int = 0  # the logs of etcd, the controllers and the audit, changed or not
     zone_assumed: int = 0  # the runs whose zone is taken to be UTC, with no evidence
+    running_count: int = 0  # the builds of a CI that are left for a later ingest
 
     @property
     def failed(self) -> int:
@@ -102,6 +103,9 @@ class Tally:
         """Each row stands for a build, and for all its inputs."""
         self.add_inputs(marks)
         self._summary.build_count += marks.height
+
+    def add_running_build(self) -> None:
+        self._summary.running_count += 1
 
     def add_failure(self, failure: Failure) -> None:
         self._summary.failures.append(failure)

@@ -148,7 +148,9 @@ class Replacement:
 
 def _read_again(transaction: Transaction, files: pl.DataFrame, before: Earlier) -> pl.DataFrame:
     """The stored sources whose bytes are in these files. `heir` lists the runs found there now."""
-    new = files.select("digest", heir="run_ids", source_id=pl.col("path").replace(before.grown))
+    # What has made a grown file fail may be new, and its old runs right.
+    grown = pl.when(pl.col("status") == "ok").then(pl.col("path").replace(before.grown))
+    new = files.select("digest", heir="run_ids", source_id=grown)
     keys = ("digest", "source_id")
     is_read = pl.any_horizontal(pl.col(key).is_in(new[key].implode()) for key in keys)
     sources = transaction.read(SOURCES, is_read)

@@ -7,10 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import IO
+from urllib.parse import unquote
 
 EPOCH = datetime(1970, 1, 1)
 _LATEST_MTIME_US = 4 * 10**15  # in 2096
-_SECRET = re.compile(r"(?i)([?&][\w-]*(?:sig|token|key|credential|secret|password)[\w-]*=)[^&]*")
+# People do not escape a `/` in a password. What follows a host's colon is a port, so it shows.
+_LOGIN = re.compile(r"://([^/?#]*|[^/?#:\[]*:(?!\d+(?:[/?#]|$))[^@]*)@")
+_SECRET = re.compile(
+    r"(?i)([?&][\w-]*(?:sig|token|key|auth|credential|secret|password)[\w-]*=)[^&]*"
+)
 _DATE = re.compile(r"(?<![0-9a-zA-Z])(20\d\d)([-_/.]?)(\d\d)\2(\d\d)(?:\d{4}|\d{6})?(?![0-9a-z])")
 
 
@@ -57,7 +62,14 @@ def is_web(url: str) -> bool:
 
 
 def without_login(url: str) -> str:
-    return re.sub(r"^(\w+://)[^/?#]*@", r"\1", url)
+    return _LOGIN.sub("://", url, count=1)
+
+
+def login_in(url: str) -> tuple[str, str] | None:
+    if not (found := _LOGIN.search(url)):
+        return None
+    user, _, password = found[1].partition(":")
+    return unquote(user), unquote(password)
 
 
 def shown(url: str) -> str:

@@ -145,7 +145,7 @@ def _open(url: str, whole: bool) -> IO[bytes]:
             return io.BytesIO(filesystem.cat_file(path))
         opened: IO[bytes] = filesystem.open(path, "rb", block_size=SMALL_OBJECT_BYTES)
     except FileNotFoundError as error:
-        raise FileNotFoundError(f"{url} is not there") from error
+        raise FileNotFoundError(f"{url} is not there (404)") from error
     except Exception as error:
         raise OSError(f"{url}: {_words(url, error)}") from error
     return opened

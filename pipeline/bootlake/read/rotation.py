@@ -7,7 +7,7 @@ from itertools import pairwise
 from bootlake.read.files import InputFile
 
 _PACKED = r"(?P<packed>\.(?:gz|zst|xz|bz2))?"
-_TIME = r"\d{8,14}(?:[-_T]\d+)?|\d{4}-\d\d-\d\d(?:[-_T]\d[\d:_-]*)?"
+_TIME = r"\d{8,14}(?:[-_T]\d+)?|\d{4}[-._]\d\d[-._]\d\d(?:[-._T]\d[\d:_-]*)?"
 _ROTATED = re.compile(
     r"(?P<live>.+(?:\.(?:log|txt|out|json)|/syslog|/messages))(?:"
     rf"[._-](?P<time>{_TIME})"  # the kubelet; logrotate with dates
@@ -94,4 +94,7 @@ def _place(path: str) -> tuple[str, tuple[int, str], bool] | None:
     else:
         return None
     age, time = found.groupdict().get("age"), re.sub(r"\D", "", found["time"] or "")
+    if len(time) == 8 and time[4:6] == "20":  # no month, so the year comes last
+        month, day = (time[2:4], time[:2]) if time[2:4] <= "12" else (time[:2], time[2:4])
+        time = time[4:] + month + day
     return live, (-int(age or 0), time), bool(found["packed"])

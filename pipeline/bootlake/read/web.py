@@ -9,7 +9,6 @@ from collections import Counter
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import IO, Any, NamedTuple
-from urllib.parse import unquote, urlsplit
 
 import requests
 import tenacity
@@ -17,7 +16,7 @@ import tenacity
 from bootlake.errors import InputError, cause
 from bootlake.read.compression import decompressed
 from bootlake.read.content import CHUNK_BYTES, READ_ERRORS, too_large
-from bootlake.read.files import is_web, shown, without_login
+from bootlake.read.files import is_web, login_in, shown, without_login
 
 ATTEMPTS, FIRST_WAIT_S, TIMEOUT_S = 5, 0.5, 20
 _LONGEST_WAIT_S = 60
@@ -25,7 +24,9 @@ _GIVE_UP_AFTER = (
     16  # files of one server in a row. Then each has one attempt, or a night is too short.
 )
 _PASSING = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
-_WEB_PAGE = re.compile(rb"(?i)\s*(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|head|body|form)")
+_WEB_PAGE = re.compile(
+    rb"(?i)\s*(?:\xef\xbb\xbf)?\s*<(?:!--|\?xml|!doctype html|html|head|body|form)"
+)
 _LOG_IN = "if it needs a login, put a user and a password in the URL or in ~/.netrc"
 
 
@@ -51,11 +52,7 @@ class Client:
     """Fetches what one URL of the user's leads to. Only that URL's server gets credentials."""
 
     def __init__(self, url: str, max_bytes: int) -> None:
-        parts = urlsplit(url)
-        self._server, self._max_bytes = _server(url), max_bytes
-        self._login = None
-        if parts.username is not None:
-            self._login = unquote(parts.username), unquote(parts.password or "")
+        self._server, self._login, self._max_bytes = _server(url), login_in(url), max_bytes
         self._local = threading.local()
         self._failures = Counter[str]()
 
@@ -98,7 +95,7 @@ class Client:
                 raise StatusError(url, reply)
             body = tempfile.SpooledTemporaryFile(CHUNK_BYTES)  # noqa: SIM115
             for chunk in reply.iter_content(first_bytes or CHUNK_BYTES):
-                if not body.tell() and _WEB_PAGE.match(chunk):
+                if not body.tell() and _is_web_page(reply, chunk):
                     raise InputError(
                         f"{shown(url)} gave a web page, such as a login page, in place of JSON "
                         f"or a log; {_LOG_IN}"
@@ -128,6 +125,12 @@ class _Session(requests.Session):
         """On a redirect, requests would take a login from ~/.netrc for the new host."""
         if self.should_strip_auth(str(reply.request.url), str(request.url)):  # type: ignore[no-untyped-call]
             request.headers.pop("Authorization", None)
+
+
+def _is_web_page(reply: requests.Response, start: bytes) -> bool:
+    """Some servers call every file HTML, and a log's margin can start with `<`."""
+    is_html = "html" in reply.headers.get("Content-Type", "")
+    return bool(_WEB_PAGE.match(start)) or (is_html and start.lstrip().startswith(b"<"))
 
 
 def _server(url: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from copy import deepcopy
 
-from bootlake.wrappers import known, margin
+from bootlake.wrappers import known, margin, pids
 from bootlake.wrappers.bundle import Bundle
 from bootlake.wrappers.logs import RECORD_START
 from bootlake.wrappers.margin import Margin
@@ -15,7 +15,7 @@ _RECORD = re.compile(RECORD_START)
 _RECORD_LINE = re.compile(rb"\n(?:%b|Trace\[)" % RECORD_START)
 _FEW_LINES, _MANY_LINES = 8, 100  # show a known wrapper, and the fields of a margin
 _MOST_MARGINS = 2
-_HEAD_BYTES, _TAIL_BYTES = 32 << 10, 2 << 10
+_TAIL_BYTES = 2 << 10
 
 
 def is_plain(block: bytes) -> bool:
@@ -25,11 +25,12 @@ def is_plain(block: bytes) -> bool:
     """
     if not _RECORD.match(block):
         return False
-    head, tail = block[:_HEAD_BYTES], block[-_TAIL_BYTES:-1]
+    tail = block[-_TAIL_BYTES:-1]
     return (
         len(_RECORD_LINE.findall(tail)) == tail.count(b"\n")
         and b'"kubernetes":' not in tail  # a shipper's key, added to a JSON record
-        and not (b"\n" in tail and margin.after_known_end(head))
+        and not (b"\n" in tail and margin.after_known_end(block))
+        and not pids.take_turns(block)
         and not is_newest_first(block)
     )
 
@@ -48,7 +49,7 @@ def wrappers_of(block: bytes) -> list[Wrapper]:
     while wrapper := _known_wrapper(sample, found) or _margin(block, sample, found):
         found.append(wrapper)
         sample = _peeled(sample, [wrapper])
-    return found
+    return found or [pids.Pids()] * pids.take_turns(block)
 
 
 def reversal(block: bytes, wrappers: list[Wrapper]) -> list[Wrapper]:
@@ -82,11 +83,13 @@ def _peeled(sample: list[bytes], wrappers: list[Wrapper]) -> list[bytes]:
 
 
 def _sample(text: bytes, count: int) -> list[bytes]:
-    """Lines from the start, from the first record on, and from the end."""
+    """Lines from the start, from the first record on, with a known end, and from the end."""
     record = _RECORD.search(text)
     middle = text.rfind(b"\n", 0, record.start()) + 1 if record else 0
     lines = text.split(b"\n", count)[:count]
     if middle:
         lines += text[middle:].split(b"\n", count)[:count]
+    if known_end := margin.KNOWN_END.search(text):
+        lines.append(text[text.rfind(b"\n", 0, known_end.start()) + 1 : known_end.end()])
     lines += text.rsplit(b"\n", count)[-count:]
     return [line for line in dict.fromkeys(lines) if line.strip()]

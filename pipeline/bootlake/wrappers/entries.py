@@ -18,7 +18,7 @@ _TIME_KEYS = ("time", "timestamp", "timegenerated", "_time", "datetime", "date",
 _BARE_KEY = re.compile(r"^.*[.@]| *[\[(].*")  # Log Analytics writes `TimeGenerated [UTC]`
 # What Fluent Bit and Fluentd keep beside a JSON record whose keys they have merged into theirs.
 _SHIPPERS_KEYS = {"kubernetes", "docker", "stream", "_p", "logtag"}
-_SHIPPERS_OTHER_KEYS = {"log", "date", "time", "@timestamp", "tag"}
+_SHIPPERS_OTHER_KEYS = {"log", "date", "time", "@timestamp", "tag", "hostname"}
 
 
 def peeled(entry: Mapping[str, Any]) -> Peeled | None:

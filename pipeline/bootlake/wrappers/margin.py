@@ -32,11 +32,12 @@ _TOKEN = re.compile(
 )
 _LABEL = re.compile(rb"([\w./-]+)=(%b|[^\s,}]*)" % _QUOTED)
 _RECORD = re.compile(RECORD_START)
-_ANCHOR = re.compile(b"%b|%b" % (RECORD_START, REFUSED_FLAG.encode()))
+_ANCHOR = re.compile(rb"%b|%b|Flag --\S+ has been dep" % (RECORD_START, REFUSED_FLAG.encode()))
 _FLUSH_LEFT = rb"%b|Trace\[|Error: |panic: |\t| >" % RECORD_START  # spaces before these are padding
 _CONTINUATION = re.compile(rb"Trace\[\d+\]:|goroutine \d")
 # Where the server is known to end a line, so that all after it is margin.
-_KNOWN_END = re.compile(rb"\] (?:Version: v\d[\w.+-]*|END\b|Serving securely on \S+:\d+)(.*)")
+KNOWN_END = re.compile(rb"\] (?:Version: v\d[\w.+-]*|END\b|Serving securely on \S+:\d+)(.*)")
+_SEVERITY = re.compile(rb"[IWEF](?=\d{4} )")
 _MOST = 0.8  # of the records must fit a shape
 _MAX_BYTES = 2000
 
@@ -50,10 +51,15 @@ class Margin(Wrapper):
         self.signature = re.compile(before)
         self._after = re.compile(after + rb"\s*$") if after else None
         self._owner_of: dict[tuple[bytes, ...], Owner] = {}
-        rows = [parts[1] for parts in map(self._parts, lines) if parts]
-        fields = dict.fromkeys(field for row in rows for field in row)
+        parts = list(filter(None, map(self._parts, lines)))
+        fields = dict.fromkeys(field for _, row in parts for field in row)
         self._time = next((field for field in fields if field.startswith("time")), "")
-        self._names = [f for f in fields if _is_name(f, [row[f] for row in rows if f in row])]
+        self._names = [
+            field
+            for field in fields
+            if _is_name(field, [row[field] for _, row in parts if field in row], len(fields) == 1)
+            and not _is_level([(text, row[field]) for text, row in parts if field in row])
+        ]
 
     def peel(self, line: bytes) -> Peeled | None:
         parts = self._parts(line)
@@ -99,7 +105,7 @@ def is_suspected(lines: Sequence[bytes]) -> bool:
 
 def after_known_end(text: bytes) -> bytes:
     """What follows the first known end in `text`, on its line."""
-    found = _KNOWN_END.search(text)
+    found = KNOWN_END.search(text)
     return found[1].rstrip() if found else b""
 
 
@@ -176,15 +182,23 @@ def _shape(text: bytes, side: str) -> bytes | None:
     return shape
 
 
-def _is_name(field: str, values: list[bytes]) -> bool:
+def _is_name(field: str, values: list[bytes], is_alone: bool) -> bool:
     """Line numbers run on, and ids never come back. A server's number goes to and fro."""
     kind = field.partition("_")[0]
     if kind == "time" or len(set(values)) > max(20, len(values) / 2):
         return kind == "labels"
     if kind != "number":
         return True
-    if not all(value.isdigit() for value in values):
+    if not all(re.fullmatch(rb"0|[1-9]\d*", value) for value in values):
         return False
+    if is_alone and len(set(values)) <= min(9, len(values) / 20):
+        return True
     steps = [int(after) - int(before) for before, after in pairwise(values)]
     fewer, more = sorted((sum(step < 0 for step in steps), sum(step > 0 for step in steps)))
-    return fewer >= 2 and more <= 3 * fewer
+    return fewer > 0 and more <= 3 * fewer
+
+
+def _is_level(records: list[tuple[bytes, bytes]]) -> bool:
+    """Whether a field's value follows from its record's severity, as syslog's `<14>` does."""
+    pairs = {(text[:1], value) for text, value in records if _SEVERITY.match(text)}
+    return len({value for _, value in pairs}) > 1 and len(dict(pairs)) == len(pairs)

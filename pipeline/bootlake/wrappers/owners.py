@@ -6,15 +6,19 @@ from functools import lru_cache
 
 from bootlake.wrappers.wrapper import Owner, to_bytes
 
-# These change from line to line within one log: streams, levels, parts of a date, callers.
+_LEVEL = (
+    r"(?:\w+\.)?(?:debug?|dbg|info?|notice|warn(?:ing)?|wrn|err(?:or?)?|crit(?:ical)?|fatal?|ftl)"
+    r"|unknown|default"
+)
+_CALENDAR = "[ap]m|mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+# These change from line to line within one log. The last two are a caller and a time taken.
 _NO_NAME = re.compile(
-    r"[IWEFP]|(?i:(?:std)?(?:out|err)|debug?|info|notice|warn(?:ing)?|error?|crit|fatal?|[ap]m"
-    r"|mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|.*\.go(?::\d+)?"
+    rf"[IWEFP]|(?i:(?:std)?(?:out|err)|{_LEVEL}|{_CALENDAR})|.*\.go(?::\d+)?|[\d.]+m?s"
 )
 _PLACE_KEY = re.compile(
     r"(?i)^labels\.|pod|container|docker|log.?stream|log.?group|^@log$|host|node|computer|instance"
-    r"|cluster|namespace|resource.?id|component|category|unit|service|job|(?:^|\.)(?:app|tag|source)$"
-    r"|file.?(?:name|path)$"
+    r"|^server$|agent\.name|cluster|namespace|resource.?id|component|category|unit|service|job"
+    r"|(?:^|\.)(?:app|tag|source|file|path)$|file.?(?:name|path)$"
 )
 _CHANGING_KEY = re.compile(r"(?i)level|severity|time|annotations|^kubernetes\.labels|_ips?$")
 # The likeliest to name the program come first.

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 RFC_3339 = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)"
 NO_YEAR = 2000  # a leap year, and earlier than any log
 _SYSLOG_TIME = re.compile(r"[A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d")
+_WORDS = re.compile(r"^[A-Z][a-z]{2} | [A-Z]{2,5}$")  # a weekday, and a zone's ambiguous name
 
 Time = bytes | str | float | None  # ISO 8601, syslog's, or a Unix time in any unit
 
@@ -42,7 +43,8 @@ def _parsed(time: Time) -> datetime | None:
         if syslog := _SYSLOG_TIME.match(text):
             return datetime.strptime(f"{NO_YEAR} {syslog[0]}", "%Y %b %d %H:%M:%S")
         if ":" in text:
-            moment = datetime.fromisoformat(text.replace("/", "-").replace(" UTC", "Z"))
+            iso = _WORDS.sub("", text.replace("/", "-").replace(" UTC", "Z"))
+            moment = datetime.fromisoformat(iso)
         else:
             seconds = float(text)
             while 1e11 < seconds < 1e20:

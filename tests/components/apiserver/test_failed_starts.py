@@ -99,7 +99,7 @@ def test_same_last_words_in_each_build_are_a_finding(lake):
 
 
 @pytest.mark.parametrize(
-    "text", ["Error: No such container: kube-apiserver", "error: a container name must be given"]
+    "text", ["Error: No such container: kube-apiserver", "error: error loading config file: denied"]
 )
 def test_error_of_the_collector_is_no_failed_start(lake, text):
     assert lake.ingest(write("kube-apiserver.log", text)).added == 0
@@ -130,6 +130,7 @@ def test_last_words_with_no_header(text, end):
         ),
         ("hyperkube", "kube-apiserver", "exited, status=255/EXCEPTION", "fatal"),
         ("k3s", "k3s", "killed, status=15/TERM", "shutdown"),
+        ("kube-apiserver", "apiserver-lb", "exited, status=1/FAILURE", "unknown"),
         ("kube-apiserver", "etcd", "killed, status=9/KILL", "unknown"),
     ],
 )
@@ -191,3 +192,34 @@ def test_launcher_that_waits_does_not_lengthen_the_start():
     lake = ingested(launcher + boot(2, pid=17, start=day(0, 70.1)))
     assert lake.sql("SELECT elapsed_s FROM milestones WHERE milestone = 'serving'").item() == 2
     assert runs(lake, "event_count") == [(7,)]
+
+
+@pytest.mark.parametrize(
+    ("later", "ends"),
+    [
+        (log((300, GAVE_UP), version=None), ["shutdown", "fatal"]),
+        ("Error: --etcd-servers must be specified", ["shutdown", "fatal"]),
+        (log((70, 'E "command failed" err="context deadline exceeded"'), version=None), ["fatal"]),
+    ],
+)
+def test_failure_after_a_shutdown_is_another_runs_if_only_a_start_can_have_it(later, ends):
+    assert runs(ingested(boot(1, STOPPED) + later), "end_kind") == [(end,) for end in ends]
+
+
+def test_k3s_that_fails_before_its_server_logs(lake):
+    def k3s(seconds, level, message):
+        return f'time="{day(0, seconds):%Y-%m-%dT%H:%M:%S}Z" level={level} msg="{message}"\n'
+
+    def starting(seconds):
+        return k3s(seconds, "info", "Starting k3s v1.30.3+k3s1 (f6466040)")
+
+    failure = starting(40) + REFUSED + "\n" + k3s(41, "fatal", "apiserver exited")
+    write("logs/a.txt", starting(-1) + boot(1) + failure + starting(60))
+    lake.ingest("logs", year=2026)
+    assert runs(lake, "started_at, end_kind") == [(START, "unknown"), (day(0, 41), "fatal")]
+
+
+def test_failed_start_keeps_its_id_when_the_log_grows(lake):
+    lake.ingest(write("a.log", REFUSED + "\n"))
+    assert lake.ingest(write("a.log", REFUSED + "\n" + boot(1))).added == 1
+    assert table(lake, "runs").height == 2

@@ -143,6 +143,8 @@ def test_json_log_needs_no_option():
         ("2021/05/28 10:00:01 http: TLS handshake error\n", 2021),
         ("a cert (2021-05-28 09:00:00 +0000 UTC to 2022-05-28 09:00:00 +0000 UTC)\n", 2021),
         ("the certificate expires on 2022-05-28\n", None),
+        ("object {CreationTimestamp:2021-05-28 07:00:00}\n", None),
+        ("Fri May 28 10:10:00 UTC 2021\n", 2021),
         ("built on 2021-05-20\n", None),
     ],
 )

@@ -16,16 +16,20 @@ def dated(
 ) -> pl.DataFrame:
     """Date all runs. Those with no record also get `started_at`, and their `anchor` for an id.
 
-    Such a run takes its wrapper's time, else that of the run beside it in its log, else the end of
-    its build, else its file's time. `by_clock` dates those that have a clock.
+    Such a run takes the time in its words or its wrapper's, else that of the run beside it in its
+    log, else the end of its build, else its file's time. `by_clock` dates those that have a clock.
     """
     segments = segments.with_columns(has_no_record=_HAS_NO_RECORD)
     if not segments["has_no_record"].any():
         return by_clock(segments).with_columns(
             started_at=pl.lit(None, TIME), anchor=pl.lit(None, pl.String)
         )
-    own = pl.when("has_no_record").then("wrapper_epoch").first(ignore_nulls=True).over("copy")
-    beside = pl.coalesce(pl.col("last_clock").forward_fill(), first_clock.backward_fill())
+    printed = pl.col("last_words").str.extract(r'^time="([^"]+)"').str.replace("Z", "+00:00")
+    printed = printed.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%:z", time_unit="us", strict=False)
+    time = pl.coalesce(printed.dt.epoch("us"), "wrapper_epoch")
+    own = pl.when("has_no_record").then(time).first(ignore_nulls=True).over("copy")
+    before = pl.col("last_clock").forward_fill()
+    beside = pl.coalesce(before, first_clock.backward_fill())
     clock = (
         pl.when(~pl.col("has_no_record"))
         .then(None)
@@ -36,29 +40,34 @@ def dated(
     )
     segments = (
         segments.with_columns(collected=own)
-        .with_columns(clock=clock)
+        .with_columns(clock=clock, before=before.over("log"))
+        .join(logs.select("log", "path", "build"), "log", maintain_order="left")
+        .with_columns(anchor=_anchor())
         .with_columns(pl.col("first_clock", "last_clock").fill_null(pl.col("clock")))
     )
     lacks_clock = pl.col("has_no_record") & pl.col("clock").is_null()
     with_clock = by_clock(segments.filter(~lacks_clock)).with_columns(
         started_at=(pl.col("clock") + pl.col("clock_to_utc")).cast(TIME),
-        anchor=pl.col("clock").cast(pl.String),
     )
     without = _by_moment(segments.filter(lacks_clock), logs)
     return pl.concat([with_clock, without], how="diagonal_relaxed").sort("log", "copy", "segment")
 
 
+def _anchor() -> pl.Expr:
+    """Nothing that follows in the log counts, so the id stays when the log grows."""
+    # Each host of a build can collect the same pod's log.
+    pod = pl.col("build") + pl.col("path").str.extract(r"(/[^/]*/[^/]*)$")
+    return pl.coalesce(pl.coalesce(collected, "before").cast(pl.String), pod, "path")
+
+
 def _by_moment(segments: pl.DataFrame, logs: pl.DataFrame) -> pl.DataFrame:
     moments = {"wrapper": collected.cast(TIME), "sidecar": pl.col("build_ended_at")}
     source = (pl.when(time.is_not_null()).then(pl.lit(name)) for name, time in moments.items())
-    # Each host of a build can collect the same pod's log.
-    pod = pl.col("build") + pl.col("path").str.extract(r"(/[^/]*/[^/]*)$")
     return (
-        segments.join(logs.select("log", "path", "build", "build_ended_at", "modified_at"), "log")
+        segments.join(logs.select("log", "build_ended_at", "modified_at"), "log")
         .with_columns(
             started_at=pl.coalesce(*moments.values(), "modified_at"),
             year_from=pl.coalesce(*source, pl.lit("mtime")),
-            anchor=pl.coalesce(collected.cast(pl.String), pod, "path"),
         )
         .with_columns(
             year=pl.col("started_at").dt.year().cast(pl.Int64),

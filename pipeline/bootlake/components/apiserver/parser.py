@@ -33,6 +33,8 @@ _COUNTS = ("row_count", "timed_count", "hidden_count")
 _SIGNS = {
     "is_running": ~kind.is_in([*PREAMBLE_KINDS, "other"]),
     "has_own_message": is_timed & kind.is_in(APISERVER_KINDS),
+    "has_served": kind.is_in(["serving", "priority_classes_ready", *SHUTDOWN_KINDS]),
+    "is_hosted": kind == "host_started",
     "is_shut_down": kind.is_in(SHUTDOWN_KINDS),
     "needs_zone": pl.col("format") == "klog",
 }

@@ -35,15 +35,15 @@ MARKERS = tuple(
 # The tools that fetch a log print `Error:` too. So with no record before them, last words count
 # if a container's runtime has stamped them, or if they speak of what a server needs to start.
 _SERVERS_WORDS = (
-    r"^panic: |^fatal error: |\.service: |--[a-z]|flag|feature|admission|etcd|listen|cert|config"
-    r"|open /|authoriz|authenticat|service.?account|argument"
+    r"^panic: |^fatal error: |^exec /|level=fatal|^Error: .*(?:--[a-z]|flag|feature|admission|etcd"
+    r"|listen|cert|config|open /|authoriz|authenticat|service.?account|argument)"
 )
 _IS_SERVERS = pl.col("wrapper_epoch").is_not_null() | pl.col("last_words").str.contains(
     _SERVERS_WORDS
 )
 # What `recognised` must know of a log, from its segments.
 SIGNS = (
-    pl.any("has_own_message", "is_traced"),
+    pl.any("has_own_message", "is_traced", "is_hosted"),
     (pl.col("is_fatal") & _IS_SERVERS).any().alias("has_last_words"),
     pl.col("last_words").str.contains(f"^{REFUSED_FLAG}").any().alias("refuses_flag"),
 )
@@ -100,12 +100,12 @@ def recognised(logs: pl.DataFrame) -> pl.DataFrame:
     )
     on_trust = by_name.is_null() & is_alike & ~(is_timed & by_name).any().over("family")
     is_vouched_for = is_owned | (pl.col("named") & (is_timed | pl.col("refuses_flag")))
-    # A journal has many programs that fail, and names each.
-    may_be_ours = is_timed | (pl.col("has_last_words") & (~pl.col("in_journal") | by_name))
-    logs = logs.with_columns(
-        is_ours=may_be_ours.fill_null(False)
-        & (by_name.fill_null(False) | has_message | (is_vouched_for & on_trust))
-    )
+    # A journal has many programs that fail. RKE2 says that it runs the server, but in a container.
+    program, has_last_words = pl.col("program"), pl.col("has_last_words")
+    has_failed = has_last_words & (~pl.col("in_journal") | program.str.ends_with("apiserver"))
+    host_has_failed = has_last_words & pl.col("is_hosted") & ~program.str.contains("rke2")
+    is_shown = by_name.fill_null(False) | has_message | (is_vouched_for & on_trust)
+    logs = logs.with_columns(is_ours=((is_timed | has_failed) & is_shown) | host_has_failed)
     has_none = ~is_ours.any().over("family")
     is_all_there_is = pl.col("named") & has_none & ~pl.col("has_other_logs")
     logs = logs.with_columns(is_ours=is_ours | (is_timed & is_all_there_is))

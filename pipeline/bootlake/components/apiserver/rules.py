@@ -123,6 +123,15 @@ RULES = (
         is_noise=True,
     ),
     Rule(
+        "host_started",
+        "k3s starts, or starts the server in its process.",
+        ('msg="Starting k3s v', 'msg="Running kube-apiserver '),
+        pattern="(Starting|Running) k",
+        samples={'time="x" level=info msg="Starting k3s v1.28.8+k3s1 (952cd0c1)"': "Starting"},
+        apiserver_only=True,
+        in_preamble=True,
+    ),
+    Rule(
         "admission_loaded",
         "The admission chain is built.",
         ("admission controller(s) successfully",),
@@ -369,19 +378,20 @@ RULES = (
     ),
     Rule(
         "collector_error",
-        "kubectl, docker or podman could not fetch the log, or the rest of it.",
+        "kubectl, crictl, docker or podman could not fetch the log, or the rest of it.",
         (
             *("^Error: No such container", "^Error: no container with", "^error: container "),
             *("^error: a container name", "^error: the server ", "^error: You must be logged"),
             *("^error: unexpected EOF", "^error: http2: ", "^error: read tcp", "^error: stream "),
             *("^error: error from server", "^error: Internal error", '^error: Get "http'),
+            *("^FATA[0000] rpc error", 'level=fatal msg="rpc error'),
         ),
         samples={"error: unexpected EOF": None, "Error: No such container: kube-apiserver": None},
     ),
     Rule(
         "command_failed",
         "The process gave up.",
-        ('^command failed"', "^Error: ", "^Error creating leases: "),
+        ('^command failed"', "^Error: ", "^Error creating leases: ", "^exec /"),
         samples={'"command failed" err="context deadline exceeded"': None},
         ends_run="fatal",
         bare_severity="error",

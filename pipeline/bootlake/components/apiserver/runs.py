@@ -11,10 +11,15 @@ from bootlake.wrappers.logs import REFUSED_FLAG
 _LEAD_IN_US, _LAUNCH_US = 5_000_000, 300_000_000
 _DYING_US = 2_000_000  # for so long after its fatal record, a process can still log
 _RESTART_US = 100_000  # no process starts and fails again sooner
+# A server that has run is past these.
+_ONLY_AT_A_START = r"--[a-z]+-|feature gate|admission|listen|no such file|config|^exec /"
 
 segment, role, pid, kind = map(pl.col, ("segment", "role", "pid", "kind"))
 first_clock, opens, is_fatal = pl.col("first_clock"), pl.col("opens"), pl.col("is_fatal")
 may_restart = ~pl.col("one_process")
+_NAMES_A_START = (kind == "external_host") | (
+    (kind == "host_started") & pl.col("subject").eq_missing("Starting")
+)
 
 # What `with_copy` must know of each segment's first record. The first two are added here.
 FIRST = ("is_fatal", "last_words", "role", "kind", "subject", "caller", "format", "wrapper_epoch")
@@ -31,7 +36,7 @@ def may_open() -> pl.Expr:
     return (
         (role == "version")
         | changes(role == "preamble")
-        | ((role == "body") & (kind == "external_host"))
+        | ((role == "body") & _NAMES_A_START)
         | is_fatal
         | (is_timed & follows_fatal.fill_null(False))
     )
@@ -95,9 +100,18 @@ def _with_failed_starts(segments: pl.DataFrame) -> pl.DataFrame:
         is_timed & is_timed.shift() & after_timed_end,
         ~is_timed & same_words & (kind != "panic"),
     )
-    fails = pl.any_horizontal(
-        is_timed & (kind == "external_host"),
+    has_served = pl.coalesce(
+        pl.when("has_served").then(True), pl.when(opens | is_fatal).then(False)
+    ).forward_fill()
+    is_another_process = pl.any_horizontal(
         words.str.contains(f"^{REFUSED_FLAG}"),  # flags are read before anything is logged
+        has_served.shift()
+        & (kind == "command_failed")
+        & (words.str.contains(_ONLY_AT_A_START) | ~same_pid),
+    )
+    fails = pl.any_horizontal(
+        _NAMES_A_START,
+        is_another_process & ~pl.col("is_hosted").any().over("log"),  # k3s starts others later
         is_fatal.shift() & after_end,
     )
     return segments.with_columns(
@@ -124,12 +138,12 @@ def _with_lead_ins(segments: pl.DataFrame) -> pl.DataFrame:
     # k3s is its own launcher.
     is_launched = (pid != pid.shift()) | pl.col("version").str.contains("+k3s", literal=True)
     is_near = first_clock.is_null() | (wait <= _LEAD_IN_US) | (is_launched & (wait <= _LAUNCH_US))
-    is_led_in = copies.filter(
-        ~changes(pl.col("log")),
-        ~pl.col("has_ended").shift(),
-        first_clock.shift().is_null() | (~pl.col("is_running").shift() & is_near),
+    is_led_in = ~pl.col("has_ended").shift() & (
+        first_clock.shift().is_null() | (~pl.col("is_running").shift() & is_near)
     )
-    return segments.with_columns(opens=opens & ~segment.is_in(is_led_in["copy"].implode()))
+    leads_nowhere = first_clock.is_null() & ~pl.col("has_ended") & pl.col("log").is_last_distinct()
+    joined = copies.filter(~changes(pl.col("log")), is_led_in | leads_nowhere)
+    return segments.with_columns(opens=opens & ~segment.is_in(joined["copy"].implode()))
 
 
 def _with_other_servers(segments: pl.DataFrame) -> pl.DataFrame:

@@ -22,7 +22,7 @@ _HEADER = re.compile(KLOG_HEADER)
 class CsvExport(Document):
     name = "csv"
     signature = re.compile(
-        rb"\A\n*(?:%b[,;\t])*%b(?:[,;\t]%b)*\n" % (_COLUMN, _TEXT_COLUMN, _COLUMN)
+        rb"\A(?:sep=.)?\n*(?:%b[,;\t])*%b(?:[,;\t]%b)*\n" % (_COLUMN, _TEXT_COLUMN, _COLUMN)
     )
     samples = {
         b'@timestamp,@message\n2026-05-28 00:35:50.047,"I0528 00:35:50.047101 1 a.go:1] ""hi"""': (
@@ -32,7 +32,7 @@ class CsvExport(Document):
     unordered = True
 
     def entries(self, text: bytes) -> Iterator[Entry]:
-        table = text.decode(errors="surrogateescape") + "\n"
+        table = re.sub("^sep=.", "", text.decode(errors="surrogateescape")) + "\n"  # Excel's hint
         delimiter = max(",;\t", key=table.lstrip("\n").partition("\n")[0].count)
         csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
         reader = csv.reader(io.StringIO(table), delimiter=delimiter)

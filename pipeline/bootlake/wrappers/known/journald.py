@@ -6,7 +6,10 @@ from bootlake.wrappers.logs import RECORD_START
 from bootlake.wrappers.times import RFC_3339
 from bootlake.wrappers.wrapper import Owner, Peeled, Wrapper, json_object, to_bytes
 
-_SHORT_TIME = rb"[^\s\d]{2,12} +\d\d? \d\d:\d\d:\d\d(?:\.\d+)?"
+_SHORT_TIME = (
+    rb"(?:[^\s\d]{2,12} +\d\d? \d\d:\d\d:\d\d(?:\.\d+)?"
+    rb"|\w{3} \d{4}-\d\d-\d\d \d\d:\d\d:\d\d [-+\w]+|\d{10}\.\d{6})"  # short-full, short-unix
+)
 _ABOUT_UNIT = re.compile(rb"([\w.@-]+)\.service: (.*)")
 _EXIT = re.compile(rb"[Mm]ain process exited|Failed with result 'oom-kill'")
 _STOPPED = re.compile(rb"Failed with result|Deactivated|Succeeded|Scheduled restart")
@@ -38,17 +41,19 @@ def _program_of(unit: bytes, programs: list[bytes]) -> bytes | None:
     unit = unit.removeprefix(b"snap.")
     if unit in programs:
         return unit
-    servers = [each for each in programs if b"apiserver" in each or each == b"hyperkube"]
+    servers = [each for each in programs if each.endswith((b"apiserver", b"hyperkube"))]
     candidates = servers or programs
-    return candidates[0] if b"apiserver" in unit and len(candidates) == 1 else None
+    is_servers = unit.partition(b"@")[0].endswith(b"apiserver")
+    return candidates[0] if is_servers and len(candidates) == 1 else None
 
 
 class Journal(Wrapper):
-    """The formats short and short-iso, precise or not."""
+    """The formats whose names start with `short`, with the host or without."""
 
     name = "journald"
     _prefix = re.compile(
-        rb"(%b|%b) ([\w.-]+) (?!Trace\[)([^\s\[:]+)(?:\[(\d+)\])?:(?: |$)" % (RFC_3339, _SHORT_TIME)
+        rb"(%b|%b) (?:([\w.-]+) |(?=\S+\]:))(?!Trace\[)([^\s\[:]+)(?:\[(\d+)\])?:(?: |$)"
+        % (RFC_3339, _SHORT_TIME)
     )
     # `kubectl logs --timestamps` before any two words and a colon is no journal yet.
     signature = re.compile(

@@ -1,7 +1,8 @@
 """An export that is one JSON document, or several in a row, with a list of entries in each.
 
 That is what `aws logs get-log-events`, `filter-log-events` and `get-query-results` print, what
-Logs Insights and `az monitor` export, and what Event Hubs and Loki's API send.
+Logs Insights and `az monitor` export, and what Event Hubs and the APIs of Loki and Log
+Analytics send.
 """
 
 import re
@@ -11,7 +12,7 @@ from typing import Any
 from bootlake.wrappers import entries
 from bootlake.wrappers.wrapper import JSON, Document, Entry
 
-_LISTS = "events|records|results?"
+_LISTS = "events|records|results?|tables"
 _LIST_START = re.compile(rf'^\[|"(?:{_LISTS})"\s*:\s*\[', re.MULTILINE)
 _BETWEEN = re.compile(r"[\s,]*")
 
@@ -59,6 +60,9 @@ def _fields_in(item: Any) -> list[dict[str, Any]]:
         case {"stream": dict(labels), "values": list(values)}:  # Loki
             pairs = (value for value in values if isinstance(value, list) and len(value) > 1)
             return [{"labels": labels, "time": pair[0], "line": pair[1]} for pair in pairs]
+        case {"columns": list(columns), "rows": list(rows)}:  # Log Analytics
+            names = [str(each.get("name") if isinstance(each, dict) else each) for each in columns]
+            return [dict(zip(names, row, strict=False)) for row in rows if isinstance(row, list)]
         case [{"field": _}, *_]:  # Logs Insights
             return [{str(c.get("field")): c.get("value") for c in item if isinstance(c, dict)}]
         case dict():
