@@ -1,3 +1,5 @@
+import gc
+import os
 import shutil
 
 import pytest
@@ -27,6 +29,16 @@ def _apart(tmp_path, monkeypatch):
     for name in ("BOOTLAKE_STORE", "BOOTLAKE_CONFIG"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick():
+    """Syncs take a fifth of a small ingest, and only a power cut would miss them. Commands keep
+    theirs."""
+    gc.set_threshold(100_000)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda descriptor: None)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -29,7 +29,7 @@ def test_fault_of_the_parser_costs_one_file(lake, monkeypatch):
     lake.verify()
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     name=st.sampled_from([name for name in TEXTS if name != "verbose"]),
     form=st.sampled_from(

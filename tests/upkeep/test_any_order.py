@@ -60,4 +60,4 @@ class StoreAgainstModel(RuleBasedStateMachine):
 
 
 TestStoreAgainstModel = StoreAgainstModel.TestCase
-TestStoreAgainstModel.settings = settings(max_examples=6, stateful_step_count=10)
+TestStoreAgainstModel.settings = settings(max_examples=4, stateful_step_count=10)

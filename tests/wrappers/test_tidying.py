@@ -1,5 +1,8 @@
 """Logs as people save and paste them."""
 
+from functools import cache
+
+import polars as pl
 import pytest
 
 from logs import lines, sample
@@ -19,16 +22,17 @@ SAVED = {
 }
 
 
+@cache
+def read(text):
+    lake = ingested(text)
+    records = table(lake, "events").filter(pl.col("format") != "bare")
+    return (
+        records["run_id", "ts", "kind", "subject", "template"].rows(),
+        *(table(lake, name).drop("seq").rows() for name in ("traces", "trace_steps")),
+    )
+
+
 @pytest.mark.parametrize("number", [2, 4])
 @pytest.mark.parametrize("save", SAVED)
 def test_log_as_people_save_it(save, number):
-    def read(text):
-        lake = ingested(text)
-        records = lake.sql(
-            "SELECT run_id, ts, kind, subject, template FROM events"
-            " WHERE format != 'bare' ORDER BY seq"
-        )
-        traces = table(lake, "traces").drop("seq")
-        return records.rows(), traces.rows(), table(lake, "trace_steps").drop("seq").rows()
-
     assert read(SAVED[save](sample(number))) == read(sample(number))

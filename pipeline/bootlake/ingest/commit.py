@@ -15,32 +15,34 @@ from bootlake.store.transaction import Transaction
 
 
 def commit(
-    transaction: Transaction, staged: Staged, earlier: Earlier, tally: Tally, options: Options
+    transaction: Transaction,
+    staged: Staged,
+    earlier: Earlier | None,
+    tally: Tally,
+    options: Options,
 ) -> None:
     present = staged.files["run_ids"].explode().drop_nulls().unique()
     pruned, force = present.clear(), options.force
     if not force:
         pruned = transaction.lookup(COPIES, "run_id", present).filter("pruned")["run_id"]
     files = staged.files.filter("is_listed")
-    replacement = Replacement(transaction, staged.files, earlier, options.skip)
-    removal.remove_runs(transaction, replacement.phantoms)
-    touched = {*present, *replacement.phantoms}
+    touched, outdated, replacement = set(present), present.clear(), None
+    if earlier:
+        replacement = Replacement(transaction, staged.files, earlier, options.skip)
+        removal.remove_runs(transaction, replacement.phantoms)
+        touched.update(replacement.phantoms)
+        outdated = replacement.outdated
     for component in _concerned(transaction, staged):
         wanted = present.filter(~present.is_in(pruned.implode()))
-        settled = _settle(
-            transaction, component, staged, wanted, replacement.outdated, tally, force=force
-        )
+        settled = _settle(transaction, component, staged, wanted, outdated, tally, force=force)
         outgrown = phantoms.outgrown(transaction, settled, present)
         removal.remove_runs(transaction, outgrown)
         links = phantoms.links_to_rotated_files(transaction, component, settled, staged.inputs)
         removal.remove_runs(transaction, links, phantoms.SAME_AS_ROTATED)
         files = removal.without_runs(files, links, phantoms.SAME_AS_ROTATED)
         touched.update(outgrown, links)
-    for run_id, key, value in replacement.inherited_labels():
-        set_labels.on_runs(transaction, [run_id], {key: value})
-    if not force and len(heirs := replacement.heirs_of_pruned()):
-        removal.prune_runs(transaction, heirs)
-        pruned = pl.concat([pruned, heirs])
+    if replacement:
+        pruned = pl.concat([pruned, _pass_on(transaction, replacement, force=force)])
     _settle_builds(transaction, staged, touched, pruned, force=force)
     tally.add_builds(staged.builds)
     tally.add_labels(staged.labels)
@@ -51,6 +53,15 @@ def commit(
     sources.write_inputs(transaction, staged.inputs)
     tally.add_inputs(staged.inputs)
     transaction.commit()
+
+
+def _pass_on(transaction: Transaction, replacement: Replacement, *, force: bool) -> pl.Series:
+    """Give new runs the labels and the fate of those that they replace. Returns the pruned."""
+    for run_id, key, value in replacement.inherited_labels():
+        set_labels.on_runs(transaction, [run_id], {key: value})
+    pruned = pl.Series(dtype=pl.String) if force else replacement.heirs_of_pruned()
+    removal.prune_runs(transaction, pruned)
+    return pruned
 
 
 def _concerned(transaction: Transaction, staged: Staged) -> list[Component]:

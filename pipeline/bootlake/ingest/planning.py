@@ -25,7 +25,7 @@ class Plan(NamedTuple):
     tasks: list[Task]
     unchanged: pl.DataFrame  # the stored rows of the inputs that need no reading
     build_paths: list[str]  # the folders that have sidecars
-    earlier: upgrading.Earlier
+    earlier: upgrading.Earlier | None
 
 
 def plan(

@@ -34,7 +34,10 @@ class Earlier(NamedTuple):
     ]  # the signatures of the inputs that are as they were, and had a run pruned
 
 
-def earlier(transaction: Transaction, inputs: Sequence[Input], options: Options) -> Earlier:
+def earlier(transaction: Transaction, inputs: Sequence[Input], options: Options) -> Earlier | None:
+    """None if there is nothing to read, or nothing in the store is of an older release."""
+    if not inputs or transaction.read(INPUTS, _IS_OLD).is_empty():
+        return None
     files = {file.path: file for each in inputs for file in each.files}
     old = transaction.lookup(INPUTS, "path", files).filter(_IS_OLD)
     sources = transaction.lookup(SOURCES, "path", old["path"]).drop_nulls("digest")

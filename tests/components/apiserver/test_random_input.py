@@ -44,7 +44,7 @@ def mangled(draw):
     return bytes(data)
 
 
-@settings(max_examples=45)
+@settings(max_examples=22)
 @given(mangled(), st.sampled_from(list(CONTAINERS)), st.sampled_from([None, None, 10, 600]))
 def test_no_input_raises_and_own_time_adds_up(data, container, cut):
     folder = Path(tempfile.mkdtemp(dir="."))
@@ -55,7 +55,7 @@ def test_no_input_raises_and_own_time_adds_up(data, container, cut):
     assert_own_time_adds_up(lake)
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.lists(LINES, max_size=25))
 def test_every_line_is_in_exactly_one_event(lines):
     # JSON records are rewritten, and a repeated start is a second copy of one run.

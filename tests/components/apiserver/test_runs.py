@@ -47,11 +47,11 @@ def test_clock_that_steps_back_is_a_warning(lake):
     assert lake.ingest(write("b.log", log((60, "a"), (59, "a race"), pid=2))).warnings == []
 
 
-@pytest.mark.parametrize("between", ["", "\n", " "])
 @pytest.mark.parametrize(("first", "second"), [(2, 3), (2, 4), (4, 3), (1, 0), (1, 2)])
-def test_two_logs_pasted_into_one_file(lake, first, second, between):
+def test_two_logs_pasted_into_one_file(lake, first, second):
     lake.ingest(write("a.log", sample(first)), write("b.log", sample(second)))
-    assert content(ingested(sample(first) + between + sample(second))) == content(lake)
+    for between in ("", "\n", " "):
+        assert content(ingested(sample(first) + between + sample(second))) == content(lake)
 
 
 def test_plain_log_pasted_before_a_wrapped_one():
