@@ -26,6 +26,12 @@ def test_log_that_was_appended_to(lake, batch_bytes):
     assert summary.warnings[0][1].startswith("4 record(s) repeat earlier ones")
 
 
+def test_requests_that_race_and_log_the_same_both_count(lake):
+    call = [(6, webhook("a.b", "x")), (6.00002, 'E failed calling webhook "a.b": x')]
+    assert lake.ingest(write("a.log", boot(1, *call, *call))).warnings == []
+    assert lake.sql("SELECT count(*) FROM webhook_failures").item() == 2
+
+
 def test_trace_that_was_cut_where_the_log_was_appended_to():
     lake = ingested("".join(lines(BUSY)[:-2] + lines(BUSY)[-3:]))
     assert table(lake, "traces")["truncated"].to_list() == [False, False]

@@ -52,6 +52,7 @@ EXPORTS = {
         [(line, f"{t:%d.%m.%Y %H:%M}") for line, t in LINES],
         delimiter=";",
     ).encode("utf-16"),
+    "spaces": lambda: "n, message \n" + "".join(f"1, {as_csv([line], [])}" for line, _ in LINES),
     "messages-alone": lambda: as_csv(["message"], [[line] for line, _ in reversed(LINES)]),
     "get-log-events": lambda: json.dumps(
         {"events": events(LINES), "nextForwardToken": "f/1"}, indent=4

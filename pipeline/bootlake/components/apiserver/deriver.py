@@ -31,8 +31,9 @@ class ApiServerDeriver:
         events = self._in_context(events)
         is_first = self._kinds.of(events.select("run_id", "kind", "subject"))
         events = EVENTS.conform(events.with_columns(is_first=is_first))
-        is_repeat = self._tallied.is_repeat(events)
-        once = events.filter(~is_repeat) if is_repeat.any() else events
+        once = events
+        if len(repeats := self._tallied.repeats(events)):
+            once = events.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(repeats.implode()))
         self._firsts.append(detached(milestones.candidates(events)))
         self._traces.append(detached(traces.candidates(once)))
         self._facts.add(events)

@@ -61,7 +61,7 @@ class ApiServerParser:
         self._mixing_signs.append(mixing.signs(frame))
         self._repeats.append(repeats.suspects(frame))
         self._segment_count += summary.height
-        return frame
+        return frame.drop("is_fatal", "last_words")
 
     def runs(self, families: Sequence[Family]) -> Found:
         found, openings, mixing_signs, repeated = map(

@@ -122,7 +122,10 @@ def refusal(source: "Source", *, row_count: int, timed_count: int, hidden_count:
     is_owned = bool(owns_path(file.path))
     listed = file.named or is_owned or resembles(file.name)
     if hidden_count:
-        reason = f"{HIDDEN_RECORDS.format(hidden_count)}; export the log as plain text"
+        reason = (
+            f"{HIDDEN_RECORDS.format(hidden_count)}; export the log as plain text, or as CSV whose "
+            "first line names a column `message`"
+        )
     elif timed_count:
         return Refusal("no message in it shows it to be a kube-apiserver's log", listed=listed)
     elif source.content and source.content.cut_off:

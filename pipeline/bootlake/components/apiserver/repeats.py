@@ -7,34 +7,35 @@ from bootlake.components.firsts import Firsts, first_alike
 from bootlake.components.klog.distinct import detached
 
 _CLOCK_BITS = 45
+# Requests that race can log the same in one microsecond. Neither is then this far behind the log.
+_RACE_US = 100_000
+_REMEMBERED_EVENTS = 1000
 
-kind, place = pl.col("kind"), pl.col("place")
+kind, place, moment = pl.col("kind"), pl.col("place"), pl.col("moment")
+_NEVER_TWICE = kind.is_in(TALLIED_KINDS) & ~kind.is_in(FAILED_CALL_KINDS)
 
 
 def suspects(records: pl.DataFrame) -> pl.DataFrame:
-    """The records of a frame whose time and message are another's too."""
-    moment = pl.col("moment")
+    """The records of a frame whose time and first line are another's too."""
     narrow = records.select(
         "segment", "kind", "message", moment=pl.col("log") * (1 << _CLOCK_BITS) + pl.col("clock")
-    ).with_row_index("place")
-    late = narrow.select(moment.filter(moment <= moment.cum_max().forward_fill().shift()))
-    alike = narrow.filter(moment.is_in(late.to_series().implode()))
-    first_line = pl.col("message").str.extract("^.*", 0)
-    keyed = alike.select("segment", "place", "kind", key=pl.struct(moment, first_line).hash())
+    )
+    behind = narrow.select(moment.cum_max().forward_fill().shift() - moment).to_series()
+    late = narrow["moment"].filter(behind >= 0)
+    alike = narrow.with_columns(behind=behind).filter(moment.is_in(late.implode()))
+    key = pl.struct(moment, pl.col("message").str.extract("^.*", 0)).hash()
+    keyed = alike.select("segment", is_sure=_NEVER_TWICE | (pl.col("behind") > _RACE_US), key=key)
     return detached(keyed.filter(pl.col("key").is_duplicated()))
 
 
 def counts(segments: pl.DataFrame, suspects: pl.DataFrame) -> pl.DataFrame:
-    """`family` and `repeat_count`. Requests that race can log the same, but next to each other."""
-    distance = place.cast(pl.Int64).diff().over("copy", "key")
+    """`family` and `repeat_count`, of those in which some record surely repeats another."""
     return (
-        suspects.join(
-            segments.select("segment", "copy", "family"), "segment", maintain_order="left"
-        )
-        .filter((distance > 1) | (distance.is_not_null() & (kind == "trace")))
+        suspects.join(segments["segment", "copy", "family"], "segment", maintain_order="left")
+        .filter(~pl.struct("copy", "key").is_first_distinct())
         .group_by("family")
-        .agg(repeat_count=pl.len(), is_tallied=kind.is_in(TALLIED_KINDS).any())
-        .filter((pl.col("repeat_count") > 1) | pl.col("is_tallied"))
+        .agg(pl.any("is_sure"), repeat_count=pl.len())
+        .filter("is_sure")
     )
 
 
@@ -43,24 +44,27 @@ class Tallied:
 
     def __init__(self) -> None:
         self._firsts = Firsts()
+        self._times_before: list[pl.DataFrame] = []  # of the last events of the earlier frames
 
-    def is_repeat(self, events: pl.DataFrame) -> pl.Series:
-        """Of two traces the longer counts: the first can be cut where the log was appended to."""
-        is_twin = pl.col("seq").diff().eq_missing(1) & pl.col("ts").eq_missing(pl.col("ts").shift())
-        own = (
-            events.select("run_id", "seq", "ts", "kind", "message")
-            .with_row_index("place")
-            .filter(kind.is_in(TALLIED_KINDS))
-            .filter(~(kind.is_in(FAILED_CALL_KINDS) & is_twin))
-        )
-        is_repeat = pl.repeat(False, events.height, eager=True)
-        is_repeat.scatter(own["place"], ~self._firsts.of(own.select("run_id", "ts", "message")))
-        alike = own.filter(pl.struct("run_id", "ts").is_duplicated())
+    def repeats(self, events: pl.DataFrame) -> pl.Series:
+        """Their places. Of two traces the longer counts: the first can be cut off."""
+        own = events.select("run_id", "ts", "kind", "message").with_row_index("place")
+        own = own.filter(kind.is_in(TALLIED_KINDS))
+        found = own.filter(~self._firsts.of(own["run_id", "ts", "message"]))
+        alike = own.filter(pl.struct("run_id", "ts").is_duplicated(), kind == "trace")
         if alike.height:
-            alike = alike.sort(
-                pl.col("message").str.len_bytes(), descending=True, maintain_order=True
-            )
-            is_repeat.scatter(
-                alike.filter(place != first_alike(place, "run_id", "ts"))["place"], True
-            )
-        return is_repeat
+            length = pl.col("message").str.len_bytes()
+            alike = alike.sort(length, descending=True, maintain_order=True)
+            found = pl.concat([found, alike.filter(place != first_alike(place, "run_id", "ts"))])
+        times = pl.concat([*self._times_before, events["run_id", "ts"]])
+        self._times_before = [detached(times.tail(_REMEMBERED_EVENTS))]
+        if not found.height:
+            return found["place"]
+        times = times.with_columns(place=pl.int_range(pl.len()) - (times.height - events.height))
+        behind = pl.col("ts").cum_max().over("run_id") - pl.col("ts")
+        late = times.filter(pl.col("run_id").is_in(found["run_id"].implode())).filter(
+            behind.dt.total_microseconds() > _RACE_US, place >= 0
+        )
+        return found.filter(_NEVER_TWICE | place.is_in(late["place"].cast(pl.UInt32).implode()))[
+            "place"
+        ]

@@ -91,7 +91,7 @@ def summarised(
     """
     size = pl.col("message").str.len_bytes().fill_null(0).cast(pl.Int64)
     narrow = records.select(
-        *("segment", "log", "file", "clock", "month", "message", *first),
+        *("segment", "log", "file", "clock", "month", "message"),
         **any_of,
         pid=pl.when(is_timed).then(pl.col("pid").fill_null(0)),
         is_hiding=pl.when(~is_timed).then("message").str.contains(KLOG_HEADER),
@@ -99,7 +99,7 @@ def summarised(
         tail_start=pl.when(is_timed | pl.col("opens")).then(size.cum_sum() - size),
     )
     summary = narrow.group_by("segment").agg(
-        pl.first("log", "file", *first),
+        pl.first("log", "file"),
         pl.any(*any_of),
         pl.col("pid", "month").first(ignore_nulls=True),
         row_count=pl.len().cast(pl.Int64),
@@ -110,7 +110,8 @@ def summarised(
         last_message=pl.last("message"),
         tail_bytes=pl.max("bytes_to_end") - pl.max("tail_start"),
     )
-    return detached(summary)
+    firsts = records.select("segment", *first).filter(records["opens"])
+    return detached(summary.join(firsts, "segment"))
 
 
 def copies(found: pl.DataFrame) -> pl.DataFrame:

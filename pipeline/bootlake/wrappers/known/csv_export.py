@@ -10,8 +10,8 @@ from bootlake.wrappers.buffers import MAX_RECORD_BYTES
 from bootlake.wrappers.logs import KLOG_HEADER
 from bootlake.wrappers.wrapper import Document, Entry
 
-_COLUMN = rb'"?[\w@. \[\]()/-]*"?'
-_TEXT_COLUMN = rb'"?@?(?i:%b)"?' % "|".join(entries.TEXT_KEYS).encode()
+_COLUMN = rb' *"?[\w@. \[\]()/-]*"?'
+_TEXT_COLUMN = rb' *"?@?(?i:%b)"? *' % "|".join(entries.TEXT_KEYS).encode()
 # Log Analytics and spreadsheets write times in the user's own way: `3/4/2025, 1:00:00.104 PM`.
 _LOCAL_TIME = re.compile(
     r"(\d\d?)[/.](\d\d?)[/.](\d{4}),? (\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s?([AaPp][Mm])?"
@@ -33,10 +33,13 @@ class CsvExport(Document):
 
     def entries(self, text: bytes) -> Iterator[Entry]:
         table = re.sub("^sep=.", "", text.decode(errors="surrogateescape")) + "\n"  # Excel's hint
-        delimiter = max(",;\t", key=table.lstrip("\n").partition("\n")[0].count)
+        header = table.lstrip("\n").partition("\n")[0]
+        delimiter = max(",;\t", key=header.count)
         csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
-        reader = csv.reader(io.StringIO(table), delimiter=delimiter)
-        names = next(filter(None, reader))
+        reader = csv.reader(
+            io.StringIO(table), delimiter=delimiter, skipinitialspace=f"{delimiter} " in header
+        )
+        names = [name.strip() for name in next(filter(None, reader))]
         rows, line_number = {}, reader.line_num + 1
         for values in reader:
             if len(values) == len(names):
