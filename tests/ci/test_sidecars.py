@@ -107,3 +107,10 @@ def test_zuul_sidecars_can_be_gzipped(tmp_path, suffix):
         "provider": "cloud",
     }
     assert (build.url, build.started_at.hour, build.damage) == ("https://z.example/1", 10, {})
+
+
+def test_reply_of_an_older_zuul_has_the_refs_fields_at_the_top(tmp_path):
+    reply = {"uuid": UUID, "job_name": "aio", "result": "POST_FAILURE", "ref": "refs/heads/main"}
+    build = read(tmp_path, "x", {"zuul-build.json": reply | {"branch": "main", "newrev": "abc"}})
+    assert (build.revision, build.labels["build_type"]) == ("abc", "postsubmit")
+    assert (build.labels["branch"], build.labels["result"]) == ("main", "POST_FAILURE")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bootlake.components.apiserver import parser
 from logs import SAMPLES, head, sample, write
-from stores import counts, files
+from stores import counts, files, sizes
 
 
 def test_file_with_its_size_and_mtime_unchanged_is_not_opened(lake):
@@ -53,3 +53,12 @@ def test_dry_run_says_what_would_change(lake):
     assert counts(lake.ingest("logs", dry_run=True)) == (4, 1, 0, 0)
     assert files(lake) == before
     assert counts(lake.ingest(Path("logs"))) == (4, 1, 0, 0)
+
+
+def test_newer_than_leaves_out_old_files_but_no_part_of_a_new_family(lake):
+    old = write("logs/old.log", sample(3)), write("logs/a.log.1", head(sample(2), 50))
+    write("logs/a.log", sample(2).removeprefix(head(sample(2), 50)))
+    for path in old:
+        os.utime(path, (1e9, 1e9))
+    lake.ingest("logs", newer_than="7d")
+    assert sizes(lake) == [177]

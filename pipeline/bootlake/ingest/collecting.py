@@ -65,10 +65,8 @@ def listing(url: str, options: Options) -> Listing | None:
 
 def _one_file(url: str, client: web.Client) -> Contents:
     reply, path = client.get(url), shown(url)
-    name, mtime_ns = (
-        path.partition("?")[0].rpartition("/")[2],
-        int(reply.modified_s or time.time()) * 10**9,
-    )
+    name = path.partition("?")[0].rpartition("/")[2]
+    mtime_ns = int(reply.modified_s or time.time()) * 10**9
     file = InputFile(path, name, 0, mtime_ns, lambda: reply.body, named=True)
     return Contents(path, [file], may_change=True)
 

@@ -109,7 +109,9 @@ def _find(
             missing.append(
                 Failure(printable(shown(path)), str(error).removeprefix(f"{shown(path)} "))
             )
-    return choosing.newer(found, options) if options.newer_than else found, listings, missing
+    if options.newer_than:
+        found = choosing.newer(found, options)
+    return found, listings, missing
 
 
 def _files(path: str, temporary: Path, store: Path, options: Options) -> Iterable[InputFile]:

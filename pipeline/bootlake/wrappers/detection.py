@@ -49,7 +49,9 @@ def wrappers_of(block: bytes) -> list[Wrapper]:
     while wrapper := _known_wrapper(sample, found) or _margin(block, sample, found):
         found.append(wrapper)
         sample = _peeled(sample, [wrapper])
-    return found or [pids.Pids()] * pids.take_turns(block)
+    if not found and pids.take_turns(block):
+        return [pids.Pids()]
+    return found
 
 
 def reversal(block: bytes, wrappers: list[Wrapper]) -> list[Wrapper]:

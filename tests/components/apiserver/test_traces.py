@@ -108,3 +108,15 @@ def test_client_cannot_imitate_fields(fields):
         "/api/v1/pods",
     ]
     assert found["started_at"] == datetime(2026, 5, 28, 10, 0, 8, 400000)
+
+
+def test_stream_is_no_slow_request_in_any_query():
+    def get(seconds, path):
+        return 700, trace(seconds * 1000, "Get", f"url:/api/v1/namespaces/a/{path}", "Read")
+
+    paths = ("pods/b/log", "pods/b/exec", "services/b:80/proxy/x", "configmaps/log", "pods/log")
+    lake = ingested(log(*(get(600 - n, path) for n, path in enumerate(paths))))
+    assert lake.query("slow_requests")["duration_ms"].to_list() == [597_000, 596_000]
+    assert lake.query("slow_by")["slow_request_count"].sum() == 2
+    assert lake.query("slow_time")["self_ms"].sum() == 597_000 + 596_000
+    assert lake.sql("SELECT trace_count FROM stalls").item() == 2

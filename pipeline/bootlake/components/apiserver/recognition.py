@@ -38,9 +38,8 @@ _SERVERS_WORDS = (
     r"^panic: |^fatal error: |^exec /|level=fatal|^Error: .*(?:--[a-z]|flag|feature|admission|etcd"
     r"|listen|cert|config|open /|authoriz|authenticat|service.?account|argument)"
 )
-_IS_SERVERS = pl.col("wrapper_epoch").is_not_null() | pl.col("last_words").str.contains(
-    _SERVERS_WORDS
-)
+_IS_STAMPED = pl.col("wrapper_epoch").is_not_null()
+_IS_SERVERS = _IS_STAMPED | pl.col("last_words").str.contains(_SERVERS_WORDS)
 # What `recognised` must know of a log, from its segments.
 SIGNS = (
     pl.any("has_own_message", "is_traced", "is_hosted"),
