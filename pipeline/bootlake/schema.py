@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +20,11 @@ Row = dict[str, Any]
 FORMAT_VERSION = 3  # of the store. Each format has its step in `store/migrations.py`.
 # Starts a note in `sources.reason`. SQL goes by it, so it must never change.
 GAP_NOTE = "lines are missing before this file"
+
+
+def utc_now() -> datetime:
+    """As `TIME` holds it."""
+    return datetime.now(UTC).replace(tzinfo=None)
 
 
 def make_id(letter: str, text: str) -> str:

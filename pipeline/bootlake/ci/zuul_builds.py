@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import IO, Any
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
@@ -15,6 +15,7 @@ from bootlake.ci.listing import Contents, Listed, in_memory
 from bootlake.errors import InputError
 from bootlake.read import web
 from bootlake.read.files import EPOCH, InputFile, is_web, shown, without_login
+from bootlake.schema import utc_now
 
 _PAGE_SIZE = 200
 _NO_LOG_EXPIRES_IN = timedelta(hours=36)  # so each build gets a second night
@@ -95,7 +96,7 @@ def _listed(build: dict[str, Any], api: str, page: str, client: web.Client) -> L
     folder = log_url.removesuffix("index.html").rstrip("/") if is_web(log_url) else url
     said = build | {"log_url": log_url if is_web(log_url) else f"{page}/{uuid}"}
     started_at = _started_at(build)
-    facts = _facts(folder, said, started_at or datetime.now())
+    facts = _facts(folder, said, started_at or utc_now())
 
     def contents() -> Contents:
         if not build.get("result"):  # its logs are uploaded last
@@ -109,7 +110,7 @@ def _listed(build: dict[str, Any], api: str, page: str, client: web.Client) -> L
         except web.StatusError as error:
             if not error.is_gone:
                 raise
-            if _is_since(build, datetime.now(UTC).replace(tzinfo=None) - _NO_LOG_EXPIRES_IN):
+            if _is_since(build, utc_now() - _NO_LOG_EXPIRES_IN):
                 warning = f"{error}, though the build is new; the next ingest asks again"
                 return Contents(folder, [], may_change=True, warning=warning)
             return Contents(folder, [])

@@ -12,7 +12,7 @@ from bootlake.components.component import Found
 from bootlake.components.klog import segments
 from bootlake.components.klog.log_facts import file_ids, log_facts
 from bootlake.components.neighbour import Neighbour
-from bootlake.schema import COMPONENT_EVENTS, LOG_LETTER, TEXT, make_id
+from bootlake.schema import COMPONENT_EVENTS, LOG_LETTER, TEXT
 from bootlake.wrappers.families import Family
 from bootlake.wrappers.logs import Excerpt
 
@@ -57,8 +57,7 @@ class ProcessParser(ABC):
         return frame
 
     def runs(self, families: Sequence[Family]) -> Found:
-        found, openings = pl.concat(self._segments), pl.concat(self._openings)
-        self._segments, self._openings = [], []
+        found, openings = map(segments.drained, (self._segments, self._openings))
         logs = log_facts(families)
         found = (
             found.join(logs.select("log", "family", "flattened"), "log")
@@ -136,5 +135,4 @@ def _log_ids(found: pl.DataFrame, openings: pl.DataFrame) -> pl.DataFrame:
         .group_by("copy")
         .agg(text=printed.head(_RECORDS_IN_ID).str.join("\n"))
     )
-    ids = pl.Series([make_id(LOG_LETTER, text) for text in texts["text"]], dtype=TEXT)
-    return texts.select("copy", run_id=ids)
+    return segments.with_ids(texts, LOG_LETTER)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -23,7 +23,7 @@ from bootlake.ingest.summary import Failure, Progress, Tally
 from bootlake.read import local, web
 from bootlake.read.content import too_large
 from bootlake.read.files import InputFile, is_web, printable, shown
-from bootlake.schema import INPUTS, SOURCES, make_id
+from bootlake.schema import INPUTS, SOURCES, make_id, utc_now
 from bootlake.store.transaction import Transaction
 
 T = TypeVar("T")
@@ -173,7 +173,7 @@ def _note_problems(transaction: Transaction, fetched: list[_Fetched], tally: Tal
     ids = {each.build.url: make_id("s", each.build.url) for each in fetched}
     before = set(transaction.lookup(SOURCES, "source_id", ids.values())["path"])
     transaction.delete(SOURCES, "source_id", [ids[url] for url in before])
-    rows, now = [], datetime.now(UTC).replace(tzinfo=None)
+    rows, now = [], utc_now()
     for build, files, contents, error in fetched:
         row = {"source_id": ids[build.url], "path": build.url, "ingested_at": now}
         if error:

@@ -32,8 +32,8 @@ def commit(
         removal.remove_runs(transaction, replacement.phantoms)
         touched.update(replacement.phantoms)
         outdated = replacement.outdated
+    wanted = present.filter(~present.is_in(pruned.implode()))
     for component in _concerned(transaction, staged):
-        wanted = present.filter(~present.is_in(pruned.implode()))
         settled = _settle(transaction, component, staged, wanted, outdated, tally, force=force)
         outgrown = phantoms.outgrown(transaction, settled, present)
         removal.remove_runs(transaction, outgrown)

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import datetime, timedelta, timezone, tzinfo
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from bootlake.components import COMPONENTS
 from bootlake.errors import UsageError
+from bootlake.schema import utc_now
 
 # Raise this when ingest learns to find more in the same files. Each is then read once more.
 _READER_VERSION = 4
@@ -66,7 +67,7 @@ class Options:
 
     def oldest(self, default: timedelta) -> datetime:
         """The earliest time that a listing may go back to, in UTC."""
-        now = datetime.now(UTC).replace(tzinfo=None)
+        now = utc_now()
         return now - min(self.newer_than or default, now - datetime.min)
 
     def labels_of(self, path: str) -> dict[str, str]:

@@ -1,10 +1,8 @@
 """Write what the store remembers of files and inputs."""
 
-from datetime import UTC, datetime
-
 import polars as pl
 
-from bootlake.schema import COPIES, INPUTS, SOURCES
+from bootlake.schema import COPIES, INPUTS, SOURCES, utc_now
 from bootlake.store.transaction import Transaction
 
 
@@ -24,8 +22,7 @@ def write_sources(
     needed = set(their_runs["source_ids"].explode())
     transaction.delete(SOURCES, "source_id", set(earlier["source_id"]) - needed)
 
-    now = datetime.now(UTC).replace(tzinfo=None)
-    transaction.upsert(SOURCES, changed.with_columns(ingested_at=now))
+    transaction.upsert(SOURCES, changed.with_columns(ingested_at=utc_now()))
     failed = old.filter(status="failed")["source_id"]
     return files.with_columns(failed_before=pl.col("source_id").is_in(failed.implode()))
 

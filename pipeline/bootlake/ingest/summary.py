@@ -138,7 +138,9 @@ class Tally:
         """Only runs that the store has now are counted, and pruned ones."""
         outcomes = pl.concat(self._outcomes).group_by("run_id").min()
         is_log = pl.col("run_id").str.starts_with(LOG_LETTER)
-        log_ids, outcomes = outcomes.filter(is_log)["run_id"], outcomes.filter(~is_log)
+        copies = transaction.lookup(COPIES, "run_id", outcomes["run_id"])
+        log_count = copies.filter(is_log).height
+        copies, outcomes = copies.filter(~is_log), outcomes.filter(~is_log)
         stored = pl.concat(
             transaction.lookup(each.runs, each.id_column, outcomes["run_id"]).select(
                 "year_from", run_id=each.id_column
@@ -146,7 +148,6 @@ class Tally:
             for each in COMPONENTS
         )
         counts = Counter(outcomes.join(stored, "run_id", "semi")["outcome"])
-        copies = transaction.lookup(COPIES, "run_id", outcomes["run_id"])
         return replace(
             self._summary,
             added=counts["added"],
@@ -159,7 +160,7 @@ class Tally:
             failures=sorted(self._summary.failures),
             warnings=[*sorted(self._build_warnings.values()), *self._summary.warnings],
             build_count=self._summary.build_count + self._build_count(transaction),
-            log_count=transaction.lookup(COPIES, "run_id", log_ids).height,
+            log_count=log_count,
         )
 
     def _build_count(self, transaction: Transaction) -> int:

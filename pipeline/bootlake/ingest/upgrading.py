@@ -6,6 +6,7 @@ A run is replaced only if all its files have just been read again, so no line is
 import hashlib
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
@@ -29,9 +30,7 @@ class Earlier(NamedTuple):
     """What an older release has read at the paths of this ingest."""
 
     grown: dict[str, str]  # for a path, the `source_id` of the bytes with which it still starts
-    with_pruned: set[
-        str
-    ]  # the signatures of the inputs that are as they were, and had a run pruned
+    with_pruned: set[str]  # the signatures of the unchanged inputs that had a run pruned
 
 
 def earlier(transaction: Transaction, inputs: Sequence[Input], options: Options) -> Earlier | None:
@@ -102,7 +101,7 @@ class Replacement:
         if self._labels.is_empty():
             return []
         is_phantom = run_id.is_in(self.phantoms.implode())
-        heirs = self._heirs().filter(is_phantom | pl.col("heir").is_in(self._new))
+        heirs = self._heirs.filter(is_phantom | pl.col("heir").is_in(self._new))
         labels = heirs.join(self._labels, "run_id").select(run_id="heir", key="key", value="value")
         return (
             labels.join(self._labels.filter(~is_phantom), ["run_id", "key"], "anti")
@@ -115,7 +114,7 @@ class Replacement:
         found = self._maybe_pruned
         if found.is_empty():
             return found
-        return found.filter(found.is_in(self._new) & ~found.is_in(self._heirs()["heir"].implode()))
+        return found.filter(found.is_in(self._new) & ~found.is_in(self._heirs["heir"].implode()))
 
     def _beside_pruned(self, files: pl.DataFrame, before: Earlier) -> pl.Series:
         """The runs of the files from which one was pruned. A file that gave none is not such."""
@@ -133,6 +132,7 @@ class Replacement:
             "run_id", "key", value=pl.col("labels").map.get(pl.col("key"))
         )
 
+    @cached_property
     def _heirs(self) -> pl.DataFrame:
         """`run_id` and `heir`: an old run, and another of its files that has records of it now."""
         new = self._records(self._pairs["heir"]).rename({"run_id": "heir"})

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import TypedDict
 
 from bootlake.errors import UsageError
+from bootlake.schema import utc_now
 
 When = str | date | datetime
 By = str | Sequence[str] | None
@@ -72,7 +73,7 @@ def select(
         wanted["version"] = ["v" + value.removeprefix("v") for value in wanted["version"]]
     if "result" in wanted:
         wanted["result"] = [value.upper() for value in wanted["result"]]
-    last = end or _now()
+    last = end or utc_now()
     days = baseline_days or BASELINE_DAYS, baseline_days or HISTORY_DAYS
     return Selection(start, end, wanted, last - length, last, *days, _cohort_labels(by))
 
@@ -105,7 +106,7 @@ def moment(when: When, *, end_of_day: bool = False) -> datetime:
 
 
 def _parsed(text: str) -> date | datetime:
-    now = _now()
+    now = utc_now()
     words = {"now": now, "today": now.date(), "yesterday": now.date() - timedelta(days=1)}
     if text.lower() in words:
         return words[text.lower()]
@@ -129,7 +130,3 @@ def _parsed(text: str) -> date | datetime:
 def _span(text: str) -> timedelta | None:
     found = _SPAN.fullmatch(text.strip())
     return found and timedelta(**{_UNITS[found[2][0]]: float(found[1])})
-
-
-def _now() -> datetime:
-    return datetime.now(UTC).replace(tzinfo=None)

@@ -107,7 +107,7 @@ def _locate(url: str) -> tuple[Any, str]:
 
 
 def _google() -> Any:
-    """With no credentials unless some are named: the search for others takes a minute to fail."""
+    """With no credentials unless some are named: a public bucket needs no search for any."""
     from aiohttp import ClientTimeout
     from gcsfs.core import GCSFileSystem  # the package's default class asks a second API too
 

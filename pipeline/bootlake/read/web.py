@@ -20,9 +20,8 @@ from bootlake.read.files import is_web, login_in, shown, without_login
 
 ATTEMPTS, FIRST_WAIT_S, TIMEOUT_S = 5, 0.5, 20
 _LONGEST_WAIT_S = 60
-_GIVE_UP_AFTER = (
-    16  # files of one server in a row. Then each has one attempt, or a night is too short.
-)
+# After so many failures of a server in a row, each file gets one attempt, or a night is too short.
+_GIVE_UP_AFTER = 16
 _PASSING = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
 _WEB_PAGE = re.compile(
     rb"(?i)\s*(?:\xef\xbb\xbf)?\s*<(?:!--|\?xml|!doctype html|html|head|body|form)"

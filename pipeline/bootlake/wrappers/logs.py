@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 _DAY = r"(?:(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9])|(?:0[13-9]|1[0-2])30|(?:0[13578]|1[02])31)"
 KLOG_HEADER = rf"[IWEF]{_DAY} (?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]\.[0-9]{{6}} "
+KLOG_PID = rf"{KLOG_HEADER} *(\d+) "
 CAPNSLOG_HEADER = r"[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:]{8}\.[0-9]{6} [CEWNIDT] \| "
 # How a record starts in a program's own log: klog, klog's JSON, and etcd's zap and capnslog.
 PROGRAM_RECORD = rf'{KLOG_HEADER}|\{{"ts":[0-9]|\{{"level": ?"[a-z]+", ?"ts":|{CAPNSLOG_HEADER}'

@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-from bootlake.wrappers.logs import KLOG_HEADER
+from bootlake.wrappers.logs import KLOG_PID
 from bootlake.wrappers.wrapper import Owner, Peeled, Wrapper
 
 _CONTROLLERS_SIGNS = (b" controllermanager.go:", b"Starting Kubernetes Scheduler")
@@ -11,7 +11,7 @@ _CONTROLLERS_SIGNS = (b" controllermanager.go:", b"Starting Kubernetes Scheduler
 
 class Pids(Wrapper):
     name = "pids"
-    signature = re.compile(rb"(?m)^%b *(\d+) " % KLOG_HEADER.encode())
+    signature = re.compile(f"(?m)^{KLOG_PID}".encode())
 
     def peel(self, line: bytes) -> Peeled | None:
         found = self.signature.match(line)

@@ -8,7 +8,15 @@ from bootlake.errors import InputError
 from bootlake.text import Decoder
 from bootlake.wrappers import detection
 from bootlake.wrappers.buffers import MAX_RECORD_BYTES, RECORD_TOO_LONG, LogBuffer
-from bootlake.wrappers.logs import CAPNSLOG_HEADER, KLOG_HEADER, Excerpt, Log, Position, WrapperTime
+from bootlake.wrappers.logs import (
+    CAPNSLOG_HEADER,
+    KLOG_HEADER,
+    KLOG_PID,
+    Excerpt,
+    Log,
+    Position,
+    WrapperTime,
+)
 from bootlake.wrappers.peeling import Line, Peeler
 from bootlake.wrappers.printed_dates import PrintedDates
 from bootlake.wrappers.tidying import tidy, tidy_blocks
@@ -16,7 +24,7 @@ from bootlake.wrappers.times import Time, epoch_or_clock_us, epoch_us
 from bootlake.wrappers.wrapper import NOBODY, Owner, Wrapper, to_bytes
 
 _ZONELESS_HEADER = re.compile(f"{KLOG_HEADER}|{CAPNSLOG_HEADER}".encode())
-_PID = re.compile(KLOG_HEADER.encode() + rb" *(\d+) ")
+_PID = re.compile(KLOG_PID.encode())
 _MINUTE = slice(len("I"), len("I0528 00:35"))  # in capnslog, the day
 _LAST_WORDS = re.compile(rb"[Ee]rror: |panic: |fatal error: |\S+\.service: ")
 _DATED_BYTES = 64 << 10  # of a plain file, which are searched for a date

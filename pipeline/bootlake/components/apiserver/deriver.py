@@ -23,7 +23,7 @@ class ApiServerDeriver:
     def __init__(self) -> None:
         self._kinds, self._tallied = Firsts(), Tallied()
         self._signs: list[pl.DataFrame] = []  # see `_in_context`
-        self._firsts: list[pl.DataFrame] = []
+        self._milestones: list[pl.DataFrame] = []
         self._traces: list[pl.DataFrame] = []
         self._facts = Facts()
 
@@ -34,7 +34,7 @@ class ApiServerDeriver:
         once = events
         if len(repeats := self._tallied.repeats(events)):
             once = events.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(repeats.implode()))
-        self._firsts.append(detached(milestones.candidates(events)))
+        self._milestones.append(detached(milestones.candidates(events)))
         self._traces.append(detached(traces.candidates(once)))
         self._facts.add(events)
         return {
@@ -49,7 +49,7 @@ class ApiServerDeriver:
         return self._trace_tables() if saved_bytes >= _TRACE_BYTES_AT_ONCE else {}
 
     def finish(self) -> tuple[dict[Table, pl.DataFrame], pl.DataFrame]:
-        rows = {MILESTONES: milestones.milestones(pl.concat(self._firsts))}
+        rows = {MILESTONES: milestones.milestones(pl.concat(self._milestones))}
         return rows | self._trace_tables(), self._facts.by_run()
 
     def _trace_tables(self) -> dict[Table, pl.DataFrame]:

@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 import polars as pl
 
-from bootlake.components.klog.clocks import LEAP_YEAR, epoch_us
-from bootlake.schema import TIME, make_id
+from bootlake.components.klog.clocks import epoch_us
+from bootlake.components.klog.segments import with_ids
+from bootlake.schema import TIME
+from bootlake.wrappers.times import NO_YEAR
 
 first_clock, collected = pl.col("first_clock"), pl.col("collected")
 _HAS_NO_RECORD = (pl.col("timed_count") == 0).all().over("copy")
@@ -35,8 +37,8 @@ def dated(
         .then(None)
         .when(collected.is_null())
         .then(beside.over("log"))
-        .when(collected.cast(TIME).dt.year() == LEAP_YEAR)
-        .then(collected - epoch_us(pl.lit(LEAP_YEAR), pl.lit(0)))
+        .when(collected.cast(TIME).dt.year() == NO_YEAR)
+        .then(collected - epoch_us(pl.lit(NO_YEAR), pl.lit(0)))
     )
     segments = (
         segments.with_columns(collected=own)
@@ -87,8 +89,7 @@ def run_ids(segments: pl.DataFrame) -> pl.DataFrame:
         .with_columns(words=words)
         .select("copy", text=pl.concat_str("words", "anchor", nth, separator="\n"))
     )
-    ids = pl.Series([make_id("r", text) for text in runs["text"]], dtype=pl.String)
-    return runs.select("copy", run_id=ids)
+    return with_ids(runs, "r")
 
 
 def with_times(runs: pl.DataFrame, segments: pl.DataFrame) -> pl.DataFrame:

@@ -65,7 +65,7 @@ class ApiServerParser:
 
     def runs(self, families: Sequence[Family]) -> Found:
         found, openings, mixing_signs, repeated = map(
-            _drained, (self._segments, self._openings, self._mixing_signs, self._repeats)
+            segments.drained, (self._segments, self._openings, self._mixing_signs, self._repeats)
         )
         totals = found.group_by("log").agg(pl.sum(*_COUNTS), *recognition.SIGNS)
         is_elsewhere = ~pl.col("log").is_in(totals["log"].implode())
@@ -111,12 +111,6 @@ class ApiServerParser:
             *segments.SEQ_AND_TS,
         )
         return events.filter(events["copy"].is_not_null())
-
-
-def _drained(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    whole = pl.concat(frames)
-    frames.clear()
-    return whole
 
 
 def _with_context(records: pl.DataFrame) -> pl.DataFrame:

@@ -65,6 +65,5 @@ class Tallied:
         late = times.filter(pl.col("run_id").is_in(found["run_id"].implode())).filter(
             behind.dt.total_microseconds() > _RACE_US, place >= 0
         )
-        return found.filter(_NEVER_TWICE | place.is_in(late["place"].cast(pl.UInt32).implode()))[
-            "place"
-        ]
+        is_late = place.is_in(late["place"].cast(pl.UInt32).implode())
+        return found.filter(_NEVER_TWICE | is_late)["place"]

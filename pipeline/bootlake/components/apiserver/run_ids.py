@@ -3,7 +3,8 @@
 import polars as pl
 
 from bootlake.components.klog.clocks import LEAP_YEAR, epoch_us
-from bootlake.schema import TIME, make_id
+from bootlake.components.klog.segments import with_ids
+from bootlake.schema import TIME
 
 _RECORDS_FROM_VERSION, _RECORDS_OF_FRAGMENT = 2, 3
 
@@ -40,5 +41,4 @@ def run_ids(segments: pl.DataFrame, openings: pl.DataFrame) -> pl.DataFrame:
         .agg(version.first(), "printed")
         .select("copy", text=version.fill_null("") + "\n" + pl.col("printed").list.join("\n"))
     )
-    ids = pl.Series([make_id("r", text) for text in runs["text"]], dtype=pl.String)
-    return runs.select("copy", run_id=ids)
+    return with_ids(runs, "r")

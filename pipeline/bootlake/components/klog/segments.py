@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 import polars as pl
 
 from bootlake.components.klog.distinct import detached
-from bootlake.schema import TIME
+from bootlake.schema import TEXT, TIME, make_id
 from bootlake.wrappers.logs import KLOG_HEADER
 
 STEP_BACK_US = 10_000_000  # far more than records that race each other are out of order
@@ -112,6 +112,19 @@ def summarised(
     )
     firsts = records.select("segment", *first).filter(records["opens"])
     return detached(summary.join(firsts, "segment"))
+
+
+def drained(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """What a parser has gathered of one batch. The list is left empty for the next."""
+    whole = pl.concat(frames)
+    frames.clear()
+    return whole
+
+
+def with_ids(copies: pl.DataFrame, letter: str) -> pl.DataFrame:
+    """`copy` and `run_id`, which is the hash of each copy's `text`."""
+    ids = pl.Series([make_id(letter, text) for text in copies["text"]], dtype=TEXT)
+    return copies.select("copy", run_id=ids)
 
 
 def copies(found: pl.DataFrame) -> pl.DataFrame:
