@@ -44,7 +44,12 @@ class StoreError(BootlakeError):
 
 
 class DamageError(StoreError):
-    """`store verify` has found faults, and lists them."""
+    """Files of the store are missing, or are not as they were written."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(
+            message, "`bootlake store repair` mends the store; with --dry-run it says how"
+        )
 
 
 class QueryError(BootlakeError):

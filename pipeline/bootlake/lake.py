@@ -14,7 +14,7 @@ import polars as pl
 
 from bootlake import config as configuration
 from bootlake.components import COMPONENTS
-from bootlake.errors import BootlakeError, UsageError
+from bootlake.errors import BootlakeError, DamageError, UsageError
 from bootlake.ingest.options import Options, check_labels
 from bootlake.ingest.summary import Progress, Summary
 from bootlake.query import catalogue
@@ -305,11 +305,22 @@ class Lake:
         """Check the manifest, checksums, keys and references; raise `StoreError` on damage."""
         consistently(self._layout, inspection.verify)
 
+    def repair(self, *, dry_run: bool = False) -> pl.DataFrame:
+        """Mend a damaged store. Returns the runs and logs that could not be made whole."""
+        from bootlake.upkeep.repair import repair
+
+        return repair(
+            self._layout, self._lock_timeout, self._notify, self._progress, dry_run=dry_run
+        )
+
     def compact(self) -> None:
-        """Merge each table into as few files as it can be."""
-        with self._writing() as transaction:
+        """Merge small files, and sort large tables into files by date."""
+        damage: list[str] = []
+        with writing(self._layout, self._lock_timeout, self._notify, damage.append) as transaction:
             compaction.compact(transaction)
             transaction.commit()
+        if damage:
+            raise DamageError("\n  ".join(["all is compacted but the damaged files:", *damage]))
 
     def prune(
         self, *, before: When | None = None, runs: str | Sequence[str] = (), dry_run: bool = False

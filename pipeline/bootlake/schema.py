@@ -47,6 +47,8 @@ class Table:
     key: tuple[str, ...]
     columns: tuple[Column, ...]
     since_format: int = 1  # the format of the store in which it began
+    # Of a large table: that of its runs or logs. Its parts are known by the dates when these began.
+    owner: "Table | None" = None
 
     @cached_property
     def schema(self) -> pl.Schema:
@@ -170,6 +172,7 @@ EVENTS = Table(
         Column("line_number", INTEGER, "The line of that file, from 1."),
         Column("is_first", FLAG, "Whether it is its run's first event of this kind and subject."),
     ),
+    owner=RUNS,
 )
 
 TRACES = Table(
@@ -203,6 +206,7 @@ TRACES = Table(
         ),
         Column("truncated", FLAG, "Whether the log was cut inside this trace."),
     ),
+    owner=RUNS,
 )
 
 TRACE_STEPS = Table(
@@ -222,6 +226,7 @@ TRACE_STEPS = Table(
         Column("self_ms", REAL, "The time charged to it alone. Add these up."),
         Column("fields", PAIRS, "Its pairs."),
     ),
+    owner=RUNS,
 )
 
 ALLOCATIONS = Table(
@@ -237,6 +242,7 @@ ALLOCATIONS = Table(
         Column("family", TEXT, "`IPv4` or `IPv6`."),
         Column("ip", TEXT, "The address, as the server wrote it."),
     ),
+    owner=RUNS,
 )
 
 LOG_LETTER = "l"  # starts the id of each log that is no run
@@ -283,6 +289,7 @@ COMPONENT_EVENTS = Table(
         Column("duration_ms", REAL, "The time that it reports. Several can report one wait."),
     ),
     since_format=3,
+    owner=COMPONENT_LOGS,
 )
 
 # The column for each annotation below `apiserver.latency.k8s.io/`.
@@ -326,6 +333,7 @@ REQUESTS = Table(
         Column("failed_open_webhooks", TEXT, "Those that failed, and were ignored."),
     ),
     since_format=3,
+    owner=COMPONENT_LOGS,
 )
 
 BUILD_ID = Column("build_id", TEXT, "The build. It is made from the CI's names for job and build.")
@@ -371,6 +379,7 @@ MILESTONES = Table(
     key=("run_id", "seq"),
     columns=(RUN_ID, SEQ, TS, Column("milestone", TEXT, "What it reached.")),
     since_format=2,
+    owner=RUNS,
 )
 
 FAILURES = Table(
@@ -381,6 +390,7 @@ FAILURES = Table(
         "run_id", "seq", "ts", "severity", "message", "kind", "subject", "template"
     ),
     since_format=2,
+    owner=RUNS,
 )
 
 ENDPOINTS = Table(

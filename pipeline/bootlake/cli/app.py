@@ -43,6 +43,9 @@ for command in (
     *(query.show, query.diff, query.cat, query.schema),
 ):
     app.command()(command)
-for command in (store.info, store.verify, store.compact, store.prune, store.reparse, store.label):
+for command in (
+    *(store.info, store.verify, store.repair),
+    *(store.compact, store.prune, store.reparse, store.label),
+):
     upkeep.command()(command)
 app.add_typer(upkeep, name="store")

@@ -24,8 +24,26 @@ def verify(place: Place) -> None:
 
 
 @grouped
+def repair(
+    rows: Rows,
+    place: Place,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Say what would be done, and change nothing.")
+    ] = False,
+    lock_timeout: LockTimeout = LOCK_TIMEOUT_S,
+) -> None:
+    """Mend a damaged store, and list the runs that it has lost."""
+    lost = place.lake(lock_timeout).repair(dry_run=dry_run)
+    printing.end_progress()
+    if lost.height or printing.format_of(rows.format, rows.output) != "table":
+        printing.rows(lost, rows.format, rows.output)
+    which = "runs and logs that would be" if dry_run else "runs and logs"
+    printing.remark(f"{which} taken out: {lost.height}")
+
+
+@grouped
 def compact(place: Place, lock_timeout: LockTimeout = LOCK_TIMEOUT_S) -> None:
-    """Merge each table into as few files as it can be."""
+    """Merge small files, and sort large tables into files by date."""
     lake = place.lake(lock_timeout)
     before = lake.info()["file_count"].sum()
     lake.compact()

@@ -94,7 +94,7 @@ def rounds(
                     progress(start + len(fetched), len(due))
                 yield [file for each in fetched for file in each.files]
             _note_problems(transaction, fetched, tally)
-            _mark_finished(transaction, fetched, options)
+            _mark_finished(transaction, _without_held_back(fetched, tally), options)
             transaction.commit()
 
 
@@ -187,6 +187,10 @@ def _note_problems(transaction: Transaction, fetched: list[_Fetched], tally: Tal
         elif contents and contents.is_running and not files:
             tally.add_running_build()
     transaction.upsert(SOURCES, SOURCES.frame(rows))
+
+
+def _without_held_back(fetched: list[_Fetched], tally: Tally) -> list[_Fetched]:
+    return [each for each in fetched if tally.held_back.isdisjoint(f.path for f in each.files)]
 
 
 def _mark_finished(transaction: Transaction, fetched: list[_Fetched], options: Options) -> None:

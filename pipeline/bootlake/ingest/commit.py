@@ -4,7 +4,17 @@ import polars as pl
 
 from bootlake.components import COMPONENTS
 from bootlake.components.component import Component
-from bootlake.ingest import builds, copies, overlaps, phantoms, removal, runs, set_labels, sources
+from bootlake.ingest import (
+    builds,
+    copies,
+    damage,
+    overlaps,
+    phantoms,
+    removal,
+    runs,
+    set_labels,
+    sources,
+)
 from bootlake.ingest.evidence import with_best_evidence
 from bootlake.ingest.options import Options
 from bootlake.ingest.summary import Tally
@@ -21,6 +31,7 @@ def commit(
     tally: Tally,
     options: Options,
 ) -> None:
+    staged = damage.held_back(transaction, staged, tally)
     present = staged.files["run_ids"].explode().drop_nulls().unique()
     pruned, force = present.clear(), options.force
     if not force:

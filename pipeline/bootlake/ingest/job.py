@@ -18,6 +18,7 @@ from bootlake.read.files import InputFile, is_url, is_web, printable, shown
 from bootlake.store import compaction
 from bootlake.store.layout import Layout
 from bootlake.store.locking import Notify
+from bootlake.store.transaction import leaving_alone
 from bootlake.store.writing import writing
 
 if TYPE_CHECKING:
@@ -51,8 +52,11 @@ def ingest(
         if not found and not any(listing.builds for listing in listings):
             return Summary(failures=missing)
         above = sidecars.above(path for path in paths if path != "-" and not is_url(path))
+        on_damage = leaving_alone(notify)
         with (
-            writing(layout, lock_timeout, notify, create=True, dry_run=dry_run) as transaction,
+            writing(
+                layout, lock_timeout, notify, on_damage, create=True, dry_run=dry_run
+            ) as transaction,
             stack.pop_all(),  # the workers stop before the lock is given up
         ):
             tally = Tally()

@@ -26,11 +26,12 @@ def count_once(
     if runs.is_empty():
         return []
     in_time = pl.col("ts").is_between(runs["started_at"].min(), runs["ended_at"].max())
-    wanted = component.is_tallied & in_time & run_id.is_in(runs["run_id"].implode())
     best_first = [-pl.col("message").str.len_bytes().cast(int), is_fragment, "started_at", run_id]
     same = "build_id", "ts"
     repeats = (
-        transaction.read(component.events, wanted)
+        transaction.lookup(
+            component.events, "run_id", runs["run_id"], component.is_tallied, in_time
+        )
         .join(runs, "run_id")
         .sort(best_first)
         .filter(run_id != first_alike(run_id, *same), is_fragment | first_alike(is_fragment, *same))

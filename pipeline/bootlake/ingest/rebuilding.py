@@ -7,7 +7,6 @@ import polars as pl
 from bootlake.components.component import Component
 from bootlake.ingest import removal
 from bootlake.ingest.tables import TableWriter
-from bootlake.store import parts
 from bootlake.store.manifest import Part
 from bootlake.store.transaction import Transaction
 
@@ -19,12 +18,6 @@ def add_events(
     new, facts = _written(transaction, component, events)
     transaction.add(new)
     return facts
-
-
-def stored_events(
-    transaction: Transaction, component: Component, part: Part
-) -> Iterator[pl.DataFrame]:
-    return parts.batches(transaction.path(part), component.events)
 
 
 def correct(
@@ -42,7 +35,7 @@ def correct(
 
     def corrected() -> Iterator[pl.DataFrame]:
         for part in transaction.holding(component.events, component.id_column, run_ids):
-            for events in stored_events(transaction, component, part):
+            for events in transaction.batches(component.events, part):
                 events = events.join(own, component.id_column, maintain_order="left")
                 yield component.reread(
                     events.with_columns(

@@ -87,6 +87,7 @@ class Tally:
         self._build_paths: set[str] = set()
         self._build_warnings: dict[str, tuple[str, str]] = {}
         self.labelled_paths = pl.Series(dtype=pl.String)
+        self.held_back: set[str] = set()  # the paths that wait for a repair of the store
 
     def add_labels(self, labels: pl.DataFrame) -> None:
         self.labelled_paths = pl.concat([self.labelled_paths, labels["path"].unique()])

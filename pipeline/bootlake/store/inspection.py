@@ -1,6 +1,5 @@
 """What a store holds, and whether it is sound."""
 
-import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,6 +29,9 @@ from bootlake.schema import (
 from bootlake.store import parts
 from bootlake.store.manifest import Manifest, Part
 
+Fault = tuple[Path, str]
+STRAY = "not in the manifest, though a glob would read it"
+
 
 def info(manifest: Manifest) -> pl.DataFrame:
     """One row for each table."""
@@ -56,29 +58,24 @@ def info(manifest: Manifest) -> pl.DataFrame:
 
 def verify(tree: Path, manifest: Manifest) -> None:
     """Raise a `DamageError` that names each damaged file."""
-    faults = list(_file_faults(tree, manifest)) or list(_row_faults(tree, manifest))
-    if faults:
-        raise DamageError(
-            "the store is damaged:\n" + "\n".join(f"  {path}: {fault}" for path, fault in faults),
-            "restore these files from a backup, or ingest the logs into a new store",
-        )
+    if faults := list(_file_faults(tree, manifest)) or list(row_faults(tree, manifest)):
+        lines = "".join(f"\n  {path}: {fault}" for path, fault in faults)
+        raise DamageError(f"the store is damaged:{lines}")
 
 
-def _file_faults(tree: Path, manifest: Manifest) -> Iterator[tuple[Path, str]]:
+def _file_faults(tree: Path, manifest: Manifest) -> Iterator[Fault]:
     listed = {tree / part.path for part in manifest.parts}
     for table in ALL_TABLES:
         for stray in sorted(set((tree / table.name).glob("*.parquet")) - listed):
-            yield stray, "not in the manifest, though a glob would read it"
+            yield stray, STRAY
         for part in manifest.of(table):
-            if fault := _fault_of(tree / part.path, part, table):
-                yield tree / part.path, fault
+            path = tree / part.path
+            if fault := parts.fault_of(path, part) or _misfit(path, part, table):
+                yield path, fault
 
 
-def _fault_of(path: Path, part: Part, table: Table) -> str | None:
+def _misfit(path: Path, part: Part, table: Table) -> str | None:
     try:
-        with path.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != part.sha256:
-                return "its checksum differs from the manifest's"
         frame = parts.scan([path])
         if frame.collect_schema() != table.schema:
             return "its columns are not the table's"
@@ -89,7 +86,9 @@ def _fault_of(path: Path, part: Part, table: Table) -> str | None:
     return None
 
 
-def _row_faults(tree: Path, manifest: Manifest) -> Iterator[tuple[Path, str]]:
+def row_faults(tree: Path, manifest: Manifest) -> Iterator[Fault]:
+    """What is wrong with keys, references and dates, in parts that can all be read."""
+
     def scan(table: Table) -> pl.LazyFrame:
         paths = [tree / part.path for part in manifest.of(table)]
         return parts.scan(paths) if paths else table.frame().lazy()  # an older format lacks it
@@ -100,12 +99,18 @@ def _row_faults(tree: Path, manifest: Manifest) -> Iterator[tuple[Path, str]]:
     # Whole runs lie in one part, so keys are checked part by part, and then their first column.
     for table in ALL_TABLES:
         seen = pl.Series(dtype=pl.String)
-        for path in (tree / part.path for part in manifest.of(table)):
+        for part in manifest.of(table):
+            path = tree / part.path
             keys = parts.scan([path]).select(table.key).collect()
             leading = keys.to_series().unique()
             if keys.is_duplicated().any() or leading.is_in(seen.implode()).any():
                 yield path, f"a key ({', '.join(table.key)}) is there twice"
             seen = pl.concat([seen, leading])
+            if table.owner:
+                own = scan(table.owner).filter(pl.col(table.key[0]).is_in(leading.implode()))
+                dates = own.select(pl.col("started_at").dt.date().unique()).collect().to_series()
+                if not all(part.may_hold([each]) for each in dates.drop_nulls()):
+                    yield path, "its dates in the manifest are not those of its runs"
 
     traces = scan(EVENTS).filter(pl.col("kind").is_in(["trace", "ip_allocated"]))
     counted = scan(EVENTS).group_by("run_id").agg(event_count=pl.len().cast(pl.Int64))

@@ -5,10 +5,11 @@ import errno
 import os
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from bootlake.errors import StoreError
+from bootlake.errors import DamageError, StoreError
+from bootlake.schema import utc_now
 from bootlake.store import manifest
 from bootlake.store.manifest import Manifest, Snapshot
 
@@ -20,6 +21,8 @@ class Layout:
     def __init__(self, root: str | os.PathLike[str]) -> None:
         self.root = Path(os.path.abspath(root))
         self.current = self.root / "current"
+        self.damaged = self.root / "damaged"  # what a repair has set aside
+        self.spare = self.root / "spare"
         self.lock = self.root / ".lock"
         self.stage = self.root / ".work" / "stage"  # new parts, before a commit
         self.next = self.root / ".work" / "next"
@@ -39,10 +42,7 @@ class Layout:
     def require(self) -> Snapshot:
         if found := self.snapshot():
             return found
-        if (self.current / "events").is_dir():
-            raise StoreError(
-                f"{self.current / manifest.FILE_NAME} is missing", "restore it from a backup"
-            )
+        self._refuse_if_manifest_is_lost()
         raise StoreError(
             f"there is no store at {self.root}",
             "`bootlake ingest PATH` makes one; --store DIR names another place",
@@ -54,6 +54,7 @@ class Layout:
     def refuse_if_occupied(self) -> None:
         if self.root.exists() and not self.root.is_dir():
             raise StoreError(f"cannot make a store at {self.root}: it is a file")
+        self._refuse_if_manifest_is_lost()
         names = set(os.listdir(self.root)) if self.root.exists() else set()
         if ".work" in names and ".lock" in names:
             names.remove(".work")
@@ -62,6 +63,10 @@ class Layout:
                 f"will not make a store in {self.root}, which holds other things ({others[0]})",
                 "give --store a new or empty folder",
             )
+
+    def _refuse_if_manifest_is_lost(self) -> None:
+        if (self.current / "events").is_dir() and not self.snapshot():
+            raise DamageError(f"{self.current / manifest.FILE_NAME} is missing")
 
     def recover(self) -> None:
         """Finish an interrupted commit, and clear away what it left. Needs the lock."""
@@ -74,13 +79,15 @@ class Layout:
 
     def commit(self, old: Manifest, new: Manifest) -> None:
         """Make `new` the store. Its parts are in `current/` or in the stage. Needs the lock."""
-        dropped = {part.name for part in set(old.parts) - set(new.parts)} | {manifest.FILE_NAME}
+        old_paths, new_paths = ({part.path for part in each.parts} for each in (old, new))
+        dropped = {self.current / path for path in (*old_paths - new_paths, manifest.FILE_NAME)}
         if self.current.exists():
             # Whatever else someone has put in the tree comes along.
             _link_tree(self.current, self.next, dropped)
-        for part in set(new.parts) - set(old.parts):
+        for part in new.parts:
             (self.next / part.table).mkdir(parents=True, exist_ok=True)
-            os.rename(self.stage / part.name, self.next / part.path)
+            if part.path not in old_paths:
+                os.rename(self.stage / part.name, self.next / part.path)
         with (self.next / manifest.FILE_NAME).open("w") as file:
             file.write(new.to_json())
             file.flush()
@@ -98,6 +105,21 @@ class Layout:
         if outdated:
             shutil.rmtree(outdated)
 
+    def set_aside(self, paths: Collection[str], notes: Mapping[str, bytes]) -> Path:
+        """Keep the files below `current/` that a commit is about to drop, and notes on them."""
+        folder = self.damaged / f"{utc_now():%Y-%m-%dT%H%M%S.%f}"
+        folder.mkdir(parents=True)
+        for path in paths:
+            if (self.current / path).exists():
+                (folder / path).parent.mkdir(exist_ok=True)
+                _link(self.current / path, folder / path)
+        for name, data in notes.items():
+            (folder / name).write_bytes(data)
+            _sync(folder / name)
+        for each in (*folder.glob("*/"), folder, self.damaged, self.root):
+            _sync(each)
+        return folder
+
 
 def exchange(one: Path, other: Path) -> bool:
     """Swap two folders in one step. False where the system does not offer that."""
@@ -113,20 +135,24 @@ def exchange(one: Path, other: Path) -> bool:
     return not result
 
 
-def _link_tree(source: Path, target: Path, without: Iterable[str]) -> None:
+def _link_tree(source: Path, target: Path, without: Collection[Path]) -> None:
     target.mkdir()
     for child in source.iterdir():
-        if child.name in without:
+        if child in without:
             continue
         if child.is_dir() and not child.is_symlink():
-            _link_tree(child, target / child.name, set(without) - {manifest.FILE_NAME})
-            continue
-        try:
-            os.link(child, target / child.name, follow_symlinks=False)
-        except OSError:  # a file system with no hard links
-            shutil.copy2(child, target / child.name, follow_symlinks=False)
-            if not child.is_symlink():
-                _sync(target / child.name)
+            _link_tree(child, target / child.name, without)
+        else:
+            _link(child, target / child.name)
+
+
+def _link(source: Path, target: Path) -> None:
+    try:
+        os.link(source, target, follow_symlinks=False)
+    except OSError:  # a file system with no hard links
+        shutil.copy2(source, target, follow_symlinks=False)
+        if not source.is_symlink():
+            _sync(target)
 
 
 def _sync(path: Path) -> None:

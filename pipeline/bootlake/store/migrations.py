@@ -25,10 +25,9 @@ from bootlake.store.transaction import Transaction
 
 
 def migrate(transaction: Transaction) -> None:
-    """Take each step that the store lacks, all in one commit."""
+    """Take each step that the store lacks. They must all go in one commit."""
     for version in range(transaction.format_version + 1, FORMAT_VERSION + 1):
         STEPS[version](transaction)
-    transaction.commit(FORMAT_VERSION)
 
 
 def stand_in(table: Table) -> str | None:
@@ -50,6 +49,10 @@ def _add_indexes(transaction: Transaction, *tables: Table) -> None:
     import duckdb
 
     for part in transaction.parts(EVENTS):
+        if not transaction.sound([part]):
+            # Should it be restored from a backup, this has its user told to reparse.
+            transaction.describe(part._replace(parser_version=0))
+            continue
         path = transaction.path(part)
         with duckdb.connect() as connection, parts.reading(path, duckdb.Error):
             events = connection.read_parquet(parts.unglobbed(path), hive_partitioning=False)

@@ -21,23 +21,28 @@ _COUNTERS = ("seq", "line_number")  # stored as differences
 # zstd packs these a quarter smaller than it does their differences.
 _TIMES = ("ts", "started_at", "received_at")
 _MOSTLY_UNIQUE = ("audit_id", "trace_id", "duration_ms", "unattributed_ms", "digest", "signature")
+# When it was begun, a random number, and the start of its checksum, which outlives a manifest.
+# Formats 1 and 2 had no checksum there.
+NAME = re.compile(r"[0-9a-f]{14}-[0-9a-f]{12}(?:-(?P<checksum>[0-9a-f]{16}))?\.parquet")
 
 
 class PartWriter:
     """Writes frames to a new part in `folder`, so that a part can be larger than memory."""
 
-    def __init__(self, table: Table, folder: Path, parser_version: int | None = None) -> None:
-        self._table, self._parser_version = table, parser_version
+    def __init__(
+        self, table: Table, folder: Path, parser_version: int | None = None, least_rows: int = 1000
+    ) -> None:
+        self._table, self._parser_version, self._least_rows = table, parser_version, least_rows
         self._path = folder / f"{time.time_ns() // 1000:014x}-{os.urandom(6).hex()}.parquet"
         self._writer: Any = None
         self._waiting: list[pl.DataFrame] = []
         self._rows = 0
 
     def write(self, frame: pl.DataFrame) -> None:
-        """Each call with enough rows makes a row group; fewer rows wait for more."""
+        """Each call with `least_rows` makes a row group; fewer rows wait for more."""
         self._rows += frame.height
         self._waiting.append(frame)
-        if sum(map(len, self._waiting)) >= 1000:
+        if sum(map(len, self._waiting)) >= self._least_rows:
             self._flush()
 
     def close(self, *, keep_empty: bool = False) -> list[Part]:
@@ -49,11 +54,10 @@ class PartWriter:
         self._writer.close()
         with self._path.open("r+b") as file:
             os.fsync(file.fileno())
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        size = self._path.stat().st_size
-        return [
-            Part(self._table.name, self._path.name, self._rows, size, digest, self._parser_version)
-        ]
+        digest = checksum(self._path)
+        path = self._path.rename(self._path.with_stem(f"{self._path.stem}-{digest[:16]}"))
+        size = path.stat().st_size
+        return [Part(self._table.name, path.name, self._rows, size, digest, self._parser_version)]
 
     def _flush(self) -> None:
         import pyarrow as pa
@@ -85,6 +89,7 @@ class PartWriter:
                 write_statistics=list(_TIMES),
                 max_rows_per_page=ROW_GROUP_ROWS,
                 write_batch_size=8192,
+                write_page_checksum=True,
                 store_schema=False,  # it would ask readers for Arrow's newest string type
             )
         if frame.height:
@@ -98,9 +103,30 @@ class PartWriter:
             self._writer.is_open = False
 
 
-def read(paths: Sequence[Path], where: pl.Expr) -> pl.DataFrame:
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fault_of(path: Path, part: Part) -> str | None:
+    """Why the file is not the part that was written. A file that we may not read can be sound."""
+    try:
+        is_sound = checksum(path) == part.sha256
+    except PermissionError as error:
+        raise StoreError(f"cannot read {path}: {cause(error)}") from error
+    except (OSError, ValueError) as error:
+        return cause(error)
+    return None if is_sound else "its checksum differs from the manifest's"
+
+
+def read(paths: Sequence[Path], where: pl.Expr, columns: Sequence[pl.Expr] = ()) -> pl.DataFrame:
     with reading(paths[0] if len(paths) == 1 else paths[0].parent):
-        return scan(paths).filter(where).collect()
+        return scan(paths).filter(where).select(columns or pl.all()).collect()
+
+
+def distinct(path: Path, column: str) -> pl.Series:
+    with reading(path):
+        return scan([path]).select(column).unique().collect(engine="streaming").to_series()
 
 
 def holding(paths: Sequence[Path], where: pl.Expr) -> set[str]:
@@ -125,7 +151,10 @@ def unglobbed(path: Path) -> str:
 def batches(path: Path, table: Table) -> Iterator[pl.DataFrame]:
     import pyarrow.parquet as pq
 
-    with reading(path), pq.ParquetFile(path, pre_buffer=False) as file:
+    with (
+        reading(path),
+        pq.ParquetFile(path, pre_buffer=False, page_checksum_verification=True) as file,
+    ):
         for batch in file.iter_batches(ROW_GROUP_ROWS):
             yield table.conform(pl.DataFrame(batch))
 

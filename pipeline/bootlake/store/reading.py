@@ -29,10 +29,7 @@ def consistently(layout: Layout, work: Callable[[Path, Manifest], T]) -> T:
                 continue
             lost = [part for part in manifest.parts if not (tree / part.path).exists()]
             if lost and not isinstance(error, DamageError):
-                raise StoreError(
-                    f"{tree / lost[0].path} is missing",
-                    "`bootlake store verify` lists what is damaged",
-                ) from error
+                raise DamageError(f"{tree / lost[0].path} is missing") from error
             raise
     raise StoreError(f"the store at {layout.root} changed under {_ATTEMPTS} readings in a row")
 

@@ -1,64 +1,150 @@
 """Changes to a store, made under its lock and committed all or not at all."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
 
-from bootlake.schema import Table, tables_of_format
+from bootlake.errors import DamageError
+from bootlake.schema import ALL_TABLES, Table, tables_of_format
 from bootlake.store import parts
 from bootlake.store.layout import Layout
-from bootlake.store.manifest import Manifest, Part
+from bootlake.store.manifest import Manifest, Part, Snapshot
 from bootlake.store.parts import PartWriter
 
 Values = Collection[object] | pl.Series
+OnDamage = Callable[[str], None]
+
+
+def refuse(damage: str) -> None:
+    raise DamageError(damage)
+
+
+def leaving_alone(notify: Callable[[str], None]) -> OnDamage:
+    return lambda damage: notify(f"{damage}; it is left alone until `bootlake store repair`")
 
 
 class Transaction:
-    """Sees the store with its own changes, which others see after `commit`."""
+    """Sees the store with its own changes, which others see after `commit`.
 
-    def __init__(self, layout: Layout, stage: Path, *, dry_run: bool = False) -> None:
+    No part is read before its checksum is checked, or wrong values would get a new one. If
+    `on_damage` returns, the damaged part stays as it is, and its rows are not seen.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        stage: Path,
+        snapshot: Snapshot,
+        on_damage: OnDamage = refuse,
+        *,
+        dry_run: bool = False,
+    ) -> None:
         self.stage, self._layout, self._dry_run = stage, layout, dry_run
-        self._tree, self._committed = layout.snapshot() or (layout.current, Manifest())
+        self._tree, self._committed = snapshot
+        self._on_damage = on_damage
         self._parts = [part for part in self._committed.parts if part.rows]
-        self._staged: set[Part] = set()
+        # These hold each part's `path`.
+        self._staged: set[str] = set()
+        self._checked: set[str] = set()
+        self._damaged: set[str] = set()
 
     @property
     def format_version(self) -> int:
         return self._committed.format_version
 
     def parts(self, table: Table) -> list[Part]:
+        """Give them to `sound` before you read them."""
         return [part for part in self._parts if part.table == table.name]
 
     def path(self, part: Part) -> Path:
-        return self.stage / part.name if part in self._staged else self._tree / part.path
+        return self.stage / part.name if part.path in self._staged else self._tree / part.path
+
+    def sound(self, own: Iterable[Part]) -> list[Part]:
+        """Those of these parts that are not damaged."""
+        own = list(own)
+        for part in own:
+            if part.path not in self._checked:
+                self._checked.add(part.path)
+                if fault := parts.fault_of(self.path(part), part):
+                    self._damaged.add(part.path)
+                    self._on_damage(f"{self.path(part)} is damaged: {fault}")
+        return [part for part in own if not self.is_damaged(part)]
+
+    def is_damaged(self, part: Part) -> bool:
+        """As far as is known by now."""
+        return part.path in self._damaged
+
+    def check_sizes(self) -> None:
+        """Find the parts that are missing or cut short, which takes no reading."""
+        self.sound(
+            part
+            for part in self._committed.parts
+            if not (path := self.path(part)).is_file() or path.stat().st_size != part.bytes
+        )
+
+    def candidates(self, table: Table, column: str, values: Values) -> list[Part]:
+        """The sound parts in which `column` can have these values, going by their dates."""
+        own = self.parts(table) if len(values) else []
+        if own and table.owner and column == table.key[0]:
+            dates = set(self.start_dates(table.owner, values)["date"])
+            own = [part for part in own if part.may_hold(dates)]
+        return self.sound(own)
+
+    def start_dates(self, owner: Table, ids: Values | None = None) -> pl.DataFrame:
+        """The id and the `date` of each of these runs or logs, or of all."""
+        key, paths = owner.key[0], list(map(self.path, self.sound(self.parts(owner))))
+        columns = pl.col(key), pl.col("started_at").dt.date().alias("date")
+        if not paths:
+            return owner.frame().select(columns)
+        is_asked = pl.lit(True) if ids is None else _is_in(owner, key, ids)
+        return parts.read(paths, is_asked, columns).drop_nulls()
 
     def holding(self, table: Table, column: str, values: Values) -> list[Part]:
         """The parts in which `column` has any of these values."""
-        own = {str(self.path(part)): part for part in self.parts(table)}
-        if not own or not len(values):
-            return []
-        found = parts.holding(list(map(Path, own)), _is_in(table, column, values))
-        return [part for path, part in own.items() if path in found]
+        return self._holding(self.candidates(table, column, values), _is_in(table, column, values))
 
-    def lookup(self, table: Table, column: str, values: Values) -> pl.DataFrame:
-        """The rows in which `column` has one of these values. For the small tables."""
-        return self.read(table, _is_in(table, column, values)) if len(values) else table.frame()
+    def _holding(self, own: Sequence[Part], where: pl.Expr) -> list[Part]:
+        found = parts.holding(list(map(self.path, own)), where) if own else set()
+        return [part for part in own if str(self.path(part)) in found]
+
+    def lookup(self, table: Table, column: str, values: Values, *where: pl.Expr) -> pl.DataFrame:
+        """The rows in which `column` has one of these values."""
+        if not (paths := list(map(self.path, self.candidates(table, column, values)))):
+            return table.frame()
+        return parts.read(paths, pl.all_horizontal(_is_in(table, column, values), *where))
 
     def read(self, table: Table, where: pl.Expr) -> pl.DataFrame:
-        paths = list(map(self.path, self.parts(table)))
+        """For the small tables."""
+        paths = list(map(self.path, self.sound(self.parts(table))))
         return parts.read(paths, where) if paths else table.frame()
+
+    def ids(self, table: Table) -> pl.Series:
+        """The values that the first column of its key has."""
+        key, own = table.key[0], self.sound(self.parts(table))
+        return pl.concat([table.frame()[key], *(parts.distinct(self.path(p), key) for p in own)])
+
+    def batches(self, table: Table, part: Part) -> Iterator[pl.DataFrame]:
+        if not self.sound([part]):
+            raise DamageError(f"{self.path(part)} is damaged")
+        return parts.batches(self.path(part), table)
 
     def add(self, new: Sequence[Part]) -> None:
         """Take in parts that were written to the stage."""
         self._parts += new
-        self._staged.update(new)
+        self._staged.update(part.path for part in new)
+        self._checked.update(part.path for part in new)
 
     def drop(self, old: Sequence[Part]) -> None:
+        paths = {part.path for part in old}
+        self._parts = [part for part in self._parts if part.path not in paths]
         for part in old:
-            self._parts.remove(part)
-            if part in self._staged:
+            if part.path in self._staged:
                 self.path(part).unlink()
+
+    def describe(self, part: Part) -> None:
+        """Change what the manifest says of a part."""
+        self._parts = [part if each.path == part.path else each for each in self._parts]
 
     def delete(
         self,
@@ -74,15 +160,14 @@ class Transaction:
 
     def delete_rows(self, table: Table, keys: pl.DataFrame) -> None:
         """As `delete`, for the rows that equal one of `keys` in all its columns."""
-        own = {str(self.path(part)): part for part in self.parts(table)}
-        if own and keys.height:
-            is_doomed = pl.struct(keys.columns).is_in(keys.to_struct().implode())
-            for path in sorted(parts.holding(list(map(Path, own)), is_doomed)):
-                self._rewrite(table, own[path], without=is_doomed)
+        is_doomed = pl.struct(keys.columns).is_in(keys.to_struct().implode())
+        own = self.candidates(table, keys.columns[0], keys.to_series())
+        for part in self._holding(own, is_doomed):
+            self._rewrite(table, part, without=is_doomed)
 
     def _rewrite(self, table: Table, part: Part, without: pl.Expr) -> None:
         writer = PartWriter(table, self.stage, part.parser_version)
-        for batch in parts.batches(self.path(part), table):
+        for batch in self.batches(table, part):
             writer.write(batch.filter(~without))
         self.drop([part])
         self.add(writer.close())
@@ -96,11 +181,23 @@ class Transaction:
             writer.write(table.conform(rows.unique(key, keep="last", maintain_order=True)))
             self.add(writer.close())
 
+    def date_parts(self) -> None:
+        """Give their dates to the parts that lack them. The rows of their runs must be final."""
+        for table in ALL_TABLES:
+            if not table.owner:
+                continue
+            for part in self.sound(each for each in self.parts(table) if not each.first_date):
+                ids = parts.distinct(self.path(part), table.key[0])
+                dates = self.start_dates(table.owner, ids)["date"].to_list()
+                if len(dates) >= len(ids):
+                    self.describe(part._replace(first_date=min(dates), last_date=max(dates)))
+
     def commit(self, format_version: int | None = None) -> None:
-        """Does nothing if nothing has changed. Only a migration gives a `format_version`."""
+        """Does nothing if nothing has changed, unless it is given a `format_version`."""
         unchanged = set(self._parts) == {part for part in self._committed.parts if part.rows}
         if self._dry_run or (unchanged and not format_version):
             return
+        self.date_parts()
         format_version = format_version or self.format_version
         # An empty table keeps a file of no rows, so that a glob still finds its columns.
         blanks = [
@@ -109,7 +206,7 @@ class Transaction:
             for table in tables_of_format(format_version)
             if not self.parts(table)
         ]
-        every_part = (*self._parts, *(part for (part,) in blanks))
+        every_part = (*self._parts, *(own[0] for own in blanks))
         new = Manifest(self._committed.generation + 1, every_part, format_version)
         self._layout.commit(self._committed, new)
         self._committed, self._staged = new, set()

@@ -40,7 +40,7 @@ def _reread(
     transaction: Transaction, component: Component, part: Part, run_ids: pl.Series
 ) -> Iterator[pl.DataFrame]:
     """A part can hold another component's events too."""
-    for events in rebuilding.stored_events(transaction, component, part):
+    for events in transaction.batches(component.events, part):
         own = events.filter(pl.col(component.id_column).is_in(run_ids.implode()))
         if own.height:
             yield component.reread(own)

@@ -1,0 +1,130 @@
+"""`store repair`."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from bootlake.components import COMPONENTS
+from bootlake.errors import StoreError
+from bootlake.ingest import builds, removal
+from bootlake.ingest.summary import Progress
+from bootlake.output import formats
+from bootlake.read.files import is_gone, is_url
+from bootlake.schema import (
+    BUILD_FOLDERS,
+    BUILD_RUNS,
+    BUILDS,
+    COPIES,
+    FLAG,
+    FORMAT_VERSION,
+    INPUTS,
+    RUNS,
+    SOURCES,
+    TEXT,
+    TIME,
+)
+from bootlake.store import compaction, inspection, manifest, parts, spares
+from bootlake.store.layout import Layout
+from bootlake.store.locking import Notify
+from bootlake.store.migrations import migrate
+from bootlake.store.survey import Survey, survey
+from bootlake.store.transaction import Transaction
+from bootlake.store.writing import staging
+from bootlake.upkeep import wholeness
+from bootlake.upkeep.reparse import reparse
+
+_LOST = {"run_id": TEXT, "run_name": TEXT, "started_at": TIME, "path": TEXT, "file_exists": FLAG}
+_DERIVED = {table for each in COMPONENTS for table in each.derived}
+_EVENTS = {each.events for each in COMPONENTS}
+
+
+def repair(
+    layout: Layout, lock_timeout: float, notify: Notify, progress: Progress, *, dry_run: bool
+) -> pl.DataFrame:
+    """All in one commit. Returns the runs and logs that are taken out."""
+    if not layout.current.exists():
+        layout.require()
+    with staging(layout, lock_timeout, notify, dry_run=dry_run) as stage:
+        began_with = _manifest_bytes(layout)
+        found = survey(layout)
+        row_faults = list(inspection.row_faults(found.tree, found.manifest_of(found.sound)))
+        if _manifest_bytes(layout) != began_with:
+            raise StoreError("the store has changed during this dry run", "try again")
+        if not found.faults and not row_faults:
+            notify(f"the store at {layout.root} is sound")
+            return pl.DataFrame(schema=_LOST)
+        for path, fault in found.faults or row_faults:  # after a lost file, these only echo it
+            notify(f"{path}: {fault}")
+        snapshot = found.tree, found.manifest_of([*found.sound, *found.unsound])
+        transaction = Transaction(layout, stage, snapshot, dry_run=dry_run)
+        lost, rewritten = _mend(transaction, found)
+        if dry_run:
+            return lost
+        are_all_listed = set(found.sound) <= set(found.listed.parts)
+        if row_faults or lost.height or found.incomplete & _DERIVED or not are_all_listed:
+            _rebuild(transaction, progress)
+        transaction.date_parts()
+        compaction.tidy(transaction)
+        outdated = {*rewritten, *(part.path for part in found.unsound), manifest.FILE_NAME}
+        folder = layout.set_aside(outdated, {"taken-out.csv": formats.render(lost, "csv")})
+        transaction.commit(FORMAT_VERSION)
+        spares.keep(layout)
+    notify(f"the store is mended; the files that it has dropped are in {folder}")
+    if lost.height or found.incomplete.intersection(spares.TABLES):
+        notify("the next ingest brings back what is lost, if it is given those logs")
+    return lost
+
+
+def _mend(transaction: Transaction, found: Survey) -> tuple[pl.DataFrame, set[str]]:
+    """Leave whole runs, each once. Returns the others, and the sound files that lose events."""
+    transaction.drop(found.unsound)
+    for table in _EVENTS | _DERIVED:
+        for part in transaction.parts(table):
+            transaction.describe(part._replace(first_date=None, last_date=None))
+    had_events = _event_files(transaction)
+    wholeness.drop_repeats(transaction)
+    for table, spare in found.spares:
+        # An ingest since the damage can have written newer rows.
+        is_newer = pl.col(table.key[0]).is_in(transaction.ids(table).implode())
+        transaction.upsert(table, parts.read([spare], ~is_newer))
+    migrate(transaction)
+    lost = wholeness.broken_runs(transaction)
+    removal.remove_runs(transaction, lost["run_id"])
+    _mend_builds(transaction, lost["run_id"])
+    _forget_inputs(transaction, found)
+    exists = [None if not path or is_url(path) else not is_gone(path) for path in lost["path"]]
+    lost = lost.with_columns(file_exists=pl.Series(exists, dtype=FLAG))
+    return lost, had_events - _event_files(transaction)
+
+
+def _event_files(transaction: Transaction) -> set[str]:
+    return {part.path for table in _EVENTS for part in transaction.parts(table)}
+
+
+def _mend_builds(transaction: Transaction, lost_ids: Collection[str]) -> None:
+    """A build whose runs are lost goes with them, or it would seem to have left no log."""
+    bereft = transaction.lookup(BUILD_RUNS, "run_id", lost_ids)["build_id"]
+    builds.mark_pruned(transaction, set(bereft))
+    concerned = builds.link(transaction, {*transaction.ids(RUNS), *transaction.ids(BUILD_RUNS)})
+    others = transaction.ids(BUILD_FOLDERS), transaction.ids(BUILDS)
+    builds.refresh(transaction, concerned.union(*others))
+
+
+def _forget_inputs(transaction: Transaction, found: Survey) -> None:
+    """Those whose runs the store no longer has, so that the next ingest reads them again."""
+    is_lost = ~pl.element().is_in(transaction.ids(COPIES).implode())
+    is_concerned = pl.col("run_ids").list.eval(is_lost).list.any()
+    if found.incomplete & {SOURCES, BUILD_RUNS, BUILD_FOLDERS}:
+        is_concerned = pl.lit(True)
+    transaction.delete(INPUTS, "path", transaction.read(INPUTS, is_concerned)["path"])
+
+
+def _rebuild(transaction: Transaction, progress: Progress) -> None:
+    for table in _DERIVED:
+        transaction.drop(transaction.parts(table))
+    reparse(transaction, progress)
+
+
+def _manifest_bytes(layout: Layout) -> bytes | None:
+    path = layout.current / manifest.FILE_NAME
+    return path.read_bytes() if path.exists() else None
