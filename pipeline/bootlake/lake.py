@@ -18,6 +18,7 @@ from bootlake.errors import BootlakeError, DamageError, UsageError
 from bootlake.ingest.options import Options, check_labels
 from bootlake.ingest.summary import Progress, Summary
 from bootlake.query import catalogue
+from bootlake.query.opening import Opener
 from bootlake.query.selection import RUN_COLUMNS, By, Filters, Selection, When, moment, select, span
 from bootlake.store import compaction, inspection
 from bootlake.store.layout import Layout
@@ -204,7 +205,9 @@ class Lake:
         """Compare each cohort's recent runs with its baseline. `by` names the cohorts' labels."""
         from bootlake.check.check import check
 
-        return self._read(lambda session: check(session, self._config), filters, by, strict=True)
+        return self._read(
+            lambda session: check(session, self._config), filters, by, strict=True, is_check=True
+        )
 
     def gate(
         self,
@@ -235,12 +238,9 @@ class Lake:
                 self._notify(line)
             if not summary.run_count:
                 raise summary.no_log(inputs)
-            gated = apart._layout.require()
-            result = consistently(
-                self._layout,
-                lambda *store: gate(
-                    store, gated, self._select(filters, by), self._config, self._notify
-                ),
+            gated, selection = Opener(*apart._layout.require()), self._select(filters, by)
+            result = self._opened(
+                lambda store: gate(store, gated, selection, self._config, self._notify)
             )
         return replace(result, failed_input_count=result.failed_input_count + summary.failed)
 
@@ -397,18 +397,19 @@ class Lake:
         *,
         strict: bool = False,
         keep_open: bool = False,
+        is_check: bool = False,
     ) -> T:
         """With `strict`, a value that the store lacks is an error: it leaves nothing to judge."""
         from bootlake.query import labels
         from bootlake.query.session import Session
 
-        selection = self._select(filters, by)
+        selection = replace(self._select(filters, by), is_check=is_check)
         # The labels of `bootlake.toml` must not stop a look at a store that lacks them.
         is_asked = by is not None or (strict and self._config.by is not None)
 
-        def in_session(tree: Path, manifest: Manifest) -> T:
-            self._warn_of_older_rules(manifest)
-            session = Session(tree, manifest, selection, self._config)
+        def in_session(store: Opener) -> T:
+            self._warn_of_older_rules(store.manifest)
+            session = Session(store, selection, self._config)
             try:
                 asked = selection.by if is_asked else ()
                 labels.check_labels(session, [*selection.where, *asked])
@@ -421,7 +422,22 @@ class Lake:
                 if not keep_open:
                     session.close()
 
-        return consistently(self._layout, in_session)
+        return self._opened(in_session)
+
+    def _opened(self, work: Callable[[Opener], T]) -> T:
+        def checked(tree: Path, manifest: Manifest) -> T:
+            store = Opener(tree, manifest)
+            try:
+                result = work(store)
+            except BootlakeError as error:
+                if damage := store.damage():
+                    raise DamageError(damage[0]) from error
+                raise
+            for each in store.damage():
+                self._notify(f"{each}; results can be wrong until `bootlake store repair`")
+            return result
+
+        return consistently(self._layout, checked)
 
 
 def _listed(values: str | Sequence[str]) -> Sequence[str]:

@@ -63,38 +63,80 @@ CREATE OR REPLACE MACRO _chains_of(source) AS TABLE
     -- Order takes a pair of milestones at a time, so it is judged on 2,000 clusters. Ids are
     -- hashes, which makes the lowest a fair sample, and the same one every time.
     judges AS (
-        SELECT run_id FROM basis
+        SELECT
+            run_id,
+            row_number() OVER () AS judge
+        FROM basis
         QUALIFY row_number() OVER (PARTITION BY cohort ORDER BY run_id) <= 2000
+    ),
+
+    spaced AS (
+        SELECT
+            *,
+            row_number() OVER (ORDER BY cohort, p50_s, milestone) AS place,
+            p50_s - lag(p50_s, 1, 0) OVER (PARTITION BY cohort ORDER BY p50_s, milestone) AS wait_s
+        FROM common
+    ),
+
+    -- All pairs of a thousand Services would be too many. A milestone is compared with its nearest
+    -- neighbours, and with the 40 that end the longest waits: in most cohorts, with all.
+    placed AS MATERIALIZED (
+        SELECT
+            *,
+            row_number() OVER (PARTITION BY cohort ORDER BY wait_s DESC, place ASC) <= 40 AS is_key
+        FROM spaced
+    ),
+
+    compared AS (
+        SELECT
+            least(placed.place, other.place) AS from_place,
+            greatest(placed.place, other.place) AS to_place
+        FROM placed
+        INNER JOIN placed AS other ON placed.cohort = other.cohort
+        WHERE other.is_key AND placed.place != other.place
+        UNION
+        SELECT
+            place AS from_place,
+            place + unnest(range(1, 9)) AS to_place
+        FROM placed
     ),
 
     judged AS MATERIALIZED (
         SELECT
-            reached.*,
-            common.p50_s,
-            common.is_usual,
-            count(*) OVER (PARTITION BY reached.cohort, reached.milestone) AS judge_count
+            judges.judge,
+            placed.place,
+            reached.elapsed_s,
+            count(*) OVER (PARTITION BY placed.place) AS judge_count
         FROM reached
-        SEMI JOIN judges ON reached.run_id = judges.run_id
-        INNER JOIN common ON reached.cohort = common.cohort AND reached.milestone = common.milestone
+        INNER JOIN judges ON reached.run_id = judges.run_id
+        INNER JOIN placed ON reached.cohort = placed.cohort AND reached.milestone = placed.milestone
     ),
 
-    pairs AS MATERIALIZED (
+    shares AS (
         SELECT
-            earlier.cohort,
-            earlier.milestone AS from_milestone,
-            later.milestone AS to_milestone,
-            min(earlier.p50_s) AS from_s,
-            min(later.p50_s) AS to_s,
-            bool_and(earlier.is_usual AND later.is_usual) AS are_usual,
+            compared.from_place,
+            compared.to_place,
             count(*) / min(later.judge_count) AS together_share,
             count_if(later.elapsed_s >= earlier.elapsed_s) / count(*) AS ordered_share,
             count_if(abs(later.elapsed_s - earlier.elapsed_s) < 0.5) / count(*) AS close_share
         FROM judged AS earlier
-        INNER JOIN judged AS later ON earlier.run_id = later.run_id
-        WHERE
-            later.p50_s > earlier.p50_s
-            OR (later.p50_s = earlier.p50_s AND later.milestone > earlier.milestone)
-        GROUP BY earlier.cohort, earlier.milestone, later.milestone
+        INNER JOIN compared ON earlier.place = compared.from_place
+        INNER JOIN judged AS later ON earlier.judge = later.judge AND compared.to_place = later.place
+        GROUP BY compared.from_place, compared.to_place
+    ),
+
+    pairs AS MATERIALIZED (
+        SELECT
+            shares.*,
+            earlier.cohort,
+            earlier.milestone AS from_milestone,
+            later.milestone AS to_milestone,
+            earlier.p50_s AS from_s,
+            later.p50_s AS to_s,
+            earlier.is_usual AND later.is_usual AS are_usual
+        FROM shares
+        INNER JOIN placed AS earlier ON shares.from_place = earlier.place
+        INNER JOIN placed AS later ON shares.to_place = later.place
     ),
 
     candidates AS MATERIALIZED (

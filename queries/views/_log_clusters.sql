@@ -1,17 +1,45 @@
--- row: any stored log of another component, with its build and its cluster. No filter changes that.
+-- row: a log of another component, with its build and its cluster. No filter changes those, but it
+--   leaves out the logs of other times.
 -- column log_id: the log
 -- column component: whose it is
 -- column build_id: the build in whose folder it lay, or that its labels name, else its cluster's
 -- column cluster_id: its cluster, if it has one
 -- column shift: what to add to its times where its year, or its cluster's, is a guess
--- uses: _memberships, stored_build_runs, stored_builds, stored_component_logs, stored_runs,
---   _elapsed_s, _is_guess
+-- uses: _members, _memberships, stored_build_runs, stored_builds, stored_component_logs,
+--   stored_runs, _elapsed_s, _is_guess, _meets_in_any_year
 -- cached
-WITH logs AS MATERIALIZED (
+WITH lives AS MATERIALIZED (
+    SELECT
+        cluster_id,
+        min(started_at) AS started_at,
+        max(ended_at) AS ended_at
+    FROM _memberships
+    WHERE EXISTS (SELECT 1 FROM stored_component_logs)
+    GROUP BY cluster_id
+),
+
+-- A log with no cluster is chosen by its own time, and must be tried on all clusters of that time.
+span AS MATERIALIZED (
+    SELECT
+        least(min(started_at), if(getvariable('is_check'), NULL, getvariable('since')))
+            AS started_at,
+        greatest(max(ended_at), if(getvariable('is_check'), NULL, getvariable('until')))
+            AS ended_at
+    FROM lives
+    WHERE
+        cluster_id IN (SELECT _members.cluster_id FROM _members)
+        OR (
+            NOT getvariable('is_check')
+            AND lives.ended_at >= getvariable('since') AND lives.started_at < getvariable('until')
+        )
+),
+
+logs AS MATERIALIZED (
     SELECT
         stored.*,
         builds.build_id
     FROM stored_component_logs AS stored
+    INNER JOIN span ON _meets_in_any_year(stored, span, 0) -- noqa: RF02
     LEFT JOIN stored_builds AS builds
         ON
             stored.labels['build'] = builds.build
@@ -22,6 +50,14 @@ WITH logs AS MATERIALIZED (
     QUALIFY row_number() OVER (PARTITION BY stored.log_id ORDER BY builds.build_id) = 1
 ),
 
+near_lives AS (
+    SELECT lives.*
+    FROM lives, span
+    WHERE _meets_in_any_year(
+        lives, span, (SELECT max(_elapsed_s(logs.started_at, logs.ended_at)) FROM logs) -- noqa: RF02
+    )
+),
+
 -- A healthy etcd can have fallen silent before the server starts, hence the minute.
 servers AS MATERIALIZED (
     SELECT
@@ -29,60 +65,89 @@ servers AS MATERIALIZED (
         stored.year_from,
         links.build_id,
         stored.labels['build'] AS build,
-        _memberships.cluster_id,
-        min(stored.started_at) OVER own AS started_at,
-        max(stored.ended_at) OVER own AS ended_at,
+        near_lives.*,
         INTERVAL 1 MINUTE AS slack
     FROM stored_runs AS stored
-    INNER JOIN _memberships ON stored.run_id = _memberships.run_id
+    INNER JOIN (
+        _memberships INNER JOIN near_lives ON _memberships.cluster_id = near_lives.cluster_id
+    ) ON stored.run_id = _memberships.run_id
     LEFT JOIN stored_build_runs AS links ON stored.run_id = links.run_id
-    WHERE EXISTS (SELECT 1 FROM logs)
-    WINDOW own AS (PARTITION BY _memberships.cluster_id)
-),
-
-both_sides AS (
-    SELECT * FROM servers
-    UNION ALL BY NAME
-    SELECT
-        log_id,
-        component,
-        path,
-        year_from,
-        build_id,
-        labels['build'] AS build,
-        started_at,
-        ended_at
-    FROM logs
 ),
 
 -- A place is a folder, a bundle's own path, or a build, which counts as the farthest.
 places AS MATERIALIZED (
     SELECT
-        *,
+        log_id,
+        build_id,
         string_split(path, '/') AS parts,
         unnest(range(len(parts) + 1)) AS depth,
-        len(parts) - depth AS height,
         if(depth = 0, build_id, array_to_string(parts[:depth], '/')) AS place
-    FROM both_sides
+    FROM logs
 ),
 
-server_places AS MATERIALIZED (
-    SELECT * FROM places
-    WHERE log_id IS NULL
-),
-
--- A log looks no further than the nearest folder that has any server's log.
-log_places AS (
-    SELECT places.*
+-- In the order of paths, all that lies in a folder comes right after it.
+in_order AS (
+    SELECT DISTINCT
+        place || '/' AS path,
+        NULL AS server_path
     FROM places
-    SEMI JOIN server_places ON places.place = server_places.place
-    WHERE places.log_id IS NOT NULL
-    QUALIFY places.depth IN (0, max(places.depth) OVER (PARTITION BY places.log_id))
+    WHERE depth > 0
+    UNION ALL
+    SELECT
+        stored_runs.path || '/' AS path,
+        stored_runs.path || '/' AS server_path
+    FROM stored_runs
+    WHERE EXISTS (SELECT 1 FROM logs)
+),
+
+with_servers AS (
+    SELECT path FROM in_order
+    QUALIFY server_path IS NULL AND starts_with(
+        last_value(server_path IGNORE NULLS) OVER (
+            ORDER BY path DESC, server_path ASC NULLS LAST ROWS UNBOUNDED PRECEDING
+        ),
+        path
+    )
+),
+
+-- A log looks no further than the nearest folder that has any server's log, of whatever time.
+log_places AS MATERIALIZED (
+    SELECT
+        log_id,
+        depth,
+        len(parts) - depth AS height,
+        place
+    FROM places
+    WHERE depth = 0 OR place || '/' IN (SELECT with_servers.path FROM with_servers)
+    QUALIFY depth IN (0, max(depth) OVER (PARTITION BY log_id))
+),
+
+server_places AS (
+    SELECT
+        servers.*,
+        if(
+            depths.depth = 0,
+            servers.build_id,
+            array_to_string(string_split(servers.path, '/')[:depths.depth], '/')
+        ) AS place
+    FROM servers
+    CROSS JOIN (SELECT DISTINCT log_places.depth FROM log_places) AS depths
 ),
 
 shared_places AS (
-    SELECT * FROM log_places
-    UNION ALL
+    SELECT
+        log_places.*,
+        logs.component,
+        logs.path,
+        logs.year_from,
+        logs.build_id,
+        logs.labels['build'] AS build,
+        logs.started_at,
+        logs.ended_at
+    FROM log_places
+    INNER JOIN logs ON log_places.log_id = logs.log_id
+    WHERE log_places.place IS NOT NULL
+    UNION ALL BY NAME
     SELECT server_places.* FROM server_places
     SEMI JOIN log_places ON server_places.place = log_places.place
 ),
@@ -90,7 +155,7 @@ shared_places AS (
 -- Pairs are formed by the day of the year, or one flat folder would pair all with all.
 dated AS (
     SELECT
-        * EXCLUDE (parts),
+        *,
         unnest(list_distinct(list_transform(
             generate_series(
                 (started_at - coalesce(slack, INTERVAL 0 DAY))::DATE,

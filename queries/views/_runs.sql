@@ -20,7 +20,11 @@ WITH chosen AS (
                 getvariable('gated_cohorts'),
                 list_position(getvariable('gated_runs'), stored.run_id)
             ),
-            _cohort(stored, _build_types.usual_type) -- noqa: RF02
+            -- With the whole row, this view takes a third longer.
+            _cohort({
+                'labels': stored.labels, 'version': stored.version,
+                'minor_version': stored.minor_version, 'host': stored.host
+            }, _build_types.usual_type)
         ) AS cohort,
         is_gated OR _is_chosen(stored) AS is_chosen -- noqa: RF02
     FROM stored_runs AS stored

@@ -18,34 +18,32 @@ given AS MATERIALIZED (
         allocations.run_id,
         allocations.namespace,
         allocations.service,
-        list(allocations.ts) AS times
+        allocations.ts
     FROM allocations
     SEMI JOIN failures
         ON
             allocations.run_id = failures.run_id
             AND allocations.namespace = failures.namespace
             AND allocations.service = failures.service
-    GROUP BY allocations.run_id, allocations.namespace, allocations.service
 ),
 
-calls AS (
+both_kinds AS (
+    SELECT * FROM failures
+    UNION ALL BY NAME
     SELECT
-        failures.*,
-        given.times
-    FROM failures
-    LEFT JOIN given
-        ON
-            failures.run_id = given.run_id
-            AND failures.namespace = given.namespace
-            AND failures.service = given.service
+        *,
+        ts AS given_at
+    FROM given
 ),
 
 offsets AS (
     SELECT
         *,
-        _elapsed_s(list_max(list_filter(times, LAMBDA given_at: given_at <= ts)), ts) AS since_s,
-        _elapsed_s(ts, list_min(list_filter(times, LAMBDA given_at: given_at > ts))) AS until_s
-    FROM calls
+        _elapsed_s(max(given_at) OVER (own ORDER BY ts), ts) AS since_s,
+        _elapsed_s(ts, min(given_at) OVER (own ORDER BY ts DESC)) AS until_s
+    FROM both_kinds
+    WINDOW own AS (PARTITION BY run_id, namespace, service)
+    QUALIFY seq IS NOT NULL
 )
 
 SELECT

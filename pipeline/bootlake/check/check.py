@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from datetime import timedelta
+from typing import Any
 
 import polars as pl
 
@@ -62,8 +63,10 @@ def check(session: Session, config: Config) -> CheckResult:
     not_judged += _unused_settings(session, config)
     runs = [row for cohort in by_name.values() for row in cohort.runs.values()]
     builds = [row for cohort in by_name.values() for row in cohort.every_build]
+    findings = _frame(session, found, config)
+    not_judged += [NotJudged("all", damage) for damage in session.store.damage()]
     return CheckResult(
-        _frame(session, found, config),
+        findings,
         not_judged,
         _total(runs, "recent", "run_count"),
         _total(runs, "baseline", "run_count"),
@@ -124,9 +127,10 @@ def _row(finding: Finding, *, is_gate: bool) -> Row:
 def _evidence(session: Session, found: list[Finding]) -> list[Row]:
     if not found:
         return []
-    asked = {
+    asked: dict[str, list[Any]] = {
         "run_ids": [each.run_id for each in found],
         "seqs": [each.seq for each in found],
         "build_ids": [each.build_id for each in found],
     }
-    return session.run(catalogue.shipped("check")["evidence"], asked).to_dicts()
+    with session.opening(asked["run_ids"], asked["build_ids"]):
+        return session.run(catalogue.shipped("check")["evidence"], asked).to_dicts()

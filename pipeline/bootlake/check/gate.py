@@ -11,10 +11,10 @@ from bootlake.check.result import CheckResult
 from bootlake.config import Config
 from bootlake.errors import BootlakeError, did_you_mean
 from bootlake.query import catalogue
+from bootlake.query.opening import Opener
 from bootlake.query.selection import Selection, select
 from bootlake.query.session import Session
 from bootlake.schema import Row
-from bootlake.store.manifest import Snapshot
 
 _GATED_RUNS = """
 SELECT _members.run_id, _clusters.is_bootstrap,
@@ -29,14 +29,14 @@ WHERE run_count = 0 AND outcome = 'failed' ORDER BY title
 
 
 def gate(
-    store: Snapshot,
-    gated: Snapshot,
+    store: Opener,
+    gated: Opener,
     selection: Selection,
     config: Config,
     notify: Callable[[str], None],
 ) -> CheckResult:
     """`gated` is a store of just those logs."""
-    with closing(Session(*gated, select(by=selection.by), config)) as own:
+    with closing(Session(gated, select(by=selection.by), config)) as own:
         runs = own.rows(_GATED_RUNS, uses=("_members", "_clusters", "_runs", "_label"))
         lost = own.rows(_LOST_BUILDS, uses=("_builds", "_build_title"))
     for build in lost:
@@ -52,7 +52,7 @@ def gate(
         recent_from=selection.recent_to,
         gated_runs={run["run_id"]: "" for run in runs},
     )
-    with closing(Session(*store, selection, config, gated)) as both:
+    with closing(Session(store, selection, config, gated)) as both:
         known = both.run(catalogue.shipped("check")["gate_cohorts"]).to_dicts()
     held_to = {run["run_id"]: _nearest(run, known, selection) for run in runs}
     for cohort in {each["cohort"]: each for each in held_to.values()}.values():
@@ -61,8 +61,8 @@ def gate(
             f"{counted(cohort['cluster_count'], 'cluster')} up to {cohort['newest_at']:%Y-%m-%d}"
         )
     gated_runs = {run_id: cohort["cohort"] for run_id, cohort in held_to.items()}
-    selection = replace(selection, gated_runs=gated_runs)
-    with closing(Session(*store, selection, config, gated)) as both:
+    selection = replace(selection, gated_runs=gated_runs, is_check=True)
+    with closing(Session(store, selection, config, gated)) as both:
         return replace(check(both, config), failed_input_count=len(lost))
 
 

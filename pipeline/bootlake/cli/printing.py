@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -52,26 +53,28 @@ def rows(frame: "pl.DataFrame", format: str | None, output: Path | None) -> None
     write(formats.render(frame, format), output)
 
 
-def write(data: str | bytes, output: Path | None = None) -> bool:
-    """False once the reader of a pipe has gone, which is no error."""
-    data = data.encode(errors="backslashreplace") if isinstance(data, str) else data
+def write(data: str | bytes | Iterator[str], output: Path | None = None) -> None:
+    """It stops once the reader of a pipe has gone, which is no error."""
+    blocks = (
+        each.encode(errors="backslashreplace") if isinstance(each, str) else each
+        for each in ([data] if isinstance(data, str | bytes) else data)
+    )
     if output and str(output) not in ("-", "/dev/stdout"):
         from bootlake.output.files import save
 
-        save(output, data)
-        return True
+        save(output, blocks)
+        return
     end_progress()
     if sys.stdout.isatty():
-        data = visible(data.decode(), keep="\n\t").encode()
+        blocks = (visible(block.decode(), keep="\n\t").encode() for block in blocks)
     try:
-        rest = memoryview(data)
-        while rest:  # unbuffered, a write can be partial
-            rest = rest[sys.stdout.buffer.write(rest) :]
-        sys.stdout.buffer.flush()
+        for block in blocks:
+            rest = memoryview(block)
+            while rest:  # unbuffered, a write can be partial
+                rest = rest[sys.stdout.buffer.write(rest) :]
+            sys.stdout.buffer.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return False
-    return True
 
 
 def progress(done: int, total: int) -> None:

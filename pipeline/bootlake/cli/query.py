@@ -94,10 +94,7 @@ def diff(a: Run, b: Run, runs: Runs, rows: Rows, place: Place, by: By = None) ->
 @grouped
 def cat(run: Run, runs: Runs, place: Place, output: OutputFile = None) -> None:
     """Print a run's log, or a build's logs, back as klog text."""
-    blocks = place.lake().cat(run, **runs.filters)
-    for block in ["".join(blocks)] if output else blocks:
-        if not printing.write(block, output):
-            break
+    printing.write(place.lake().cat(run, **runs.filters), output)
 
 
 @grouped

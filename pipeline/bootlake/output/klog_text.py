@@ -5,20 +5,31 @@ from itertools import chain
 
 from bootlake.query.session import Session
 
+# A run lies in one part, in order. Sorting it would hold it all in memory.
 _LINES = """
 SELECT if(
     format = 'bare',
     '',
-    upper(severity[1]) || strftime(ts + to_seconds(utc_offset_s), '%m%d %H:%M:%S.%f')
+    upper(severity[1]) || strftime(ts + to_seconds($2), '%m%d %H:%M:%S.%f')
     || format(' {:>7} {}] ', coalesce(pid, 0), coalesce(caller, '???:1'))
 ) || coalesce(message, '') AS line
-FROM stored_events JOIN stored_runs USING (run_id)
-WHERE stored_runs.run_id IN (SELECT unnest($1)) ORDER BY started_at, run_id, seq
+FROM stored_events WHERE run_id = $1
 """
+_OFFSET = "SELECT utc_offset_s FROM stored_runs WHERE run_id = $1"
 
 
 def klog_text(session: Session, run_ids: list[str]) -> Iterator[str]:
     """Blocks of whole lines, run after run, each on its server's own clock."""
-    batches = session.batches(_LINES, run_ids, uses=("stored_events", "stored_runs"))
-    first = next(batches)  # now, while a commit in between can still be met with a retry
-    return ("".join(f"{row['line']}\n" for row in rows) for rows in chain([first], batches))
+    blocks = _blocks(session, run_ids)
+    first = next(blocks)  # now, while a commit in between can still be met with a retry
+    return chain([first], blocks)
+
+
+def _blocks(session: Session, run_ids: list[str]) -> Iterator[str]:
+    with session.opening(run_ids):
+        for run_id in run_ids:
+            (run,) = session.rows(_OFFSET, run_id, uses=["stored_runs"])
+            for rows in session.batches(
+                _LINES, run_id, run["utc_offset_s"], uses=["stored_events"]
+            ):
+                yield "".join(f"{row['line']}\n" for row in rows)

@@ -4,6 +4,8 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from datetime import date
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -12,34 +14,46 @@ import polars as pl
 from bootlake.config import Config
 from bootlake.errors import QueryError, UsageError
 from bootlake.query import results, syntax, variables
+from bootlake.query.opening import Opener
 from bootlake.query.parameters import UNDECLARED
 from bootlake.query.relations import STORED, Relations
 from bootlake.query.results import query_errors
 from bootlake.query.selection import Selection
 from bootlake.query.sql_files import Query
-from bootlake.schema import Row, Table
-from bootlake.store.manifest import Manifest, Snapshot
+from bootlake.schema import COMPONENT_LOGS, RUNS, Row, Table
 from bootlake.store.parts import unglobbed
+
+_DATES = {
+    RUNS: (
+        "SELECT run_date FROM _scope UNION SELECT started_at::DATE FROM _members",
+        ("_scope", "_members"),
+    ),
+    COMPONENT_LOGS: ("SELECT DISTINCT started_at::DATE AS run_date FROM _logs", ("_logs",)),
+}
+_DATES_OF_NAMED = """
+SELECT DISTINCT run_date FROM stored_runs LEFT JOIN stored_build_runs USING (run_id)
+WHERE run_id IN (SELECT unnest($1::VARCHAR[])) OR build_id IN (SELECT unnest($2::VARCHAR[]))
+"""
 
 
 class Session:
     def __init__(
         self,
-        tree: Path,
-        manifest: Manifest,
+        store: Opener,
         selection: Selection,
         config: Config,
-        gated: Snapshot | None = None,  # the store of the logs that `gate` judges
+        gated: Opener | None = None,  # the store of the logs that `gate` judges
     ) -> None:
-        self.selection = selection
+        self.store, self.selection, self._config = store, selection, config
         self.relations = Relations(
-            manifest.format_version,
+            store.manifest.format_version,
             lambda table: f"getvariable('{table.name}_files')",
             (lambda table: f"getvariable('gated_{table.name}_files')") if gated else None,
         )
-        self._tree, self._manifest, self._config = tree, manifest, config
         self._made: set[str] = set()
         self._cached: set[str] = set()
+        self._opened: set[Table] = set()
+        self._dates: dict[Table, set[date]] = {}  # of the runs, and of the logs, that can matter
         # Of our queries with their defaults, by name and whether they were split.
         self._results: dict[tuple[str, bool], pl.DataFrame] = {}
         self.connection = _connected()
@@ -48,11 +62,25 @@ class Session:
                 self._set(*variable)
             if gated:
                 for table in STORED.values():
-                    self._set_files(f"gated_{table.name}_files", table, *gated)
+                    self._set_files(f"gated_{table.name}_files", gated.paths(table, None))
 
     def narrowed(self, selection: Selection) -> "closing[Session]":
         """Another session on the same state of the store."""
-        return closing(Session(self._tree, self._manifest, selection, self._config))
+        return closing(Session(self.store, selection, self._config))
+
+    @contextmanager
+    def opening(
+        self, run_ids: Iterable[str | None], build_ids: Iterable[str | None] = ()
+    ) -> Iterator[None]:
+        """Meanwhile the `stored_` tables have the events of these runs, chosen or not."""
+        uses = "stored_runs", "stored_build_runs"
+        rows = self.rows(_DATES_OF_NAMED, list(run_ids), list(build_ids), uses=uses)
+        before = self._dates
+        self._dates, self._opened = before | {RUNS: {row["run_date"] for row in rows}}, set()
+        try:
+            yield
+        finally:
+            self._dates, self._opened = before, set()
 
     def close(self) -> None:
         self.connection.close()
@@ -120,15 +148,29 @@ class Session:
         """Relations are made when first used: a small query must not wait for all of them."""
         with query_errors():
             for name in self.relations.behind(names):
+                if (table := STORED.get(name)) and table not in self._opened:
+                    self._open(table)
                 to_cache = cache and self.relations.all[name].cached and name not in self._cached
                 if name in self._made and not to_cache:
                     continue
-                if table := STORED.get(name):
-                    self._set_files(f"{table.name}_files", table, self._tree, self._manifest)
                 self.connection.execute(self.relations.statement(name, cache=cache))
                 self._made.add(name)
                 if to_cache:
                     self._cached.add(name)
+
+    def _open(self, table: Table) -> None:
+        owner, dates = table.owner, None
+        if owner and (self.selection.is_narrow or owner in self._dates):
+            dates = partial(self._dates_of, owner)
+        self._set_files(f"{table.name}_files", self.store.paths(table, dates))
+        self._opened.add(table)
+
+    def _dates_of(self, owner: Table) -> set[date]:
+        if owner not in self._dates:
+            text, uses = _DATES[owner]
+            with self._joins_as_written():
+                self._dates[owner] = {row["run_date"] for row in self.rows(text, uses=uses)}
+        return self._dates[owner]
 
     def _fetch(self, text: str, *, split: bool = False) -> pl.DataFrame:
         with query_errors():
@@ -145,8 +187,8 @@ class Session:
                 message = results.message_of(error)
                 raise UsageError(f"parameter '{parameter.name}': {message}") from None
 
-    def _set_files(self, name: str, table: Table, tree: Path, manifest: Manifest) -> None:
-        self._set(name, [unglobbed(tree / part.path) for part in manifest.of(table)], "VARCHAR[]")
+    def _set_files(self, name: str, paths: Iterable[Path]) -> None:
+        self._set(name, list(map(unglobbed, paths)), "VARCHAR[]")
 
     def _set(self, name: str, value: object, sql_type: str) -> None:
         cast = "" if sql_type == UNDECLARED else f"::{sql_type}"
@@ -159,11 +201,12 @@ class Session:
         Left to guess how few events a filter leaves, it builds on millions, and the queries on
         webhooks take 30% to 45% longer on 60,000 runs.
         """
+        before = self.connection.sql("SELECT current_setting('disabled_optimizers')").fetchall()[0]
         self.connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
         try:
             yield
         finally:
-            self.connection.execute("RESET disabled_optimizers")
+            self.connection.execute("SET disabled_optimizers = ?", before)
 
 
 def _connected() -> duckdb.DuckDBPyConnection:
