@@ -204,10 +204,13 @@ class Lake:
     def check(self, *, by: By = None, **filters: Unpack[Filters]) -> "CheckResult":
         """Compare each cohort's recent runs with its baseline. `by` names the cohorts' labels."""
         from bootlake.check.check import check
+        from bootlake.check.history import narrow_to_history
 
-        return self._read(
-            lambda session: check(session, self._config), filters, by, strict=True, is_check=True
-        )
+        def judge(session: "Session") -> "CheckResult":
+            narrow_to_history(session)
+            return check(session, self._config)
+
+        return self._read(judge, filters, by, strict=True)
 
     def gate(
         self,
@@ -397,13 +400,12 @@ class Lake:
         *,
         strict: bool = False,
         keep_open: bool = False,
-        is_check: bool = False,
     ) -> T:
         """With `strict`, a value that the store lacks is an error: it leaves nothing to judge."""
         from bootlake.query import labels
         from bootlake.query.session import Session
 
-        selection = replace(self._select(filters, by), is_check=is_check)
+        selection = self._select(filters, by)
         # The labels of `bootlake.toml` must not stop a look at a store that lacks them.
         is_asked = by is not None or (strict and self._config.by is not None)
 

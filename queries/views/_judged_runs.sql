@@ -2,7 +2,7 @@
 -- column cluster_id: its cluster
 -- column case_id: what it counts as: its cluster or, if that began in an earlier period, the first
 --   of the cluster's runs in this one
--- uses: _clusters, _judged_clusters, _memberships, _runs, _scope
+-- uses: _clusters, _judged_clusters, _memberships, _runs
 -- cached
 SELECT
     _runs.*,
@@ -12,7 +12,6 @@ SELECT
         ORDER BY _runs.run_id != _memberships.cluster_id, _runs.started_at, _runs.run_id
     ) AS case_id
 FROM _runs
-SEMI JOIN _scope ON _runs.run_id = _scope.run_id
 INNER JOIN _memberships ON _runs.run_id = _memberships.run_id
 LEFT JOIN _clusters ON _memberships.cluster_id = _clusters.run_id
 LEFT JOIN _judged_clusters AS judged ON _memberships.cluster_id = judged.run_id

@@ -21,17 +21,14 @@ WITH lives AS MATERIALIZED (
 -- A log with no cluster is chosen by its own time, and must be tried on all clusters of that time.
 span AS MATERIALIZED (
     SELECT
-        least(min(started_at), if(getvariable('is_check'), NULL, getvariable('since')))
-            AS started_at,
-        greatest(max(ended_at), if(getvariable('is_check'), NULL, getvariable('until')))
-            AS ended_at
+        least(min(started_at), getvariable('since')) AS started_at,
+        greatest(max(ended_at), least(
+            getvariable('until'), (SELECT max(own.started_at) FROM stored_component_logs AS own)
+        )) AS ended_at
     FROM lives
     WHERE
         cluster_id IN (SELECT _members.cluster_id FROM _members)
-        OR (
-            NOT getvariable('is_check')
-            AND lives.ended_at >= getvariable('since') AND lives.started_at < getvariable('until')
-        )
+        OR (lives.ended_at >= getvariable('since') AND lives.started_at < getvariable('until'))
 ),
 
 logs AS MATERIALIZED (

@@ -8,15 +8,8 @@
 -- column end_kind: how it ended
 -- column is_failed_start: it never got as far as the priority classes, and died or was replaced
 -- column is_server: it is neither a failed start nor a fragment
--- uses: _memberships, _runs, _scope
+-- uses: _memberships, _runs
 -- cached
-WITH wanted AS (
-    SELECT _memberships.cluster_id
-    FROM _memberships
-    SEMI JOIN _scope ON _memberships.run_id = _scope.run_id
-    SEMI JOIN _runs ON _memberships.cluster_id = _runs.run_id
-)
-
 SELECT
     members.*,
     members.start_kind = 'unknown' AND (
@@ -26,4 +19,4 @@ SELECT
     ) AS is_failed_start,
     NOT is_failed_start AND members.start_kind != 'fragment' AS is_server
 FROM _memberships AS members
-SEMI JOIN wanted ON members.cluster_id = wanted.cluster_id
+SEMI JOIN _runs ON members.cluster_id = _runs.run_id

@@ -61,7 +61,8 @@ def check(session: Session, config: Config) -> CheckResult:
     if not found:
         not_judged += _nothing_recent(session, by_name.values())
     not_judged += _unused_settings(session, config)
-    runs = [row for cohort in by_name.values() for row in cohort.runs.values()]
+    running = [each for each in by_name.values() if not (each.silence or {}).get("is_retired")]
+    runs = [row for cohort in running for row in cohort.runs.values()]
     builds = [row for cohort in by_name.values() for row in cohort.every_build]
     findings = _frame(session, found, config)
     not_judged += [NotJudged("all", damage) for damage in session.store.damage()]

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 from bootlake.check.cases import LEAST_BASELINE
 from bootlake.check.check import check
+from bootlake.check.history import narrow_to_history
 from bootlake.check.outcomes import counted
 from bootlake.check.result import CheckResult
 from bootlake.config import Config
@@ -52,25 +54,31 @@ def gate(
         recent_from=selection.recent_to,
         gated_runs={run["run_id"]: "" for run in runs},
     )
+    jobs = {_labels(run, selection).get("job") for run in runs}
     with closing(Session(store, selection, config, gated)) as both:
+        # With --where, the input can be held to any job.
+        narrow_to_history(both, [None] if selection.where else jobs)
         known = both.run(catalogue.shipped("check")["gate_cohorts"]).to_dicts()
-    held_to = {run["run_id"]: _nearest(run, known, selection) for run in runs}
-    for cohort in {each["cohort"]: each for each in held_to.values()}.values():
-        notify(
-            f"compared with {cohort['cohort'] or 'the store'}: "
-            f"{counted(cohort['cluster_count'], 'cluster')} up to {cohort['newest_at']:%Y-%m-%d}"
-        )
-    gated_runs = {run_id: cohort["cohort"] for run_id, cohort in held_to.items()}
-    selection = replace(selection, gated_runs=gated_runs, is_check=True)
-    with closing(Session(store, selection, config, gated)) as both:
+        held_to = {run["run_id"]: _nearest(run, known, selection) for run in runs}
+        for cohort in {each["cohort"]: each for each in held_to.values()}.values():
+            clusters = counted(cohort["cluster_count"], "cluster")
+            notify(
+                f"compared with {cohort['cohort'] or 'the store'}: "
+                f"{clusters} up to {cohort['newest_at']:%Y-%m-%d}"
+            )
+        gated_runs = {run_id: cohort["cohort"] for run_id, cohort in held_to.items()}
+        both.select(replace(both.selection, gated_runs=gated_runs))
         return replace(check(both, config), failed_input_count=len(lost))
+
+
+def _labels(row: Row, selection: Selection) -> dict[str, str | None]:
+    return dict(zip(selection.by, row["label_values"], strict=True))
 
 
 def _nearest(run: Row, known: list[Row], selection: Selection) -> Row:
     """Of the job's cohorts, that with the most labels in common; merged work before presubmits."""
 
-    def labels(row: Row) -> dict[str, str | None]:
-        return dict(zip(selection.by, row["label_values"], strict=True))
+    labels = partial(_labels, selection=selection)
 
     def nearness(cohort: Row) -> tuple[object, ...]:
         theirs = labels(cohort)

@@ -38,11 +38,11 @@ class _Side:
 def diff(session: Session, names: tuple[str, str], notify: Callable[[str], None]) -> pl.DataFrame:
     named = [run_names.find(session, name) for name in names]
     shown = [run_id for each in named for run_id in each.run_ids]
-    with session.narrowed(replace(session.selection, shown_runs=shown)) as own:
-        a, b = (_side(own, each, notify) for each in named)
-        have_logs = a.run_ids and b.run_ids
-        given = {"a_ids": a.run_ids, "b_ids": b.run_ids}
-        messages = own.run(catalogue.shipped("diff")["messages"], given).rows() if have_logs else []
+    session.select(replace(session.selection, shown_runs=shown))
+    a, b = (_side(session, each, notify) for each in named)
+    have_logs = a.run_ids and b.run_ids
+    given = {"a_ids": a.run_ids, "b_ids": b.run_ids}
+    messages = session.run(catalogue.shipped("diff")["messages"], given).rows() if have_logs else []
     if not (a.flags and b.flags):
         notify("flags are not compared: a server prints them only with --v=1 or more")
     rows = [

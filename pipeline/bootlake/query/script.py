@@ -21,7 +21,6 @@ SET VARIABLE baseline_days = {BASELINE_DAYS};
 
 SET VARIABLE recent_end = getvariable('recent_to');
 SET VARIABLE history_days = {HISTORY_DAYS};
-SET VARIABLE is_check = false;
 """
 _UNUSED_LISTS = ("shown_runs", "gated_runs", "gated_cohorts")
 

@@ -43,11 +43,10 @@ class Selection:
     shown_runs: Sequence[str] = ()  # these are read even if they are not chosen
     # The runs that `gate` judges, each with the cohort that it is held to.
     gated_runs: Mapping[str, str] = field(default_factory=dict)
-    is_check: bool = False  # then only the history's events are read
 
     @property
     def is_narrow(self) -> bool:
-        return bool(self.since or self.until or self.where or self.is_check)
+        return bool(self.since or self.until or self.where)
 
     @property
     def recent_to(self) -> datetime:

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -25,8 +25,8 @@ from bootlake.store.parts import unglobbed
 
 _DATES = {
     RUNS: (
-        "SELECT run_date FROM _scope UNION SELECT started_at::DATE FROM _members",
-        ("_scope", "_members"),
+        "SELECT run_date FROM _runs UNION SELECT started_at::DATE FROM _members",
+        ("_runs", "_members"),
     ),
     COMPONENT_LOGS: ("SELECT DISTINCT started_at::DATE AS run_date FROM _logs", ("_logs",)),
 }
@@ -34,6 +34,7 @@ _DATES_OF_NAMED = """
 SELECT DISTINCT run_date FROM stored_runs LEFT JOIN stored_build_runs USING (run_id)
 WHERE run_id IN (SELECT unnest($1::VARCHAR[])) OR build_id IN (SELECT unnest($2::VARCHAR[]))
 """
+_OF_ANY_SELECTION = {"_run_places", "_memberships"}
 
 
 class Session:
@@ -44,7 +45,7 @@ class Session:
         config: Config,
         gated: Opener | None = None,  # the store of the logs that `gate` judges
     ) -> None:
-        self.store, self.selection, self._config = store, selection, config
+        self.store, self.selection = store, selection
         self.relations = Relations(
             store.manifest.format_version,
             lambda table: f"getvariable('{table.name}_files')",
@@ -64,9 +65,16 @@ class Session:
                 for table in STORED.values():
                     self._set_files(f"gated_{table.name}_files", gated.paths(table, None))
 
-    def narrowed(self, selection: Selection) -> "closing[Session]":
-        """Another session on the same state of the store."""
-        return closing(Session(self.store, selection, self._config))
+    def select(self, selection: Selection) -> None:
+        """Choose other runs from now on. `gate` must go on judging the same ones."""
+        self.selection, self._dates, self._opened, self._results = selection, {}, set(), {}
+        with query_errors():
+            for variable in variables.of_selection(selection):
+                self._set(*variable)
+            for name in self._cached - _OF_ANY_SELECTION:
+                self.connection.execute(f"DROP TABLE {name}")
+                self._cached.remove(name)
+                self._made.remove(name)
 
     @contextmanager
     def opening(

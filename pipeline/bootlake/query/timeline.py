@@ -32,11 +32,11 @@ def timeline(session: Session, name: str) -> Timeline:
     named, selection = run_names.find(session, name), session.selection
     # `--where job=b` asks to compare with that job, even if the run is of another.
     by = [label for label in selection.by if label not in selection.where]
-    with session.narrowed(replace(selection, by=by, shown_runs=named.run_ids)) as own:
-        runs = own.rows(_RUNS, named.run_ids, uses=("runs", "_members", "_run_title"))
-        rows = own.run(catalogue.shipped("show")["timeline"], {"run_ids": named.run_ids})
-        build_id = named.build_id or runs[0]["build_id"]
-        builds = own.rows(_BUILD, build_id, uses=("stored_builds", "_build_title"))
+    session.select(replace(selection, by=by, shown_runs=named.run_ids))
+    runs = session.rows(_RUNS, named.run_ids, uses=("runs", "_members", "_run_title"))
+    rows = session.run(catalogue.shipped("show")["timeline"], {"run_ids": named.run_ids})
+    build_id = named.build_id or runs[0]["build_id"]
+    builds = session.rows(_BUILD, build_id, uses=("stored_builds", "_build_title"))
     names = {run["run_id"]: run["run_name"] for run in runs}
     run_name = rows["run_id"].replace(names).alias("run_name")
     rows = rows.drop("is_landmark").insert_column(1, run_name)

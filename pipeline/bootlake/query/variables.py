@@ -33,7 +33,6 @@ def of_selection(selection: Selection) -> list[Variable]:
         Variable("shown_runs", list(selection.shown_runs), "VARCHAR[]"),
         Variable("gated_runs", list(selection.gated_runs), "VARCHAR[]"),
         Variable("gated_cohorts", list(selection.gated_runs.values()), "VARCHAR[]"),
-        Variable("is_check", selection.is_check, "BOOLEAN"),
     ]
 
 
