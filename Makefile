@@ -43,11 +43,13 @@ bench-slower: $(VENV)/.run ## Measure how often slower and gate are right, besid
 	$(BIN)/python -m benchmarks.slower_rates
 
 bench-all: bench bench-slower ## Measure audit logs, causes, scaling, the store, queries and check too
+	$(BIN)/python -m benchmarks.ingest --large --rounds 5
 	$(BIN)/python -m benchmarks.audit
 	$(BIN)/python -m benchmarks.causes
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.store
 	$(BIN)/python -m benchmarks.queries
+	$(BIN)/python -m benchmarks.growth
 	$(BIN)/python -m benchmarks.cohorts
 	$(BIN)/python -m benchmarks.check_rates
 

@@ -93,6 +93,17 @@ def clean(name):
     return content(ingested(TEXTS[name]))
 
 
+def part(lake, name, place=0):
+    """A table's files, in the order in which they were written."""
+    return sorted((lake.path / "current" / name).glob("*.parquet"))[place]
+
+
+def flipped(path):
+    data = bytearray(path.read_bytes())
+    data[100] ^= 1
+    return write(path, bytes(data))
+
+
 def edit_manifest(lake, change):
     path = lake.path / "current" / "manifest.json"
     manifest = json.loads(path.read_text())

@@ -16,6 +16,11 @@ def decoded(data: bytes, errors: str = "strict") -> str:
     return b"".join(Decoder().utf_8(iter([data]))).decode("utf-8-sig", errors)
 
 
+def has_invalid_byte(text: str) -> bool:
+    """Of an argument or a path, in which Python keeps such bytes."""
+    return bool(_INVALID_BYTE.search(text))
+
+
 class Decoder:
     """Decodes one file, and counts what it had to replace."""
 

@@ -7,6 +7,7 @@ import json
 import polars as pl
 
 from bootlake.output.formats import render
+from logs import SAMPLES
 from stores import bootlake
 
 
@@ -65,3 +66,26 @@ def test_output_file_takes_its_format_from_its_name(samples):
     assert (done.returncode, done.stdout) == (0, "")
     with open("a/b.json") as file:
         assert json.load(file) == [{"n": 5}]
+
+
+def test_odd_values_and_names_come_out_in_every_format(samples):
+    frame = samples.sql(
+        """SELECT 'infinity'::TIMESTAMP AS "*", 1.5::DOUBLE AS "^a$", ['-infinity'::DATE] AS days,
+        '20000-01-01'::DATE AS far, 'infinity'::TIMESTAMP_NS AS ns, ['nan'::DOUBLE] AS nan,
+        histogram(DATE '2026-05-28') AS by_day, map([[1]], [2]) AS by_list"""
+    )
+    assert json.loads(render(frame, "json")) == [
+        {"*": "infinity", "^a$": 1.5, "days": "[-infinity]", "far": "20000-01-01"}
+        | {"ns": "infinity", "nan": [None], "by_day": {"2026-05-28": 1}, "by_list": "{[1]=2}"}
+    ]
+    for format in ("table", "csv", "markdown"):
+        assert all(word in render(frame, format).decode() for word in ("^a", "1.5", "infinity"))
+
+
+def test_latin_1_in_sql_or_in_the_stores_path_is_a_clear_error(samples):
+    for words in (
+        ("sql", "SELECT 'caf\udce9'", "--store", samples.path),
+        ("ingest", SAMPLES, "--store", "caf\udce9"),
+    ):
+        done = bootlake(*words)
+        assert done.returncode == 1 and done.stderr.startswith("error:") and "UTF-8" in done.stderr

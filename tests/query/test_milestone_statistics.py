@@ -79,3 +79,14 @@ def test_statistics_and_gaps(seed):
     assert {row[0]: row[1:6] for row in lake.query("milestone_times").rows()} == statistics
     found = lake.sql("SELECT run_name, milestone, is_missed FROM gaps JOIN runs USING (run_id)")
     assert gaps and sorted(found.rows()) == sorted(gaps)
+
+
+def test_chain_finds_what_follows_a_crowd_of_racing_services():
+    rng, logs = random.Random(1), {}
+    for number in range(20):
+        crowd = sorted((10 + 5 * rng.random(), allocated(f"shop/s{n}")) for n in range(150))
+        records = [(2, SERVING), (2, CREATED), *crowd, (20, group("a.io")), (30, group("b.io"))]
+        logs[f"{number}.log"] = log(*records, pid=number + 1)
+    ends = fleet(logs).sql("FROM chain ORDER BY phase_number")["to_milestone"].to_list()
+    assert [name.rstrip("0123456789") for name in ends[:2]] == ["serving", "service:shop/s"]
+    assert ends[2:] == ["group:a.io", "group:b.io"]

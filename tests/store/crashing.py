@@ -22,7 +22,8 @@ import bootlake.components.apiserver.parser
 import bootlake.ingest.job
 import bootlake.ingest.worker
 import bootlake.lake
-import bootlake.query.session  # noqa: F401
+import bootlake.query.session
+import bootlake.upkeep.repair  # noqa: F401
 from bootlake.cli import main
 from bootlake.store import layout
 

@@ -13,8 +13,9 @@ import psutil
 import pytest
 
 from bootlake import Lake
-from logs import START, allocated, log, request, write
-from stores import COMMAND, TABLES, bootlake, files, rows, table
+from bootlake.schema import FORMAT_VERSION
+from logs import DATA, START, allocated, log, request, write
+from stores import COMMAND, INDEXES, TABLES, bootlake, files, flipped, part, rows, table
 
 
 def run_log(number, length=2):
@@ -35,6 +36,17 @@ def assert_whole_runs(lake):
         ("allocations", "ip_allocated"),
     ):
         assert table(lake, name)["run_id", "seq"].equals(events.filter(kind=kind)["run_id", "seq"])
+
+
+def tries(mode, lake, command):
+    """Copies of the store, in each of which the command has failed at another step, or at none."""
+    script = Path(__file__).with_name("crashing.py")
+    subprocess.run(
+        [sys.executable, script, mode, lake.path, "tries", *command],
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
+    return map(Lake, sorted(Path("tries").glob("*/"), key=lambda path: int(path.name)))
 
 
 OPERATIONS = {
@@ -63,16 +75,7 @@ def test_failure_at_each_step(lake, mode, operation):
         if number and operation != "first ingest":
             lake.ingest("logs")
     write("logs/0.log", run_log(0, length=3))
-    script = Path(__file__).with_name("crashing.py")
-    subprocess.run(
-        [sys.executable, script, mode, lake.path, "tries", *command],
-        check=True,
-        stdout=subprocess.DEVNULL,
-    )
-
-    *broken, undisturbed = map(
-        Lake, sorted(Path("tries").glob("*/"), key=lambda path: int(path.name))
-    )
+    *broken, undisturbed = tries(mode, lake, command)
     before = rows(lake, tables=TABLES) if lake.exists() else None
     after = rows(undisturbed, tables=TABLES)
     assert len(broken) >= 6
@@ -88,6 +91,34 @@ def test_failure_at_each_step(lake, mode, operation):
         assert not any((store.path / ".work").iterdir())
     assert between_renames == (mode == "kill-two-renames")
     assert_whole_runs(undisturbed)
+
+
+def test_repair_killed_at_each_step_loses_nothing_more(lake):
+    for number in range(2):
+        lake.ingest(write(f"logs/{number}.log", run_log(number)))
+    damaged = flipped(part(lake, "events")).read_bytes()
+    part(lake, "runs", 1).unlink()
+    *broken, undisturbed = tries("kill-two-renames", lake, ["store", "repair"])
+    assert len(broken) >= 6 and table(undisturbed, "runs")["run_name"].to_list() == ["1.log"]
+    for store in broken:
+        store.repair()
+        assert rows(store, tables=TABLES) == rows(undisturbed, tables=TABLES)
+        assert damaged in {path.read_bytes() for path in store.path.glob("damaged/*/events/*")}
+        assert any("0.log" in path.read_text() for path in store.path.glob("damaged/*/*.csv"))
+    assert_whole_runs(undisturbed)
+
+
+@pytest.mark.parametrize(("mode", "version"), [("kill", 1), ("full-two-renames", 2)])
+def test_upgrade_failing_at_each_step_leaves_the_old_format_or_the_new(mode, version):
+    old = Lake(DATA / f"store-format-{version}")
+    *broken, undisturbed = tries(mode, old, ["store", "prune", "--before", "2000-01-01"])
+    expected, versions = rows(old, tables=TABLES), set()
+    for store in broken:
+        versions.update(store.info()["format_version"])
+        assert rows(store, tables=TABLES) == expected
+        store.compact()
+        assert rows(store, tables=INDEXES) == rows(undisturbed, tables=INDEXES)
+    assert versions == {version, FORMAT_VERSION}
 
 
 BACKFILL = "from bootlake import Lake; Lake('store').ingest('logs', jobs=2, batch_bytes=40_000)"

@@ -8,11 +8,7 @@ import pytest
 
 from bootlake import BootlakeError
 from logs import write
-from stores import edit_manifest
-
-
-def part(lake, name):
-    return next((lake.path / "current" / name).glob("*.parquet"))
+from stores import edit_manifest, flipped, part
 
 
 def rewrite(lake, name, change):
@@ -23,12 +19,6 @@ def rewrite(lake, name, change):
     facts = {"rows": frame.height, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
     edit_manifest(lake, lambda m: [p.update(facts) for p in m["parts"] if p["name"] == path.name])
     return path
-
-
-def flipped(path):
-    data = bytearray(path.read_bytes())
-    data[100] ^= 1
-    return write(path, bytes(data))
 
 
 @pytest.mark.parametrize(

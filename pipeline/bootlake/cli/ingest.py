@@ -41,7 +41,10 @@ class Inputs:
         str | None, Option(metavar="ZONE", help="The zone of logs that do not show it. Else UTC.")
     ] = None
     jobs: Annotated[
-        int | None, Option(min=1, metavar="N", help="Worker processes. Else one a core, up to 8.")
+        int | None,
+        Option(
+            min=1, metavar="N", help="Worker processes. Else one for each usable core, up to 8."
+        ),
     ] = None
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Parse on this Dask cluster.")

@@ -1,13 +1,14 @@
 """Where tasks run: in this machine's processes, or on a Dask cluster."""
 
 import logging
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import islice
 from threading import Event, Lock
 from typing import NamedTuple
+
+from loky import cpu_count  # unlike Python's own, it knows a container's CPU quota
 
 from bootlake.errors import BootlakeError, cause
 from bootlake.ingest.child import Child
@@ -47,8 +48,7 @@ def local(jobs: int | None) -> Iterator[Workers]:
 
     Threads alone would queue for Python's global lock, which a task holds 40% of its time.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    size, stop, starting = jobs or min(cores or 1, _MAX_DEFAULT_JOBS), Event(), Lock()
+    size, stop, starting = jobs or min(cpu_count(), _MAX_DEFAULT_JOBS), Event(), Lock()
     children: list[Child] = []
 
     def here(task: Task) -> list[Staged]:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import re
 from decimal import Decimal
 
@@ -33,7 +34,7 @@ def cells(frame: pl.DataFrame) -> pl.DataFrame:
         if column.dtype.is_float():
             column = _numbers(column)
         columns.append(column.cast(pl.String).fill_null("").str.replace_many(ESCAPES))
-    return pl.DataFrame(columns)
+    return _named(columns, frame.columns)
 
 
 def place(row: Row) -> str:
@@ -56,13 +57,11 @@ def _numbers(column: pl.Series) -> pl.Series:
 def _table(frame: pl.DataFrame) -> str:
     """For a pipe or a file: aligned, with nothing wrapped or cut."""
     columns = []
-    for column in cells(frame):
-        name = visible(column.name)
+    names = map(visible, frame.columns)
+    for column, name, dtype in zip(_numbered(cells(frame)), names, frame.dtypes, strict=True):
         width = max([len(name), *column.str.len_chars().clip(0, 80).top_k(1)])
         lines = pl.concat([pl.Series(column.name, [name, "-" * width]), column]).str
-        columns.append(
-            (lines.pad_start if frame[column.name].dtype.is_numeric() else lines.pad_end)(width)
-        )
+        columns.append((lines.pad_start if dtype.is_numeric() else lines.pad_end)(width))
     line = pl.concat_str(pl.all(), separator="  ").str.strip_chars_end(" ")
     return str(pl.DataFrame(columns).select(line.str.join("\n")).item()) + "\n"
 
@@ -73,21 +72,14 @@ def _csv(frame: pl.DataFrame) -> str:
             return text
         return text.zip_with(~risky | text.str.contains(_NUMBER), "'" + text)
 
-    frame = pl.DataFrame(
-        [guarded(c).alias(c.name) if c.dtype == pl.String else c for c in _flat(frame)]
-    )
-    frame.columns = guarded(pl.Series(frame.columns)).to_list()
-    return frame.write_csv(float_scientific=False)
+    columns = [guarded(c).alias(c.name) if c.dtype == pl.String else c for c in _flat(frame)]
+    names = guarded(pl.Series(frame.columns)).to_list()
+    return _named(columns, names).write_csv(float_scientific=False)
 
 
 def _json(frame: pl.DataFrame) -> str:
-    simple = [_times(column, "T") if not column.dtype.is_nested() else column for column in frame]
-    frame = pl.DataFrame(simple).with_columns(
-        pl.when(pl.col(name).is_finite()).then(name)
-        for name, t in frame.schema.items()
-        if t.is_float() and name[:1] != "^"
-    )
-    rows = (_dumps(row) for row in frame.iter_rows(named=True))
+    columns = [_times(column, "T") for column in _numbered(frame)]
+    rows = (_dumps(row) for row in _named(columns, frame.columns).iter_rows(named=True))
     return "[\n" + ",\n".join(rows) + "\n]\n" if frame.height else "[]\n"
 
 
@@ -97,10 +89,21 @@ def _markdown(frame: pl.DataFrame) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (rows[0], rule, *rows[1:]))
 
 
+def _numbered(frame: pl.DataFrame) -> list[pl.Series]:
+    """The columns without their names: polars takes `^a$` or `*` for a pattern."""
+    return [column.alias(str(place)) for place, column in enumerate(frame)]
+
+
+def _named(columns: list[pl.Series], names: list[str]) -> pl.DataFrame:
+    frame = pl.DataFrame(columns)
+    frame.columns = names
+    return frame
+
+
 def _flat(frame: pl.DataFrame) -> list[pl.Series]:
-    """The columns, with times as text and maps and lists as JSON."""
+    """The numbered columns, with times as text and maps and lists as JSON."""
     columns = []
-    for column in frame:
+    for column in _numbered(frame):
         if column.dtype.is_nested():
             texts = [None if value is None else _dumps(value) for value in column.to_list()]
             column = pl.Series(column.name, texts, pl.String)
@@ -120,6 +123,15 @@ def _times(column: pl.Series, separator: str) -> pl.Series:
 
 
 def _plain(value: object) -> object:
+    """As JSON can hold it."""
+    if isinstance(value, str | int | None):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {_plain(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     if isinstance(value, bytes):
@@ -127,4 +139,5 @@ def _plain(value: object) -> object:
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 
-_dumps = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
+def _dumps(value: object) -> str:
+    return json.dumps(_plain(value), ensure_ascii=False)

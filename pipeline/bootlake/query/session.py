@@ -22,6 +22,7 @@ from bootlake.query.selection import Selection
 from bootlake.query.sql_files import Query
 from bootlake.schema import COMPONENT_LOGS, RUNS, Row, Table
 from bootlake.store.parts import unglobbed
+from bootlake.text import has_invalid_byte
 
 _DATES = {
     RUNS: (
@@ -117,6 +118,10 @@ class Session:
 
     def sql(self, text: str) -> pl.DataFrame:
         """A user's statement."""
+        if has_invalid_byte(text):
+            raise QueryError(
+                "the SQL has a byte that is not UTF-8", "check the terminal's encoding"
+            )
         with query_errors():
             statements = self.connection.extract_statements(text)
         if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:

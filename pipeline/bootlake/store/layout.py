@@ -12,6 +12,7 @@ from bootlake.errors import DamageError, StoreError
 from bootlake.schema import utc_now
 from bootlake.store import manifest
 from bootlake.store.manifest import Manifest, Snapshot
+from bootlake.text import has_invalid_byte
 
 _AT_CWD, _EXCHANGE = -100, 2  # RENAME_EXCHANGE on Linux and RENAME_SWAP on macOS are both 2
 _NOT_OFFERED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EPERM, errno.EXDEV)
@@ -30,6 +31,11 @@ class Layout:
 
     def snapshot(self) -> Snapshot | None:
         """The committed tree and its manifest; None if nothing has been committed."""
+        if has_invalid_byte(str(self.root)):
+            raise StoreError(
+                f"the path {self.root} is not UTF-8, which the readers of Parquet need",
+                "rename the folder, or give --store a link to it",
+            )
         for _ in range(3):
             # Between the two renames of a commit, the new tree is whole but not in its place.
             tree = self.next if self.is_between_renames() else self.current

@@ -183,12 +183,16 @@ class Transaction:
 
     def date_parts(self) -> None:
         """Give their dates to the parts that lack them. The rows of their runs must be final."""
+        undated: dict[Table, dict[Part, pl.Series]] = {}  # by owner, with the ids in each
         for table in ALL_TABLES:
-            if not table.owner:
-                continue
-            for part in self.sound(each for each in self.parts(table) if not each.first_date):
-                ids = parts.distinct(self.path(part), table.key[0])
-                dates = self.start_dates(table.owner, ids)["date"].to_list()
+            if table.owner:
+                for part in self.sound(each for each in self.parts(table) if not each.first_date):
+                    ids = parts.distinct(self.path(part), table.key[0])
+                    undated.setdefault(table.owner, {})[part] = ids
+        for owner, own in undated.items():
+            starts = self.start_dates(owner, pl.concat(own.values()))
+            for part, ids in own.items():
+                dates = starts.filter(pl.first().is_in(ids.implode()))["date"].to_list()
                 if len(dates) >= len(ids):
                     self.describe(part._replace(first_date=min(dates), last_date=max(dates)))
 

@@ -59,7 +59,7 @@ def repair(
         transaction = Transaction(layout, stage, snapshot, dry_run=dry_run)
         lost, rewritten = _mend(transaction, found)
         if dry_run:
-            return lost
+            return lost[list(_LOST)]
         are_all_listed = set(found.sound) <= set(found.listed.parts)
         if row_faults or lost.height or found.incomplete & _DERIVED or not are_all_listed:
             _rebuild(transaction, progress)
@@ -72,7 +72,7 @@ def repair(
     notify(f"the store is mended; the files that it has dropped are in {folder}")
     if lost.height or found.incomplete.intersection(spares.TABLES):
         notify("the next ingest brings back what is lost, if it is given those logs")
-    return lost
+    return lost[list(_LOST)]
 
 
 def _mend(transaction: Transaction, found: Survey) -> tuple[pl.DataFrame, set[str]]:

@@ -3,11 +3,11 @@
 import polars as pl
 
 from bootlake.components import COMPONENTS
-from bootlake.schema import ALL_TABLES, COPIES, INTEGER, SOURCES, TEXT, TIME, Table
+from bootlake.schema import ALL_TABLES, COPIES, INTEGER, PAIRS, SOURCES, TEXT, TIME, Table
 from bootlake.store import parts
 from bootlake.store.transaction import Transaction
 
-_FACTS = {"run_id": TEXT, "run_name": TEXT, "started_at": TIME, "path": TEXT}
+_FACTS = {"run_id": TEXT, "run_name": TEXT, "started_at": TIME, "path": TEXT, "labels": PAIRS}
 _COUNTS = {"run_id": TEXT, "source_id": TEXT, "count": INTEGER}
 _EVENTS = dict.fromkeys(each.events for each in COMPONENTS)
 _DERIVED = {table for each in COMPONENTS for table in each.derived}

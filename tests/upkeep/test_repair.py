@@ -1,0 +1,178 @@
+"""`store repair`: whatever is damaged, the store comes back as it was."""
+
+import json
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from benchmarks.month import JOBS, write_month
+from bootlake import Lake
+from bootlake.schema import ALL_TABLES, BUILD_FOLDERS, INPUTS
+from control_plane import FILES, recorded
+from logs import DATA, SAMPLES, write
+from stores import TABLES, bootlake, edit_manifest, files, flipped, part, rows
+
+NAMES = [each.name for each in ALL_TABLES]
+WITH_EVENTS = ("events", "component_events", "requests")
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    """Something in every table."""
+    folder = tmp_path_factory.mktemp("original")
+    write_month(folder / "logs" / "ci", 1, JOBS[1:3], day_count=1)
+    for name in FILES:
+        write(folder / "logs" / "recorded" / name, recorded("apiserver_starved/01", name))
+    shutil.copytree(SAMPLES, folder / "logs" / "a")
+    lake = Lake(folder / "store")
+    lake.ingest(folder / "logs" / "a")
+    lake.ingest(folder / "logs" / "ci", folder / "logs" / "recorded")
+    lake.label("002_", {"told": "by a user"})
+    lake.prune(runs="003_")
+    return lake
+
+
+@pytest.fixture
+def lake(original):
+    return Lake(shutil.copytree(original.path, "store"))
+
+
+def ingest_again(lake, original):
+    return lake.ingest((original.path.parent / "logs").iterdir())
+
+
+def everything(lake):
+    """Whether a build's runs were ever taken out is ingest's own business."""
+    found = {}
+    for each in set(ALL_TABLES) - {INPUTS}:
+        frame = pl.read_parquet(lake.path / "current" / each.name / "*.parquet").sort(each.key)
+        own = ["pruned"] if each is BUILD_FOLDERS else []
+        found[each.name] = frame.drop("ingested_at", *own, strict=False).to_dicts()
+    return found
+
+
+def test_all_but_events_comes_back_with_no_log(lake, original):
+    damaged = {}
+    for number, name in enumerate(name for name in NAMES if name not in WITH_EVENTS):
+        path = part(lake, name)
+        if number % 2:
+            shutil.rmtree(path.parent)
+        else:
+            damaged[path.name] = flipped(path).read_bytes()
+    assert lake.repair().is_empty()
+    lake.verify()
+    assert everything(lake) == everything(original)
+    assert {p.name: p.read_bytes() for p in lake.path.glob("damaged/*/*/*.parquet")} == damaged
+    summary = ingest_again(lake, original)
+    assert (summary.added, summary.pruned) == (0, 1)
+
+
+def test_runs_that_have_lost_events_are_listed_and_come_back(lake, original):
+    names = original.sql("SELECT run_name FROM runs WHERE starts_with(run_name, '00')")["run_name"]
+    holder = next(
+        path
+        for path in (lake.path / "current" / "events").iterdir()
+        if pl.read_parquet(path)["run_id"].n_unique() == len(names)
+    )
+    holder.unlink()
+    before = files(lake)
+    dry = bootlake("store", "repair", "--dry-run", "--store", lake.path, "--format", "json")
+    assert files(lake) == before and not (lake.path / "damaged").exists()
+    assert holder.name in dry.stderr
+    lost = lake.repair()
+    assert sorted(lost["run_name"]) == sorted(names) and lost["file_exists"].all()
+    assert [row["run_id"] for row in json.loads(dry.stdout)] == lost["run_id"].to_list()
+    lake.verify()
+    assert "by a user" in next(lake.path.glob("damaged/*/taken-out.csv")).read_text()
+    assert ingest_again(lake, original).added == 4
+    assert rows(lake, ["labels"]) == rows(original, ["labels"])
+
+
+def test_a_build_whose_runs_are_lost_does_not_seem_to_have_left_no_log(lake, original):
+    for name in WITH_EVENTS:
+        shutil.rmtree(lake.path / "current" / name)
+    lost = lake.repair()
+    assert lost.height == original.sql("FROM runs").height + 4
+    no_log = "SELECT build_id FROM builds WHERE run_count = 0 ORDER BY 1"
+    assert lake.sql(no_log).rows() == original.sql(no_log).rows() != []
+    ingest_again(lake, original)
+    lake.label("002_", {"told": "by a user"})
+    assert everything(lake) == everything(original)
+
+
+def test_with_no_spare_a_run_is_taken_out_and_its_events_are_set_aside(lake, original):
+    shutil.rmtree(lake.path / "spare")
+    shutil.rmtree(lake.path / "current" / "runs")
+    assert lake.repair().height == original.sql("FROM runs").height
+    lake.verify()
+    kept = pl.read_parquet(lake.path / "damaged/*/events/*.parquet")
+    assert kept.height == original.sql("FROM events").height
+    ingest_again(lake, original)
+    assert rows(lake, ["labels"]) == rows(original, ["labels"])
+
+
+def change_a_checksum(lake):
+    edit_manifest(lake, lambda manifest: manifest["parts"][0].update(sha256="0" * 64))
+
+
+def change_a_date(lake):
+    def change(manifest):
+        entry = next(each for each in manifest["parts"] if each["table"] == "events")
+        entry.update(first_date="2001-01-01", last_date="2001-01-01")
+
+    edit_manifest(lake, change)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda lake: (lake.path / "current" / "manifest.json").unlink(),
+        lambda lake: write(lake.path / "current" / "manifest.json", b"\xff{"),
+        change_a_checksum,
+        change_a_date,
+        lambda lake: shutil.copy(part(lake, "events"), lake.path / "current/events/copy.parquet"),
+    ],
+    ids=["lost", "garbled", "checksum", "date", "stray"],
+)
+def test_manifest_is_mended(lake, original, damage):
+    damage(lake)
+    with pytest.raises(Exception, match=r"damaged|missing") as raised:
+        lake.verify()
+    assert "store repair" in raised.value.help
+    assert lake.repair().is_empty()
+    lake.verify()
+    assert everything(lake) == everything(original)
+
+
+def test_damage_shows_though_the_manifest_is_lost_too(lake):
+    (lake.path / "current" / "manifest.json").unlink()
+    flipped(part(lake, "requests"))
+    assert [Path(path).name for path in lake.repair()["path"]] == ["audit.log"]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_damaged_store_of_an_older_format(version):
+    old = Lake(DATA / f"store-format-{version}")
+    lake = Lake(shutil.copytree(old.path, "old"))
+    flipped(part(lake, "traces"))
+    assert lake.repair().is_empty()
+    lake.verify()
+    same = ("sources", "traces", "trace_steps", "allocations")
+    assert rows(lake, tables=same) == rows(old, tables=same)
+    assert {name: lake.sql(f"FROM {name}").height for name in TABLES} == {
+        name: old.sql(f"FROM {name}").height for name in TABLES
+    }
+
+
+def test_sound_store_is_left_as_it_is(lake):
+    before = files(lake)
+    assert lake.repair().is_empty() and files(lake) == before
+
+
+def test_pruned_run_is_in_no_spare(lake):
+    lake.prune(runs="001_")
+    spares = [pl.read_parquet(path) for path in (lake.path / "spare").iterdir()]
+    paths = {path for each in spares if "path" in each for path in each["path"].drop_nulls()}
+    assert any("002_" in path for path in paths) and not any("001_" in path for path in paths)
