@@ -121,7 +121,8 @@ CREATE OR REPLACE MACRO _chains_of(source) AS TABLE
             count_if(abs(later.elapsed_s - earlier.elapsed_s) < 0.5) / count(*) AS close_share
         FROM judged AS earlier
         INNER JOIN compared ON earlier.place = compared.from_place
-        INNER JOIN judged AS later ON earlier.judge = later.judge AND compared.to_place = later.place
+        INNER JOIN judged AS later
+            ON earlier.judge = later.judge AND compared.to_place = later.place
         GROUP BY compared.from_place, compared.to_place
     ),
 

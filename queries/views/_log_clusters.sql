@@ -28,7 +28,7 @@ span AS MATERIALIZED (
     FROM lives
     WHERE
         cluster_id IN (SELECT _members.cluster_id FROM _members)
-        OR (lives.ended_at >= getvariable('since') AND lives.started_at < getvariable('until'))
+        OR (ended_at >= getvariable('since') AND started_at < getvariable('until'))
 ),
 
 logs AS MATERIALIZED (
@@ -51,7 +51,8 @@ near_lives AS (
     SELECT lives.*
     FROM lives, span
     WHERE _meets_in_any_year(
-        lives, span, (SELECT max(_elapsed_s(logs.started_at, logs.ended_at)) FROM logs) -- noqa: RF02
+        lives, span, -- noqa: RF02
+        (SELECT max(_elapsed_s(logs.started_at, logs.ended_at)) FROM logs)
     )
 ),
 
@@ -119,6 +120,10 @@ log_places AS MATERIALIZED (
     QUALIFY depth IN (0, max(depth) OVER (PARTITION BY log_id))
 ),
 
+depths AS (
+    SELECT DISTINCT depth FROM log_places
+),
+
 server_places AS (
     SELECT
         servers.*,
@@ -128,7 +133,7 @@ server_places AS (
             array_to_string(string_split(servers.path, '/')[:depths.depth], '/')
         ) AS place
     FROM servers
-    CROSS JOIN (SELECT DISTINCT log_places.depth FROM log_places) AS depths
+    CROSS JOIN depths
 ),
 
 shared_places AS (
