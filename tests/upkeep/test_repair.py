@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 from benchmarks.month import JOBS, write_month
-from bootlake import Lake
+from bootlake import BootlakeError, Lake
 from bootlake.schema import ALL_TABLES, BUILD_FOLDERS, INPUTS
 from control_plane import FILES, recorded
-from logs import DATA, SAMPLES, write
+from logs import DATA, SAMPLES, log, write
 from stores import TABLES, bootlake, edit_manifest, files, flipped, part, rows
 
 NAMES = [each.name for each in ALL_TABLES]
@@ -123,6 +123,22 @@ def change_a_date(lake):
         entry.update(first_date="2001-01-01", last_date="2001-01-01")
 
     edit_manifest(lake, change)
+    with pytest.raises(BootlakeError, match="dates"):
+        lake.sql("FROM events", since="2026-01-01")
+
+
+def call_a_part_empty(lake):
+    name = part(lake, "runs").name
+    edit_manifest(lake, lambda m: [p.update(rows=0) for p in m["parts"] if p["name"] == name])
+    with pytest.raises(BootlakeError, match="manifest is damaged"):
+        lake.ingest(write("new.log", log()))
+
+
+def lose_manifest_and_small_parts(lake):
+    (lake.path / "current" / "manifest.json").unlink()
+    flipped(part(lake, "runs"))
+    for name in ("_copies", "_build_folders"):
+        part(lake, name).unlink()
 
 
 @pytest.mark.parametrize(
@@ -132,18 +148,38 @@ def change_a_date(lake):
         lambda lake: write(lake.path / "current" / "manifest.json", b"\xff{"),
         change_a_checksum,
         change_a_date,
+        call_a_part_empty,
+        lose_manifest_and_small_parts,
         lambda lake: shutil.copy(part(lake, "events"), lake.path / "current/events/copy.parquet"),
     ],
-    ids=["lost", "garbled", "checksum", "date", "stray"],
+    ids=["lost", "garbled", "checksum", "date", "empty", "more", "stray"],
 )
 def test_manifest_is_mended(lake, original, damage):
     damage(lake)
-    with pytest.raises(Exception, match=r"damaged|missing") as raised:
+    with pytest.raises(BootlakeError, match=r"damaged|missing") as raised:
         lake.verify()
     assert "store repair" in raised.value.help
     assert lake.repair().is_empty()
     lake.verify()
     assert everything(lake) == everything(original)
+
+
+def test_backup_copied_over_the_store_takes_nothing_back(lake, original):
+    lake.ingest(write("new.log", log()))
+    lake.label("001_", {"told": "later"})
+    lake.prune(runs="004_")
+    expected = everything(lake)
+    shutil.copytree(original.path / "current", lake.path / "current", dirs_exist_ok=True)
+    assert lake.repair().is_empty()
+    assert everything(lake) == expected
+
+
+def test_checksums_of_an_old_format_are_read_from_a_manifest_that_is_cut_short():
+    lake = Lake(shutil.copytree(DATA / "store-format-2", "old"))
+    path, manifest = part(lake, "events"), lake.path / "current" / "manifest.json"
+    write(path, path.read_bytes().replace(b"parquet-cpp", b"parquet-cpq"))
+    write(manifest, manifest.read_bytes()[:-3])
+    assert lake.repair(dry_run=True).height == 2
 
 
 def test_damage_shows_though_the_manifest_is_lost_too(lake):

@@ -26,8 +26,9 @@ def remove_runs(transaction: Transaction, run_ids: Collection[str], why: str | N
     """A file left with no run loses its row in `sources` or, given `why`, is marked skipped."""
     if not len(run_ids):
         return
-    for component in COMPONENTS:
+    for component in COMPONENTS:  # first, since it is a run's own row that leads to its parts
         remove_events(transaction, component, run_ids)
+    for component in COMPONENTS:
         transaction.delete(component.runs, component.id_column, run_ids)
     transaction.delete(COPIES, "run_id", run_ids)
     holders = transaction.read(SOURCES, pl.col("run_ids").list.eval(_is_in(run_ids)).list.any())

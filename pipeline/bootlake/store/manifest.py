@@ -1,7 +1,10 @@
 """`manifest.json`: the list of the parts that make up the store."""
 
 import json
+import re
+import zlib
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -11,6 +14,7 @@ from bootlake.errors import DamageError, StoreError
 from bootlake.schema import FORMAT_VERSION, Row, Table, tables_of_format
 
 FILE_NAME = "manifest.json"
+_DAMAGE = (ValueError, KeyError, TypeError, AttributeError)
 
 
 class Part(NamedTuple):
@@ -47,7 +51,7 @@ class Manifest:
         return [part for part in self.parts if part.table == table.name]
 
     def to_json(self) -> str:
-        parts = [part._asdict() for part in self.parts]
+        parts = [part._asdict() | {"dates_crc": _dates_crc(part)} for part in self.parts]
         document = {
             "format_version": self.format_version,
             "generation": self.generation,
@@ -72,19 +76,38 @@ def load(tree: Path) -> Manifest:
             )
         parts = tuple(map(_part, document["parts"]))
         tables = {table.name for table in tables_of_format(version)}
-        if {part.table for part in parts} != tables or any("/" in part.name for part in parts):
+        if {part.table for part in parts} != tables:
             raise ValueError("its parts are not those of a store")
         return Manifest(int(document["generation"]), parts, version)
-    except (ValueError, KeyError, TypeError) as error:
+    except _DAMAGE as error:
         raise DamageError(f"{path} is damaged: {type(error).__name__}: {error}") from error
 
 
+def salvaged(tree: Path) -> tuple[Part, ...]:
+    """The entries that can still be read in a damaged manifest."""
+    path, found = tree / FILE_NAME, []
+    for entry in re.findall(rb"\{[^{}]*\}", path.read_bytes()) if path.is_file() else ():
+        with suppress(*_DAMAGE):
+            found.append(_part(json.loads(entry)))
+    return tuple(found)
+
+
 def _part(fields: Row) -> Part:
-    part = Part(**fields)
+    crc, part = fields.pop("dates_crc", None), Part(**fields)
     first, last = (fields.get(name) for name in ("first_date", "last_date"))
-    return part._replace(
+    part = part._replace(
         rows=int(part.rows),
         bytes=int(part.bytes),
         first_date=first and date.fromisoformat(first),
         last_date=last and date.fromisoformat(last),
     )
+    if "/" in part.name or not isinstance(part.parser_version, int | None):
+        raise ValueError(f"its entry for {part.path} is not that of a part")
+    if part.first_date and crc != _dates_crc(part):
+        raise ValueError(f"its dates for {part.path} are not as they were written")
+    return part
+
+
+def _dates_crc(part: Part) -> int:
+    """A wrong date would hide rows from a query, and no look at the opened files would show it."""
+    return zlib.crc32(f"{part.first_date} {part.last_date}".encode())

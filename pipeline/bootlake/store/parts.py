@@ -124,6 +124,11 @@ def read(paths: Sequence[Path], where: pl.Expr, columns: Sequence[pl.Expr] = ())
         return scan(paths).filter(where).select(columns or pl.all()).collect()
 
 
+def row_count(path: Path) -> int:
+    with reading(path):
+        return int(scan([path]).select(pl.len()).collect().item())
+
+
 def distinct(path: Path, column: str) -> pl.Series:
     with reading(path):
         return scan([path]).select(column).unique().collect(engine="streaming").to_series()

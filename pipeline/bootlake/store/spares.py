@@ -7,13 +7,12 @@ import os
 import shutil
 from pathlib import Path
 
-from bootlake.schema import BUILD_FOLDERS, BUILD_RUNS, COMPONENT_LOGS, COPIES, RUNS, SOURCES
+from bootlake.schema import BUILD_FOLDERS, BUILD_RUNS, COMPONENT_LOGS, COPIES, RUNS, SOURCES, Table
 from bootlake.store import parts
 from bootlake.store.layout import Layout
 from bootlake.store.manifest import Part
 
 TABLES = (SOURCES, RUNS, COMPONENT_LOGS, COPIES, BUILD_RUNS, BUILD_FOLDERS)
-_SUFFIX = ".spare"  # no glob for Parquet finds it
 
 
 def keep(layout: Layout) -> None:
@@ -26,15 +25,16 @@ def keep(layout: Layout) -> None:
     for spare, part in wanted.items():
         if parts.fault_of(spare, part) and not parts.fault_of(tree / part.path, part):
             os.rename(shutil.copy(tree / part.path, layout.stage), spare)
-    for outdated in set(layout.spare.glob(f"*{_SUFFIX}")) - wanted.keys():
+    for outdated in set(layout.spare.glob("*.spare")) - wanted.keys():
         outdated.unlink()
 
 
-def find(layout: Layout, part: Part) -> Path | None:
-    """The part's spare, if it has one that is sound."""
-    spare = _path(layout, part)
-    return None if parts.fault_of(spare, part) else spare
+def sound(layout: Layout, table: Table) -> dict[str, Path]:
+    """The table's spares by their checksums, which their names hold."""
+    found = {path.name.split(".")[1]: path for path in layout.spare.glob(f"{table.name}.*.spare")}
+    return {sha256: path for sha256, path in found.items() if parts.checksum(path) == sha256}
 
 
 def _path(layout: Layout, part: Part) -> Path:
-    return (layout.spare / part.name).with_suffix(_SUFFIX)
+    """No glob for Parquet finds it."""
+    return layout.spare / f"{part.table}.{part.sha256}.spare"

@@ -76,12 +76,16 @@ class Transaction:
         return part.path in self._damaged
 
     def check_sizes(self) -> None:
-        """Find the parts that are missing or cut short, which takes no reading."""
+        """Find the parts that are missing or cut short, which takes next to no reading."""
         self.sound(
             part
             for part in self._committed.parts
             if not (path := self.path(part)).is_file() or path.stat().st_size != part.bytes
         )
+        # A commit drops the file of a part with no rows, so the manifest must be right about that.
+        for part in self.sound(part for part in self._committed.parts if not part.rows):
+            if parts.row_count(self.path(part)):
+                raise DamageError(f"the manifest is damaged: it says that {part.path} is empty")
 
     def candidates(self, table: Table, column: str, values: Values) -> list[Part]:
         """The sound parts in which `column` can have these values, going by their dates."""

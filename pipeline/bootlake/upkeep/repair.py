@@ -1,6 +1,7 @@
 """`store repair`."""
 
 from collections.abc import Collection
+from os.path import isabs
 
 import polars as pl
 
@@ -9,7 +10,7 @@ from bootlake.errors import StoreError
 from bootlake.ingest import builds, removal
 from bootlake.ingest.summary import Progress
 from bootlake.output import formats
-from bootlake.read.files import is_gone, is_url
+from bootlake.read.files import is_gone
 from bootlake.schema import (
     BUILD_FOLDERS,
     BUILD_RUNS,
@@ -55,13 +56,14 @@ def repair(
             return pl.DataFrame(schema=_LOST)
         for path, fault in found.faults or row_faults:  # after a lost file, these only echo it
             notify(f"{path}: {fault}")
+        for name in dict.fromkeys(table.name for table, _ in found.spares):
+            notify(f"the lost rows of {name} are safe in {layout.spare}")
         snapshot = found.tree, found.manifest_of([*found.sound, *found.unsound])
         transaction = Transaction(layout, stage, snapshot, dry_run=dry_run)
         lost, rewritten = _mend(transaction, found)
         if dry_run:
             return lost[list(_LOST)]
-        are_all_listed = set(found.sound) <= set(found.listed.parts)
-        if row_faults or lost.height or found.incomplete & _DERIVED or not are_all_listed:
+        if row_faults or lost.height or found.incomplete & _DERIVED or not found.trusts_manifest:
             _rebuild(transaction, progress)
         transaction.date_parts()
         compaction.tidy(transaction)
@@ -88,11 +90,16 @@ def _mend(transaction: Transaction, found: Survey) -> tuple[pl.DataFrame, set[st
         is_newer = pl.col(table.key[0]).is_in(transaction.ids(table).implode())
         transaction.upsert(table, parts.read([spare], ~is_newer))
     migrate(transaction)
+    # Files from a backup can bring back what has been pruned since.
+    pruned = transaction.read(COPIES, pl.col("pruned"))["run_id"]
     lost = wholeness.broken_runs(transaction)
+    removal.prune_runs(transaction, lost["run_id"].filter(lost["run_id"].is_in(pruned.implode())))
+    lost = lost.filter(~pl.col("run_id").is_in(pruned.implode()))
     removal.remove_runs(transaction, lost["run_id"])
     _mend_builds(transaction, lost["run_id"])
     _forget_inputs(transaction, found)
-    exists = [None if not path or is_url(path) else not is_gone(path) for path in lost["path"]]
+    # Of a URL, or of standard input, it is not known.
+    exists = [not is_gone(path) if path and isabs(path) else None for path in lost["path"]]
     lost = lost.with_columns(file_exists=pl.Series(exists, dtype=FLAG))
     return lost, had_events - _event_files(transaction)
 
