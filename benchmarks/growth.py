@@ -44,7 +44,7 @@ def cases() -> list[Case]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=11)
     rounds, rows = parser.parse_args().rounds, []
     for case in cases():
         command = partial(run, *BOOTLAKE, *case.words, "--store", statuses=(0, 4))

@@ -433,7 +433,7 @@ class Lake:
                 result = work(store)
             except BootlakeError as error:
                 if damage := store.damage():
-                    raise DamageError(damage[0]) from error
+                    raise DamageError(f"{damage[0]}; the command failed with: {error}") from error
                 raise
             for each in store.damage():
                 self._notify(f"{each}; results can be wrong until `bootlake store repair`")

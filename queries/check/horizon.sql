@@ -1,6 +1,6 @@
 -- row: the one day before which no run or build can change a finding
 -- param jobs VARCHAR[]: the jobs that count even if they are retired; a NULL stands for all
--- column day: that day; NULL if nothing is chosen
+-- column day: that day; NULL if no run is chosen
 -- uses: stored_builds, stored_runs, _cohort, _is_chosen
 WITH both_kinds AS (
     SELECT
@@ -45,7 +45,7 @@ judged AS (
 )
 
 -- A job's rhythm is read from four weeks.
-SELECT min(day) - 1 AS day
+SELECT if(bool_or(is_run), min(day) - 1, NULL) AS day
 FROM judged
 WHERE
     (is_recent OR day_number <= greatest(getvariable('history_days'), 29))

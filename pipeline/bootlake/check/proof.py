@@ -1,5 +1,7 @@
 """Whether some nights of a series are slower than others beyond reasonable doubt."""
 
+from collections.abc import Callable
+from functools import cache
 from math import log, sqrt
 from typing import Literal, NamedTuple
 
@@ -30,6 +32,7 @@ class Context(NamedTuple):
     """What the whole cohort's history says."""
 
     series: list[Series]  # of all its phases
+    spells: Callable[[int], float]  # their `common_spells`
     test_count: int
     is_gate: bool  # then only the last night is on trial
     is_pace: bool = False  # whether the series on trial is the pace, and no phase
@@ -87,12 +90,22 @@ def _nights_p(
 def _spells(series: Series, before: Flags, night: int, context: Context) -> float:
     """The variance of the spells that this phase, or most phases, clearly have."""
     own, own_error = series.spells(before)
-    # A step that many phases took on that night is no spell, so only its longer side counts.
-    sides = (max(each.nights < night, each.nights >= night, key=np.sum) for each in context.series)
-    found = [each.spells(side) for each, side in zip(context.series, sides, strict=True)]
-    usual, error = np.median(found, axis=0)
-    # A few weeks show half of it, and the two sides were picked for their levels, which doubles it.
-    return max(own - 2 * own_error, 4 * float(usual - 2 * error / sqrt(len(found))), 0)
+    return max(own - 2 * own_error, context.spells(night), 0)
+
+
+def common_spells(series: list[Series]) -> Callable[[int], float]:
+    """By the night of a step, the variance of the spells that most of these phases clearly have."""
+
+    @cache  # or the time would grow with the square of the phases
+    def around(night: int) -> float:
+        # A step that many phases took on that night is no spell, so only its longer side counts.
+        sides = (max(each.nights < night, each.nights >= night, key=np.sum) for each in series)
+        found = [each.spells(side) for each, side in zip(series, sides, strict=True)]
+        usual, error = np.median(found, axis=0)
+        # A few weeks show half of it, and picking the two sides for their levels doubles it.
+        return 4 * float(usual - 2 * error / sqrt(len(found)))
+
+    return around
 
 
 def is_far(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bootlake.check.proof import LEAST_EFFECT, Context, Step
+from bootlake.check.proof import LEAST_EFFECT, Context, Step, common_spells
 from bootlake.check.series import Series
 from bootlake.check.significance import Flags, Floats, Integers
 from bootlake.check.spreads import median, row_medians
@@ -36,10 +36,11 @@ def slowdowns(history: History, *, is_gate: bool = False) -> dict[int, Step]:
     # A cluster's pace is how slow most of its phases are. It stands for its host.
     own = series(np.column_stack([_less_pace(off, history.in_chain, phase) for phase in phases]))
     if history.in_chain.sum() < 2:
-        return _slow_phases(history, own, Context(own, len(own), is_gate))
+        return _slow_phases(history, own, Context(own, common_spells(own), len(own), is_gate))
     pace = row_medians(off[:, history.in_chain])
     of_pace = Series.of(pace, history.nights, usual_s[history.in_chain].sum())
-    context = Context([*own, of_pace], len(own) + 1, is_gate)
+    every = [*own, of_pace]
+    context = Context(every, common_spells(every), len(every), is_gate)
     found = _slow_phases(history, own, context)
     general = slowdown(of_pace, context._replace(is_pace=True))
     # A quiet phase can show a general slowdown a night before the pace does.
