@@ -62,9 +62,15 @@ def reversal(block: bytes, wrappers: list[Wrapper]) -> list[Wrapper]:
 
 
 def _known_wrapper(sample: list[bytes], found: list[Wrapper]) -> Wrapper | None:
-    joined = b"\n".join(sample)
     unused = (kind for kind in known.line_wrappers() if kind not in map(type, found))
-    return next((kind() for kind in unused if kind.signature.search(joined)), None)
+    return next((kind() for kind in unused if _has(sample, kind.signature)), None)
+
+
+def _has(sample: list[bytes], signature: re.Pattern[bytes]) -> bool:
+    # A search tries `^` at every byte, which costs a third of the time where lines are long.
+    if signature.pattern.startswith(b"(?m)^"):
+        return any(map(signature.match, sample))
+    return bool(signature.search(b"\n".join(sample)))
 
 
 def _margin(block: bytes, sample: list[bytes], found: list[Wrapper]) -> Margin | None:

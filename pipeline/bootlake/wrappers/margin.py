@@ -7,7 +7,7 @@ are names say whose line it is.
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from bootlake.wrappers import owners
 from bootlake.wrappers.logs import RECORD_START, REFUSED_FLAG
@@ -111,7 +111,7 @@ def after_known_end(text: bytes) -> bytes:
 
 def learn(lines: Sequence[bytes], inner: Sequence[re.Pattern[bytes]]) -> Margin | None:
     """The margin of most records among `lines`. It ends where an `inner` signature fits."""
-    records = [line for line in lines if len(_ANCHOR.findall(line)) == 1]
+    records = [line for line in lines if len(list(islice(_ANCHOR.finditer(line), 2))) == 1]
     if not records or len(records) < min(2, len(lines)):
         return None
     cuts = [_cut(line, inner) for line in records]
