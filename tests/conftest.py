@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+from loky import cpu_count
 
 from benchmarks.month import write_month
 from bootlake import Lake
@@ -20,6 +21,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since tests wait for servers, locks and timeouts."""
+    return cpu_count() + 1
 
 
 @pytest.fixture(autouse=True)

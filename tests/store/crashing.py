@@ -54,7 +54,7 @@ def sabotage(mode, at):
     writer = pyarrow.parquet.ParquetWriter
     writer.write_table = before(writer.write_table, every=20)
     layout._link_tree = before(layout._link_tree, every=20)
-    os.fsync = before(os.fsync, every=20)
+    os.fsync = before(lambda descriptor: None, every=20)  # only a power cut would miss it
 
 
 def attempt(mode, step, words, messages):

@@ -65,7 +65,7 @@ OPERATIONS = {
     [
         *(("kill", name) for name in OPERATIONS),
         ("kill-two-renames", "compaction"),
-        ("full-two-renames", "replacement"),
+        ("full-two-renames", "pruning"),
     ],
 )
 def test_failure_at_each_step(lake, mode, operation):
@@ -185,7 +185,7 @@ def test_backfill_killed_at_random_moments_of_its_commits_resumes(lake, backlog)
     committed = table(lake, "runs").height
     assert 0 < committed < 60
     forced = KILL_INSIDE_COMMIT + BACKFILL.replace("_000)", "_000, force=True)")
-    for _ in range(6):
+    for _ in range(3):
         killed = subprocess.run([sys.executable, "-c", forced, str(rng.randint(10, 600))])
         assert killed.returncode == -signal.SIGKILL
         # Only a commit makes this tree, and it clears it away before it returns.

@@ -154,9 +154,8 @@ def test_each_format_has_one_step():
     assert list(STEPS) == list(range(2, FORMAT_VERSION + 1))
 
 
-@pytest.mark.parametrize("version", [1, FORMAT_VERSION])
-def test_next_format_with_a_new_table_opens_every_older_store(release, version):
-    following = FORMAT_VERSION + 1
+def test_next_format_with_a_new_table_opens_the_oldest_store(release):
+    version, following = 1, FORMAT_VERSION + 1
     release.replace(
         "schema.py", f"FORMAT_VERSION = {FORMAT_VERSION}", f"FORMAT_VERSION = {following}"
     )

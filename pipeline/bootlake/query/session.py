@@ -58,6 +58,7 @@ class Session:
         self._dates: dict[Table, set[date]] = {}  # of the runs, and of the logs, that can matter
         # Of our queries with their defaults, by name and whether they were split.
         self._results: dict[tuple[str, bool], pl.DataFrame] = {}
+        self._are_joins_as_written = False
         self.connection = _connected()
         with query_errors():
             for variable in (*variables.of_selection(selection), *variables.constants(config)):
@@ -214,12 +215,16 @@ class Session:
         Left to guess how few events a filter leaves, it builds on millions, and the queries on
         webhooks take 30% to 45% longer on 60,000 runs.
         """
-        before = self.connection.sql("SELECT current_setting('disabled_optimizers')").fetchall()[0]
+        if self._are_joins_as_written:
+            yield
+            return
         self.connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
+        self._are_joins_as_written = True
         try:
             yield
         finally:
-            self.connection.execute("SET disabled_optimizers = ?", before)
+            self._are_joins_as_written = False
+            self.connection.execute("RESET disabled_optimizers")
 
 
 def _connected() -> duckdb.DuckDBPyConnection:

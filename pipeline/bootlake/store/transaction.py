@@ -106,7 +106,8 @@ class Transaction:
 
     def holding(self, table: Table, column: str, values: Values) -> list[Part]:
         """The parts in which `column` has any of these values."""
-        return self._holding(self.candidates(table, column, values), _is_in(table, column, values))
+        own = self.candidates(table, column, values)
+        return self._holding(own, _is_in(table, column, values)) if own else []
 
     def _holding(self, own: Sequence[Part], where: pl.Expr) -> list[Part]:
         found = parts.holding(list(map(self.path, own)), where) if own else set()
