@@ -5,7 +5,6 @@ from os.path import isabs
 
 import polars as pl
 
-from bootlake.components import COMPONENTS
 from bootlake.errors import StoreError
 from bootlake.ingest import builds, removal
 from bootlake.ingest.summary import Progress
@@ -33,10 +32,9 @@ from bootlake.store.transaction import Transaction
 from bootlake.store.writing import staging
 from bootlake.upkeep import wholeness
 from bootlake.upkeep.reparse import reparse
+from bootlake.upkeep.wholeness import DERIVED_TABLES, EVENT_TABLES
 
 _LOST = {"run_id": TEXT, "run_name": TEXT, "started_at": TIME, "path": TEXT, "file_exists": FLAG}
-_DERIVED = {table for each in COMPONENTS for table in each.derived}
-_EVENTS = {each.events for each in COMPONENTS}
 
 
 def repair(
@@ -63,7 +61,12 @@ def repair(
         lost, rewritten = _mend(transaction, found)
         if dry_run:
             return lost[list(_LOST)]
-        if row_faults or lost.height or found.incomplete & _DERIVED or not found.trusts_manifest:
+        if (
+            row_faults
+            or lost.height
+            or found.incomplete & DERIVED_TABLES
+            or not found.trusts_manifest
+        ):
             _rebuild(transaction, progress)
         transaction.date_parts()
         compaction.tidy(transaction)
@@ -80,7 +83,7 @@ def repair(
 def _mend(transaction: Transaction, found: Survey) -> tuple[pl.DataFrame, set[str]]:
     """Leave whole runs, each once. Returns the others, and the sound files that lose events."""
     transaction.drop(found.unsound)
-    for table in _EVENTS | _DERIVED:
+    for table in EVENT_TABLES | DERIVED_TABLES:
         for part in transaction.parts(table):
             transaction.describe(part._replace(first_date=None, last_date=None))
     had_events = _event_files(transaction)
@@ -105,7 +108,7 @@ def _mend(transaction: Transaction, found: Survey) -> tuple[pl.DataFrame, set[st
 
 
 def _event_files(transaction: Transaction) -> set[str]:
-    return {part.path for table in _EVENTS for part in transaction.parts(table)}
+    return {part.path for table in EVENT_TABLES for part in transaction.parts(table)}
 
 
 def _mend_builds(transaction: Transaction, lost_ids: Collection[str]) -> None:
@@ -127,7 +130,7 @@ def _forget_inputs(transaction: Transaction, found: Survey) -> None:
 
 
 def _rebuild(transaction: Transaction, progress: Progress) -> None:
-    for table in _DERIVED:
+    for table in DERIVED_TABLES:
         transaction.drop(transaction.parts(table))
     reparse(transaction, progress)
 

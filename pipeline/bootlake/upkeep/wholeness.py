@@ -9,16 +9,16 @@ from bootlake.store.transaction import Transaction
 
 _FACTS = {"run_id": TEXT, "run_name": TEXT, "started_at": TIME, "path": TEXT, "labels": PAIRS}
 _COUNTS = {"run_id": TEXT, "source_id": TEXT, "count": INTEGER}
-_EVENTS = dict.fromkeys(each.events for each in COMPONENTS)
-_DERIVED = {table for each in COMPONENTS for table in each.derived}
+EVENT_TABLES = {each.events for each in COMPONENTS}
+DERIVED_TABLES = {table for each in COMPONENTS for table in each.derived}
 
 
 def drop_repeats(transaction: Transaction) -> None:
     """Files that were put back from a backup can hold what newer ones hold too. Those win."""
     for table in ALL_TABLES:
-        if table in _EVENTS:
+        if table in EVENT_TABLES:
             _drop_repeated_runs(transaction, table)
-        elif table not in _DERIVED and transaction.parts(table):
+        elif table not in DERIVED_TABLES and transaction.parts(table):
             oldest_first = sorted(transaction.parts(table), key=lambda part: part.name)
             rows = parts.read(list(map(transaction.path, oldest_first)), pl.lit(True))
             if rows.select(table.key).is_duplicated().any():
@@ -69,7 +69,7 @@ def _event_counts(transaction: Transaction) -> pl.DataFrame:
         .group_by(run_id=table.key[0], source_id="source_id")
         .agg(count=pl.len().cast(INTEGER))
         .collect(engine="streaming")
-        for table in _EVENTS
+        for table in EVENT_TABLES
         for part in transaction.parts(table)
     ]
     return pl.concat([pl.DataFrame(schema=_COUNTS), *counts])
