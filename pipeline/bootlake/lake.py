@@ -17,7 +17,7 @@ from bootlake.components import COMPONENTS
 from bootlake.errors import BootlakeError, DamageError, UsageError
 from bootlake.ingest.options import Options, check_labels
 from bootlake.ingest.summary import Progress, Summary
-from bootlake.query import catalogue
+from bootlake.query import catalogue, excerpts
 from bootlake.query.opening import Opener
 from bootlake.query.selection import RUN_COLUMNS, By, Filters, Selection, When, moment, select, span
 from bootlake.store import compaction, inspection
@@ -153,7 +153,7 @@ class Lake:
         return self._read(run, filters, by)
 
     def sql(self, text: str, **filters: Unpack[Filters]) -> pl.DataFrame:
-        """Run one SELECT statement over the tables and views."""
+        """Run one SELECT or PIVOT statement over the tables and views."""
         return self._read(lambda session: session.sql(text), filters)
 
     def connect(self, **filters: Unpack[Filters]) -> "DuckDBPyConnection":
@@ -162,15 +162,20 @@ class Lake:
         session.prepare(cached=["_clusters"], others=session.relations.all)
         return session.connection
 
-    def export(self, folder: StrPath, *, by: By = None, **filters: Unpack[Filters]) -> list[Path]:
-        """Write every query as `folder/<name>.csv`. One that fails does not cost the others."""
+    def export(
+        self, folder: StrPath, *, by: By = None, format: str = "csv", **filters: Unpack[Filters]
+    ) -> list[Path]:
+        """Write every query as `folder/<name>.csv`, or as a sheet of `folder/queries.xlsx`."""
         from bootlake.output.export import export
 
+        if format not in ("csv", "xlsx"):
+            raise UsageError(f"an export is csv or xlsx, not '{format}'")
         queries = catalogue.catalogue(self._config.query_folders).values()
 
         def write(session: "Session") -> list[Path]:
             split = by is not None and bool(session.selection.by)
-            return export(session, queries, Path(folder), self._notify, self._progress, split=split)
+            reporters = self._notify, self._progress
+            return export(session, queries, Path(folder), *reporters, split=split, format=format)
 
         return self._read(write, filters, by)
 
@@ -271,15 +276,25 @@ class Lake:
 
         return self._read(lambda session: timeline(session, run), filters, by)
 
-    def cat(self, run: str, **filters: Unpack[Filters]) -> Iterator[str]:
+    def cat(
+        self,
+        run: str,
+        *,
+        lines: str | tuple[int, int] | None = None,
+        start: excerpts.Instant | None = None,
+        end: excerpts.Instant | None = None,
+        **filters: Unpack[Filters],
+    ) -> Iterator[str]:
         """The log of a run, or those of a build, as klog text in blocks of whole lines."""
         from bootlake.output.klog_text import klog_text
         from bootlake.query import run_names
 
+        wanted = excerpts.lines(lines)
+
         def work(session: "Session") -> Iterator[str]:
             if not (run_ids := run_names.find(session, run).run_ids):
                 raise BootlakeError(f"the build '{run}' left no API server log")
-            return klog_text(session, run_ids)
+            return klog_text(session, run_ids, wanted, (start, end), self._notify)
 
         return self._read(work, filters, keep_open=True)
 
@@ -414,10 +429,12 @@ class Lake:
             session = Session(store, selection, self._config)
             try:
                 asked = selection.by if is_asked else ()
-                labels.check_labels(session, [*selection.where, *asked])
-                for error in labels.unknown_filters(session):
+                labels.check_labels(session, [*selection.where, *selection.where_not, *asked])
+                for error in labels.unknown_filters(session, selection.where):
                     if strict:
                         raise error
+                    self._notify(error.in_one_line)
+                for error in labels.unknown_filters(session, selection.where_not):
                     self._notify(error.in_one_line)
                 return work(session)
             finally:

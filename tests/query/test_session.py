@@ -12,6 +12,10 @@ from bootlake import BootlakeError
         "WITH a AS (COPY runs TO 'out.csv') SELECT 1",
         "SELECT 1; DROP VIEW events",
         "INSTALL httpfs",
+        "COPY (PIVOT runs ON version) TO 'out.csv'",
+        "WITH a AS (COPY runs TO 'out.csv') PIVOT runs ON version",
+        "PIVOT (WITH a AS (/* é */copy runs TO 'out.csv') FROM runs) ON version",
+        "CREATE TABLE a AS PIVOT runs ON version",
     ],
 )
 def test_sql_cannot_write(samples, tmp_path, text):

@@ -1,10 +1,10 @@
 """Which findings `bootlake.toml` has acknowledged."""
 
-import re
 from collections.abc import Iterable
 from datetime import date
 
 from bootlake.config import Acknowledgement
+from bootlake.query.selection import fits
 from bootlake.schema import Row
 
 
@@ -14,15 +14,11 @@ def acknowledged(row: Row, known: Iterable[Acknowledgement], day: date) -> Row:
         each
         for each in known
         if each.finding == row["finding"]
-        and _fits(row["subject"], each.subject)
-        and _fits(row["job"] or "", each.job)
+        and fits(row["subject"], each.subject)
+        and fits(row["job"] or "", each.job)
     ]
     for each in fitting:
         if each.until is None or day <= each.until:
             return row | {"acknowledged": each.reason}
     ended = [f"; it was acknowledged until {each.until}" for each in fitting]
     return row | {"acknowledged": None, "detail": row["detail"] + max(ended, default="")}
-
-
-def _fits(text: str, pattern: str) -> bool:
-    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), text))

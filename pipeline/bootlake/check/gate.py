@@ -103,7 +103,7 @@ def _no_history(job: str | None, jobs: list[str], selection: Selection) -> Bootl
             f"add --where job=NAME; the store has {', '.join(jobs[:10])}",
         )
     what = f" for the job '{job}'" if job else ""
-    if selection.where or selection.since or selection.until:
+    if selection.is_narrow:
         what += " within --since, --until and --where"
     help = (
         "--where job=NAME compares with another job, and --by none with all runs. What is judged "

@@ -9,7 +9,6 @@ from bootlake.cli import check, ingest, query, store
 app = typer.Typer(
     help="Turn kube-apiserver logs into Parquet tables and fleet-wide answers.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # loading rich would double the time of --help
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

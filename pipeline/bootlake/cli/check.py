@@ -9,14 +9,14 @@ from typer import Exit, Option
 from bootlake import errors
 from bootlake.cli import printing
 from bootlake.cli.ingest import Inputs, sentence
-from bootlake.cli.options import By, OutputFile, Place, Runs, grouped
+from bootlake.cli.options import By, Format, OutputFile, Place, Runs, grouped
 from bootlake.terminal import visible
 
 if TYPE_CHECKING:
     from bootlake.check.result import CheckResult
     from bootlake.schema import Row
 
-CheckFormat = StrEnum("CheckFormat", ["table", "csv", "json", "markdown", "parquet", "junit"])
+CheckFormat = StrEnum("CheckFormat", [*map(str, Format), "junit"])  # type: ignore[misc]
 FindingsFormat = Annotated[CheckFormat | None, Option(help="How to write the findings.")]
 _FINDINGS_SHOWN, _REMARKS_SHOWN = 10, 10
 ReportFormat = StrEnum("ReportFormat", ["html", "markdown"])

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from bootlake.lake import Lake
     from bootlake.query.selection import Filters
 
-Format = StrEnum("Format", ["table", "csv", "json", "markdown", "parquet"])
+Format = StrEnum("Format", ["table", "csv", "json", "markdown", "parquet", "xlsx"])
 OutputFile = Annotated[
     Path | None,
     Option(
@@ -89,7 +89,11 @@ class Runs:
     ] = None
     where: Annotated[
         list[str] | None,
-        Option(metavar="K=V", help="Runs with this label, version or host. Repeatable."),
+        Option(
+            metavar="K=V",
+            help="Runs with this label, version or host; K!=V for all the others. "
+            "`*` in V stands for any text. Repeatable.",
+        ),
     ] = None
     recent: Annotated[
         str, Option(metavar="SPAN", help="The span, up to --until or now, that is recent.")

@@ -20,8 +20,10 @@ _FORMAT_OF_SUFFIX = {
     ".json": "json",
     ".md": "markdown",
     ".parquet": "parquet",
+    ".xlsx": "xlsx",
     ".xml": "junit",
 }
+_BINARY_FORMATS = {"parquet": "Parquet", "xlsx": "a workbook"}
 _MAX_FITTED_ROWS = 2000  # rich takes a millisecond a row
 _NARROWEST_TEXT = 24
 
@@ -45,8 +47,8 @@ def rows(frame: "pl.DataFrame", format: str | None, output: Path | None) -> None
     if format == "junit":
         raise UsageError("only `check` writes XML", "choose with --format")
     if not output and sys.stdout.isatty():
-        if format == "parquet":
-            raise UsageError("Parquet is not for a terminal", "add -o FILE")
+        if format in _BINARY_FORMATS:
+            raise UsageError(f"{_BINARY_FORMATS[format]} is not for a terminal", "add -o FILE")
         if format == "table" and frame.height <= _MAX_FITTED_ROWS:
             write(_fitted(frame))
             return
@@ -55,6 +57,11 @@ def rows(frame: "pl.DataFrame", format: str | None, output: Path | None) -> None
 
 def write(data: str | bytes | Iterator[str], output: Path | None = None) -> None:
     """It stops once the reader of a pipe has gone, which is no error."""
+    if format_of(None, output) == "xlsx" and not isinstance(data, bytes):
+        raise UsageError(
+            f"{output} would not be a workbook: this output is text",
+            "`query`, `sql`, `check` and `export` write workbooks",
+        )
     blocks = (
         each.encode(errors="backslashreplace") if isinstance(each, str) else each
         for each in ([data] if isinstance(data, str | bytes) else data)

@@ -1,14 +1,17 @@
 """The commands that read the store."""
 
 import sys
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from bootlake.cli import printing
+from bootlake.cli import completion, printing
 from bootlake.cli.options import By, OutputFile, Place, Rows, Run, Runs, grouped, pair
 from bootlake.text import decoded
+
+ExportFormat = StrEnum("ExportFormat", ["csv", "xlsx"])
 
 
 @grouped
@@ -19,14 +22,26 @@ def queries(rows: Rows, place: Place) -> None:
 
 @grouped
 def query(
-    name: Annotated[str, Argument(help="A query's name, or the path of a .sql file.")],
+    name: Annotated[
+        str,
+        Argument(
+            help="A query's name, or the path of a .sql file.",
+            autocompletion=completion.query_names,
+        ),
+    ],
     runs: Runs,
     rows: Rows,
     place: Place,
     by: By = None,
     param: Annotated[
         list[str] | None,
-        Option("-p", "--param", metavar="NAME=VALUE", help="Set a parameter. Repeatable."),
+        Option(
+            "-p",
+            "--param",
+            metavar="NAME=VALUE",
+            help="Set a parameter. Repeatable.",
+            autocompletion=completion.parameter_names,
+        ),
     ] = None,
     show_sql: Annotated[
         bool, Option("--show-sql", help="Print the SQL, and do not run it.")
@@ -43,7 +58,7 @@ def query(
 @grouped
 def sql(
     text: Annotated[
-        str, Argument(help="One SELECT statement, or - to read it from standard input.")
+        str, Argument(help="One SELECT or PIVOT statement, or - to read it from standard input.")
     ],
     runs: Runs,
     rows: Rows,
@@ -57,14 +72,22 @@ def sql(
 
 @grouped
 def export(
-    folder: Annotated[Path, Argument(metavar="DIR", help="Where the files go.")],
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="Where the files go, or a workbook's own name.")
+    ],
     runs: Runs,
     place: Place,
     by: By = None,
+    format: Annotated[
+        ExportFormat | None,
+        Option(help="xlsx writes DIR/queries.xlsx, with one sheet for each query."),
+    ] = None,
 ) -> None:
-    """Write every query as DIR/NAME.csv."""
-    written = place.lake().export(folder, by=by, **runs.filters)
-    printing.remark(f"wrote {len(written)} CSV files to {folder}")
+    """Write every query as DIR/NAME.csv, or as one workbook."""
+    kind = "xlsx" if printing.format_of(format, folder) == "xlsx" else "csv"
+    written = place.lake().export(folder, by=by, format=kind, **runs.filters)
+    what = written[0] if kind == "xlsx" else f"{len(written)} CSV files to {folder}"
+    printing.remark(f"wrote {what}")
 
 
 @grouped
@@ -92,9 +115,32 @@ def diff(a: Run, b: Run, runs: Runs, rows: Rows, place: Place, by: By = None) ->
 
 
 @grouped
-def cat(run: Run, runs: Runs, place: Place, output: OutputFile = None) -> None:
+def cat(
+    run: Run,
+    runs: Runs,
+    place: Place,
+    output: OutputFile = None,
+    lines: Annotated[
+        str | None,
+        Option(
+            metavar="A-B",
+            help="Only these lines, as findings number them. FILE:A-B names one of several files.",
+        ),
+    ] = None,
+    start: Annotated[
+        str | None,
+        Option(
+            "--from",
+            metavar="TIME",
+            help="Only from then on: seconds from the start, as `show` counts them, or a time in "
+            "UTC such as 00:36:37.",
+        ),
+    ] = None,
+    end: Annotated[str | None, Option("--to", metavar="TIME", help="Only up to then.")] = None,
+) -> None:
     """Print a run's log, or a build's logs, back as klog text."""
-    printing.write(place.lake().cat(run, **runs.filters), output)
+    blocks = place.lake().cat(run, lines=lines, start=start, end=end, **runs.filters)
+    printing.write(blocks, output)
 
 
 @grouped

@@ -1,9 +1,10 @@
-"""Rows as a table, CSV, JSON, Markdown or Parquet. In each, log text stays text."""
+"""Rows as a table, CSV, JSON, Markdown, Parquet or Excel. In each, log text stays text."""
 
 import io
 import json
 import math
 import re
+from collections.abc import Mapping
 from decimal import Decimal
 
 import polars as pl
@@ -23,8 +24,16 @@ def render(frame: pl.DataFrame, format: str) -> bytes:
         buffer = io.BytesIO()
         frame.write_parquet(buffer)
         return buffer.getvalue()
+    if format == "xlsx":
+        return xlsx({"rows": frame})
     writers = {"table": _table, "csv": _csv, "json": _json, "markdown": _markdown}
     return writers[format](frame).encode()
+
+
+def xlsx(sheets: Mapping[str, pl.DataFrame]) -> bytes:
+    from bootlake.output.workbook import workbook  # late: few commands need XlsxWriter
+
+    return workbook({name: _named(_simple(rows), rows.columns) for name, rows in sheets.items()})
 
 
 def cells(frame: pl.DataFrame) -> pl.DataFrame:
@@ -101,7 +110,12 @@ def _named(columns: list[pl.Series], names: list[str]) -> pl.DataFrame:
 
 
 def _flat(frame: pl.DataFrame) -> list[pl.Series]:
-    """The numbered columns, with times as text and maps and lists as JSON."""
+    """The simple columns, with times as text."""
+    return [_times(column, " ") for column in _simple(frame)]
+
+
+def _simple(frame: pl.DataFrame) -> list[pl.Series]:
+    """The numbered columns, with maps and lists as JSON."""
     columns = []
     for column in _numbered(frame):
         if column.dtype.is_nested():
@@ -111,7 +125,7 @@ def _flat(frame: pl.DataFrame) -> list[pl.Series]:
             column = column.bin.encode("hex")
         elif column.dtype in (pl.Categorical, pl.Enum, pl.Null):
             column = column.cast(pl.String)
-        columns.append(_times(column, " "))
+        columns.append(column)
     return columns
 
 

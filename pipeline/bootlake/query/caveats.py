@@ -71,8 +71,7 @@ def untraced(session: Session) -> list[str]:
 
 
 def none_chosen(session: Session) -> list[str]:
-    selection = session.selection
-    narrowed = selection.where or selection.since or selection.until
-    if narrowed and not session.rows("SELECT 1 FROM _runs LIMIT 1", uses=["_runs"]):
+    is_narrow = session.selection.is_narrow
+    if is_narrow and not session.rows("SELECT 1 FROM _runs LIMIT 1", uses=["_runs"]):
         return ["no run fits --since, --until and --where; `query overview` shows all"]
     return []

@@ -1,10 +1,10 @@
 """Whether the store has the labels and values that a user has named."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 
 from bootlake.errors import UsageError, did_you_mean
-from bootlake.query.selection import RUN_COLUMNS
+from bootlake.query.selection import RUN_COLUMNS, fits
 from bootlake.query.session import Session
 from bootlake.query.sql_files import Query
 
@@ -38,14 +38,22 @@ def check_parameters(session: Session, query: Query, given: Mapping[str, object]
 
 def unknown_values(session: Session, label: str, values: Collection[str]) -> dict[str, UsageError]:
     """An error for each of these values that no run and no build in the whole store has."""
-    rows = session.rows(_VALUES, label, list(RUN_COLUMNS), uses=_USES) if values else []
-    known = [row["name"] for row in rows if row["name"] is not None]
+    known = _known_values(session, label) if values else []
     return {value: _unknown(label, value, known) for value in values if value not in known}
 
 
-def unknown_filters(session: Session) -> Iterator[UsageError]:
-    for label, values in session.selection.where.items():
-        yield from unknown_values(session, label, values).values()
+def unknown_filters(session: Session, where: Mapping[str, Sequence[str]]) -> Iterator[UsageError]:
+    """An error for each value of `--where` that fits nothing in the whole store."""
+    for label, patterns in where.items():
+        known = _known_values(session, label)
+        for pattern in patterns:
+            if not any(fits(value, pattern) for value in known):
+                yield _unknown(label, pattern, known)
+
+
+def _known_values(session: Session, label: str) -> list[str]:
+    rows = session.rows(_VALUES, label, list(RUN_COLUMNS), uses=_USES)
+    return [row["name"] for row in rows if row["name"] is not None]
 
 
 def _unknown(label: str, value: str, known: list[str]) -> UsageError:

@@ -15,6 +15,7 @@ _SETTINGS = f"""\
 SET VARIABLE since = TIMESTAMP '0001-01-01';
 SET VARIABLE until = TIMESTAMP '9999-12-31';
 SET VARIABLE wanted = []::{variables.WANTED_TYPE};
+SET VARIABLE unwanted = []::{variables.WANTED_TYPE};
 SET VARIABLE recent_from = make_timestamp(epoch_us(now())) - INTERVAL 24 HOUR;
 SET VARIABLE recent_to = make_timestamp(epoch_us(now())) + INTERVAL 24 HOUR;
 SET VARIABLE baseline_days = {BASELINE_DAYS};

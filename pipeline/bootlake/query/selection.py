@@ -25,7 +25,7 @@ class Filters(TypedDict, total=False):
 
     since: When | None
     until: When | None
-    where: Mapping[str, str | Sequence[str]] | None
+    where: Mapping[str, str | Sequence[str]] | None  # a key that ends in `!` leaves runs out
     recent: str | timedelta
     baseline_days: int | None
 
@@ -34,11 +34,12 @@ class Filters(TypedDict, total=False):
 class Selection:
     since: datetime | None
     until: datetime | None  # the first instant that is left out
-    where: Mapping[str, Sequence[str]]
+    where: Mapping[str, Sequence[str]]  # in a value, `*` stands for any text
     recent_from: datetime
     recent_end: datetime  # `until`, or now
     baseline_days: int
     history_days: int  # how far `check` looks back for what was usual
+    where_not: Mapping[str, Sequence[str]]  # of `--where K!=V`
     by: Sequence[str] = DEFAULT_BY  # the labels that make cohorts
     shown_runs: Sequence[str] = ()  # these are read even if they are not chosen
     # The runs that `gate` judges, each with the cohort that it is held to.
@@ -46,7 +47,7 @@ class Selection:
 
     @property
     def is_narrow(self) -> bool:
-        return bool(self.since or self.until or self.where)
+        return bool(self.since or self.until or self.where or self.where_not)
 
     @property
     def recent_to(self) -> datetime:
@@ -69,17 +70,26 @@ def select(
     length = span(recent, "--recent")
     if baseline_days is not None and baseline_days < 1:
         raise UsageError("--baseline-days must be at least 1")
-    wanted = {
-        key: [values] if isinstance(values, str) else list(values)
-        for key, values in (where or {}).items()
-    }
-    if "version" in wanted:
-        wanted["version"] = ["v" + value.removeprefix("v") for value in wanted["version"]]
-    if "result" in wanted:
-        wanted["result"] = [value.upper() for value in wanted["result"]]
+    wanted, unwanted = dict[str, list[str]](), dict[str, list[str]]()
+    for key, values in (where or {}).items():
+        label = key.removesuffix("!").strip()
+        side = unwanted if key.endswith("!") else wanted
+        side.setdefault(label, []).extend(_as_stored(label, values))
     last = end or utc_now()
     days = baseline_days or BASELINE_DAYS, baseline_days or HISTORY_DAYS
-    return Selection(start, end, wanted, last - length, last, *days, _cohort_labels(by))
+    return Selection(start, end, wanted, last - length, last, *days, unwanted, _cohort_labels(by))
+
+
+def _as_stored(label: str, values: str | Sequence[str]) -> list[str]:
+    values = [values] if isinstance(values, str) else list(values)
+    if label == "version":
+        return ["v" + value.removeprefix("v") for value in values]
+    return [value.upper() for value in values] if label == "result" else values
+
+
+def fits(text: str, pattern: str) -> bool:
+    """In the pattern, `*` stands for any text."""
+    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), text, re.DOTALL))
 
 
 def span(given: str | timedelta, option: str) -> timedelta:

@@ -124,19 +124,16 @@ class Session:
                 "the SQL has a byte that is not UTF-8", "check the terminal's encoding"
             )
         with query_errors():
-            statements = self.connection.extract_statements(text)
-        if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
-            raise QueryError(
-                "only one SELECT statement can be run: SQL cannot change the store or write files",
-                "-o FILE saves a result; `bootlake schema --duckdb` sets up a DuckDB of your own",
-            )
-        with query_errors():
+            kinds = [statement.type for statement in self.connection.extract_statements(text)]
+            is_pivot = kinds == [duckdb.StatementType.MULTI]
+            if kinds != [duckdb.StatementType.SELECT] and not is_pivot:
+                raise _no_select()
             usage = syntax.usage(self.connection, text)
         # Making them all takes 0.1 s, but a look at the catalogue or a name in a string needs that.
         known = self.relations.all.keys()
         is_plain = bool(usage.sources) and usage.sources <= known
         self.prepare(cached=usage.names & known, others=usage.sources if is_plain else known)
-        return self._fetch(text)
+        return self._fetch_pivot(text) if is_pivot else self._fetch(text)
 
     def rows(self, text: str, *values: object, uses: Iterable[str]) -> list[Row]:
         """A small look-up of our own."""
@@ -193,6 +190,18 @@ class Session:
             self._set("statement", text, "VARCHAR")
             return results.frame_of(self.connection.sql("FROM query(getvariable('statement'))"))
 
+    def _fetch_pivot(self, text: str) -> pl.DataFrame:
+        """A PIVOT that looks its columns up is several statements, and `query()` takes only one."""
+        if not (select := syntax.pivot_as_subquery(text)):
+            raise _no_select()
+        with query_errors():
+            self._set("is_split", False, "BOOLEAN")
+            try:
+                result = self.connection.sql(select)
+            except duckdb.ParserException:
+                raise _no_select() from None
+            return results.frame_of(result)
+
     def _set_parameters(self, query: Query, given: Mapping[str, object]) -> None:
         for parameter, value in query.values(given).items():
             try:
@@ -225,6 +234,13 @@ class Session:
         finally:
             self._are_joins_as_written = False
             self.connection.execute("RESET disabled_optimizers")
+
+
+def _no_select() -> QueryError:
+    return QueryError(
+        "only one SELECT statement can be run: SQL cannot change the store or write files",
+        "-o FILE saves a result; `bootlake schema --duckdb` sets up a DuckDB of your own",
+    )
 
 
 def _connected() -> duckdb.DuckDBPyConnection:

@@ -1,6 +1,7 @@
 """What a user's SQL uses, as DuckDB's parser sees it. Our own files declare that in headers."""
 
 import json
+import re
 from typing import Any, NamedTuple
 
 import duckdb
@@ -30,5 +31,22 @@ def usage(connection: duckdb.DuckDBPyConnection, select: str) -> Usage:
         return node
 
     [(tree,)] = connection.execute("SELECT json_serialize_sql(?)", [select]).fetchall()
-    json.loads(tree, object_hook=visit)
+    if json.loads(tree, object_hook=visit)["error"]:
+        # DuckDB gives no tree for a PIVOT that looks its columns up, so any word can be a name.
+        limits = re.findall(r"(?i)\bLIMIT\s+\$(\w+)", select)
+        return Usage(set(re.findall(r"\w+", select.lower())), set(limits), set())
     return Usage(found.names - defined, found.limits, found.sources)
+
+
+def pivot_as_subquery(statement: str) -> str | None:
+    """A SELECT from the statement, which parses only if that is a query. None if it has a COPY.
+
+    DuckDB refuses a WITH that writes in a subquery, but only after it has run the source of a PIVOT
+    to learn its columns. It then undoes an INSERT or a DELETE, and cannot take back a file.
+    """
+    data = statement.encode()  # the tokenizer counts bytes
+    starts = [start for start, _ in duckdb.tokenize(statement)]
+    if any(re.match(rb"(?i)copy\b", data[start : start + 5]) for start in starts):
+        return None
+    end = next((start for start in starts if data[start] == ord(";")), None)
+    return f"FROM ({data[:end].decode()}\n)"

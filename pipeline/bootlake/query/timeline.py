@@ -31,7 +31,8 @@ class Timeline:
 def timeline(session: Session, name: str) -> Timeline:
     named, selection = run_names.find(session, name), session.selection
     # `--where job=b` asks to compare with that job, even if the run is of another.
-    by = [label for label in selection.by if label not in selection.where]
+    named_labels = [key for key, values in selection.where.items() if "*" not in "".join(values)]
+    by = [label for label in selection.by if label not in named_labels]
     session.select(replace(selection, by=by, shown_runs=named.run_ids))
     runs = session.rows(_RUNS, named.run_ids, uses=("runs", "_members", "_run_title"))
     rows = session.run(catalogue.shipped("show")["timeline"], {"run_ids": named.run_ids})

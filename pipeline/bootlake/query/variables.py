@@ -1,5 +1,6 @@
 """What our SQL reads with `getvariable`: the choice of runs, the settings, and the rules."""
 
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -19,9 +20,12 @@ class Variable(NamedTuple):
 
 
 def of_selection(selection: Selection) -> list[Variable]:
-    wanted = [{"label": key, "accepted": list(values)} for key, values in selection.where.items()]
+    def conditions(where: Mapping[str, Sequence[str]]) -> list[dict[str, object]]:
+        return [{"label": label, "accepted": list(values)} for label, values in where.items()]
+
     return [
-        Variable("wanted", wanted, WANTED_TYPE),
+        Variable("wanted", conditions(selection.where), WANTED_TYPE),
+        Variable("unwanted", conditions(selection.where_not), WANTED_TYPE),
         Variable("since", selection.since or datetime.min, "TIMESTAMP"),
         Variable("until", selection.until or datetime.max, "TIMESTAMP"),
         Variable("recent_from", selection.recent_from, "TIMESTAMP"),
