@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-DEMO := --store out/demo-store --until 2026-08-11
+DEMO := --store out/demo-store
+DEMO_NIGHT := --until 2026-06-30
 PYTEST := pytest -q -rfEs -n auto --maxprocesses 8 --dist worksteal
 # setuptools warns of a folder named like the package, and the checkout has none.
 INSTALL := PYTHONWARNINGS="ignore:Editable installation" $(BIN)/pip install -q -e
@@ -11,9 +12,18 @@ INSTALL := PYTHONWARNINGS="ignore:Editable installation" $(BIN)/pip install -q -
 help: ## List the tasks
 	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
 
-demo: $(VENV)/.run ## Ingest the samples, write the CSVs and the report to out/, print the milestones
-	$(BIN)/bootlake nightly data/samples --out out $(DEMO)
-	$(BIN)/bootlake query milestone_times $(DEMO)
+# Status 4 says that there are findings, which this month is made to have.
+demo: $(VENV)/.run ## Ingest the samples, and find what went wrong in a generated month
+	@rm -rf out/demo-store out/demo-ci
+	@echo "== Five real logs"
+	@$(BIN)/bootlake ingest data/samples --label job=samples --tz UTC $(DEMO)
+	@echo "== A generated month of CI builds. Its job 'addons' replays real recordings."
+	@$(BIN)/bootlake example out/demo-ci --url https://ci.example.org $(DEMO_NIGHT)
+	@$(BIN)/bootlake nightly out/demo-ci/logs --out out --tz UTC --where 'job!=samples' \
+		$(DEMO) $(DEMO_NIGHT); test $$? = 4
+	@echo "== Open the report, and try"
+	@echo "$(BIN)/bootlake show b8f031d3 $(DEMO)"
+	@echo "$(BIN)/bootlake query causes $(DEMO)"
 
 # Each core has its own pytest, so more threads only cost time.
 test: $(VENV)/.test ## Run the tests
@@ -63,9 +73,10 @@ clean: ## Remove the environment and all output
 	rm -rf $(VENV) out build pipeline/*.egg-info
 
 $(VENV)/.run: pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv --upgrade-deps $(VENV)
-	$(INSTALL) .
-	touch $@
+	@echo "installing bootlake into $(VENV)/"
+	@test -x $(BIN)/pip || $(PYTHON) -m venv --upgrade-deps $(VENV) >/dev/null
+	@$(INSTALL) .
+	@touch $@
 
 $(VENV)/.test: $(VENV)/.run
 	$(INSTALL) ".[test]"

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from benchmarks import scenarios
 from benchmarks.measuring import WORK, emptied
-from benchmarks.scenarios import FIRST_DAY, Change, allocation, line
+from benchmarks.scenarios import FIRST_DAY, Change
 from bootlake import Lake
+from bootlake.example.made_up import allocation, line
 
 DAYS, RUNS_A_DAY = 15, 10
 UNTIL = f"{FIRST_DAY + timedelta(days=DAYS - 1):%Y-%m-%d}"

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.histories import PHASE_COUNT
-from benchmarks.scenarios import line
 from bootlake.check.slowdowns import History
+from bootlake.example.made_up import line
 
 NIGHT_0 = datetime(2026, 6, 1)
 MILESTONES = ["serving", *(f"group:add-on-{n}.io" for n in range(1, PHASE_COUNT))]

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from bootlake.example.made_up import DAY_NOISE, RUN_NOISE, allocation, line
+
 FIRST_DAY = datetime(2026, 3, 1)
-RUN_NOISE, DAY_NOISE = 0.2, 0.03
 # Each milestone, its message, and the median seconds since the one before.
 STEPS = (
     ("serving", "Serving securely on [::]:6443", 2.0),
@@ -30,14 +31,6 @@ class Change:
     without: str | None = None  # a milestone that no run reaches
     hanging: int = 0  # runs a day that fall silent once they listen
     no_logs: bool = False
-
-
-def line(moment: datetime, message: str, severity: str = "I") -> str:
-    return f"{severity}{moment:%m%d %H:%M:%S.%f}       1 server.go:1] {message}\n"
-
-
-def allocation(service: str, address: str) -> str:
-    return f'"allocated clusterIPs" service="{service}" clusterIPs={{"IPv4":"{address}"}}'
 
 
 def fleet(seed: int, days: int, runs_a_day: int, change: Change) -> Iterator[tuple[str, str]]:

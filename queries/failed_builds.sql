@@ -18,7 +18,8 @@
 -- column period: `recent`, `baseline` or NULL
 -- column cohort: the builds that it is compared with
 -- caveat: A build can fail for reasons that no API server sees, such as a test.
--- uses: _arrivals, _builds, _clusters, _end_causes, _runs, gaps, _build_title, _is_landmark
+-- uses: _arrivals, _builds, _clusters, _end_causes, _failed_inputs, _runs, gaps, _build_title,
+--   _is_landmark
 WITH failed AS MATERIALIZED (
     SELECT * FROM _builds
     WHERE outcome = 'failed'
@@ -64,6 +65,14 @@ deaths AS (
     FROM _runs
     INNER JOIN _end_causes ON _runs.run_id = _end_causes.run_id
     GROUP BY _runs.build_id
+),
+
+unread AS (
+    SELECT
+        build_id,
+        arg_min(reason, path) AS reason
+    FROM _failed_inputs
+    GROUP BY build_id
 )
 
 SELECT
@@ -77,6 +86,8 @@ SELECT
     furthest.elapsed_s AS last_milestone_s,
     lacks.milestone AS first_missed,
     CASE
+        WHEN failed.run_count = 0 AND unread.reason IS NOT NULL
+            THEN 'it has no API server log in the store, and an input failed: ' || unread.reason
         WHEN failed.run_count = 0 THEN 'it left no API server log'
         WHEN deaths.last_words IS NOT NULL THEN 'a server ended with: ' || deaths.last_words
         WHEN lacks.is_missed THEN 'never reached ' || lacks.milestone
@@ -92,4 +103,5 @@ FROM failed
 LEFT JOIN furthest ON failed.build_id = furthest.build_id
 LEFT JOIN lacks ON failed.build_id = lacks.build_id
 LEFT JOIN deaths ON failed.build_id = deaths.build_id
+LEFT JOIN unread ON failed.build_id = unread.build_id
 ORDER BY failed.started_at DESC, failed.build_id ASC

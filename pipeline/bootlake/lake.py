@@ -259,16 +259,23 @@ class Lake:
         return self._read(lambda session: diff(session, (a, b), self._notify), filters, by)
 
     def report(self, *, format: str = "html", by: By = None, **filters: Unpack[Filters]) -> str:
-        """The report as one HTML page, or its first part as `markdown`."""
+        """The report as one HTML page, or its summary for a chat as `markdown`."""
         from bootlake.check.check import check
-        from bootlake.output.report import page
+        from bootlake.output.report.page import html
+        from bootlake.output.report.summary import markdown
+        from bootlake.output.statuses import statuses
 
         if format not in ("html", "markdown"):
             raise UsageError(f"a report is html or markdown, not '{format}'")
-        write = page.html if format == "html" else page.markdown
-        return self._read(
-            lambda session: write(session, check(session, self._config)), filters, by, strict=True
-        )
+
+        def write(session: "Session") -> str:
+            result = check(session, self._config)
+            jobs = statuses(session, result)
+            if format == "html":
+                return html(session, result, jobs)
+            return markdown(result, jobs, session.selection)
+
+        return self._read(write, filters, by, strict=True)
 
     def show(self, run: str, *, by: By = None, **filters: Unpack[Filters]) -> "Timeline":
         """A run or a build, beside those of its cohort that the filters choose."""

@@ -11,7 +11,10 @@ from bootlake.errors import BootlakeError
 from bootlake.output import formats
 from bootlake.output.export import export
 from bootlake.output.files import save
-from bootlake.output.report import page
+from bootlake.output.metrics import metrics
+from bootlake.output.report.page import html
+from bootlake.output.report.summary import markdown
+from bootlake.output.statuses import statuses
 from bootlake.query.session import Session
 from bootlake.query.sql_files import Query
 
@@ -31,9 +34,11 @@ def publish(
     save(folder / "check.xml", result.junit())
     failure = None
     try:
-        export(session, queries, folder, notify, progress)
+        export(session, queries, folder, lambda text: notify(f"CSV files: {text}"), progress)
     except BootlakeError as error:
         failure = error
-    save(folder / "report.html", page.html(session, result).encode())
-    save(folder / "report.md", page.markdown(session, result).encode())
+    jobs, selection = statuses(session, result), session.selection
+    save(folder / "report.html", html(session, result, jobs).encode())
+    save(folder / "report.md", markdown(result, jobs, selection).encode())
+    save(folder / "metrics.prom", metrics(result, jobs, selection.recent_end))
     return result, failure

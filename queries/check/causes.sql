@@ -10,6 +10,10 @@
 -- column culprit: who it is
 -- column explained_s: how much time it accounts for
 -- column lost_s: the time beyond the usual; NULL if the phase never ended
+-- column run_id: the cluster
+-- column evidence: as in `delays`
+-- column path: the file that has it
+-- column line_number: its line
 -- uses: _arrivals, _cluster_ends, _after, _causes_of, _is_landmark
 WITH asked AS MATERIALIZED (
     SELECT
@@ -85,7 +89,11 @@ SELECT
     causes.certainty,
     causes.culprit,
     causes.explained_s,
-    compared.duration_s - compared.usual_s AS lost_s
+    compared.duration_s - compared.usual_s AS lost_s,
+    causes.run_id,
+    causes.evidence,
+    causes.path,
+    causes.line_number
 FROM _causes_of('compared') AS causes
 INNER JOIN compared ON causes.phase = compared.phase AND causes.run_id = compared.run_id
 ORDER BY causes.phase, causes.run_id

@@ -1,50 +1,22 @@
 -- For the runs in the table named `shown`, what the timeline has besides the server's messages:
 -- single slow requests, and what etcd and the controllers did. Of what is slow, it keeps the 20
 -- longest of each kind.
--- uses: _logs, held_requests, stored_component_events, stored_traces, _is_stream, _requests_in,
---   _shortened
+-- uses: _logs, held_requests, stored_component_events, _shortened, _slow_requests_of
 CREATE OR REPLACE MACRO _beside(shown) AS TABLE
     WITH own_runs AS MATERIALIZED (
         SELECT
             run_id,
-            run_id AS span,
-            started_at AS from_ts,
-            started_at + INTERVAL 1 YEAR AS to_ts
+            started_at
         FROM query_table(shown)
-    ),
-
-    own_traces AS MATERIALIZED (
-        SELECT stored.* FROM stored_traces AS stored
-        SEMI JOIN own_runs ON stored.run_id = own_runs.run_id
-        WHERE
-            stored.is_request AND stored.duration_ms IS NOT NULL
-            AND NOT _is_stream(stored.verb, stored.url)
     ),
 
     happenings AS (
         SELECT
-            own_traces.run_id,
-            own_traces.seq,
-            own_traces.ts,
-            'request' AS what,
-            own_traces.duration_ms,
-            concat_ws(' ', own_traces.verb, own_traces.url, 'by ' || own_traces.client_name)
-                AS detail
-        FROM own_traces
+            slow.*,
+            'request' AS what
+        FROM _slow_requests_of('own_runs') AS slow
         ANTI JOIN held_requests
-            ON own_traces.run_id = held_requests.run_id AND own_traces.seq = held_requests.seq
-        UNION ALL BY NAME
-        -- 500 ms is where the server's own traces begin.
-        SELECT
-            audited.span AS run_id,
-            audited.answered_at AS ts,
-            'request' AS what,
-            audited.took_ms AS duration_ms,
-            concat_ws(' ', audited.verb, audited.url, 'by ' || audited.client_name) AS detail,
-            'audit' AS component
-        FROM _requests_in('own_runs') AS audited
-        ANTI JOIN own_traces ON audited.audit_id = own_traces.audit_id
-        WHERE audited.took_ms - audited.slept_ms >= 500
+            ON slow.run_id = held_requests.run_id AND slow.seq = held_requests.seq
         UNION ALL BY NAME
         SELECT
             _logs.cluster_id AS run_id,

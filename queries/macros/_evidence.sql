@@ -73,7 +73,7 @@ CREATE OR REPLACE MACRO _evidence(delay) AS CASE delay.sign
         || 'Its own log at --v=2, or the load of its host, would tell.'
     ELSE concat(
         format('Traces charge {:.1f} s to etcd, which proves too little. ', nullif(delay.txn_s, 0)),
-        'No cause explains most of it.',
+        'Nothing in the logs accounts for most of that time.',
         ' To tell, keep ' || nullif(concat_ws(
             ' and ',
             if(list_contains(delay.logs, 'audit'), NULL, 'an audit log (--audit-log-path)'),

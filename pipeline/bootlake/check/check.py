@@ -1,4 +1,4 @@
-"""`check`: gather the findings of each cohort, with their evidence."""
+"""`check`: gather the findings of each cohort, with their causes and examples."""
 
 from collections.abc import Collection, Iterator
 from datetime import timedelta
@@ -7,12 +7,12 @@ from typing import Any
 import polars as pl
 
 from bootlake.check.acknowledgements import acknowledged
-from bootlake.check.causes import with_causes
+from bootlake.check.causes import with_causes, with_end_causes
 from bootlake.check.cohorts import Cohort, cohorts
 from bootlake.check.findings import outcomes
 from bootlake.check.folding import aftermath
 from bootlake.check.outcomes import Finding, NotJudged
-from bootlake.check.result import CheckResult
+from bootlake.check.result import CheckResult, CohortResult, Reported
 from bootlake.check.silence import newest_run
 from bootlake.config import FINDINGS, Config
 from bootlake.query import catalogue, caveats, labels
@@ -45,11 +45,14 @@ COLUMNS: dict[str, type[pl.DataType] | pl.DataType] = {
     "build_id": pl.String,
     "title": pl.String,
     "why": pl.String,
+    "evidence": pl.String,
+    "evidence_at": pl.String,
 }
 
 
 def check(session: Session, config: Config) -> CheckResult:
     by_name = cohorts(session, config)
+    results = {name: CohortResult(cohort) for name, cohort in by_name.items()}
     found, not_judged = list[tuple[str, Finding]](), list[NotJudged]()
     for name, cohort in by_name.items():
         which = f" ({name})" if name else ""
@@ -57,22 +60,29 @@ def check(session: Session, config: Config) -> CheckResult:
             if isinstance(outcome, Finding):
                 found.append((name, outcome))
             else:
+                results[name].not_judged.append(outcome)
                 not_judged.append(outcome._replace(reason=outcome.reason + which))
-    if not found:
-        not_judged += _nothing_recent(session, by_name.values())
-    not_judged += _unused_settings(session, config)
-    running = [each for each in by_name.values() if not (each.silence or {}).get("is_retired")]
+    reported = _reported(session, found, config)
+    for each in reported:
+        results[each.row["cohort"] or ""].findings.append(each)
+    anywhere = [
+        *(() if found else _nothing_recent(session, by_name.values())),
+        *_unused_settings(session, config),
+        *(NotJudged("all", damage) for damage in session.store.damage()),
+    ]
+    running = [each for each in by_name.values() if not each.is_retired]
     runs = [row for cohort in running for row in cohort.runs.values()]
     builds = [row for cohort in by_name.values() for row in cohort.every_build]
-    findings = _frame(session, found, config)
-    not_judged += [NotJudged("all", damage) for damage in session.store.damage()]
+    cells = [[each.row[name] for name in COLUMNS] for each in reported]
     return CheckResult(
-        findings,
-        not_judged,
+        pl.DataFrame(cells, COLUMNS, orient="row"),
+        [*not_judged, *anywhere],
         _total(runs, "recent", "run_count"),
         _total(runs, "baseline", "run_count"),
         _total(runs, "recent", "fatal_run_count"),
         _total(builds, "recent", "has_failed"),
+        by_cohort=results,
+        not_judged_anywhere=anywhere,
     )
 
 
@@ -97,16 +107,16 @@ def _unused_settings(session: Session, config: Config) -> Iterator[NotJudged]:
         yield NotJudged(kind, f"[jobs.{name}] is not used: {error.in_one_line}")
 
 
-def _frame(session: Session, found: list[tuple[str, Finding]], config: Config) -> pl.DataFrame:
-    rows = []
-    findings = with_causes(session, [finding for _, finding in found])
-    evidence = _evidence(session, findings)
+def _reported(session: Session, found: list[tuple[str, Finding]], config: Config) -> list[Reported]:
+    reported = []
+    findings = with_end_causes(session, with_causes(session, [finding for _, finding in found]))
+    examples = _examples(session, findings)
     day = (session.selection.recent_end - timedelta(microseconds=1)).date()
-    for (cohort, _), finding, example in zip(found, findings, evidence, strict=True):
+    for (cohort, _), finding, example in zip(found, findings, examples, strict=True):
         row = _row(finding, is_gate=bool(session.selection.gated_runs)) | example
-        rows.append(acknowledged(row | {"cohort": cohort or None}, config.acknowledged, day))
-    rows.sort(key=lambda row: FINDINGS.index(row["finding"]))
-    return pl.DataFrame([[row[name] for name in COLUMNS] for row in rows], COLUMNS, orient="row")
+        row = acknowledged(row | {"cohort": cohort or None}, config.acknowledged, day)
+        reported.append(Reported(finding, row))
+    return sorted(reported, key=lambda each: FINDINGS.index(each.finding.finding))
 
 
 def _row(finding: Finding, *, is_gate: bool) -> Row:
@@ -125,7 +135,7 @@ def _row(finding: Finding, *, is_gate: bool) -> Row:
     return vars(finding) | numbers | {"since": since, "detail": detail}
 
 
-def _evidence(session: Session, found: list[Finding]) -> list[Row]:
+def _examples(session: Session, found: list[Finding]) -> list[Row]:
     if not found:
         return []
     asked: dict[str, list[Any]] = {
@@ -134,4 +144,4 @@ def _evidence(session: Session, found: list[Finding]) -> list[Row]:
         "build_ids": [each.build_id for each in found],
     }
     with session.opening(asked["run_ids"], asked["build_ids"]):
-        return session.run(catalogue.shipped("check")["evidence"], asked).to_dicts()
+        return session.run(catalogue.shipped("check")["examples"], asked).to_dicts()

@@ -40,6 +40,10 @@ class Cohort:
     def crashed(self) -> set[str]:
         return {row["id"] for row in self.history if row["fatal_run_id"]}
 
+    @property
+    def is_retired(self) -> bool:
+        return bool(self.silence and self.silence["is_retired"])
+
     def without(self, cluster_ids: Set[str]) -> "Cohort":
         """As if these clusters and their builds had never been."""
         build_ids = {row["build_id"] for row in self.history if row["id"] in cluster_ids}

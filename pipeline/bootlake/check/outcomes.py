@@ -18,7 +18,7 @@ class Finding:
     run_counts: tuple[int, int]  # likewise; of clusters, or for `failing` of builds
     detail: str
     run_id: str | None = None
-    seq: int | None = None  # the evidence; None for the run's last event
+    seq: int | None = None  # the example's event; None for the run's last event
     p_value: float | None = None
     build_id: str | None = None  # the example, where that is no run
     shape: str | None = None
@@ -31,6 +31,8 @@ class Finding:
     cause: str | None = None
     culprit: str | None = None
     why: str | None = None  # both in words, with how sure they are
+    evidence: str | None = None  # what shows that in one cluster, or which log would
+    evidence_at: str | None = None  # its file and line
     followers: Sequence["Finding"] = ()  # what would be findings too, but for this one
 
     @property
@@ -53,6 +55,11 @@ def begins_with(onset: int, onset_of_cause: int) -> bool:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def place(row: Row) -> str:
+    """`path:line`, or the path alone for a build with no log."""
+    return ":".join(str(part) for part in (row["path"], row["line_number"]) if part)
 
 
 def shortened(message: str) -> str:

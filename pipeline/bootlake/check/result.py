@@ -1,11 +1,14 @@
 """The result of `check`, and its verdict in words."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import polars as pl
 
-from bootlake.check.outcomes import NotJudged, counted
-from bootlake.output import junit
+from bootlake.check import junit
+from bootlake.check.cohorts import Cohort
+from bootlake.check.outcomes import Finding, NotJudged, counted
 from bootlake.schema import Row
 
 _HEADLINES = {
@@ -19,6 +22,18 @@ _HEADLINES = {
 }
 
 
+class Reported(NamedTuple):
+    finding: Finding  # as its rule gave it, with the clusters that show it
+    row: Row  # as `CheckResult.findings` has it
+
+
+@dataclass
+class CohortResult:
+    cohort: Cohort
+    findings: list[Reported] = field(default_factory=list)
+    not_judged: list[NotJudged] = field(default_factory=list)
+
+
 @dataclass(frozen=True)
 class CheckResult:
     findings: pl.DataFrame  # the acknowledged ones too, with their reason
@@ -28,6 +43,8 @@ class CheckResult:
     recent_fatal_count: int = 0
     recent_failed_build_count: int = 0
     failed_input_count: int = 0  # of the night's ingest; for `gate`, builds with no log too
+    by_cohort: dict[str, CohortResult] = field(default_factory=dict)
+    not_judged_anywhere: list[NotJudged] = field(default_factory=list)  # those of no one cohort
 
     @property
     def open_findings(self) -> pl.DataFrame:
@@ -54,6 +71,17 @@ class CheckResult:
                 news = news.replace(_HEADLINES["no_runs"], "a group sent no logs")
             return f"{news.capitalize()}. {counted(count, 'finding')} in {runs}."
         known = f", besides {self.findings.height} acknowledged" if self.findings.height else ""
+        if buts := self._reservations:
+            return f"No findings{known}, but {', and '.join(buts)}: {runs}."
+        nothing = "nothing else" if known else "nothing"
+        return f"No findings{known}: {nothing} got slower or broke in {runs}."
+
+    @property
+    def is_all_clear(self) -> bool:
+        return self.ok and not self._reservations
+
+    @property
+    def _reservations(self) -> list[str]:
         buts = []
         if count := self.recent_fatal_count:
             buts.append(f"{counted(count, 'recent run')} ended fatally")
@@ -61,20 +89,26 @@ class CheckResult:
             buts.append(f"{counted(count, 'recent build')} failed")
         if count := self.failed_input_count:
             buts.append(f"{counted(count, 'input')} could not be judged")
-        if {"all", "slower", "missing"} & {each.finding for each in self.not_judged}:
+        if leaves_doubt(self.not_judged):
             buts.append("not everything could be judged")
-        if buts:
-            return f"No findings{known}, but {', and '.join(buts)}: {runs}."
-        nothing = "nothing else" if known else "nothing"
-        return f"No findings{known}: {nothing} got slower or broke in {runs}."
+        return buts
 
     @property
     def remarks(self) -> list[str]:
-        """What could not be judged, in one sentence for each reason."""
-        by_reason: dict[str, list[str]] = {}
-        for finding, reason in self.not_judged:
-            by_reason.setdefault(reason, []).append("any change" if finding == "all" else finding)
-        return [f"could not judge {', '.join(kinds)}: {why}" for why, kinds in by_reason.items()]
+        return remarks(self.not_judged)
 
     def junit(self) -> bytes:
         return junit.document(self.findings, self.not_judged)
+
+
+def leaves_doubt(not_judged: Iterable[NotJudged]) -> bool:
+    """Whether it would be too much to say that nothing got slower or broke."""
+    return any(each.finding in ("all", "slower", "missing") for each in not_judged)
+
+
+def remarks(not_judged: Iterable[NotJudged]) -> list[str]:
+    """What could not be judged, in one sentence for each reason."""
+    by_reason: dict[str, list[str]] = {}
+    for finding, reason in not_judged:
+        by_reason.setdefault(reason, []).append("any change" if finding == "all" else finding)
+    return [f"could not judge {', '.join(kinds)}: {why}" for why, kinds in by_reason.items()]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from bootlake.cli import check, ingest, query, store
+from bootlake.cli import check, example, ingest, nightly, query, store
 
 app = typer.Typer(
     help="Turn kube-apiserver logs into Parquet tables and fleet-wide answers.",
@@ -38,8 +38,8 @@ def _options(
 
 for command in (
     *(ingest.ingest, query.queries, query.query, query.sql, query.export),
-    *(check.check, check.gate, check.report, check.nightly),
-    *(query.show, query.diff, query.cat, query.schema),
+    *(check.check, check.gate, check.report, nightly.nightly),
+    *(query.show, query.diff, query.cat, query.schema, example.example),
 ):
     app.command()(command)
 for command in (

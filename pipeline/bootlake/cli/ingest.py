@@ -84,18 +84,12 @@ class Inputs:
             "newer_than": self.newer_than,
         }
 
-    def ingest(self, place: Place, *, dry_run: bool = False) -> "Summary":
-        """Ingest, and say on standard error what went wrong."""
-        summary = place.lake(self.lock_timeout).ingest(self.paths, dry_run=dry_run, **self.options)
-        printing.end_progress()
-        lines = summary.problems
-        for line in lines[:_LISTED]:
-            printing.remark(visible(line))
-        if len(lines) > _LISTED:
-            printing.remark(
-                f"... and {len(lines) - _LISTED} more: `bootlake query ingest_problems` lists them"
-            )
-        return summary
+
+def problem_lines(summary: "Summary", most: int) -> list[str]:
+    lines = summary.problems
+    if more := len(lines[most:]):
+        lines = [*lines[:most], f"... and {more} more: `bootlake query ingest_problems` lists them"]
+    return list(map(visible, lines))
 
 
 def sentence(summary: "Summary") -> str:
@@ -131,7 +125,11 @@ def ingest(
     ] = False,
 ) -> None:
     """Read logs into the store. What it has already is left alone."""
-    summary = inputs.ingest(place, dry_run=dry_run)
+    lake = place.lake(inputs.lock_timeout)
+    summary = lake.ingest(inputs.paths, dry_run=dry_run, **inputs.options)
+    printing.end_progress()
+    for line in problem_lines(summary, _LISTED):
+        printing.remark(line)
     if printing.format_of(rows.format, rows.output) == "table":
         printing.write(
             ("dry run, nothing is changed; " if dry_run else "") + sentence(summary), rows.output

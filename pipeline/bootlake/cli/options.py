@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from bootlake.cli import printing
 from bootlake.errors import UsageError
-from bootlake.store.locking import LOCK_TIMEOUT_S
+from bootlake.store.locking import LOCK_TIMEOUT_S, Notify
 
 if TYPE_CHECKING:
     from bootlake.lake import Lake
@@ -60,14 +60,14 @@ class Place:
         Option(metavar="FILE", help="Settings. Else BOOTLAKE_CONFIG, or ./bootlake.toml."),
     ] = None
 
-    def lake(self, lock_timeout: float = LOCK_TIMEOUT_S) -> "Lake":
+    def lake(self, lock_timeout: float = LOCK_TIMEOUT_S, notify: Notify = printing.note) -> "Lake":
         from bootlake.lake import Lake
 
         return Lake(
             self.store,
             config=self.config,
             lock_timeout=lock_timeout,
-            notify=printing.note,
+            notify=notify,
             progress=printing.progress,
         )
 

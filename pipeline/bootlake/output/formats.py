@@ -9,7 +9,6 @@ from decimal import Decimal
 
 import polars as pl
 
-from bootlake.schema import Row
 from bootlake.terminal import ESCAPES, visible
 
 # A spreadsheet runs a cell that starts like this, unless it is simply a number.
@@ -44,11 +43,6 @@ def cells(frame: pl.DataFrame) -> pl.DataFrame:
             column = _numbers(column)
         columns.append(column.cast(pl.String).fill_null("").str.replace_many(ESCAPES))
     return _named(columns, frame.columns)
-
-
-def place(row: Row) -> str:
-    """`path:line`, or the path alone for a build with no log."""
-    return ":".join(str(part) for part in (row["path"], row["line_number"]) if part)
 
 
 def markdown_text(text: str) -> str:

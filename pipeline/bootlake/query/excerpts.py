@@ -59,7 +59,7 @@ def instant(given: Instant, started_at: datetime) -> datetime:
     except UsageError:
         raise UsageError(
             f"'{text}' is not a time",
-            "write seconds from the start, such as 41.5, or 00:36:37 or '2026-05-28 00:36:37' (UTC)",
+            "write seconds from the start, such as 41.5; or 00:36:37 or '2026-05-28 00:36' (UTC)",
         ) from None
     days = (that_day + timedelta(days=number) for number in (0, 1, -1))
     return min(days, key=lambda each: abs(each - started_at))

@@ -1,1 +1,1 @@
-"""The report: HTML and charts, from query results only."""
+"""The report: one HTML page, and its summary in Markdown."""

@@ -1,168 +1,243 @@
-"""Query results as SVG. Each is drawn at a phone's width; the page sets them side by side."""
+"""Where the marks of a trend and of a finding's history go. The templates draw them as SVG.
 
-from typing import Any
+Across, a place is a percentage, so that a chart fits any width and its text keeps its size.
+Down, it is in pixels.
+"""
 
-import altair as alt
-import polars as pl
-import vl_convert
+import json
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, time, timedelta
+from itertools import groupby
+from typing import Literal, NamedTuple
 
-from bootlake.terminal import visible
+from bootlake.check.outcomes import Finding, counted
+from bootlake.check.result import Reported
+from bootlake.output.report import words
+from bootlake.output.statuses import Phase, Status, median_of, phase_of
+from bootlake.schema import Row
 
-# From Okabe and Ito's palette. Colour never stands alone: shape or dash says the same.
-BLUE, ORANGE, GREY, INK = "#0072B2", "#D55E00", "#767676", "#1b1f24"
-_WIDTH, _ROW, _LABEL_CHARS = 340, 42, 56
-_CONFIG = {
-    "aria": False,
-    "font": "Liberation Sans, Arial, Helvetica, sans-serif",
-    "view": {"stroke": None},
-    "axis": {"gridColor": "#ececec", "domainColor": "#999", "titleFontWeight": "normal"},
-    "legend": {"orient": "top", "title": None, "offset": 6, "labelFontSize": 11},
+TREND_NIGHTS, TREND_WIDTH, TREND_HEIGHT = 30, 120, 28
+# The rows of a history, from the top.
+_LANE_Y, _TOP_Y, ZERO_Y = 44, 62, 200
+_LABEL_WIDTH = 45  # percent, of a version on a phone
+_AFFECTED_WORDS = {
+    "fatal": "a server crashed",
+    "failing": "failed",
+    "new_message": "printed it",
+    "missing": "never got there",
+    "budget": "over budget",
+    "slower": "slow",
 }
 
 
-def spread(rows: pl.DataFrame) -> str:
-    """On a log scale, so that one late add-on does not flatten the first seconds."""
-    times = ("p05_s", "p25_s", "p50_s", "p75_s", "p95_s")
-    rows = rows.with_columns(pl.col(times).clip(0.01))
-    periods = [name for name in ("recent", "baseline", "other") if name in rows["period"]]
-    low, high = min(rows["p05_s"]) / 1.2, max(rows["p95_s"]) * 1.2
-    ticks = [t * 10**e for e in range(-2, 7) for t in (1, 2, 5) if low <= t * 10**e <= high]
-    x = alt.X(
-        "p05_s:Q",
-        title="seconds from the start (log scale)",
-        scale=alt.Scale(type="log", domain=[low, high], nice=False),
-        axis=alt.Axis(values=ticks[:: 1 + len(ticks) // 12] or alt.Undefined, format="~g"),
+class Mark(NamedTuple):
+    at: float
+    label: str = ""
+
+
+class Dot(NamedTuple):
+    x: float
+    y: float
+    kind: Literal["usual", "affected"]
+
+
+class Trend(NamedTuple):
+    points: list[tuple[float, float]]  # in pixels: the median total time of each night
+    usual_y: float | None
+
+
+@dataclass
+class History:
+    caption: str
+    affected_words: str
+    dots: list[Dot] = field(default_factory=list)
+    levels: list[Mark] = field(default_factory=list)  # the ticks of the vertical axis
+    reference: Mark | None = None  # a level to compare with: the usual time, or the budget
+    days: list[Mark] = field(default_factory=list)
+    onset: Mark | None = None
+    versions: list[Mark] = field(default_factory=list)
+
+
+def ticks(end: float, most: int = 4) -> list[float]:
+    """Round numbers from 0 that reach `end`."""
+    power = 10 ** math.floor(math.log10(end / most))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * most >= end)
+    return [step * number for number in range(math.ceil(end / step) + 1)]
+
+
+def time_ticks(end_s: float, most: int = 4) -> list[Mark]:
+    unit, unit_s = ("s", 1) if end_s <= 600 else ("min", 60) if end_s <= 6 * 3600 else ("h", 3600)
+    numbers = ticks(max(end_s, 0.1) / unit_s, most)
+    return [Mark(each * unit_s, f"{each:,g} {unit}" if each else "0") for each in numbers]
+
+
+def trend(status: Status) -> Trend | None:
+    """Its scale is at least half of the usual time either way, so that noise looks like noise."""
+    medians = {
+        night: median_of(each["total_s"] for each in bootstraps)
+        for night, bootstraps in groupby(status.bootstraps, lambda each: each["night"])
+    }
+    known = {night: seconds for night, seconds in medians.items() if seconds is not None}
+    last = max([0, *known])
+    shown = {night: seconds for night, seconds in known.items() if night > last - TREND_NIGHTS}
+    if len(shown) < 2:
+        return None
+    usual_s = median_of(each["total_s"] for each in status.usual)
+    middle = usual_s or max(shown.values()) or 1
+    low, high = min(middle / 2, *shown.values()), max(middle * 1.5, *shown.values())
+
+    def y(seconds: float) -> float:
+        return 3 + (TREND_HEIGHT - 6) * (high - seconds) / (high - low)
+
+    step = (TREND_WIDTH - 6) / (TREND_NIGHTS - 1)
+    points = [(TREND_WIDTH - 3 - step * (last - night), y(s)) for night, s in shown.items()]
+    return Trend(points, None if usual_s is None else y(usual_s))
+
+
+def history(status: Status, reported: Reported, end: datetime, most_dots: int) -> History | None:
+    """A dot for each cluster that `check` judged or, for `failing`, for each build."""
+    finding, cohort = reported.finding, status.judged.cohort
+    cases, noun = cohort.history, "cluster"
+    if finding.finding == "failing":
+        cases, noun = [row for row in cohort.every_build if row["counts"]], "build"
+    if not cases:
+        return None
+    starts: list[datetime] = [row["started_at"] for row in cases]
+    first, last = min(starts), max(starts)
+    last = max(last, end) if finding.finding == "no_runs" else last
+    margin = max((last - first) / 40, timedelta(hours=1))
+    first, last = first - margin, last + margin
+
+    def x(moment: datetime) -> float:
+        return 100 * (moment - first) / (last - first)
+
+    if phase := phase_of(reported, status.chain):
+        # A budget counts from the start, and a milestone can come without the one before it.
+        phase = phase if finding.finding == "slower" else Phase("start", phase.end)
+        chart = _timed(finding, phase, status.among(cases), x)
+    else:
+        chart = _stacked(finding, _bad_ids(status, finding), cases, noun, x)
+    if chart.affected_words:
+        chart.affected_words += f" ({sum(dot.kind == 'affected' for dot in chart.dots):,})"
+    if (step := math.ceil(len(chart.dots) / most_dots)) > 1:
+        chart.caption += f" One in {step} of the dots is drawn."
+        by_kind = ([dot for dot in chart.dots if dot.kind == k] for k in ("usual", "affected"))
+        chart.dots = [dot for dots in by_kind for dot in dots[::step]]
+    chart.days = [Mark(x(day), f"{day.day} {day:%b}") for day in _days(first, last)]
+    if finding.since:
+        onset = next(n for n, row in enumerate(cases) if row["night"] >= finding.onset)
+        since = finding.since
+        chart.onset = Mark(x(_just_before(cases, onset, margin)), f"since {since.day} {since:%b}")
+    changes = [Mark(x(_just_before(cases, n, margin)), name) for n, name in _new_versions(cases)]
+    chart.versions = _with_room(changes, chart.onset.at if chart.onset else 100)
+    return chart
+
+
+def _timed(
+    finding: Finding, phase: Phase, bootstraps: list[Row], x: Callable[[datetime], float]
+) -> History:
+    """Those that never ended the phase have a lane above, and so have times far beyond the rest."""
+    affected_ids = finding.affected_ids
+    times = [(each, phase.seconds(each)) for each in bootstraps]
+    known = sorted(seconds for _, seconds in times if seconds is not None)
+    of_affected = median_of(seconds for each, seconds in times if each["id"] in affected_ids)
+    reference_s = median_of(known) if finding.finding == "missing" else finding.values[0]
+    needed_s = max(*known[: math.ceil(len(known) * 0.9)], of_affected or 0, reference_s or 0, 0.1)
+    levels = time_ticks(max([needed_s, *(s for s in known if s <= 3 * needed_s)]))
+
+    def y(seconds: float | None) -> float:
+        if seconds is None or seconds > levels[-1].at:
+            return _LANE_Y
+        return ZERO_Y - (ZERO_Y - _TOP_Y) * seconds / levels[-1].at
+
+    what = f"The time to {phase.end}" if phase.start == "start" else " → ".join(phase)
+    chart = History("", _AFFECTED_WORDS[finding.finding])
+    in_lane = set()
+    for each, seconds in times:
+        is_affected = each["id"] in affected_ids
+        if seconds is None and finding.finding == "slower":
+            continue
+        chart.dots.append(Dot(x(each["started_at"]), y(seconds), _kind(is_affected)))
+        if y(seconds) == _LANE_Y:
+            in_lane.add("never" if seconds is None else "more")
+    chart.caption = f"{what}, in {counted(len(chart.dots), 'cluster')}."
+    chart.levels = [Mark(y(seconds), label) for seconds, label in levels]
+    if in_lane:
+        chart.levels.append(Mark(_LANE_Y, in_lane.pop() if len(in_lane) == 1 else "beyond"))
+    if reference_s is not None:
+        name = "budget" if finding.finding == "budget" else "usually"
+        chart.reference = Mark(y(reference_s), f"{name} {words.duration(reference_s)}")
+    return chart
+
+
+def _stacked(
+    finding: Finding,
+    bad_ids: set[str],
+    cases: list[Row],
+    noun: str,
+    x: Callable[[datetime], float],
+) -> History:
+    """A column of dots for each night, with the bad ones at its foot."""
+    most = max(Counter(row["night"] for row in cases).values())
+    counts = ticks(max(most, 4))
+    step = (ZERO_Y - _LANE_Y) / counts[-1]
+    chart = History(
+        f"{counted(len(cases), noun)}, night by night.", _AFFECTED_WORDS.get(finding.finding, "")
     )
-    colours = [ORANGE if name == "recent" else BLUE for name in periods]
-    shapes = ["diamond" if name == "recent" else "circle" for name in periods]
-    base, labels = _labelled_rows(rows, "milestone")
-    base = base.encode(
-        color=alt.Color("period:N", scale=alt.Scale(domain=periods, range=colours)),
-        yOffset=alt.YOffset("period:N", scale=alt.Scale(domain=periods, range=[18, 40])),
-    )
-    return _svg(
-        base.mark_rule(strokeWidth=1).encode(x=x, x2="p95_s:Q"),
-        base.mark_rule(strokeWidth=4).encode(x="p25_s:Q", x2="p75_s:Q"),
-        base.mark_point(filled=True, size=60, opacity=1, stroke="white", strokeWidth=0.7).encode(
-            x="p50_s:Q", shape=alt.Shape("period:N", scale=alt.Scale(domain=periods, range=shapes))
-        ),
-        labels,
-    )
+    for _, own in groupby(cases, lambda row: row["night"]):
+        rows = list(own)
+        night_x = x(rows[0]["started_at"])
+        are_bad = sorted((row["id"] in bad_ids for row in rows), reverse=True)
+        for count, is_bad in enumerate(are_bad, 1):
+            chart.dots.append(Dot(night_x, ZERO_Y - step * count, _kind(is_bad)))
+    chart.levels = [Mark(ZERO_Y - step * count, f"{count:,.0f}") for count in counts]
+    return chart
 
 
-def trend(days: pl.DataFrame, changes: pl.DataFrame) -> str:
-    names = {"p50_s": "median", "p95_s": "p95"}
-    lines = days.rename(names).unpivot(["p95", "median"], index="run_date")  # the median on top
-    span = (max(days["run_date"]) - min(days["run_date"])).days
-    x = alt.X("run_date:T", title=None, scale=alt.Scale(type="utc", padding=8)).axis(
-        format="%-d %b", tickCount=max(1, min(5, span)), labelOverlap="greedy", grid=False
-    )
-    kinds = list(names.values())
-    base = _chart(lines).encode(
-        x=x,
-        y=alt.Y("value:Q", title="seconds", axis=alt.Axis(tickCount=4)),
-        color=alt.Color("variable:N", scale=alt.Scale(domain=kinds, range=[BLUE, GREY])).legend(
-            symbolType="stroke", symbolSize=300
-        ),
-    )
-    dashes = alt.StrokeDash("variable:N", scale=alt.Scale(domain=kinds, range=[[1, 0], [4, 3]]))
-    layers = [base.mark_line(strokeWidth=1.6).encode(strokeDash=dashes)]
-    if days.height <= 40:
-        dots = base.mark_circle(size=16 if days.height > 5 else 40, opacity=1)
-        layers.append(dots)
-    if changes.height:
-        steps = _chart(changes.select("run_date", "change_share")).encode(x="run_date:T")
-        layers += [
-            steps.mark_rule(color=ORANGE, strokeWidth=1.5),
-            steps.mark_text(color=ORANGE, fontWeight="bold", align="right", dx=-3, y=122).encode(
-                text=alt.Text("change_share:Q", format="+.0%")
-            ),
-        ]
-    return _svg(*layers, height=130)
+def _kind(is_affected: bool) -> Literal["usual", "affected"]:
+    return "affected" if is_affected else "usual"
 
 
-def shares(rows: pl.DataFrame) -> str:
-    base, labels = _labelled_rows(rows, "step_name")
-    scale = alt.Scale(domain=[0, min(1.1, max(rows["share"]) * 1.18)], nice=False)
-    base = base.encode(x=alt.X("share:Q", title="share of slow time", scale=scale).axis(format="%"))
-    return _svg(
-        base.mark_bar(color=BLUE, height=12, yOffset=6),
-        base.mark_text(align="left", dx=4, dy=7).encode(text=alt.Text("share:Q", format=".1%")),
-        labels,
-    )
+def _bad_ids(status: Status, finding: Finding) -> set[str]:
+    """Also those from before the onset: they are what the finding is measured against."""
+    cohort = status.judged.cohort
+    if finding.finding == "failing":
+        return {row["id"] for row in cohort.every_build if row["has_failed"]}
+    return cohort.crashed if finding.finding == "fatal" else finding.affected_ids
 
 
-def stalls(rows: pl.DataFrame) -> str:
-    kinds = ["one run", "shared by several runs"]
-    rows = rows.with_columns(kind=pl.col("is_shared").replace_strict([False, True], kinds))
-    base, labels = _labelled_rows(rows, "host")
-    span = (max(rows["released_at"]) - min(rows["released_at"])).total_seconds()
-    form = "%-d %b" if span > 5 * 86400 else "%-d %b %H:%M" if span > 600 else "%H:%M:%S"
-    marks = base.mark_point(filled=True, opacity=0.8).encode(
-        x=alt.X("released_at:T", title="time (UTC)", scale=alt.Scale(type="utc", padding=10)).axis(
-            format=form, tickCount=4, labelOverlap="greedy", labelSeparation=6
-        ),
-        yOffset=alt.YOffset("kind:N", scale=alt.Scale(domain=kinds, range=[18, 40])),
-        color=alt.Color("kind:N", scale=alt.Scale(domain=kinds, range=[BLUE, ORANGE])),
-        shape=alt.Shape("kind:N", scale=alt.Scale(domain=kinds, range=["circle", "diamond"])),
-        size=alt.value(60 if rows.height < 100 else 22),
-    )
-    return _svg(marks, labels)
+def _just_before(cases: list[Row], place: int, margin: timedelta) -> datetime:
+    """Between this case and the one before it, so that a line there hides no dot."""
+    started_at: datetime = cases[place]["started_at"]
+    gap = started_at - cases[place - 1]["started_at"] if place else margin
+    return started_at - min(gap / 2, margin / 2)
 
 
-def leases(rows: pl.DataFrame) -> str:
-    """A client that lost its lease has waited until the deadline, whatever the traces show."""
-    rows = rows.with_columns(worst_s=pl.col("deadline_s") - pl.col("headroom_s"))
-    base, labels = _labelled_rows(rows, "client_name")
-    scale = alt.Scale(domain=[0, max(*rows["worst_s"], *rows["deadline_s"]) * 1.18], nice=False)
-    base = base.encode(x=alt.X("worst_s:Q", title="longest wait for a Lease, seconds", scale=scale))
-    deadline = _chart(rows.select("deadline_s").head(1)).encode(x="deadline_s:Q")
-    return _svg(
-        base.mark_bar(color=BLUE, height=12, yOffset=6),
-        base.mark_text(align="left", dx=4, dy=7).encode(text=alt.Text("worst_s:Q", format=".2f")),
-        deadline.mark_rule(color=ORANGE, strokeDash=[4, 3]),
-        deadline.mark_text(text="deadline", color=ORANGE, y=-6),
-        labels,
-    )
+def _new_versions(cases: list[Row]) -> Iterator[tuple[int, str]]:
+    """Where each version but the first comes for the first time."""
+    seen = set[str]()
+    for place, row in enumerate(cases):
+        version = json.loads(row["labels"]).get("version")
+        if version and version not in seen:
+            if seen:
+                yield place, version
+            seen.add(version)
 
 
-def webhook_timing(rows: pl.DataFrame) -> str:
-    base, labels = _labelled_rows(rows, "webhook")
-    reach = max(1.0, *rows["offset_s"].abs()) * 1.5
-    powers = [10**e for e in range(-1, 7) if 10**e <= reach]
-    x = alt.X(
-        "offset_s:Q",
-        title="seconds before (-) or after the address (log scale)",
-        scale=alt.Scale(type="symlog", constant=0.1, domain=[-reach, reach], nice=False),
-    ).axis(values=[*(-p for p in powers[::-1]), 0, *powers], format="~g", labelOverlap="greedy")
-    zero = _chart(pl.DataFrame({"offset_s": [0.0]})).mark_rule(color=ORANGE, strokeDash=[4, 3])
-    size = alt.Size("failure_count:Q", scale=alt.Scale(range=[25, 200], zero=False), legend=None)
-    dots = base.mark_circle(color=BLUE, opacity=0.6, yOffset=7).encode(x=x, size=size)
-    return _svg(zero.encode(x="offset_s:Q"), dots, labels)
+def _with_room(marks: Sequence[Mark], onset_x: float) -> list[Mark]:
+    """Where not all labels fit, those nearest to the onset keep theirs."""
+    kept: list[Mark] = []
+    for mark in sorted(marks, key=lambda mark: abs(mark.at - onset_x))[:60]:
+        is_crowded = any(each.label and abs(each.at - mark.at) < _LABEL_WIDTH for each in kept)
+        kept.append(Mark(mark.at, "" if is_crowded else words.cut(mark.label, 24)))
+    return kept
 
 
-def _chart(rows: pl.DataFrame) -> Any:
-    times = pl.col(pl.Date, pl.Datetime).cast(pl.Datetime("ms")).dt.epoch("ms")
-    return alt.Chart({"values": rows.with_columns(times).to_dicts()})
-
-
-def _labelled_rows(rows: pl.DataFrame, name: str) -> tuple[Any, Any]:
-    """Names are long, so each stands above its row, not beside it."""
-    names = rows[name].unique(maintain_order=True)
-    texts = [visible(text or "(unknown)") for text in names]
-    texts = [t if len(t) <= _LABEL_CHARS else t[: _LABEL_CHARS - 1] + "…" for t in texts]
-    legend = pl.DataFrame([names, pl.Series("label", texts)]).with_row_index("row")
-    y = alt.Y("row:O", axis=None, scale=alt.Scale(type="band", padding=0))
-    labels = _chart(legend.drop(name)).encode(y=y, text="label:N")
-    style = {"align": "left", "x": 0, "dy": -11, "fontSize": 11}
-    halo = labels.mark_text(stroke="white", strokeWidth=3, strokeJoin="round", **style)
-    numbered = rows.join(legend.drop("label"), name, nulls_equal=True).drop(name)
-    divider = _chart(legend.select("row")).mark_rule(color="#d9dee3", yOffset=-_ROW / 2).encode(y=y)
-    return _chart(numbered).encode(y=y), divider + halo + labels.mark_text(color=INK, **style)
-
-
-def _svg(*layers: Any, height: int | None = None) -> str:
-    step = {"step": _ROW, "for": "position"}
-    spec = alt.layer(*layers).to_dict(validate=False)
-    spec |= {"width": _WIDTH - 30 * bool(height), "height": height or step, "config": _CONFIG}
-    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+def _days(first: datetime, last: datetime) -> list[datetime]:
+    """Up to five midnights, counted back from the last."""
+    day, step = datetime.combine(last.date(), time()), (last - first).days // 5 + 1
+    days = (day - timedelta(days=step * number) for number in range(5))
+    return [each for each in days if each >= first]

@@ -1,150 +1,181 @@
-"""Fill the report's templates. Every number in them is a cell, or a sum of cells, of a query."""
+"""The report as one HTML page: the jobs, the findings, what failed, and the rest of each job."""
 
-import re
-from collections.abc import Callable
-from datetime import datetime
-from typing import Any, Protocol
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 import jinja2
 import polars as pl
 from markupsafe import Markup
 
-from bootlake.output.formats import markdown_text, place
+from bootlake.check.outcomes import counted, place
+from bootlake.check.result import CheckResult, Reported, remarks
+from bootlake.output.report import charts, words
+from bootlake.output.report.waterfalls import Waterfall, Waterfalls
+from bootlake.output.statuses import KIND_IN_WORDS, Status, median_of, phase_of
 from bootlake.query import catalogue
 from bootlake.query.session import Session
 from bootlake.schema import Row
 from bootlake.terminal import visible
 
-_RUNS_SHOWN, _RUNS_SHOWN_IF_OLD, _REMARKS_SHOWN = 10, 5, 10
-_MILESTONES_SHOWN, _PHASES_SHOWN, _DAYS_SHOWN, _BARS_SHOWN = 20, 18, 400, 8
+# Together these keep the page under 3 MB for 50 jobs.
+_CARDS, _CHARTS, _DOTS, _DOTS_IN_A_CHART = 300, 100, 20_000, 2_000
+_CRASHES = 50  # of failed builds, `failed_builds` lists a thousand
+_WATERFALLS = 12  # of the findings, as many of what failed, and as many of the other jobs
 _LONGEST_TEXT = 400
 
 
-class CheckResult(Protocol):
-    """The result of `check`. The templates read its verdict too."""
-
-    @property
-    def findings(self) -> pl.DataFrame: ...
-
-    @property
-    def remarks(self) -> list[str]: ...
+@dataclass
+class Card:
+    status: Status
+    reported: Reported
+    history: charts.History | None = None
+    waterfall: Waterfall | None = None
 
 
-def html(session: Session, check: CheckResult) -> str:
-    from bootlake.output.report import charts
+@dataclass
+class Failure:
+    """A recent build that failed or, outside one, a server that crashed."""
 
-    def rows(name: str) -> pl.DataFrame:
-        return session.run(catalogue.shipped()[name])
+    status: Status
+    row: Row
+    cluster_id: str | None
+    waterfall: Waterfall | None = None
 
-    def drawn(chart: Callable[..., str], *frames: pl.DataFrame) -> Markup | None:
-        return Markup(chart(*frames)) if frames[0].height else None
 
-    first = _first_part(session, check)
-    timelines = session.run(catalogue.shipped("show")["timeline"], {"run_ids": list(first["runs"])})
-    timelines = timelines.filter("is_landmark")
-    spread = _most_reached(rows("milestone_spread"))
-    trend = session.run(catalogue.shipped()["trend"], split=True)
-    phases = trend.partition_by("cohort", "from_milestone", "to_milestone", as_dict=True)
-    slower = check.findings.filter(finding="slower")
-    trends = []
-    for (cohort, start, end), days in _slower_first(phases, slower)[:_PHASES_SHOWN]:
-        days = days.tail(_DAYS_SHOWN)
-        steps = slower.filter(
-            pl.col("cohort").eq_missing(cohort), subject=f"{start} -> {end}"
-        ).select(run_date="since", change_share=pl.col("recent") / pl.col("baseline") - 1)
-        trends.append((f"{start} → {end}", cohort, days, drawn(charts.trend, days, steps)))
-    hooks = rows("webhooks").head(_BARS_SHOWN)["webhook"]
-    timing = rows("webhook_timing").filter(pl.col("webhook").is_in(hooks.implode()))
-    environment = _environment(lambda text: text, autoescape=True)
-    return environment.get_template("report.html.j2").render(
-        **first,
-        rows=rows,
-        queries=catalogue.shipped(),
-        timelines=timelines,
-        spread=spread,
-        phase_count=len(phases),
-        trends=trends,
-        timing=timing,
-        svg={
-            "spread": drawn(charts.spread, spread),
-            "slow_time": drawn(charts.shares, rows("slow_time").drop_nulls().head(_BARS_SHOWN)),
-            "stalls": drawn(charts.stalls, rows("stall_timeline")),
-            "leases": drawn(charts.leases, rows("lease_headroom").head(_BARS_SHOWN)),
-            "webhooks": drawn(charts.webhook_timing, timing),
-        },
+T = TypeVar("T", Card, Failure)
+
+
+def html(session: Session, result: CheckResult, statuses: Sequence[Status]) -> str:
+    cards = _fairly([Card(each, found) for each in statuses for found in each.findings], _CARDS)
+    charted = _fairly(cards, _CHARTS)
+    for card in charted:
+        most_dots = min(_DOTS // len(charted), _DOTS_IN_A_CHART)
+        end = session.selection.recent_end
+        card.history = charts.history(card.status, card.reported, end, most_dots)
+    builds, crashes = _failures(session, statuses)
+    latest = _add_waterfalls(session, statuses, cards, [*builds, *crashes[:_CRASHES]])
+    inputs = session.run(catalogue.shipped("report")["inputs"])
+    template = _environment().get_template("report.html.j2")
+    return template.render(
+        result=result,
+        selection=session.selection,
+        remarks_on_all=remarks(result.not_judged_anywhere),
+        statuses=statuses,
+        cards=sorted(cards, key=lambda card: bool(card.reported.row["acknowledged"])),
+        builds=builds,
+        crashes=crashes[:_CRASHES],
+        crash_count=len(crashes),
+        failed_build_count=sum(status.builds("recent", "failed") for status in statuses),
+        details={each.row["build_id"]: each.row["detail"] for each in builds},
+        latest=latest,
+        rest=_rest(session),
+        other_inputs=inputs.filter(pl.col("cohort").is_null()).to_dicts(),
     )
 
 
-def markdown(session: Session, check: CheckResult) -> str:
-    # A mention in a log line must not page anyone when the summary is posted.
-    environment = _environment(
-        lambda text: markdown_text(text).replace("@", "@\u200b"), autoescape=False
+def _fairly(items: Sequence[T], count: int) -> list[T]:
+    """For where not all fit: one of each job before a second of any. They keep their order."""
+    seen, turns = Counter[str](), []
+    for number, item in enumerate(items):
+        turns.append((seen[item.status.name], number))
+        seen[item.status.name] += 1
+    return [items[number] for number in sorted(number for _, number in sorted(turns)[:count])]
+
+
+def _failures(session: Session, statuses: Sequence[Status]) -> tuple[list[Failure], list[Failure]]:
+    """The failed builds, and the crashes outside them. Each in the order of the jobs."""
+    clusters = session.run(catalogue.shipped("report")["failures"])
+    # Of a build's clusters, the latest in which a server crashed, else the latest.
+    shown = clusters.sort(pl.col("run_id").is_null(), maintain_order=True)
+    cluster_ids = dict(shown.unique("build_id", keep="first")["build_id", "id"].iter_rows())
+    failed = session.run(catalogue.shipped()["failed_builds"]).filter(period="recent")
+    builds = _by_cohort(failed)
+    crashes = _by_cohort(clusters.filter(has_failed=False))
+    return (
+        [
+            Failure(status, row, cluster_ids.get(row["build_id"]))
+            for status in statuses
+            for row in builds.get(status.name, [])
+        ],
+        [
+            Failure(status, row, row["id"])
+            for status in statuses
+            for row in crashes.get(status.name, [])
+        ],
     )
-    return environment.get_template("report.md.j2").render(**_first_part(session, check))
 
 
-def _first_part(session: Session, check: CheckResult) -> dict[str, Any]:
-    attention = session.run(catalogue.shipped()["attention"])
-    runs: dict[str, Row] = {}
-    for row in attention.iter_rows(named=True):
-        if len(runs) < (_RUNS_SHOWN if row["period"] == "recent" else _RUNS_SHOWN_IF_OLD):
-            runs[row["run_id"]] = row
-    failed_builds = session.run(catalogue.shipped()["failed_builds"]).filter(period="recent")
-    selection, remarks = session.selection, check.remarks
+def _add_waterfalls(
+    session: Session, statuses: Sequence[Status], cards: list[Card], failures: list[Failure]
+) -> dict[str, Waterfall | None]:
+    """Returns, by cohort, the latest bootstrap of those that have no other waterfall."""
+    examples = [card for card in cards if card.reported.row["run_id"]]
+    examples = [card for card in examples if card.reported.finding.finding != "no_runs"]
+    examples = _fairly(examples, _WATERFALLS)
+    failures = _fairly([failure for failure in failures if failure.cluster_id], _WATERFALLS)
+    drawn = {each.status.name for each in examples} | {each.status.name for each in failures}
+    others = [each for each in statuses if each.bootstraps and each.name not in drawn][:_WATERFALLS]
+    waterfalls = Waterfalls(
+        session,
+        [
+            *(card.reported.row["run_id"] for card in examples),
+            *(str(failure.cluster_id) for failure in failures),
+            *(status.bootstraps[-1]["id"] for status in others),
+        ],
+    )
+    for card in examples:
+        status, (finding, row) = card.status, card.reported
+        usual = status.among(finding.usual) if finding.finding == "slower" else status.usual
+        marked = phase_of(card.reported, status.chain)
+        card.waterfall = waterfalls.of(row["run_id"], status, usual, marked)
+    for each in failures:
+        each.waterfall = waterfalls.of(str(each.cluster_id), each.status, each.status.usual)
     return {
-        "check": check,
-        "remarks": remarks[:_REMARKS_SHOWN],
-        "more_remarks": len(remarks[_REMARKS_SHOWN:]),
-        "runs": runs,
-        "more_runs": attention.height > len(runs),
-        "failed_builds": failed_builds,
-        "selection": selection,
-        "recent_to": selection.recent_end,
+        each.name: waterfalls.of(each.bootstraps[-1]["id"], each, each.usual) for each in others
     }
 
 
-def _slower_first(
-    phases: dict[tuple[Any, ...], pl.DataFrame], slower: pl.DataFrame
-) -> list[tuple[tuple[Any, ...], pl.DataFrame]]:
-    """Not all phases are drawn, so the cohorts with a slower one go first."""
-    cohorts = set(slower["cohort"])
-    return sorted(phases.items(), key=lambda phase: phase[0][0] not in cohorts)
+def _rest(session: Session) -> dict[str, dict[str, list[Row]]]:
+    """By query and cohort, the rows that are folded away."""
+    canned = catalogue.shipped()
+    frames = {
+        "causes": session.run(canned["causes"], split=True),
+        "api_latency": session.run(canned["api_latency"], split=True),
+        "webhooks": session.run(canned["webhooks"], split=True),
+        "problems": session.run(canned["problems"], {"top": 2**31 - 1}, split=True),
+        "slow": session.run(catalogue.shipped("report")["slow"]),
+    }
+    return {name: _by_cohort(frame) for name, frame in frames.items()}
 
 
-def _most_reached(spread: pl.DataFrame) -> pl.DataFrame:
-    """Older runs are drawn only where there is neither a recent one nor a baseline."""
-    compared = spread.filter(pl.col("period") != "other")
-    spread = compared if compared.height else spread
-    reach = spread.group_by("milestone", maintain_order=True).agg(pl.col("run_count").sum())
-    # One odd run's own Services would crowd out the fleet's.
-    reach = reach.filter(pl.col("run_count") * 4 > pl.col("run_count").max())
-    kept = reach.sort("run_count", descending=True, maintain_order=True).head(_MILESTONES_SHOWN)
-    return spread.filter(pl.col("milestone").is_in(kept["milestone"].implode()))
+def _by_cohort(frame: pl.DataFrame) -> dict[str, list[Row]]:
+    return frame.with_columns(pl.col("cohort").fill_null("")).rows_by_key("cohort", named=True)
 
 
-def _environment(escape: Callable[[str], str], *, autoescape: bool) -> jinja2.Environment:
-    def shown(value: object) -> object:
-        if isinstance(value, Markup):
-            return value
-        if isinstance(value, datetime):
-            return f"{value:%Y-%m-%d %H:%M:%S}"
-        if isinstance(value, float):
-            return f"{value:.1g}" if 0 < abs(value) < 0.001 else f"{value:,.3f}"
-        if isinstance(value, int):
-            return f"{value:,}"
-        text = "" if value is None else visible(str(value))
-        return escape(text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…")
-
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bootlake.output.report", "."),
-        autoescape=autoescape,
-        finalize=shown,
+        autoescape=True,
+        finalize=_shown,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["counted"] = lambda n, noun: f"{n:,} {noun}{'s' * (n != 1)}"
-    environment.filters["place"] = place
-    environment.tests["link"] = lambda url: bool(re.match(r"https?://", url or ""))
+    functions: list[Callable[..., object]] = [counted, median_of, place, remarks]
+    environment.globals |= {function.__name__: function for function in functions}
+    environment.globals |= {"charts": charts, "words": words, "KIND_IN_WORDS": KIND_IN_WORDS}
     return environment
+
+
+def _shown(value: object) -> object:
+    """A float is a place in a chart: the templates put every figure into words themselves."""
+    if isinstance(value, Markup):
+        return value
+    if isinstance(value, float):
+        return f"{value:.1f}".removesuffix(".0")
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "" if value is None else words.cut(visible(str(value)), _LONGEST_TEXT)

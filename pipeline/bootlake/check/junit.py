@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 import polars as pl
 
+from bootlake.check.outcomes import place
 from bootlake.config import FINDINGS
-from bootlake.output.formats import place
 from bootlake.terminal import visible
 
 NotJudged = Sequence[tuple[str, str]]  # each kind of finding, or `all`, with the reason
@@ -37,7 +37,8 @@ def _cases(findings: pl.DataFrame, not_judged: NotJudged) -> Iterator[ElementTre
     for row in findings.iter_rows(named=True):
         name = " ".join(filter(None, [f"{row['finding']}: {row['subject']}", row["cohort"]]))
         why = row["why"] and f"cause: {row['why']}"
-        facts = [row["changed"], why, row["title"], row["ts"], place(row), row["url"]]
+        example = [row["title"], row["ts"], place(row), row["url"]]
+        facts = [row["changed"], why, row["evidence"], *example]
         evidence = ", ".join(map(str, filter(None, facts)))
         if row["acknowledged"]:
             yield _case(row["finding"], name, "skipped", f"acknowledged: {row['acknowledged']}")

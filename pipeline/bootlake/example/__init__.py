@@ -1,0 +1,1 @@
+"""A generated month of CI builds, to try bootlake on."""

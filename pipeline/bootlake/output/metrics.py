@@ -1,0 +1,60 @@
+"""`metrics.prom`, for the textfile collector of Prometheus' node exporter."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
+
+from bootlake.check.result import CheckResult
+from bootlake.config import FINDINGS
+from bootlake.output.statuses import Status, median_of
+
+# Prometheus sets `job` itself, and would rename ours.
+_OF_COHORT = ("cohort", "ci_job")
+
+
+def metrics(result: CheckResult, statuses: Sequence[Status], judged_until: datetime) -> bytes:
+    """A count is written even if it is 0, so that an alert on it can resolve."""
+    registry = CollectorRegistry()
+
+    def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(name, meaning, labels, namespace="bootlake", registry=registry)
+
+    findings = gauge("findings", "Findings that are not acknowledged.", *_OF_COHORT, "finding")
+    acknowledged = gauge("acknowledged_findings", "Acknowledged findings.", *_OF_COHORT)
+    not_judged = gauge("not_judged", "1 if a slowdown or a loss could not be judged.", *_OF_COHORT)
+    builds = gauge("builds", "Builds, by how they ended.", *_OF_COHORT, "period", "outcome")
+    total = gauge("total_median_seconds", "The median total time.", *_OF_COHORT, "period")
+    phases = gauge(
+        "phase_median_seconds",
+        "The median duration of a phase.",
+        *(*_OF_COHORT, "period", "from_milestone", "to_milestone"),
+    )
+    newest = gauge("newest_run_timestamp_seconds", "When the newest run started.", *_OF_COHORT)
+    for status in statuses:
+        cohort = status.name, status.labels.get("job", "")
+        counts = Counter(each.finding.finding for each in status.open_findings)
+        for kind in FINDINGS:
+            findings.labels(*cohort, kind).set(counts[kind])
+        acknowledged.labels(*cohort).set(len(status.findings) - counts.total())
+        not_judged.labels(*cohort).set(status.is_in_doubt)
+        if started_at := status.totals["newest_run_at"]:
+            newest.labels(*cohort).set(_timestamp(started_at))
+        for period in ("recent", "baseline"):
+            for outcome in ("passed", "failed", "aborted", "unknown"):
+                builds.labels(*cohort, period, outcome).set(status.builds(period, outcome))
+            bootstraps = status.of_period(period)
+            if (seconds := median_of(each["total_s"] for each in bootstraps)) is not None:
+                total.labels(*cohort, period).set(round(seconds, 6))
+            for phase in status.chain:
+                if (seconds := phase.median_s(bootstraps)) is not None:
+                    phases.labels(*cohort, period, *phase).set(round(seconds, 6))
+    gauge("failed_inputs", "Inputs that failed in this ingest.").set(result.failed_input_count)
+    until = gauge("judged_until_timestamp_seconds", "The end of the recent span.")
+    until.set(_timestamp(judged_until))
+    return generate_latest(registry)
+
+
+def _timestamp(moment: datetime) -> float:
+    return moment.replace(tzinfo=UTC).timestamp()

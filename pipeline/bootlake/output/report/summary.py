@@ -1,0 +1,137 @@
+"""The report as a chat message: every job's verdict and each finding, in Markdown."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bootlake.check.outcomes import counted
+from bootlake.check.result import CheckResult, Reported, remarks
+from bootlake.output.formats import markdown_text
+from bootlake.output.report import words
+from bootlake.output.statuses import Level, Status
+from bootlake.query.selection import Selection
+
+_MOST_BYTES = 3000  # and so no more characters, however a chat counts them
+_FINDINGS_AT_MOST = 100
+_CALM: Sequence[Level] = ("idle", "ok")
+_NO_FINDINGS: Sequence[Level] = (*_CALM, "acknowledged", "unsure", "warning")
+
+
+class Detail(NamedTuple):
+    finding_length: int
+    cause_length: int  # 0 leaves it out
+    has_examples: bool = False  # with links, and with why something was not judged
+    # The levels of verdict whose jobs are only counted, and not named.
+    counted_levels: Sequence[Level] = ()
+    finding_count: int = _FINDINGS_AT_MOST
+
+
+def markdown(result: CheckResult, statuses: Sequence[Status], selection: Selection) -> str:
+    """With as much detail as fits."""
+    names = _names(statuses)
+    texts = (
+        "\n".join(_lines(result, statuses, names, selection, detail)) + "\n"
+        for detail in _details(result.findings.height)
+    )
+    return next(text for text in texts if len(text.encode()) <= _MOST_BYTES)
+
+
+def _details(finding_count: int) -> Iterator[Detail]:
+    """From the most to the least. Findings are left out last, and are then counted."""
+    yield Detail(400, 200, has_examples=True)
+    yield Detail(300, 160)
+    yield Detail(110, 70)
+    yield Detail(110, 0)
+    for levels in (_CALM, _NO_FINDINGS):
+        yield Detail(110, 70, counted_levels=levels)
+        yield Detail(110, 0, counted_levels=levels)
+    for levels in (_NO_FINDINGS, (*_NO_FINDINGS, "bad")):
+        for count in range(min(finding_count, _FINDINGS_AT_MOST), -1, -1):
+            yield Detail(80, 0, counted_levels=levels, finding_count=count)
+
+
+def _names(statuses: Sequence[Status]) -> dict[str, str]:
+    """A job's own name will do where it has only one cohort."""
+    counts = Counter(map(words.job, statuses))
+    return {
+        each.name: words.job(each) if counts[words.job(each)] == 1 else words.title(each)
+        for each in statuses
+    }
+
+
+def _lines(
+    result: CheckResult,
+    statuses: Sequence[Status],
+    names: dict[str, str],
+    selection: Selection,
+    detail: Detail,
+) -> Iterator[str]:
+    yield from (f"## bootlake: {result.verdict}", "", _text(words.span(selection), 250))
+    for remark in remarks(result.not_judged_anywhere)[:2]:
+        yield from ("", _text(words.sentence(remark), 150))
+    shown = _most_pressing(statuses, detail.finding_count)
+    if result.findings.height:
+        yield from ("", "### Findings", "")
+    for status, reported in shown:
+        yield from _finding_lines(names[status.name], reported, detail)
+    if more := result.findings.height - len(shown):
+        yield f"- {counted(more, 'more finding')}, in the full report"
+    # Where room is short, a job's findings stand for its verdict.
+    told = set() if detail.has_examples else {status.name for status, _ in shown}
+    rest = [each for each in statuses if not (each.name in told and each.open_findings)]
+    if rest:
+        yield from ("", "### Jobs" if len(rest) == len(statuses) else "### Other jobs", "")
+        yield from _verdict_lines(rest, names, detail)
+
+
+def _most_pressing(statuses: Sequence[Status], count: int) -> list[tuple[Status, Reported]]:
+    """Open ones first, and one of each job before a second of any."""
+    ranked = [
+        (bool(reported.row["acknowledged"]), turn, place, status, reported)
+        for place, status in enumerate(statuses)
+        for turn, reported in enumerate(status.findings)
+    ]
+    kept = sorted(ranked, key=lambda each: each[:3])[:count]
+    return [each[3:] for each in sorted(kept, key=lambda each: (each[0], each[2], each[1]))]
+
+
+def _finding_lines(name: str, reported: Reported, detail: Detail) -> Iterator[str]:
+    row = reported.row
+    known = " (acknowledged)" if row["acknowledged"] else ""
+    gist = _text(words.finding(reported), detail.finding_length)
+    yield f"- **{_text(name, 100)}**{known}: {gist}"
+    if row["changed"]:
+        yield f"  - changed: {_text(words.changed(reported), detail.finding_length)}"
+    if row["why"] and detail.cause_length:
+        yield f"  - cause: {_text(row['why'], detail.cause_length)}"
+    if detail.has_examples:
+        # In angle brackets an address is a link as it stands, so it must hold none itself.
+        is_link = words.is_link(row["url"]) and not {"<", ">"} & set(row["url"])
+        link = f"<{row['url']}> " if is_link else ""
+        yield f"  - example: {link}`bootlake show {row['run_id'] or row['build_id']}`"
+
+
+def _verdict_lines(
+    statuses: Sequence[Status], names: dict[str, str], detail: Detail
+) -> Iterator[str]:
+    """One for each verdict, with the jobs that have it."""
+    by_verdict: dict[tuple[str, bool], list[Status]] = {}
+    for status in statuses:
+        level = status.verdicts[0].level
+        verdict = ", ".join(each.words for each in status.verdicts)
+        if is_counted := level in detail.counted_levels:
+            # These verdicts vary, and would take a line each.
+            general = {"bad": "findings", "warning": "failures, but no finding"}
+            verdict = general.get(level, status.verdicts[0].words.lstrip("0123456789 "))
+        by_verdict.setdefault((verdict, is_counted), []).append(status)
+    for (verdict, is_counted), own in by_verdict.items():
+        jobs = ", ".join(_text(names[status.name], 100) for status in own)
+        yield f"- **{verdict}**: {counted(len(own), 'job') if is_counted else jobs}"
+        for status in own:
+            if detail.has_examples and status.doubt:
+                yield f"  - {_text(names[status.name], 100)}: {_text(status.doubt, 250)}"
+
+
+def _text(text: str, length: int) -> str:
+    """A mention in a log line must not page anyone when the summary is posted."""
+    return markdown_text(words.cut(text, length)).replace("@", "@\u200b")

@@ -1,0 +1,211 @@
+"""One bootstrap on a time axis: its phases beside the usual ones, its nodes, and its troubles."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
+
+from bootlake.check.outcomes import counted
+from bootlake.output.report import words
+from bootlake.output.report.charts import Mark, time_ticks
+from bootlake.output.statuses import Phase, Status, median_of, reached_s
+from bootlake.query import catalogue
+from bootlake.query.session import Session
+from bootlake.schema import Row
+
+_PHASES_SHOWN, _NODES_SHOWN = 30, 7
+_RESOLUTION = 100  # of the axis. Marks that are closer together are drawn as one.
+_LONGEST_AXIS = 3  # times what the phases need: a log can go on for hours
+_TROUBLES = {
+    "request": ("slow requests", "request"),
+    "webhook": ("webhook failures", "failed call"),
+    "etcd": ("etcd's warnings", "warning"),
+}
+
+
+class Bar(NamedTuple):
+    start_s: float
+    end_s: float
+    kind: str  # its class in the style sheet
+
+
+@dataclass
+class Lane:
+    name: str
+    bars: list[Bar] = field(default_factory=list)
+    figure: str = ""
+    usual: str = ""
+    note: str = ""
+    is_marked: bool = False
+
+
+@dataclass
+class Waterfall:
+    first_run: Row
+    phases: list[Lane]
+    others: list[Lane]
+    ticks: list[Mark]
+    notes: list[str]
+
+    @property
+    def end_s(self) -> float:
+        return self.ticks[-1].at
+
+
+class Waterfalls:
+    """Those of the clusters that have one of the given runs."""
+
+    def __init__(self, session: Session, run_ids: Collection[str]) -> None:
+        def rows(name: str, **given: object) -> dict[str, list[Row]]:
+            frame = session.run(catalogue.shipped("report")[name], given)
+            return frame.rows_by_key("cluster_id", named=True)
+
+        self._servers = rows("servers", run_ids=list(run_ids))
+        self._troubles = rows("troubles", cluster_ids=list(self._servers))
+        self._delays = rows("delays", cluster_ids=list(self._servers))
+        self._cluster_ids = {r["run_id"]: key for key, own in self._servers.items() for r in own}
+
+    def of(
+        self, run_id: str, status: Status, usual: list[Row], marked: Phase | None = None
+    ) -> Waterfall | None:
+        """`marked` is the phase of a finding, whose card gives its cause."""
+        if not (cluster_id := self._cluster_ids.get(run_id)):
+            return None
+        servers, phases, notes = self._servers[cluster_id], [], []
+        logged_s = max(server["to_s"] for server in servers)
+        if bootstrap := next(
+            (each for each in status.bootstraps if each["id"] == cluster_id), None
+        ):
+            causes = {
+                Phase(row["from_milestone"], row["to_milestone"]): row["why"]
+                for row in self._delays.get(cluster_id, [])
+            }
+            others = [each for each in usual if each is not bootstrap]
+            phases = list(_phase_lanes(bootstrap, status.chain, others, marked, causes, logged_s))
+        else:
+            notes.append("Its logs do not show the cluster being made, so it has no phases here.")
+        if (left_out := len(phases) - _PHASES_SHOWN) > 0:
+            phases = _most_telling(phases)
+            notes.append(f"{counted(left_out, 'short phase')} not drawn.")
+        ticks = time_ticks(_axis_s(phases, servers, logged_s), most=5)
+        lanes = list(_node_lanes(servers))
+        if (left_out := len(lanes) - _NODES_SHOWN) > 0:
+            notes.append(f"{counted(left_out, 'more node')} not drawn.")
+        troubles = self._troubles.get(cluster_id, [])
+        lanes = [*lanes[:_NODES_SHOWN], *_trouble_lanes(troubles, ticks[-1].at)]
+        return Waterfall(servers[0], phases, lanes, ticks, [*notes, _absences(servers, troubles)])
+
+
+def _phase_lanes(
+    bootstrap: Row,
+    chain: Sequence[Phase],
+    usual: list[Row],
+    marked: Phase | None,
+    causes: dict[Phase, str],
+    logged_s: float,
+) -> Iterator[Lane]:
+    """The usual bootstrap is the median of each phase, one after the other."""
+    usual_ends = {"start": 0.0}
+    for phase in [*chain, *([marked] if marked and marked not in chain else [])]:
+        lane = Lane(words.phase(phase), is_marked=phase == marked)
+        if (usual_s := phase.median_s(usual)) is not None:
+            if phase.start not in usual_ends:
+                starts = (reached_s(each, phase.start) for each in usual)
+                usual_ends[phase.start] = median_of(starts) or 0
+            usual_ends.setdefault(phase.end, end_s := usual_ends[phase.start] + usual_s)
+            lane.bars.append(Bar(usual_ends[phase.start], end_s, "usual"))
+            lane.usual = words.duration(usual_s)
+        lane.figure, bar = _passage(bootstrap, phase, chain, logged_s)
+        lane.bars += [bar] if bar else []
+        if phase in causes and not lane.is_marked:
+            lane.note = f"Cause: {causes[phase]}"
+        yield lane
+
+
+def _passage(
+    bootstrap: Row, phase: Phase, chain: Sequence[Phase], logged_s: float
+) -> tuple[str, Bar | None]:
+    start_s, end_s = (reached_s(bootstrap, milestone) for milestone in phase)
+    if start_s is not None and end_s is not None and end_s >= start_s:
+        return words.duration(end_s - start_s), Bar(start_s, end_s, "own")
+    if end_s is not None:  # its beginning is missing, or came later
+        return f"ended at {words.duration(end_s)}", Bar(end_s, end_s, "own")
+    if start_s is None:
+        return "not begun", None
+    later = chain[chain.index(phase) + 1 :] if phase in chain else ()
+    went_on = (reached_s(bootstrap, each.end) or 0 for each in later)
+    until_s = min((each for each in went_on if each > start_s), default=logged_s)
+    return "no end logged", Bar(start_s, until_s, "endless")
+
+
+def _most_telling(phases: list[Lane]) -> list[Lane]:
+    def weight(place: int) -> tuple[bool, float]:
+        lane = phases[place]
+        return lane.is_marked, max((bar.end_s - bar.start_s for bar in lane.bars), default=0)
+
+    kept = sorted(range(len(phases)), key=weight)[-_PHASES_SHOWN:]
+    return [phases[place] for place in sorted(kept)]
+
+
+def _axis_s(phases: list[Lane], servers: list[Row], logged_s: float) -> float:
+    """Far enough for the phases, and for a crash or an endless phase unless that squeezes them."""
+    bars = [bar for lane in phases for bar in lane.bars]
+    needed_s = max((bar.end_s for bar in bars if bar.kind != "endless"), default=0) or logged_s
+    wanted = [bar.end_s for bar in bars] + [each["to_s"] for each in servers if each["last_words"]]
+    return min(max([needed_s, *wanted]), _LONGEST_AXIS * needed_s)
+
+
+def _node_lanes(servers: list[Row]) -> Iterator[Lane]:
+    by_node: dict[str, list[Row]] = {}
+    for server in servers:
+        by_node.setdefault(server["node"] or "", []).append(server)
+    for node, runs in by_node.items():
+        lane = Lane(f"node {node}" if node else "server")
+        for run in runs[:10]:
+            lane.bars.append(Bar(run["from_s"], run["to_s"], "node"))
+            if run["last_words"]:
+                lane.bars.append(Bar(run["to_s"], run["to_s"], "crash"))
+        lane.figure = counted(len(runs), "start") if len(runs) > 1 else runs[0]["version"] or ""
+        if crashed := [run for run in runs if run["last_words"]]:
+            after = words.duration(max(crashed[-1]["to_s"], 0))
+            lane.note = f"Ended at {after} with: {crashed[-1]['last_words']}"
+        yield lane
+
+
+def _trouble_lanes(troubles: list[Row], axis_s: float) -> Iterator[Lane]:
+    for what, own in groupby(troubles, lambda row: row["what"]):
+        rows, (name, noun) = list(own), _TROUBLES[what]
+        shown = [row for row in rows if row["from_s"] <= axis_s]
+        lane = Lane(name, _merged(shown, what, axis_s / _RESOLUTION), counted(len(shown), noun))
+        if later := len(rows) - len(shown):
+            lane.figure = f"{len(shown):,}, and {later:,} later"
+        worst = max(shown or rows, key=lambda row: row["to_s"] - row["from_s"])
+        if took_s := worst["to_s"] - worst["from_s"]:
+            lane.note = f"The longest took {words.duration(took_s)}: {worst['detail']}"
+        else:
+            lane.note = f"The first: {worst['detail']}"
+        yield lane
+
+
+def _merged(rows: list[Row], kind: str, gap_s: float) -> list[Bar]:
+    bars: list[Bar] = []
+    for row in rows:
+        if bars and row["from_s"] <= bars[-1].end_s + gap_s:
+            bars[-1] = bars[-1]._replace(end_s=max(bars[-1].end_s, row["to_s"]))
+        else:
+            bars.append(Bar(row["from_s"], row["to_s"], kind))
+    return bars
+
+
+def _absences(servers: list[Row], troubles: list[Row]) -> str:
+    """An empty lane is good news only if there is a log that would have filled it."""
+    components, found = servers[0]["components"], {row["what"] for row in troubles}
+    shows_requests = "audit" in components or any(each["traces_logged"] for each in servers)
+    sentences = {
+        "request": "No slow request was logged."
+        if shows_requests
+        else "Slow requests would not show: that takes --v=2 or an audit log.",
+        "webhook": "No failed webhook call was logged.",
+        "etcd": "etcd logged no warning." if "etcd" in components else "etcd's log was not read.",
+    }
+    return " ".join(sentence for what, sentence in sentences.items() if what not in found)

@@ -1,0 +1,113 @@
+"""Numbers and names, as people write them."""
+
+import re
+from datetime import datetime
+
+from bootlake.check.result import Reported
+from bootlake.output.statuses import Phase, Status
+from bootlake.query.selection import DEFAULT_BY, Selection
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.00995:
+        return f"{seconds * 1000:.1f} ms"
+    if seconds < 0.0995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 0.995:
+        return f"{seconds:.2f} s"
+    if seconds < 99.95:
+        return f"{seconds:.1f} s"
+    if seconds < 599.5:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+
+
+def change(now: float | None, usual: float | None) -> str:
+    if now is None or not usual:
+        return ""
+    percent = round(100 * (now / usual - 1))
+    return f"{percent:+,}%" if percent else "±0%"
+
+
+def day(moment: datetime) -> str:
+    return f"{moment:%a} {moment.day} {moment:%B %Y}"
+
+
+def time(moment: datetime) -> str:
+    return f"{moment:%a} {moment.day} {moment:%B, %H:%M}"
+
+
+def span(selection: Selection) -> str:
+    """Which runs are recent, and which are chosen at all."""
+    start, end = selection.recent_from, selection.recent_end
+    text = f"Recent runs started from {time(start)} to {day(end)}, {end:%H:%M} UTC"
+    filters = [
+        *([f"since {day(selection.since)}"] if selection.since else []),
+        *(f"{key}={' or '.join(values)}" for key, values in selection.where.items()),
+        *(f"{key}!={value}" for key, values in selection.where_not.items() for value in values),
+    ]
+    return f"{text}. Chosen runs: {', '.join(filters)}." if filters else f"{text}."
+
+
+def milestone(name: str) -> str:
+    """`service:kube-system/kube-dns` is `kube-dns`, and `node:2` is `node 2`."""
+    family, _, subject = name.partition(":")
+    if family == "service":
+        namespace, _, service = subject.partition("/")
+        return service if namespace in ("kube-system", service) else subject
+    return {"group": subject, "node": f"node {subject}"}.get(family, name)
+
+
+def phase(ends: Phase) -> str:
+    return " → ".join(map(milestone, ends))
+
+
+def job(status: Status) -> str:
+    """What a cohort is first called by."""
+    return next(iter(_label_words(status)), "runs with no job")
+
+
+def qualifiers(status: Status) -> str:
+    """The rest of its name, such as `main, periodic`."""
+    return ", ".join(_label_words(status)[1:])
+
+
+def title(status: Status) -> str:
+    return f"{job(status)} ({rest})" if (rest := qualifiers(status)) else job(status)
+
+
+def _label_words(status: Status) -> list[str]:
+    labels = sorted(status.labels.items(), key=lambda label: label[0] != "job")
+    return [value if key in DEFAULT_BY else f"{key}={value}" for key, value in labels]
+
+
+def finding(reported: Reported) -> str:
+    """The sentence of `check`, with the short names of its milestones."""
+    found, detail = reported.finding, str(reported.row["detail"])
+    if found.finding == "slower":
+        short = " → ".join(map(milestone, found.subject.split(" -> ")))
+        return detail.replace(found.subject, short, 1)
+    if found.finding in ("missing", "budget"):
+        return detail.replace(found.subject, milestone(found.subject), 1)
+    return detail
+
+
+def changed(reported: Reported) -> str:
+    return str(reported.row["changed"]).replace(" -> ", " → ")
+
+
+def file_name(place: str) -> str:
+    """The end of a path, which can be long enough to fill a card."""
+    return f"…/{place.rpartition('/')[2]}" if "/" in place else place
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."
+
+
+def cut(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def is_link(url: str | None) -> bool:
+    return bool(re.fullmatch(r"(?i)https?://[^\s\x00-\x1f\x7f]{1,2000}", url or ""))
