@@ -56,9 +56,10 @@ class CheckResult:
 
     def most_pressing(self, count: int) -> list[Row]:
         """For where not all fit: the open findings first, and of each kind before many of one."""
-        place = pl.int_range(pl.len()).over("finding", "cohort")
+        turn = pl.int_range(pl.len())
+        places = turn.over("finding", "cohort"), turn.over("finding")
         rows = self.findings.with_row_index("order")
-        rows = rows.sort(pl.col("acknowledged").is_not_null(), place, "order").head(count)
+        rows = rows.sort(pl.col("acknowledged").is_not_null(), *places, "order").head(count)
         return rows.sort(pl.col("acknowledged").is_not_null(), "order").drop("order").to_dicts()
 
     @property
@@ -68,7 +69,7 @@ class CheckResult:
         if kinds := self.open_findings["finding"].unique(maintain_order=True).to_list():
             count, news = self.open_findings.height, "; ".join(_HEADLINES[kind] for kind in kinds)
             if self.recent_run_count:
-                news = news.replace(_HEADLINES["no_runs"], "a group sent no logs")
+                news = news.replace(_HEADLINES["no_runs"], "a job sent no logs")
             return f"{news.capitalize()}. {counted(count, 'finding')} in {runs}."
         known = f", besides {self.findings.height} acknowledged" if self.findings.height else ""
         if buts := self._reservations:

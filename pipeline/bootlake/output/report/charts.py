@@ -22,12 +22,12 @@ from bootlake.schema import Row
 TREND_NIGHTS, TREND_WIDTH, TREND_HEIGHT = 30, 120, 28
 # The rows of a history, from the top.
 _LANE_Y, _TOP_Y, ZERO_Y = 44, 62, 200
-_LABEL_WIDTH = 45  # percent, of a version on a phone
+_LETTER_WIDTH = 3  # in percent, on a phone
 _AFFECTED_WORDS = {
     "fatal": "a server crashed",
     "failing": "failed",
     "new_message": "printed it",
-    "missing": "never got there",
+    "missing": "never logged it",
     "budget": "over budget",
     "slower": "slow",
 }
@@ -158,8 +158,12 @@ def _timed(
     in_lane = set()
     for each, seconds in times:
         is_affected = each["id"] in affected_ids
-        if seconds is None and finding.finding == "slower":
+        if finding.finding == "missing":
+            is_affected = seconds is None
+        elif seconds is None and not is_affected:
             continue
+        elif finding.finding == "budget":
+            is_affected |= (seconds or 0) > finding.values[0]
         chart.dots.append(Dot(x(each["started_at"]), y(seconds), _kind(is_affected)))
         if y(seconds) == _LANE_Y:
             in_lane.add("never" if seconds is None else "more")
@@ -229,10 +233,15 @@ def _new_versions(cases: list[Row]) -> Iterator[tuple[int, str]]:
 
 def _with_room(marks: Sequence[Mark], onset_x: float) -> list[Mark]:
     """Where not all labels fit, those nearest to the onset keep theirs."""
-    kept: list[Mark] = []
-    for mark in sorted(marks, key=lambda mark: abs(mark.at - onset_x))[:60]:
-        is_crowded = any(each.label and abs(each.at - mark.at) < _LABEL_WIDTH for each in kept)
-        kept.append(Mark(mark.at, "" if is_crowded else words.cut(mark.label, 24)))
+    kept, taken = list[Mark](), list[tuple[float, float]]()
+    for at, version in sorted(marks, key=lambda mark: abs(mark.at - onset_x))[:60]:
+        label = words.version(version)
+        width = _LETTER_WIDTH * (len(label) + 1)
+        left, right = (at - width, at) if at > 50 else (at, at + width)  # as the template sets it
+        has_room = all(right < start or end < left for start, end in taken)
+        kept.append(Mark(at, label if has_room else ""))
+        if has_room:
+            taken.append((left, right))
     return kept
 
 

@@ -8,11 +8,11 @@ from bootlake.check.outcomes import counted
 from bootlake.check.result import CheckResult, Reported, remarks
 from bootlake.output.formats import markdown_text
 from bootlake.output.report import words
-from bootlake.output.statuses import Level, Status
+from bootlake.output.statuses import KIND_IN_WORDS, Level, Status
 from bootlake.query.selection import Selection
 
 _MOST_BYTES = 3000  # and so no more characters, however a chat counts them
-_FINDINGS_AT_MOST = 100
+_FINDINGS_AT_MOST = 200
 _CALM: Sequence[Level] = ("idle", "ok")
 _NO_FINDINGS: Sequence[Level] = (*_CALM, "acknowledged", "unsure", "warning")
 
@@ -23,6 +23,7 @@ class Detail(NamedTuple):
     has_examples: bool = False  # with links, and with why something was not judged
     # The levels of verdict whose jobs are only counted, and not named.
     counted_levels: Sequence[Level] = ()
+    is_grouped: bool = False  # a finding that several jobs have alike stands once
     finding_count: int = _FINDINGS_AT_MOST
 
 
@@ -41,13 +42,12 @@ def _details(finding_count: int) -> Iterator[Detail]:
     yield Detail(400, 200, has_examples=True)
     yield Detail(300, 160)
     yield Detail(110, 70)
-    yield Detail(110, 0)
-    for levels in (_CALM, _NO_FINDINGS):
-        yield Detail(110, 70, counted_levels=levels)
-        yield Detail(110, 0, counted_levels=levels)
-    for levels in (_NO_FINDINGS, (*_NO_FINDINGS, "bad")):
-        for count in range(min(finding_count, _FINDINGS_AT_MOST), -1, -1):
-            yield Detail(80, 0, counted_levels=levels, finding_count=count)
+    for levels in ((), _CALM, _NO_FINDINGS):
+        yield Detail(80, 70, counted_levels=levels, is_grouped=True)
+        yield Detail(80, 0, counted_levels=levels, is_grouped=True)
+    for count in range(min(finding_count, _FINDINGS_AT_MOST), -1, -1):
+        levels = (*_NO_FINDINGS, "bad")
+        yield Detail(80, 0, counted_levels=levels, is_grouped=True, finding_count=count)
 
 
 def _names(statuses: Sequence[Status]) -> dict[str, str]:
@@ -72,8 +72,11 @@ def _lines(
     shown = _most_pressing(statuses, detail.finding_count)
     if result.findings.height:
         yield from ("", "### Findings", "")
-    for status, reported in shown:
-        yield from _finding_lines(names[status.name], reported, detail)
+    if detail.is_grouped:
+        yield from _grouped_lines(shown, names, detail)
+    else:
+        for status, reported in shown:
+            yield from _finding_lines(names[status.name], reported, detail)
     if more := result.findings.height - len(shown):
         yield f"- {counted(more, 'more finding')}, in the full report"
     # Where room is short, a job's findings stand for its verdict.
@@ -109,6 +112,28 @@ def _finding_lines(name: str, reported: Reported, detail: Detail) -> Iterator[st
         is_link = words.is_link(row["url"]) and not {"<", ">"} & set(row["url"])
         link = f"<{row['url']}> " if is_link else ""
         yield f"  - example: {link}`bootlake show {row['run_id'] or row['build_id']}`"
+
+
+def _grouped_lines(
+    shown: list[tuple[Status, Reported]], names: dict[str, str], detail: Detail
+) -> Iterator[str]:
+    jobs: dict[str, list[str]] = {}
+    for status, reported in shown:
+        finding, row = reported
+        kind = KIND_IN_WORDS[finding.finding] + (", acknowledged" if row["acknowledged"] else "")
+        since, cause = row["since"], " ".join(filter(None, [finding.cause, finding.culprit]))
+        facts = [
+            _text(words.subject(reported), detail.finding_length),
+            since and f"since {since.day} {since:%b}",
+            row["changed"] and f"changed {_text(words.changed(reported), detail.finding_length)}",
+            cause and detail.cause_length and f"cause {_text(cause, detail.cause_length)}",
+        ]
+        job = _text(names[status.name], 100)
+        if finding.finding == "slower":
+            job += f" {words.change(row['recent'], row['baseline'])}"
+        jobs.setdefault(f"**{kind}** ({'; '.join(filter(None, facts))})", []).append(job)
+    for what, own in jobs.items():
+        yield f"- {what.removesuffix(' ()')}: {', '.join(own)}"
 
 
 def _verdict_lines(

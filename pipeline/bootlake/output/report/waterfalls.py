@@ -165,7 +165,8 @@ def _node_lanes(servers: list[Row]) -> Iterator[Lane]:
             lane.bars.append(Bar(run["from_s"], run["to_s"], "node"))
             if run["last_words"]:
                 lane.bars.append(Bar(run["to_s"], run["to_s"], "crash"))
-        lane.figure = counted(len(runs), "start") if len(runs) > 1 else runs[0]["version"] or ""
+        version = words.version(runs[0]["version"] or "")
+        lane.figure = counted(len(runs), "start") if len(runs) > 1 else version
         if crashed := [run for run in runs if run["last_words"]]:
             after = words.duration(max(crashed[-1]["to_s"], 0))
             lane.note = f"Ended at {after} with: {crashed[-1]['last_words']}"

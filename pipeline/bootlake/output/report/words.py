@@ -58,6 +58,11 @@ def milestone(name: str) -> str:
     return {"group": subject, "node": f"node {subject}"}.get(family, name)
 
 
+def version(name: str) -> str:
+    """Without the commit of a build from source."""
+    return cut(name.partition("+")[0], 20)
+
+
 def phase(ends: Phase) -> str:
     return " → ".join(map(milestone, ends))
 
@@ -81,15 +86,18 @@ def _label_words(status: Status) -> list[str]:
     return [value if key in DEFAULT_BY else f"{key}={value}" for key, value in labels]
 
 
+def subject(reported: Reported) -> str:
+    """A finding's phase or milestone by its short name, or its message."""
+    found = reported.finding
+    if found.finding in ("slower", "missing", "budget"):
+        return " → ".join(map(milestone, found.subject.split(" -> ")))
+    return found.subject if found.finding == "new_message" else ""
+
+
 def finding(reported: Reported) -> str:
-    """The sentence of `check`, with the short names of its milestones."""
-    found, detail = reported.finding, str(reported.row["detail"])
-    if found.finding == "slower":
-        short = " → ".join(map(milestone, found.subject.split(" -> ")))
-        return detail.replace(found.subject, short, 1)
-    if found.finding in ("missing", "budget"):
-        return detail.replace(found.subject, milestone(found.subject), 1)
-    return detail
+    """The sentence of `check`, with that name."""
+    detail, short = str(reported.row["detail"]), subject(reported)
+    return detail.replace(reported.finding.subject, short, 1) if short else detail
 
 
 def changed(reported: Reported) -> str:
