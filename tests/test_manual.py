@@ -5,26 +5,32 @@ import os
 import re
 import runpy
 import shutil
+import socket
 import subprocess
 import sysconfig
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
 from bootlake import Lake, config
 from control_plane import RECORDINGS
-from logs import ROOT, SAMPLES, write
+from logs import ROOT, SAMPLES, lines, log, write
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+COMMAND_AND_OUTPUT = re.compile(r"(?m)^\$ (.*<<'END'\n(?s:.*?)\nEND|.*)\n((?:(?!\$ ).*\n)*)")
 
 
 def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
 
 
-def pages_with(language):
-    found = [pytest.param(page, id=page.name) for page in PAGES if blocks(page, language)]
+def pages_with(language, but=None):
+    found = [page for page in PAGES if blocks(page, language) and page != but]
     assert found
-    return pytest.mark.parametrize("page", found)
+    return pytest.mark.parametrize("page", found, ids=lambda page: page.name)
 
 
 @pytest.fixture(autouse=True)
@@ -33,26 +39,84 @@ def _samples_as_in_the_checkout(_apart):
     shutil.copytree(RECORDINGS, "tests/data/control-plane")
 
 
-def demo_commands():
-    """What `make demo` runs, without its set-up."""
-    plan = subprocess.check_output(["make", "-nsC", ROOT, "demo"], text=True)
-    return " && ".join(re.findall(r"/(bootlake .*)", plan))
-
-
-@pages_with("console")
-def test_commands_print_what_is_shown(page):
+def printed_by(command):
     path = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
-    for block in blocks(page, "console"):
-        for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", block):
-            printed = subprocess.check_output(
-                demo_commands() if command == "make demo" else command,
-                shell=True,
-                stderr=subprocess.STDOUT,
-                text=True,
-                env=os.environ | {"PATH": path},
-            )
-            flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-            assert doctest.OutputChecker().check_output(shown, printed, flags), printed
+    done = subprocess.run(
+        ["bash", "-c", command],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        env=os.environ | {"PATH": path},
+    )
+    return done.stdout, done.returncode
+
+
+def assert_as_shown(shown, printed):
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    assert doctest.OutputChecker().check_output(shown, printed, flags), printed
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@contextmanager
+def serving(command, port):
+    with subprocess.Popen(["bash", "-c", f"exec {command}"]) as server:
+        try:
+            while server.poll() is None:
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.05)
+            yield
+        finally:
+            server.kill()
+
+
+@pages_with("console", but=README)
+def test_commands_print_what_is_shown(page):
+    """A command must succeed, unless the page goes on to show its exit status."""
+    port, status = free_port(), 0
+    text = re.sub(r"\b8000\b", str(port), "".join(blocks(page, "console")))
+    with ExitStack() as servers:
+        for command, shown in COMMAND_AND_OUTPUT.findall(text):
+            if command == "echo $?":
+                printed, status = f"{status}\n", 0
+            else:
+                assert status == 0, command
+                if command.endswith("&"):
+                    servers.enter_context(serving(command.removesuffix("&"), port))
+                    continue
+                printed, status = printed_by(command)
+            assert_as_shown(shown, printed)
+    assert status == 0
+
+
+def test_demo_prints_what_the_readme_shows_and_its_two_commands_work():
+    Path(".venv").mkdir()
+    Path(".venv/bin").symlink_to(sysconfig.get_path("scripts"))
+    shutil.copy(ROOT / "Makefile", ".")
+    ((command, shown),) = COMMAND_AND_OUTPUT.findall(*blocks(README, "console"))
+    # The environment is there, so make must not install it again.
+    printed, status = printed_by(f"{command} --no-print-directory --old-file .venv/.run")
+    assert_as_shown(shown, printed)
+    assert status == 0 and len(printed.splitlines()) < 40
+    for suggested in printed.splitlines()[-2:]:
+        printed, status = printed_by(suggested)
+        assert status == 0 and "defaults.policy.example.com" in printed
+    html = Path("out/report.html").read_text()
+    assert "Traces show 3 calls to the webhook" in html and "kube-apiserver.log:126" in html
+
+
+def test_search_recipe_names_the_rotated_file_that_has_the_line(lake):
+    older, newer = lines(log((1, "E connection refused"), (2, "E connection refused")))[3:]
+    write("logs/kube-apiserver.log.1", log() + older)
+    write("logs/kube-apiserver.log", newer)
+    lake.ingest("logs")
+    (recipe,) = (each for each in blocks(ROOT / "docs" / "sql.md", "sql") if "ILIKE" in each)
+    found = lake.sql(recipe)["path", "line_number"].rows()
+    assert [lines(Path(path).read_text())[number - 1] for path, number in found] == [older, newer]
 
 
 @pages_with("sql")
@@ -85,6 +149,10 @@ def test_every_method_of_lake_is_described():
     assert [name for name in methods if f"`{name}(" not in text] == []
 
 
+def test_readme_leads_to_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in README.read_text()] == []
+
+
 def test_links_lead_somewhere():
     for page in PAGES:
         for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -96,7 +164,7 @@ def test_links_lead_somewhere():
 
 
 def test_architecture_names_each_module_once():
-    text = (ROOT / "docs" / "architecture.md").read_text().partition("## Extending")[0]
+    text = (ROOT / "docs" / "architecture.md").read_text()
     package = ROOT / "pipeline" / "bootlake"
     modules = [
         str(path.relative_to(package))

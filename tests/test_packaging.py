@@ -37,5 +37,6 @@ def test_wheel_does_the_whole_job(tmp_path):
         "2026-08-11",
     ]
     subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, check=True)
-    assert "1,024 events" in (tmp_path / "out" / "report.html").read_text()
+    assert (tmp_path / "installed/bootlake/example/recordings.tar.xz").is_file()
+    assert "traced 47 slow requests" in (tmp_path / "out" / "report.html").read_text()
     assert len(list((tmp_path / "out").glob("*.csv"))) == len(list(ROOT.glob("queries/*.sql"))) + 1

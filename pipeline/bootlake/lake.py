@@ -17,7 +17,7 @@ from bootlake.components import COMPONENTS
 from bootlake.errors import BootlakeError, DamageError, UsageError
 from bootlake.ingest.options import Options, check_labels
 from bootlake.ingest.summary import Progress, Summary
-from bootlake.query import catalogue, excerpts
+from bootlake.query import catalogue, ranges
 from bootlake.query.opening import Opener
 from bootlake.query.selection import RUN_COLUMNS, By, Filters, Selection, When, moment, select, span
 from bootlake.store import compaction, inspection
@@ -260,20 +260,18 @@ class Lake:
 
     def report(self, *, format: str = "html", by: By = None, **filters: Unpack[Filters]) -> str:
         """The report as one HTML page, or its summary for a chat as `markdown`."""
-        from bootlake.check.check import check
         from bootlake.output.report.page import html
         from bootlake.output.report.summary import markdown
-        from bootlake.output.statuses import statuses
+        from bootlake.output.statuses import checked
 
         if format not in ("html", "markdown"):
             raise UsageError(f"a report is html or markdown, not '{format}'")
 
         def write(session: "Session") -> str:
-            result = check(session, self._config)
-            jobs = statuses(session, result)
+            result, statuses = checked(session, self._config)
             if format == "html":
-                return html(session, result, jobs)
-            return markdown(result, jobs, session.selection)
+                return html(session, result, statuses)
+            return markdown(result, statuses, session.selection)
 
         return self._read(write, filters, by, strict=True)
 
@@ -288,15 +286,15 @@ class Lake:
         run: str,
         *,
         lines: str | tuple[int, int] | None = None,
-        start: excerpts.Instant | None = None,
-        end: excerpts.Instant | None = None,
+        start: ranges.Instant | None = None,
+        end: ranges.Instant | None = None,
         **filters: Unpack[Filters],
     ) -> Iterator[str]:
         """The log of a run, or those of a build, as klog text in blocks of whole lines."""
         from bootlake.output.klog_text import klog_text
         from bootlake.query import run_names
 
-        wanted = excerpts.lines(lines)
+        wanted = ranges.lines(lines)
 
         def work(session: "Session") -> Iterator[str]:
             if not (run_ids := run_names.find(session, run).run_ids):

@@ -1,10 +1,8 @@
 """Everything that a night leaves in its folder, all from one state of the store."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from pathlib import Path
 
-from bootlake.check.check import check
 from bootlake.check.result import CheckResult
 from bootlake.config import Config
 from bootlake.errors import BootlakeError
@@ -14,7 +12,7 @@ from bootlake.output.files import save
 from bootlake.output.metrics import metrics
 from bootlake.output.report.page import html
 from bootlake.output.report.summary import markdown
-from bootlake.output.statuses import statuses
+from bootlake.output.statuses import checked
 from bootlake.query.session import Session
 from bootlake.query.sql_files import Query
 
@@ -29,7 +27,7 @@ def publish(
     failed_input_count: int,
 ) -> tuple[CheckResult, BootlakeError | None]:
     """A user's broken query must not cost the report, so its error is returned."""
-    result = replace(check(session, config), failed_input_count=failed_input_count)
+    result, statuses = checked(session, config, failed_input_count)
     save(folder / "check.csv", formats.render(result.findings, "csv"))
     save(folder / "check.xml", result.junit())
     failure = None
@@ -37,8 +35,8 @@ def publish(
         export(session, queries, folder, lambda text: notify(f"CSV files: {text}"), progress)
     except BootlakeError as error:
         failure = error
-    jobs, selection = statuses(session, result), session.selection
-    save(folder / "report.html", html(session, result, jobs).encode())
-    save(folder / "report.md", markdown(result, jobs, selection).encode())
-    save(folder / "metrics.prom", metrics(result, jobs, selection.recent_end))
+    selection = session.selection
+    save(folder / "report.html", html(session, result, statuses).encode())
+    save(folder / "report.md", markdown(result, statuses, selection).encode())
+    save(folder / "metrics.prom", metrics(result, statuses, selection.recent_end))
     return result, failure

@@ -25,8 +25,9 @@ CREATE OR REPLACE MACRO _verdicts_of(spans, signs) AS TABLE
         SELECT
             own.*,
             gathered.* EXCLUDE (span, excess), -- noqa: RF02
-            own.lost_s / 2 AS half_s,
-            own.lost_s / 3 AS third_s,
+            -- A log can end where a phase begins, and half of no time must not pass for evidence.
+            greatest(own.lost_s / 2, 0.1) AS half_s,
+            greatest(own.lost_s / 3, 0.1) AS third_s,
             list_contains(own.logs, 'audit') AS has_audit,
             list_contains(own.logs, 'etcd') AS has_etcd,
             coalesce(gathered.excess['slow'], 0) AS slow_s,

@@ -93,7 +93,7 @@ def test_budgets_and_acknowledgements(lake):
     result = Lake(lake.path).check(until=UNTIL)
     assert found(result) == [("budget", "serving")]
     assert result.findings["acknowledged"].to_list() == ["new CNI", None]
-    assert result.remarks == ["could not judge budget: no recent run reached typo"]
+    assert result.remarks == ["could not judge budget: no recent cluster reached typo"]
     suite = ElementTree.fromstring(result.junit())[0]
     assert (suite.get("failures"), suite.get("skipped")) == ("1", "1")
 
@@ -112,7 +112,7 @@ def test_message_that_is_cut_short_is_marked(length, mark):
     assert [detail.split()[-1] for detail in details] == [text[:200] + mark] * 3
 
 
-def test_report_counts_the_remarks_that_it_leaves_out():
+def test_notes_that_are_not_printed_are_counted_and_in_the_files():
     logs = {
         f"{job}/{day}": log(pid=job, start=START.replace(day=day))
         for job in range(12)
@@ -122,7 +122,6 @@ def test_report_counts_the_remarks_that_it_leaves_out():
     options = ("--by", "job", "--until", "2026-05-29", "--store", lake.path)
     done = bootlake("nightly", lake.path.parent / "logs", "--out", "out", *options)
     assert done.stderr.count("could not judge") == 10 and "and 14 more such notes" in done.stderr
-    for name in ("report.html", "report.md"):
-        text = Path("out", name).read_text()
-        assert text.count("Could not judge") == 10 and "has 14 more such notes" in text
+    assert Path("out/report.html").read_text().count("Could not judge fatal") == 12
+    assert Path("out/notes.txt").read_text().count("could not judge fatal") == 12
     assert Path("out/check.xml").read_text().count("could not judge fatal") == 12

@@ -207,3 +207,23 @@ def test_what_is_printed_is_capped_and_the_file_is_not():
     assert done.stdout.count("new_message: ") == 10 and "and 20 more" in done.stdout
     assert "30 findings" in done.stderr
     assert bootlake("check", *options, "--format", "csv").stdout.count("\nnew_message,") == 30
+
+
+def test_log_that_ends_where_a_lost_phase_begins_shows_no_cause():
+    logs = {f"{n}-{run}": cluster(n, run, upto=3 - (n == 9)) for n in range(10) for run in range(3)}
+    findings = fleet(logs).check(until="2026-06-06").findings
+    assert findings["finding", "cause", "why"].rows() == [("missing", None, None)]
+
+
+def test_night_of_aborted_builds_or_of_an_unreached_done_is_no_all_clear():
+    logs = {f"aio/{n}/kube-apiserver.log": cluster(n, 0) for n in range(12)}
+    lake = fleet(logs, label_from=r"/logs/(?P<job>\w+)/(?P<build>\d+)/")
+    assert lake.check(until="2026-06-08").is_all_clear
+    typo = Lake(lake.path, config=write("a.toml", 'done = "service:shop/kart"'))
+    assert typo.check(until="2026-06-08").remarks == [
+        "could not judge missing: no recent cluster reached service:shop/kart, which `done` names "
+        "(job=aio)"
+    ]
+    lake.label("aio/11", {"result": "ABORTED"})
+    result = lake.check(until="2026-06-08")
+    assert result.ok and "not everything could be judged" in result.verdict

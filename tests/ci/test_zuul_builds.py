@@ -185,7 +185,8 @@ def test_nightly_then_gate(zuul, logs, lake):
     dashboard = builds_of(zuul).replace("/api/tenant/", "/t/")
     done = bootlake("nightly", dashboard, "--out", "report", "--store", lake.path)
     assert done.returncode == 3 and "runs: 9 added" in done.stdout, done.stderr
-    assert "1 input could not be judged" in Path("report/report.md").read_text()
+    summary = Path("report/report.md").read_text()
+    assert "1 input could not be judged" in summary and "**1 failed input" in summary
 
     crash = boot(2, (3, "F boom"), start=days_ago(0.1))
     build = zuul.add_build(logs, 0.1, "FAILURE", files={POD_LOG: crash}, change=12)

@@ -24,7 +24,7 @@ def _judged(clusters: Cases, name: str, limit: float, times: dict[str, Row]) -> 
         over = set()  # the budget is meant for other jobs
     count, late = len(recent_ids & (reached | over)), clusters.among(over, clusters.first_recent)
     if not count:
-        yield NotJudged("budget", f"no recent run reached {name}")
+        yield NotJudged("budget", f"no recent cluster reached {name}")
     if not late or is_one_change(late):
         return
     worst = max((times[row["id"]] for row in late), key=lambda row: row["time_s"])

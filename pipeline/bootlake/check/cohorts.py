@@ -27,6 +27,7 @@ class Cohort:
     passages: pl.DataFrame | None = None
     messages: list[Row] = field(default_factory=list)
     budgets: list[Row] = field(default_factory=list)
+    unreached_done: str | None = None  # the setting `done`, if no recent cluster got there
 
     @cached_property
     def clusters(self) -> Cases:
@@ -76,6 +77,9 @@ def cohorts(session: Session, config: Config) -> dict[str, Cohort]:
         jobs, milestones, limits = map(list, zip(*budgets, strict=True))
         for row in frame("budgets", jobs=jobs, milestones=milestones, limits_s=limits).to_dicts():
             found[row["cohort"]].budgets.append(row)
+    if config.done or any(job.done for job in config.jobs.values()):
+        for row in frame("unfinished").to_dicts():
+            found[row["cohort"]].unreached_done = row["done"]
     if gated:
         return {name: found[name] for name in sorted(gated)}
     for row in frame("builds").to_dicts():

@@ -29,7 +29,7 @@ def outcomes(cohort: Cohort, selection: Selection) -> Iterator[Outcome]:
 def _of_recent(cohort: Cohort) -> Iterator[Outcome]:
     if "baseline" not in cohort.runs:
         yield from _recent_failing(cohort)
-        needed = f"it takes {LEAST_BASELINE} runs that are older than the recent ones"
+        needed = f"it takes {LEAST_BASELINE} clusters that are older than the recent ones"
         yield NotJudged("all", f"there is no baseline: {needed}")
         yield from over_budget(cohort)
         return
@@ -38,9 +38,25 @@ def _of_recent(cohort: Cohort) -> Iterator[Outcome]:
     reason = too_few(len(clusters.recent), clusters.earlier_count)
     if is_short and not clusters.can_tell:
         yield from (NotJudged(kind, reason) for kind in ("fatal", "missing"))
-    yield from folded(cohort)
+    found = folded(cohort)
+    yield from found
+    if not any(each.finding in ("fatal", "missing") for each in found):
+        yield from _unfinished(cohort)
     if is_short:
         yield NotJudged("new_message", reason)
+
+
+def _unfinished(cohort: Cohort) -> Iterator[NotJudged]:
+    """Neither is a finding, but with either it is not known that bootstraps still get through."""
+    periods = {row["period"] for row in cohort.history if row["can_lack"]}
+    if "baseline" in periods and "recent" not in periods:
+        yield NotJudged(
+            "missing", "no recent bootstrap has a whole log; an aborted build, for one, has none"
+        )
+    elif cohort.unreached_done:
+        yield NotJudged(
+            "missing", f"no recent cluster reached {cohort.unreached_done}, which `done` names"
+        )
 
 
 def _of_silence(cohort: Cohort, selection: Selection) -> Iterator[Outcome]:

@@ -66,6 +66,6 @@ def shortened(message: str) -> str:
     return message[:200] + ("..." if len(message) > 200 else "")
 
 
-def too_few(recent: int, baseline: int, what: str = "runs") -> str:
+def too_few(recent: int, baseline: int, what: str = "clusters") -> str:
     more = max(LEAST_BASELINE - baseline, 1)
     return f"too few {what} ({recent} recent, {baseline} in the baseline, which needs {more} more)"

@@ -15,9 +15,9 @@ _HEADLINES = {
     "no_runs": "no logs arrived",
     "failing": "more builds failed",
     "fatal": "more servers crashed",
-    "missing": "fewer runs reached a milestone",
+    "missing": "fewer clusters reached a milestone",
     "slower": "bootstraps got slower",
-    "budget": "a budget was passed",
+    "budget": "a budget was exceeded",
     "new_message": "a new warning or error appeared",
 }
 
@@ -69,7 +69,7 @@ class CheckResult:
         if kinds := self.open_findings["finding"].unique(maintain_order=True).to_list():
             count, news = self.open_findings.height, "; ".join(_HEADLINES[kind] for kind in kinds)
             if self.recent_run_count:
-                news = news.replace(_HEADLINES["no_runs"], "a job sent no logs")
+                news = news.replace(_HEADLINES["no_runs"], "not every job sent logs")
             return f"{news.capitalize()}. {counted(count, 'finding')} in {runs}."
         known = f", besides {self.findings.height} acknowledged" if self.findings.height else ""
         if buts := self._reservations:

@@ -19,7 +19,7 @@ from bootlake.check.spreads import median
 def slower(cohort: Cohort) -> Iterator[Outcome]:
     """The chain's phases, and then those beside it that no other slow phase accounts for."""
     if cohort.passages is None:
-        yield NotJudged("slower", "the baseline's runs have no phase in common")
+        yield NotJudged("slower", "the baseline's clusters have no phase in common")
         return
     phases = Phases.of(cohort.history, cohort.passages)
     known, nights = ~np.isnan(phases.seconds), phases.nights
@@ -146,5 +146,5 @@ def _slow_night(phases: Phases, columns: list[int], is_recent: Flags) -> Iterato
         yield NotJudged(
             "slower",
             f"{phases.name(column)} took {now_s:.1f} s against the usual {usual:.1f} s, "
-            "which can be chance; two or three more runs will tell",
+            "which can be chance; two or three more clusters will tell",
         )

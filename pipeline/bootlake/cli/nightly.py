@@ -78,7 +78,7 @@ def nightly(
     if not lake.exists():
         raise failures[0]
     mail.notes_left = _NOTE_LINES
-    failed_count = sum(not failure.known for failure in summary.failures)
+    failed_count = sum(not failure.known for failure in summary.failures) or len(failures)
     result, failure = lake.publish(out, by=by, failed_input_count=failed_count, **filters)
     failures += [failure] if failure else []
     error_lines = [line for each in failures for line in f"error: {each}".splitlines() if line]

@@ -37,7 +37,10 @@ def note(text: str) -> None:
 
 
 def format_of(format: str | None, output: Path | None) -> str:
-    return format or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", "table")
+    suffix = output.suffix.lower() if output else ""
+    if not format and suffix in (".xls", ".ods"):
+        raise UsageError(f"{output} would be plain text", "a workbook's name must end in .xlsx")
+    return format or _FORMAT_OF_SUFFIX.get(suffix, "table")
 
 
 def rows(frame: "pl.DataFrame", format: str | None, output: Path | None) -> None:
@@ -57,7 +60,7 @@ def rows(frame: "pl.DataFrame", format: str | None, output: Path | None) -> None
 
 def write(data: str | bytes | Iterator[str], output: Path | None = None) -> None:
     """It stops once the reader of a pipe has gone, which is no error."""
-    if format_of(None, output) == "xlsx" and not isinstance(data, bytes):
+    if output and output.suffix.lower() == ".xlsx" and not isinstance(data, bytes):
         raise UsageError(
             f"{output} would not be a workbook: this output is text",
             "`query`, `sql`, `check` and `export` write workbooks",

@@ -5,8 +5,8 @@ from datetime import datetime
 from itertools import chain
 
 from bootlake.errors import BootlakeError, UsageError
-from bootlake.query import excerpts
-from bootlake.query.excerpts import Instant, Lines
+from bootlake.query import ranges
+from bootlake.query.ranges import Instant, Lines
 from bootlake.query.session import Session
 from bootlake.schema import Row
 
@@ -42,8 +42,8 @@ def klog_text(
     """Blocks of whole records, run after run, each on its server's own clock."""
     runs = session.rows(_RUNS, run_ids, uses=["stored_runs"])
     started_at, ended_at = runs[0]["started_at"], max(run["ended_at"] for run in runs)
-    start = datetime.min if times[0] is None else excerpts.instant(times[0], started_at)
-    end = datetime.max if times[1] is None else excerpts.instant(times[1], started_at)
+    start = datetime.min if times[0] is None else ranges.instant(times[0], started_at)
+    end = datetime.max if times[1] is None else ranges.instant(times[1], started_at)
     if start > end:
         raise UsageError(f"--from ({start}) is after --to ({end})")
     blocks = _blocks(session, runs, lines, start, end, notify)

@@ -44,13 +44,14 @@ def metrics(result: CheckResult, statuses: Sequence[Status], judged_until: datet
         for period in ("recent", "baseline"):
             for outcome in ("passed", "failed", "aborted", "unknown"):
                 builds.labels(*cohort, period, outcome).set(status.builds(period, outcome))
-            bootstraps = status.of_period(period)
+        periods = {period: status.of_period(period) for period in ("recent", "baseline")}
+        for period, bootstraps in (periods | {"usual": status.usual}).items():
             if (seconds := median_of(each["total_s"] for each in bootstraps)) is not None:
                 total.labels(*cohort, period).set(round(seconds, 6))
             for phase in status.chain:
                 if (seconds := phase.median_s(bootstraps)) is not None:
                     phases.labels(*cohort, period, *phase).set(round(seconds, 6))
-    gauge("failed_inputs", "Inputs that failed in this ingest.").set(result.failed_input_count)
+    gauge("failed_inputs", "Inputs that could not be judged.").set(result.failed_input_count)
     until = gauge("judged_until_timestamp_seconds", "The end of the recent span.")
     until.set(_timestamp(judged_until))
     return generate_latest(registry)

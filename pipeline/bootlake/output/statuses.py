@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median
 from typing import Literal, NamedTuple, get_args
 
+from bootlake.check.check import check
 from bootlake.check.cohorts import Cohort
 from bootlake.check.outcomes import counted
 from bootlake.check.result import CheckResult, CohortResult, Reported, leaves_doubt
+from bootlake.config import Config
 from bootlake.query import catalogue
 from bootlake.query.session import Session
 from bootlake.schema import Row
@@ -67,6 +69,7 @@ class Status:
     build_counts: dict[tuple[str, str], int]  # by period and outcome
     failed_inputs: list[Row]
     is_store_damaged: bool
+    is_alone: bool  # whether there is no other cohort
 
     @property
     def findings(self) -> list[Reported]:
@@ -88,6 +91,10 @@ class Status:
     @property
     def is_slower(self) -> bool:
         return any(each.finding.finding == "slower" for each in self.open_findings)
+
+    @property
+    def recent_failed_input_count(self) -> int:
+        return sum(each["is_recent"] for each in self.failed_inputs)
 
     def builds(self, period: str, outcome: str) -> int:
         return self.build_counts.get((period, outcome), 0)
@@ -112,16 +119,17 @@ class Status:
     def verdicts(self) -> list[Verdict]:
         """The gravest first. A cohort is OK only if there is nothing else to say."""
         kinds = dict.fromkeys(each.finding.finding for each in self.open_findings)
-        if kinds:
-            return [Verdict("bad", KIND_IN_WORDS[kind]) for kind in kinds]
-        cohort, found = self.judged.cohort, []
+        found = [Verdict("bad", KIND_IN_WORDS[kind]) for kind in kinds]
+        cohort = self.judged.cohort
         recent = cohort.runs.get("recent")
-        if count := self.builds("recent", "failed"):
+        if "failing" not in kinds and (count := self.builds("recent", "failed")):
             found.append(Verdict("warning", counted(count, "failed build")))
-        if recent and (count := recent["fatal_run_count"]):
+        if "fatal" not in kinds and recent and (count := recent["fatal_run_count"]):
             found.append(Verdict("warning", counted(count, "crashed server")))
-        if count := sum(each["is_recent"] for each in self.failed_inputs):
+        if count := self.recent_failed_input_count:
             found.append(Verdict("warning", counted(count, "failed input")))
+        if kinds:
+            return found
         if self.is_in_doubt:
             found.append(Verdict("unsure", "not fully judged"))
         if self.findings:
@@ -131,9 +139,41 @@ class Status:
         return found or [Verdict("ok", "OK")]
 
 
-def statuses(session: Session, result: CheckResult) -> list[Status]:
-    """Those with findings come first."""
+def checked(
+    session: Session, config: Config, failed_input_count: int = 0
+) -> tuple[CheckResult, list[Status]]:
+    """The result of `check`, and each cohort's status. Those with findings come first.
 
+    An input of a recent build that failed before is no news to an ingest, but is still unjudged.
+    """
+    result = check(session, config)
+    statuses = _statuses(session, result)
+    count = max(failed_input_count, sum(each.recent_failed_input_count for each in statuses))
+    return replace(result, failed_input_count=count), statuses
+
+
+def most_pressing(statuses: Sequence[Status], count: int) -> list[tuple[Status, Reported]]:
+    """For where not all findings fit: among equals, one of each job before a second of any."""
+    ranked = [
+        (_mildness(reported), turn, place, status, reported)
+        for place, status in enumerate(statuses)
+        for turn, reported in enumerate(status.findings)
+    ]
+    kept = sorted(ranked, key=lambda each: each[:3])[:count]
+    return [each[3:] for each in sorted(kept, key=lambda each: (each[0], each[2], each[1]))]
+
+
+def _mildness(reported: Reported) -> int:
+    """New messages come in dozens, and must not bury what got slower or broke."""
+    return 2 if reported.row["acknowledged"] else reported.finding.finding == "new_message"
+
+
+def _urgency(status: Status) -> tuple[int, int]:
+    mildness = min(map(_mildness, status.open_findings), default=0)
+    return _LEVELS.index(status.verdicts[0].level), mildness
+
+
+def _statuses(session: Session, result: CheckResult) -> list[Status]:
     def rows(name: str, **given: object) -> dict[str, list[Row]]:
         frame = session.run(catalogue.shipped("report")[name], given)
         return frame.rows_by_key("cohort", named=True)
@@ -162,10 +202,11 @@ def statuses(session: Session, result: CheckResult) -> list[Status]:
             {(r["period"], r["outcome"]): r["build_count"] for r in outcomes.get(name, [])},
             inputs.get(name, []),
             is_store_damaged,
+            is_alone=len(totals) == 1,
         )
         for name, (own,) in totals.items()
     ]
-    return sorted(found, key=lambda status: _LEVELS.index(status.verdicts[0].level))
+    return sorted(found, key=_urgency)
 
 
 def phase_of(reported: Reported, chain: Sequence[Phase]) -> Phase | None:

@@ -27,7 +27,7 @@ def timeline_text(timeline: Timeline) -> str:
         if count > _FAILED_STARTS_SHOWN
     ]
     if timeline.runs:
-        sections.append([*notes, "! is later than the fleet's p95"])
+        sections.append([*notes, "! is later than the cohort's p95"])
     return "\n\n".join("\n".join(lines) for lines in sections) + "\n"
 
 
@@ -56,10 +56,10 @@ def _run_lines(run: Row, rows: pl.DataFrame) -> list[str]:
         "last line": f"after {logged_s:.1f} s (end: {run['end_kind']})",
         "cluster": "" if run["cluster_id"] == run["run_id"] else f"that of {run['cluster_id']}",
         "labels": labels,
-        "fleet": run["cohort"],
+        "cohort": run["cohort"],
         "traces": "" if run["traces_logged"] else "not logged, so no stall can show",
     }
-    header = f"{'at s':>8} {'fleet p50':>9} {'fleet p95':>9}"
+    header = f"{'at s':>8} {'usual p50':>9} {'usual p95':>9}"
     # On one line, so that it can be searched for.
     end = f"{'end cause':<11}{run['end_cause']}: {visible(run['end_detail'] or '')}"
     lines = [*_fact_lines(facts), *([end] if run["end_cause"] else [])]

@@ -95,6 +95,8 @@ def test_same_last_words_in_each_build_are_a_finding(lake):
     assert runs(lake)[7:] == [FAILED] * 3
     (finding,) = lake.check(until=day(9, 3600)).findings.to_dicts()
     assert (finding["finding"], finding["since"]) == ("fatal", day(7).date())
+    assert finding["why"] == "bad_config (shown, in 3 of 3 clusters)"
+    assert "unrecognized feature gate" in finding["evidence"]
     assert "unrecognized feature gate" in lake.report(until=day(9, 3600))
 
 

@@ -126,7 +126,7 @@ def history(status: Status, reported: Reported, end: datetime, most_dots: int) -
         chart.caption += f" One in {step} of the dots is drawn."
         by_kind = ([dot for dot in chart.dots if dot.kind == k] for k in ("usual", "affected"))
         chart.dots = [dot for dots in by_kind for dot in dots[::step]]
-    chart.days = [Mark(x(day), f"{day.day} {day:%b}") for day in _days(first, last)]
+    chart.days = [Mark(x(day), f"{day.day} {day:%b}") for day in _days(first, last) or starts[:1]]
     if finding.since:
         onset = next(n for n, row in enumerate(cases) if row["night"] >= finding.onset)
         since = finding.since

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import jinja2
 import polars as pl
@@ -13,7 +12,7 @@ from bootlake.check.outcomes import counted, place
 from bootlake.check.result import CheckResult, Reported, remarks
 from bootlake.output.report import charts, words
 from bootlake.output.report.waterfalls import Waterfall, Waterfalls
-from bootlake.output.statuses import KIND_IN_WORDS, Status, median_of, phase_of
+from bootlake.output.statuses import KIND_IN_WORDS, Status, median_of, most_pressing, phase_of
 from bootlake.query import catalogue
 from bootlake.query.session import Session
 from bootlake.schema import Row
@@ -21,9 +20,10 @@ from bootlake.terminal import visible
 
 # Together these keep the page under 3 MB for 50 jobs.
 _CARDS, _CHARTS, _DOTS, _DOTS_IN_A_CHART = 300, 100, 20_000, 2_000
-_CRASHES = 50  # of failed builds, `failed_builds` lists a thousand
+_FAILED_BUILDS, _CRASHES = 1_000, 50
 _WATERFALLS = 12  # of the findings, as many of what failed, and as many of the other jobs
 _LONGEST_TEXT = 400
+_EVERY_ROW = 2**31 - 1  # as `top`: a limit on the fleet would let one job crowd the others out
 
 
 @dataclass
@@ -44,18 +44,19 @@ class Failure:
     waterfall: Waterfall | None = None
 
 
-T = TypeVar("T", Card, Failure)
-
-
 def html(session: Session, result: CheckResult, statuses: Sequence[Status]) -> str:
-    cards = _fairly([Card(each, found) for each in statuses for found in each.findings], _CARDS)
-    charted = _fairly(cards, _CHARTS)
+    cards = [Card(*each) for each in most_pressing(statuses, _CARDS)]
+    charted = _most_pressing_cards(statuses, cards, _CHARTS)
     for card in charted:
         most_dots = min(_DOTS // len(charted), _DOTS_IN_A_CHART)
         end = session.selection.recent_end
         card.history = charts.history(card.status, card.reported, end, most_dots)
-    builds, crashes = _failures(session, statuses)
-    latest = _add_waterfalls(session, statuses, cards, [*builds, *crashes[:_CRASHES]])
+    all_builds, all_crashes = _failures(session, statuses)
+    builds, crashes = _fairly(all_builds, _FAILED_BUILDS), _fairly(all_crashes, _CRASHES)
+    failures: dict[str, list[Failure]] = {}
+    for failure in (*builds, *crashes):
+        failures.setdefault(failure.status.name, []).append(failure)
+    latest = _add_waterfalls(session, statuses, cards, [*builds, *crashes])
     inputs = session.run(catalogue.shipped("report")["inputs"])
     template = _environment().get_template("report.html.j2")
     return template.render(
@@ -63,19 +64,23 @@ def html(session: Session, result: CheckResult, statuses: Sequence[Status]) -> s
         selection=session.selection,
         remarks_on_all=remarks(result.not_judged_anywhere),
         statuses=statuses,
-        cards=sorted(cards, key=lambda card: bool(card.reported.row["acknowledged"])),
-        builds=builds,
-        crashes=crashes[:_CRASHES],
-        crash_count=len(crashes),
-        failed_build_count=sum(status.builds("recent", "failed") for status in statuses),
-        details={each.row["build_id"]: each.row["detail"] for each in builds},
+        cards=cards,
+        failures=failures,
+        more_builds=len(all_builds) - len(builds),
+        more_crashes=len(all_crashes) - len(crashes),
+        details={each.row["build_id"]: each.row["detail"] for each in all_builds},
         latest=latest,
         rest=_rest(session),
         other_inputs=inputs.filter(pl.col("cohort").is_null()).to_dicts(),
     )
 
 
-def _fairly(items: Sequence[T], count: int) -> list[T]:
+def _most_pressing_cards(statuses: Sequence[Status], cards: list[Card], count: int) -> list[Card]:
+    kept = {id(reported) for _, reported in most_pressing(statuses, count)}
+    return [card for card in cards if id(card.reported) in kept]
+
+
+def _fairly(items: Sequence[Failure], count: int) -> list[Failure]:
     """For where not all fit: one of each job before a second of any. They keep their order."""
     seen, turns = Counter[str](), []
     for number, item in enumerate(items):
@@ -90,8 +95,8 @@ def _failures(session: Session, statuses: Sequence[Status]) -> tuple[list[Failur
     # Of a build's clusters, the latest in which a server crashed, else the latest.
     shown = clusters.sort(pl.col("run_id").is_null(), maintain_order=True)
     cluster_ids = dict(shown.unique("build_id", keep="first")["build_id", "id"].iter_rows())
-    failed = session.run(catalogue.shipped()["failed_builds"]).filter(period="recent")
-    builds = _by_cohort(failed)
+    failed = session.run(catalogue.shipped()["failed_builds"], {"top": _EVERY_ROW})
+    builds = _by_cohort(failed.filter(period="recent"))
     crashes = _by_cohort(clusters.filter(has_failed=False))
     return (
         [
@@ -111,9 +116,11 @@ def _add_waterfalls(
     session: Session, statuses: Sequence[Status], cards: list[Card], failures: list[Failure]
 ) -> dict[str, Waterfall | None]:
     """Returns, by cohort, the latest bootstrap of those that have no other waterfall."""
-    examples = [card for card in cards if card.reported.row["run_id"]]
-    examples = [card for card in examples if card.reported.finding.finding != "no_runs"]
-    examples = _fairly(examples, _WATERFALLS)
+    examples = [
+        card
+        for card in _most_pressing_cards(statuses, cards, _WATERFALLS)
+        if card.reported.row["run_id"] and card.reported.finding.finding != "no_runs"
+    ]
     failures = _fairly([failure for failure in failures if failure.cluster_id], _WATERFALLS)
     drawn = {each.status.name for each in examples} | {each.status.name for each in failures}
     others = [each for each in statuses if each.bootstraps and each.name not in drawn][:_WATERFALLS]
@@ -144,7 +151,7 @@ def _rest(session: Session) -> dict[str, dict[str, list[Row]]]:
         "causes": session.run(canned["causes"], split=True),
         "api_latency": session.run(canned["api_latency"], split=True),
         "webhooks": session.run(canned["webhooks"], split=True),
-        "problems": session.run(canned["problems"], {"top": 2**31 - 1}, split=True),
+        "problems": session.run(canned["problems"], {"top": _EVERY_ROW}, split=True),
         "slow": session.run(catalogue.shipped("report")["slow"]),
     }
     return {name: _by_cohort(frame) for name, frame in frames.items()}

@@ -1,14 +1,15 @@
 """The report as a chat message: every job's verdict and each finding, in Markdown."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bootlake.check.outcomes import counted
+from bootlake.check.outcomes import Finding, counted
 from bootlake.check.result import CheckResult, Reported, remarks
 from bootlake.output.formats import markdown_text
 from bootlake.output.report import words
-from bootlake.output.statuses import KIND_IN_WORDS, Level, Status
+from bootlake.output.statuses import KIND_IN_WORDS, Level, Status, most_pressing
 from bootlake.query.selection import Selection
 
 _MOST_BYTES = 3000  # and so no more characters, however a chat counts them
@@ -34,7 +35,8 @@ def markdown(result: CheckResult, statuses: Sequence[Status], selection: Selecti
         "\n".join(_lines(result, statuses, names, selection, detail)) + "\n"
         for detail in _details(result.findings.height)
     )
-    return next(text for text in texts if len(text.encode()) <= _MOST_BYTES)
+    fitting = (text for text in texts if len(text.encode()) <= _MOST_BYTES)
+    return next(fitting, f"## bootlake: {result.verdict}\n")
 
 
 def _details(finding_count: int) -> Iterator[Detail]:
@@ -69,7 +71,7 @@ def _lines(
     yield from (f"## bootlake: {result.verdict}", "", _text(words.span(selection), 250))
     for remark in remarks(result.not_judged_anywhere)[:2]:
         yield from ("", _text(words.sentence(remark), 150))
-    shown = _most_pressing(statuses, detail.finding_count)
+    shown = most_pressing(statuses, detail.finding_count)
     if result.findings.height:
         yield from ("", "### Findings", "")
     if detail.is_grouped:
@@ -78,24 +80,13 @@ def _lines(
         for status, reported in shown:
             yield from _finding_lines(names[status.name], reported, detail)
     if more := result.findings.height - len(shown):
-        yield f"- {counted(more, 'more finding')}, in the full report"
+        yield f"- {counted(more, 'more finding')}, which check.csv lists"
     # Where room is short, a job's findings stand for its verdict.
     told = set() if detail.has_examples else {status.name for status, _ in shown}
     rest = [each for each in statuses if not (each.name in told and each.open_findings)]
     if rest:
         yield from ("", "### Jobs" if len(rest) == len(statuses) else "### Other jobs", "")
         yield from _verdict_lines(rest, names, detail)
-
-
-def _most_pressing(statuses: Sequence[Status], count: int) -> list[tuple[Status, Reported]]:
-    """Open ones first, and one of each job before a second of any."""
-    ranked = [
-        (bool(reported.row["acknowledged"]), turn, place, status, reported)
-        for place, status in enumerate(statuses)
-        for turn, reported in enumerate(status.findings)
-    ]
-    kept = sorted(ranked, key=lambda each: each[:3])[:count]
-    return [each[3:] for each in sorted(kept, key=lambda each: (each[0], each[2], each[1]))]
 
 
 def _finding_lines(name: str, reported: Reported, detail: Detail) -> Iterator[str]:
@@ -121,19 +112,34 @@ def _grouped_lines(
     for status, reported in shown:
         finding, row = reported
         kind = KIND_IN_WORDS[finding.finding] + (", acknowledged" if row["acknowledged"] else "")
-        since, cause = row["since"], " ".join(filter(None, [finding.cause, finding.culprit]))
+        since = row["since"]
         facts = [
             _text(words.subject(reported), detail.finding_length),
+            "in some clusters" if finding.shape == "tail" else "",
             since and f"since {since.day} {since:%b}",
             row["changed"] and f"changed {_text(words.changed(reported), detail.finding_length)}",
-            cause and detail.cause_length and f"cause {_text(cause, detail.cause_length)}",
         ]
-        job = _text(names[status.name], 100)
-        if finding.finding == "slower":
-            job += f" {words.change(row['recent'], row['baseline'])}"
+        if finding.why and detail.cause_length:
+            cause = re.split(r", | \(", finding.why)[0]  # its figures differ from job to job
+            label = "likely cause" if "(likely" in finding.why else "cause"
+            facts.append(f"{label} {_text(cause, detail.cause_length)}")
+        job = f"{_text(names[status.name], 100)} {_figure(finding)}".rstrip()
         jobs.setdefault(f"**{kind}** ({'; '.join(filter(None, facts))})", []).append(job)
     for what, own in jobs.items():
         yield f"- {what.removesuffix(' ()')}: {', '.join(own)}"
+
+
+def _figure(finding: Finding) -> str:
+    before, now = finding.values
+    if finding.finding == "slower":
+        return words.change(now, before)
+    if finding.finding == "budget":
+        return words.duration(now)
+    if finding.unit != "share":
+        return ""
+    count = finding.run_counts[1]
+    affected = round(count * (1 - now if finding.finding == "missing" else now))
+    return f"{affected}/{count}"
 
 
 def _verdict_lines(

@@ -14,6 +14,7 @@ from bootlake.query.session import Session
 from bootlake.schema import Row
 
 _PHASES_SHOWN, _NODES_SHOWN = 30, 7
+_STARTS_SHOWN = 30  # of a crash loop, besides its last
 _RESOLUTION = 100  # of the axis. Marks that are closer together are drawn as one.
 _LONGEST_AXIS = 3  # times what the phases need: a log can go on for hours
 _TROUBLES = {
@@ -161,7 +162,7 @@ def _node_lanes(servers: list[Row]) -> Iterator[Lane]:
         by_node.setdefault(server["node"] or "", []).append(server)
     for node, runs in by_node.items():
         lane = Lane(f"node {node}" if node else "server")
-        for run in runs[:10]:
+        for run in [*runs[:-1][:_STARTS_SHOWN], runs[-1]]:
             lane.bars.append(Bar(run["from_s"], run["to_s"], "node"))
             if run["last_words"]:
                 lane.bars.append(Bar(run["to_s"], run["to_s"], "crash"))

@@ -40,7 +40,8 @@ def time(moment: datetime) -> str:
 def span(selection: Selection) -> str:
     """Which runs are recent, and which are chosen at all."""
     start, end = selection.recent_from, selection.recent_end
-    text = f"Recent runs started from {time(start)} to {day(end)}, {end:%H:%M} UTC"
+    since = time(start) if start.year == end.year else f"{day(start)}, {start:%H:%M}"
+    text = f"Recent runs started from {since} to {day(end)}, {end:%H:%M} UTC"
     filters = [
         *([f"since {day(selection.since)}"] if selection.since else []),
         *(f"{key}={' or '.join(values)}" for key, values in selection.where.items()),
@@ -69,7 +70,7 @@ def phase(ends: Phase) -> str:
 
 def job(status: Status) -> str:
     """What a cohort is first called by."""
-    return next(iter(_label_words(status)), "runs with no job")
+    return next(iter(_label_words(status)), "all runs" if status.is_alone else "runs with no job")
 
 
 def qualifiers(status: Status) -> str:
