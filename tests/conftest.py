@@ -16,10 +16,11 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=25,
+    max_examples=8,
     phases=[Phase.generate],  # each example is an ingest, so shrinking one takes five minutes
     suppress_health_check=list(HealthCheck),
 )
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=100)
 settings.load_profile("seeded")
 
 

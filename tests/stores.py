@@ -11,6 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from bootlake import Lake
+from forking import forked
 from logs import TEXTS, write
 
 TABLES = ("sources", "runs", "events", "traces", "trace_steps", "allocations")
@@ -21,7 +22,11 @@ COMMAND = [sys.executable, "-m", "bootlake"]
 
 
 def bootlake(*arguments, **options):
-    command = [*COMMAND, *map(str, arguments)]
+    """With any option of `subprocess.run`, it gets an interpreter of its own."""
+    words = list(map(str, arguments))
+    if not options:
+        return forked(words, timeout=120)
+    command = [*COMMAND, *words]
     return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
 
 

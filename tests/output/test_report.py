@@ -185,7 +185,7 @@ def test_markup_from_logs_labels_and_names_is_text(browser, lake):
 
 
 def test_grave_findings_are_not_buried_by_new_messages():
-    noise = [(60, "E " + "again " * count) for count in range(1, 40)]
+    noise = [(60, f"E {one} {other} " + "again " * 20) for one in "abcdefgh" for other in "uvwxy"]
     logs = {}
     for pid, job in enumerate(["a-noisy", "b-slow"], 1):
         logs |= {f"{job}/{n}.log": night_of(n, 40 + n % 3, pid=pid) for n in range(12)}
@@ -194,8 +194,8 @@ def test_grave_findings_are_not_buried_by_new_messages():
     summary = fleet(logs, label_from=JOB).report(format="markdown", until=day(12, 3600))
     findings = [line for line in summary.splitlines() if line.startswith("- ")]
     assert "b-slow" in findings[0] and len(summary) <= 3000
-    told, more = summary.count("again"), re.search(r"- (\d+) more findings", summary)
-    assert told and summary.count("**new message**") + int(more[1]) == 39
+    told, more = summary.count("**new message**"), re.search(r"- (\d+) more findings", summary)
+    assert told and told + int(more[1]) == 40
 
 
 def test_failed_input_of_a_recent_build_is_no_all_clear_on_a_second_ingest(lake):
@@ -211,8 +211,12 @@ def test_failed_input_of_a_recent_build_is_no_all_clear_on_a_second_ingest(lake)
 
 def test_what_has_no_data_is_left_out(lake):
     lake.ingest(write("a.log", log()))
-    html = lake.report().partition("<body>")[2]
-    assert re.findall("<svg|<h4>[^<]*", html) == ["<h4>The latest bootstrap"]
+    html = lake.report(until="2026-05-28").partition("<body>")[2]
+    assert re.findall("<h[24]>([^<]*)", html) == [
+        "Is anything wrong?",
+        "The rest",
+        "The latest bootstrap",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -210,7 +210,7 @@ def test_findings_have_the_cause_that_their_clusters_share(lake):
         ("job=mixed", "slower", None, None),
         ("job=slow", "slower", "webhook", "a.example"),
     ]
-    assert findings["evidence"][1].startswith("The clusters do not agree on one: 4 ")
+    assert findings["evidence"][1] == "The clusters do not agree on one: 8 webhook, 4 waiting."
     assert findings["evidence_at"][2].startswith(str(Path("logs/slow").resolve()))
     printed = bootlake("check", "--store", lake.path, "--until", until).stdout
     assert "cause webhook a.example, 6.0 of the 6.0 s (likely, in 12 of 12 clusters)" in printed

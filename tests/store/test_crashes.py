@@ -49,6 +49,10 @@ def tries(mode, lake, command):
     return map(Lake, sorted(Path("tries").glob("*/"), key=lambda path: int(path.name)))
 
 
+def thorough(*values):
+    return pytest.param(*values, marks=pytest.mark.thorough)
+
+
 OPERATIONS = {
     "first ingest": (["ingest", "logs"], lambda lake: lake.ingest("logs")),
     "replacement": (["ingest", "logs"], lambda lake: lake.ingest("logs")),
@@ -63,9 +67,12 @@ OPERATIONS = {
 @pytest.mark.parametrize(
     ("mode", "operation"),
     [
-        *(("kill", name) for name in OPERATIONS),
+        ("kill", "replacement"),
         ("kill-two-renames", "compaction"),
-        ("full-two-renames", "pruning"),
+        thorough("kill", "first ingest"),
+        thorough("kill", "compaction"),
+        thorough("kill", "pruning"),
+        thorough("full-two-renames", "pruning"),
     ],
 )
 def test_failure_at_each_step(lake, mode, operation):
@@ -108,7 +115,7 @@ def test_repair_killed_at_each_step_loses_nothing_more(lake):
     assert_whole_runs(undisturbed)
 
 
-@pytest.mark.parametrize(("mode", "version"), [("kill", 1), ("full-two-renames", 2)])
+@pytest.mark.parametrize(("mode", "version"), [thorough("kill", 1), ("full-two-renames", 2)])
 def test_upgrade_failing_at_each_step_leaves_the_old_format_or_the_new(mode, version):
     old = Lake(DATA / f"store-format-{version}")
     *broken, undisturbed = tries(mode, old, ["store", "prune", "--before", "2000-01-01"])

@@ -1,7 +1,7 @@
 """Each wrapper is found, and gives the rows of the plain log."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from bootlake.wrappers import known
@@ -44,7 +44,6 @@ def test_every_wrapper_gives_the_same_rows(wrapper, name):
     assert content(ingested(WRAPPERS[wrapper](TEXTS[name]))) == clean(name)
 
 
-@settings(max_examples=20)
 @given(
     *(st.sampled_from(list(each)) for each in (("lines", "flat"), WRAPPERS, ENCODINGS, CONTAINERS))
 )

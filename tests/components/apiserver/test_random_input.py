@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from bootlake import Lake
@@ -44,7 +44,6 @@ def mangled(draw):
     return bytes(data)
 
 
-@settings(max_examples=22)
 @given(mangled(), st.sampled_from(list(CONTAINERS)), st.sampled_from([None, None, 10, 600]))
 def test_no_input_raises_and_own_time_adds_up(data, container, cut):
     folder = Path(tempfile.mkdtemp(dir="."))
@@ -55,7 +54,6 @@ def test_no_input_raises_and_own_time_adds_up(data, container, cut):
     assert_own_time_adds_up(lake)
 
 
-@settings(max_examples=20)
 @given(st.lists(LINES, max_size=25))
 def test_every_line_is_in_exactly_one_event(lines):
     # JSON records are rewritten, and a repeated start is a second copy of one run.
@@ -84,8 +82,7 @@ def nested_trace(draw):
     return f"{head}{''.join(lines)}\nTrace[7]: [{total}.5ms] [{total}.5ms] END"
 
 
-@settings(max_examples=15)
-@given(st.lists(nested_trace(), min_size=1, max_size=20))
+@given(st.lists(nested_trace(), min_size=1, max_size=20, unique=True))
 def test_own_time_adds_up_for_any_nesting(traces):
     lake = ingested(log(*((6, text) for text in traces)))
     assert table(lake, "traces").height == len(traces)
