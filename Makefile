@@ -7,10 +7,10 @@ PYTEST := pytest -q -rfEs -n auto --maxprocesses 8 --dist worksteal
 # setuptools warns of a folder named like the package, and the checkout has none.
 INSTALL := PYTHONWARNINGS="ignore:Editable installation" $(BIN)/pip install -q -e
 
-.PHONY: help demo test lint check docs bench bench-slower bench-all test-thorough test-lowest clean
+.PHONY: help demo test lint check docs bench bench-slower bench-all test-slow test-lowest clean
 
 help: ## List the tasks
-	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' Makefile
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' Makefile
 
 # Status 4 says that there are findings, which this month is made to have.
 demo: $(VENV)/.run ## Ingest the samples, and find what went wrong in a generated month
@@ -28,10 +28,10 @@ demo: $(VENV)/.run ## Ingest the samples, and find what went wrong in a generate
 # Each core has its own pytest, so more threads only cost time.
 test: $(VENV)/.test ## Run the tests
 	$(BIN)/python -m compileall -q pipeline
-	POLARS_MAX_THREADS=1 $(BIN)/$(PYTEST) -m "not thorough"
+	POLARS_MAX_THREADS=1 $(BIN)/$(PYTEST) -m "not slow"
 
-test-thorough: $(VENV)/.test ## Run them with every kind of crash, and 100 examples of each property
-	POLARS_MAX_THREADS=1 $(BIN)/$(PYTEST) --hypothesis-profile thorough
+test-slow: $(VENV)/.test ## Run the slow tests, and the property tests with more examples
+	POLARS_MAX_THREADS=1 $(BIN)/$(PYTEST) -m "slow or hypothesis" --hypothesis-profile more
 
 lint: $(VENV)/.lint ## Run ruff, mypy, import-linter and sqlfluff
 	$(BIN)/ruff check .
@@ -40,7 +40,7 @@ lint: $(VENV)/.lint ## Run ruff, mypy, import-linter and sqlfluff
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/sqlfluff lint queries --processes 0 --disable-progress-bar
 
-check: lint test ## All that CI runs
+check: lint test test-slow ## All that CI runs
 
 docs: $(VENV)/.run ## Write the generated pages of docs/
 	$(BIN)/python docs/generate.py

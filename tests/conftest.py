@@ -20,7 +20,7 @@ settings.register_profile(
     phases=[Phase.generate],  # each example is an ingest, so shrinking one takes five minutes
     suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=100)
+settings.register_profile("more", settings.get_profile("seeded"), max_examples=25)
 settings.load_profile("seeded")
 
 

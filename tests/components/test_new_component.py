@@ -34,6 +34,7 @@ def diary(name, length, prefix=""):
     return "".join(f"{prefix}diary {name} 2026-05-28T10:00:0{n} word {n}\n" for n in range(length))
 
 
+@pytest.mark.slow
 def test_second_component(with_diary, lake):
     def ingest(*options):
         (row,) = with_diary.rows("ingest", "logs", "--store", lake.path, *options)

@@ -43,6 +43,7 @@ def cluster():
         yield address, client, workers
 
 
+@pytest.mark.slow
 def test_cluster_gives_the_local_rows_also_when_a_worker_is_killed(cluster):
     address, client, workers = cluster
     for pid in range(40):
@@ -78,6 +79,7 @@ def test_cluster_gives_the_local_rows_also_when_a_worker_is_killed(cluster):
     assert rows(hurt, tables=TABLES) == rows(local, tables=TABLES)
 
 
+@pytest.mark.slow
 def test_scheduler_that_cannot_be_reached():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -436,6 +436,7 @@ def test_every_query_has_a_test():
     assert set(re.findall(r'query\(\s*"(\w+)"', text)) >= set(QUERIES)
 
 
+@pytest.mark.slow
 def test_stock_duckdb_gets_the_same_tables_and_views(tmp_path):
     settings = "[jobs.\"it's\"]\ndone = 'serving'\n[[milestones]]\nname = 'x'\npattern = 'call.ng'"
     lake = Lake(tmp_path / "it's [x]", config=write("a.toml", settings))

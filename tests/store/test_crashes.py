@@ -49,8 +49,8 @@ def tries(mode, lake, command):
     return map(Lake, sorted(Path("tries").glob("*/"), key=lambda path: int(path.name)))
 
 
-def thorough(*values):
-    return pytest.param(*values, marks=pytest.mark.thorough)
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 OPERATIONS = {
@@ -68,11 +68,11 @@ OPERATIONS = {
     ("mode", "operation"),
     [
         ("kill", "replacement"),
-        ("kill-two-renames", "compaction"),
-        thorough("kill", "first ingest"),
-        thorough("kill", "compaction"),
-        thorough("kill", "pruning"),
-        thorough("full-two-renames", "pruning"),
+        slow("kill-two-renames", "compaction"),
+        slow("kill", "first ingest"),
+        slow("kill", "compaction"),
+        slow("kill", "pruning"),
+        slow("full-two-renames", "pruning"),
     ],
 )
 def test_failure_at_each_step(lake, mode, operation):
@@ -100,6 +100,7 @@ def test_failure_at_each_step(lake, mode, operation):
     assert_whole_runs(undisturbed)
 
 
+@pytest.mark.slow
 def test_repair_killed_at_each_step_loses_nothing_more(lake):
     for number in range(2):
         lake.ingest(write(f"logs/{number}.log", run_log(number)))
@@ -115,7 +116,8 @@ def test_repair_killed_at_each_step_loses_nothing_more(lake):
     assert_whole_runs(undisturbed)
 
 
-@pytest.mark.parametrize(("mode", "version"), [thorough("kill", 1), ("full-two-renames", 2)])
+@pytest.mark.parametrize(("mode", "version"), [("kill", 1), ("full-two-renames", 2)])
+@pytest.mark.slow
 def test_upgrade_failing_at_each_step_leaves_the_old_format_or_the_new(mode, version):
     old = Lake(DATA / f"store-format-{version}")
     *broken, undisturbed = tries(mode, old, ["store", "prune", "--before", "2000-01-01"])
@@ -184,6 +186,7 @@ Layout.commit = watched_commit
 """
 
 
+@pytest.mark.slow
 def test_backfill_killed_at_random_moments_of_its_commits_resumes(lake, backlog):
     rng = random.Random(4)
     process = after_first_commit(BACKFILL, lake)
@@ -221,6 +224,7 @@ def test_killed_child_process_is_a_clear_error(lake, backlog):
     assert rows(lake, tables=TABLES) == backlog
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_cleanly(lake):
     text = run_log(0, length=900)
     for number in range(150):

@@ -154,6 +154,7 @@ def test_each_format_has_one_step():
     assert list(STEPS) == list(range(2, FORMAT_VERSION + 1))
 
 
+@pytest.mark.slow
 def test_next_format_with_a_new_table_opens_the_oldest_store(release):
     version, following = 1, FORMAT_VERSION + 1
     release.replace(
