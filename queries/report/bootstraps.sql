@@ -39,7 +39,7 @@ SELECT
     shown.cohort_period AS period,
     _totals.done,
     _totals.total_s,
-    coalesce(arrived.reached, MAP {}) AS reached
+    coalesce(arrived.reached, map()) AS reached
 FROM shown
 LEFT JOIN _totals ON shown.run_id = _totals.run_id
 LEFT JOIN arrived ON shown.run_id = arrived.run_id

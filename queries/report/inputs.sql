@@ -6,7 +6,7 @@
 -- uses: _builds, _failed_inputs
 SELECT
     _builds.cohort,
-    _builds.period IS NOT DISTINCT FROM 'recent' AS is_recent,
+    coalesce(_builds.period = 'recent', FALSE) AS is_recent,
     _failed_inputs.path,
     _failed_inputs.reason
 FROM _failed_inputs

@@ -1,17 +1,17 @@
 -- row: the builds of one cohort and period that ended in one way
 -- column cohort: the cohort, or ''
 -- column period: `recent` or `baseline`
--- column outcome: `passed`, `failed`, `aborted` for any other result, or `unknown` for none
+-- column ending: `passed`, `failed`, `aborted` for any other result, or `unknown` for none
 -- column build_count: how many
 -- uses: _builds
 SELECT
     cohort,
     period,
     CASE
-        WHEN _builds.outcome = 'failed' THEN 'failed'
+        WHEN outcome = 'failed' THEN 'failed'
         WHEN result IS NULL THEN 'unknown'
-        ELSE coalesce(_builds.outcome, 'aborted')
-    END AS outcome,
+        ELSE coalesce(outcome, 'aborted')
+    END AS ending,
     count(*) AS build_count
 FROM _builds
 WHERE period IS NOT NULL

@@ -1,4 +1,4 @@
--- row: a slow request, a failed call of a webhook or a warning of etcd, in one of the given clusters
+-- row: a slow request, a failed call of a webhook or a warning of etcd, in a given cluster
 -- param cluster_ids VARCHAR[]: the clusters
 -- column cluster_id: the cluster
 -- column what: `request`, `webhook` or `etcd`

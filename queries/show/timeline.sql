@@ -9,7 +9,6 @@
 -- column fleet_p95_s: their 95th percentile
 -- column seq: the event; NULL if another server logged it
 -- column logged_by: that server's node
--- column is_landmark: false for a milestone that is too minor for the report
 -- column component: whose log shows it
 -- column phase: for a milestone or a delay, the phase of the chain that ends there
 -- column duration_s: how long that took
@@ -200,7 +199,6 @@ SELECT
     p95_s AS fleet_p95_s,
     seq,
     logged_by,
-    _is_landmark(detail) AS is_landmark,
     coalesce(component, 'kube-apiserver') AS component,
     phase,
     duration_s,

@@ -199,7 +199,7 @@ def _statuses(session: Session, result: CheckResult) -> list[Status]:
             judged[name],
             chains[name],
             bootstraps.get(name, []),
-            {(r["period"], r["outcome"]): r["build_count"] for r in outcomes.get(name, [])},
+            {(r["period"], r["ending"]): r["build_count"] for r in outcomes.get(name, [])},
             inputs.get(name, []),
             is_store_damaged,
             is_alone=len(totals) == 1,

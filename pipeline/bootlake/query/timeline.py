@@ -40,5 +40,5 @@ def timeline(session: Session, name: str) -> Timeline:
     builds = session.rows(_BUILD, build_id, uses=("stored_builds", "_build_title"))
     names = {run["run_id"]: run["run_name"] for run in runs}
     run_name = rows["run_id"].replace(names).alias("run_name")
-    rows = rows.drop("is_landmark").insert_column(1, run_name)
+    rows = rows.insert_column(1, run_name)
     return Timeline(rows, runs, builds[0] if builds else None)

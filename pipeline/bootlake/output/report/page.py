@@ -19,7 +19,7 @@ from bootlake.schema import Row
 from bootlake.terminal import visible
 
 # Together these keep the page under 3 MB for 50 jobs.
-_CARDS, _CHARTS, _DOTS, _DOTS_IN_A_CHART = 300, 100, 20_000, 2_000
+_CARDS, _CHARTS, _DOTS, _DOTS_IN_A_CHART = 300, 100, 15_000, 2_000
 _FAILED_BUILDS, _CRASHES = 1_000, 50
 _WATERFALLS = 12  # of the findings, as many of what failed, and as many of the other jobs
 _LONGEST_TEXT = 400
