@@ -23,7 +23,7 @@ demo: $(VENV)/.run ## Ingest the samples, and find what went wrong in a generate
 		$(DEMO) $(DEMO_NIGHT); test $$? = 4
 	@echo "== Open the report, and try"
 	@echo "$(BIN)/bootlake show b8f031d3 $(DEMO)"
-	@echo "$(BIN)/bootlake query causes $(DEMO)"
+	@echo "$(BIN)/bootlake cat b8f031d3 --lines 126-129 $(DEMO)"
 
 # Each core has its own pytest, so more threads only cost time.
 test: $(VENV)/.test ## Run the tests

@@ -26,8 +26,8 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """One more than there are cores, since tests wait for servers, locks and timeouts."""
-    return cpu_count() + 1
+    """The cores that this process may use, which in a container are fewer than xdist counts."""
+    return cpu_count()
 
 
 @pytest.fixture(autouse=True)

@@ -73,7 +73,11 @@ CREATE OR REPLACE MACRO _evidence(delay) AS CASE delay.sign
         || 'Its own log at --v=2, or the load of its host, would tell.'
     ELSE concat(
         format('Traces charge {:.1f} s to etcd, which proves too little. ', nullif(delay.txn_s, 0)),
-        'Nothing in the logs accounts for most of that time.',
+        if(
+            delay.has_ended,
+            'Nothing in the logs accounts for most of that time.',
+            'The logs do not show why the phase never ended.'
+        ),
         ' To tell, keep ' || nullif(concat_ws(
             ' and ',
             if(list_contains(delay.logs, 'audit'), NULL, 'an audit log (--audit-log-path)'),

@@ -8,7 +8,7 @@
 -- column has_ended: whether it ended
 -- column duration_s: how long it took, if it ended
 -- column usual_s: its median in the cohort
--- column is_delayed: it never ended, or took half as long again as `usual_s`, and 0.5 s more
+-- column is_delayed: it never ended, or took 1.5 times as long as `usual_s`, and 0.5 s more
 -- uses: _arrivals, _cluster_ends, _clusters, _cohort_chains, gaps, _after, _phases_of
 -- cached
 WITH counted AS ( -- noqa: ST03

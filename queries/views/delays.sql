@@ -1,4 +1,4 @@
--- row: a phase of a cluster that took half as long again as its cohort's median, and 0.5 s more, or
+-- row: a phase of a cluster that took 1.5 times as long as its cohort's median, and 0.5 s more, or
 --   that never ended
 -- column run_id: the cluster, as in `bootstraps`
 -- column from_milestone: where the phase begins

@@ -76,7 +76,9 @@ def test_losses_with_different_causes_are_each_named():
         "service:kube-system/kube-dns",
         "service:shop/cart",
     ]
-    assert result.findings["detail"][0].endswith("of 40, since Sat 30 May; 1 more is lost with it")
+    assert result.findings["detail"][0].endswith(
+        "of 40 before, since Sat 30 May; 1 more is lost with it"
+    )
 
 
 @pytest.mark.parametrize(

@@ -166,7 +166,8 @@ def test_missing_counts_clusters_and_what_is_lost_with_it():
     made.milestones.append(made.milestones[0] | {"subject": "later"})
     [lost] = outcomes(made, select())
     assert (
-        lost.detail == "1 of 6 recent clusters reached m, against 39 of 39; 1 more is lost with it"
+        lost.detail
+        == "1 of 6 recent clusters reached m, against 39 of 39 before; 1 more is lost with it"
     )
 
 

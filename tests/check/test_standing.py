@@ -102,8 +102,9 @@ def test_numbers_and_words(sixth_night):
     for job, numbers in expected.items():
         assert [rows[f"job={job}"][name] for name in columns] == approx(numbers, 0.05), job
     assert rows["job=crash"]["detail"] == (
-        "in 18 of 18 recent clusters a server ended fatally, against 0 of 27, since Sat 13 June; "
-        'with it, group:cilium.io is not reached, the message "no storage" is new (and 2 more)'
+        "in 18 of 18 recent clusters a server ended fatally, against 0 of 27 before, "
+        "since Sat 13 June; in the same clusters, group:cilium.io is not reached, "
+        'the message "no storage" is new (and 2 more)'
     )
     assert rows["job=lost"]["detail"].endswith('the message "cannot pull the image" is new')
     assert " s in 6 of 18 clusters, up from " in rows["job=pool"]["detail"]
@@ -227,3 +228,16 @@ def test_night_of_aborted_builds_or_of_an_unreached_done_is_no_all_clear():
     lake.label("aio/11", {"result": "ABORTED"})
     result = lake.check(until="2026-06-08")
     assert result.ok and "not everything could be judged" in result.verdict
+
+
+def test_pinned_chain_that_no_cluster_follows_is_no_all_clear():
+    lake = fleet({f"{n}": cluster(n, 0) for n in range(12)})
+    typo = Lake(lake.path, config=write("a.toml", 'chain = ["serving", "kube-dns"]'))
+    result = typo.check(until="2026-06-08")
+    assert not result.is_all_clear and "through serving -> kube-dns" in result.remarks[0]
+
+
+def test_loss_that_began_within_a_long_recent_span_is_found():
+    logs = {f"{n}-{run}": cluster(n, run, upto=3 - (n == 15)) for n in range(16) for run in (0, 1)}
+    findings = fleet(logs).check(until="2026-06-12", recent="3d").findings
+    assert findings["finding", "since"].rows() == [("missing", date(2026, 6, 12))]

@@ -36,8 +36,9 @@ def stored(tmp_path_factory):
         ({"start": 1, "end": "2s"}, 4, 7),
         ({"start": "00:00:01", "end": "00:00:02"}, 8, 9),
         ({"end": "2026-05-29T01:59:59+02:00"}, 1, 4),
+        ({"start": "23:59", "end": "23:59"}, 1, 4),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_range_gives_whole_records(stored, asked, first, last):
     assert lines("".join(stored.cat("a.log", **asked))) == LINES[first - 1 : last]

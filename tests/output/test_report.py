@@ -77,15 +77,15 @@ def test_month_says_what_broke_since_when_and_where(browser, month):
     totals = [max(each.reached.values()) for each in cilium]
     now, usual = median(totals[-8:]), median(totals[:-24])
     rows = job_rows(page)
-    assert rows[0] == [
+    assert rows[2] == [
         *("aio-cilium (main, periodic)", "slower", "8 with no result"),
         *(f"{now:.1f} s +{now / usual - 1:.0%}", f"{usual:.1f} s"),
     ]
-    assert [row[1] for row in rows[1:]] == ["milestone lost", "builds fail", "OK", "OK"]
+    assert [row[1] for row in rows] == ["builds fail", "milestone lost", "slower", "OK", "OK"]
     upgrades = [each.result for each in builds if each.job == "kind-upgrade"][-5:]
-    assert rows[2][2] == f"{upgrades.count('SUCCESS')} of 5"
+    assert rows[0][2] == f"{upgrades.count('SUCCESS')} of 5"
 
-    card = page.locator(".card").first
+    card = page.locator(".card").last
     heading = card.locator("h3").inner_text()
     assert heading.startswith("aio-cilium (main, periodic): kube-dns → cilium.io takes")
     assert heading.endswith("since Sun 28 June")

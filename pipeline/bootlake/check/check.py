@@ -131,7 +131,7 @@ def _row(finding: Finding, *, is_gate: bool) -> Row:
             gist, semicolon, rest = detail.partition("; ")
             detail = f"{gist}, {day}{semicolon}{rest}"
     if finding.followers:
-        detail += f"; with it, {aftermath(finding.followers)}"
+        detail += f"; in the same clusters, {aftermath(finding.followers)}"
     return vars(finding) | numbers | {"since": since, "detail": detail}
 
 

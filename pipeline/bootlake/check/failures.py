@@ -15,7 +15,7 @@ def fatal(cohort: Cohort) -> Iterator[Outcome]:
         crashed = cohort.clusters.among(cohort.crashed, rise.onset)
         detail = (
             f"in {rise.bad} of {rise.count} recent clusters a server ended fatally, "
-            f"against {rise.old_bad} of {rise.old_count}"
+            f"against {rise.old_bad} of {rise.old_count} before"
         )
         finding = of_rise("fatal", "runs", rise, crashed, detail)
         yield replace(finding, run_id=crashed[-1]["fatal_run_id"])
@@ -28,7 +28,7 @@ def failing(cohort: Cohort) -> Iterator[Outcome]:
         failed = builds.among(failed_ids, rise.onset)
         detail = (
             f"{rise.bad} of {rise.count} recent builds failed, "
-            f"against {rise.old_bad} of {rise.old_count}"
+            f"against {rise.old_bad} of {rise.old_count} before"
         )
         if no_log := sum(not row["has_log"] for row in failed):
             detail += f"; {no_log} of them left no API server log"

@@ -68,7 +68,7 @@ def _able(cohort: Cohort, since_minor: int) -> Cases:
 def _finding(name: str, rise: Rise, lacking: list[Row], follower_count: int) -> Finding:
     detail = (
         f"{rise.count - rise.bad} of {rise.count} recent clusters reached {name}, "
-        f"against {rise.old_count - rise.old_bad} of {rise.old_count}"
+        f"against {rise.old_count - rise.old_bad} of {rise.old_count} before"
     )
     if follower_count:
         detail += f"; {follower_count} more {'is' if follower_count == 1 else 'are'} lost with it"

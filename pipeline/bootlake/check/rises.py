@@ -40,7 +40,7 @@ def split(bad: Integers, counts: Integers, onset: int) -> Rise:
 def rise(bad: Integers, counts: Integers, first_recent: int, alpha: float) -> Rise | None:
     """The night since which more are bad, unless the latest nights show that it is over."""
     found = []
-    for onset in [*np.flatnonzero(bad[:first_recent]), first_recent]:
+    for onset in sorted({*np.flatnonzero(bad), first_recent}):
         each = split(bad, counts, onset)
         if each.bad and each.old_count and each.share > each.old_share:
             is_clean_break = each.bad == each.count and not each.old_bad
@@ -49,7 +49,7 @@ def rise(bad: Integers, counts: Integers, first_recent: int, alpha: float) -> Ri
                 found.append(each)
     while found:
         best = min(found, key=lambda each: each.p)
-        end = None if best.onset == first_recent else _end(bad, counts, best)
+        end = None if best.onset >= first_recent else _end(bad, counts, best)
         if end is None:
             return best
         found = [each for each in found if each.onset >= min(end, first_recent)]

@@ -48,7 +48,13 @@ def slower(cohort: Cohort) -> Iterator[Outcome]:
         which = f" for {', '.join(map(phases.name, short))}" if judged else ""
         counts = int(recent[short].max()), int(earlier[short].max())
         yield NotJudged("slower", too_few(*counts) + which)
-    if not recent[phases.in_chain].any():
+    if unused := [c for c in columns if phases.in_chain[c] and not known[:, c].any()]:
+        yield NotJudged(
+            "slower",
+            f"no cluster went through {phases.name(unused[0])} of the pinned chain; "
+            "`bootlake query milestone_times` lists the milestones' names",
+        )
+    elif not recent[phases.in_chain].any():
         yield NotJudged("slower", "no recent cluster went through a phase of the baseline")
     if not named:
         yield from _slow_night(phases, [c for c in judged if recent[c]], is_recent)

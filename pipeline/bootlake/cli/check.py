@@ -30,7 +30,7 @@ def check(
 ) -> None:
     """Compare each cohort's recent runs with its baseline. Exits 4 on findings."""
     result = place.lake().check(by=by, **runs.filters)
-    _write(result, printing.format_of(format, output), output)
+    _write(result, printing.format_of(format, output), output, place.show_command)
     _remark(result)
     if not result.ok:
         raise Exit(errors.Exit.FINDINGS)
@@ -47,7 +47,7 @@ def gate(
 ) -> None:
     """Judge logs against the history of their job, and store nothing. Exits 4 on findings."""
     result = place.lake().gate(inputs.paths, by=by, **runs.filters, **inputs.options)
-    _write(result, printing.format_of(format, output), output, is_stored=False)
+    _write(result, printing.format_of(format, output), output, show=None)
     _remark(result)
     if not result.ok:
         raise Exit(errors.Exit.FINDINGS)
@@ -75,16 +75,14 @@ def report(
         printing.remark(f"wrote {output}")
 
 
-def _write(
-    result: "CheckResult", format: str, output: Path | None, *, is_stored: bool = True
-) -> None:
+def _write(result: "CheckResult", format: str, output: Path | None, show: str | None) -> None:
     if format == "junit":
         printing.write(result.junit(), output)
     elif format != "table":
         printing.rows(result.findings, format, output)
     else:
         count = result.findings.height if output else MOST_PRINTED
-        lines = finding_lines(result, count, is_stored=is_stored)
+        lines = finding_lines(result, count, show)
         printing.write("".join(f"{line}\n" for line in lines), output)
 
 

@@ -12,10 +12,13 @@ MOST_PRINTED = 10  # findings, and notes on what could not be judged
 
 
 def finding_lines(
-    result: "CheckResult", count: int, *, room: int | None = None, is_stored: bool = True
+    result: "CheckResult", count: int, show: str | None, *, room: int | None = None
 ) -> list[str]:
-    """Where they would take more than `room` lines, the last ones have only their first line."""
-    blocks = [_block(row, is_stored) for row in result.most_pressing(count)]
+    """`show` is the command for an example, if that is stored, with `{}` for its id.
+
+    Where they would take more than `room` lines, the last ones have only their first line.
+    """
+    blocks = [_block(row, show) for row in result.most_pressing(count)]
     more = result.findings.height - len(blocks)
     ending = [f"... and {more:,} more; --format csv, and check.csv, have them all"] if more else []
     for block in reversed(blocks):
@@ -32,16 +35,16 @@ def note_lines(result: "CheckResult", count: int = MOST_PRINTED) -> list[str]:
     return [f"note: {visible(note)}" for note in notes]
 
 
-def _block(row: "Row", is_stored: bool) -> list[str]:
+def _block(row: "Row", show: str | None) -> list[str]:
     from bootlake.check.outcomes import place
 
     cohort = f" [{row['cohort']}]" if row["cohort"] else ""
-    show = f" (bootlake show {row['run_id'] or row['build_id']})" if is_stored else ""
+    command = f" ({show.replace('{}', row['run_id'] or row['build_id'], 1)})" if show else ""
     cause = row["why"] or (row["evidence"] and "unknown")
     further = {
         "changed": row["changed"],
         "cause": ". ".join(filter(None, [cause, row["evidence"]])),
-        "run" if row["run_id"] else "build": row["title"] + show,
+        "run" if row["run_id"] else "build": row["title"] + command,
         "at ": place(row),
         "url": row["url"],
         "acknowledged:": row["acknowledged"],

@@ -84,7 +84,7 @@ def nightly(
     error_lines = [line for each in failures for line in f"error: {each}".splitlines() if line]
     notes = [*error_lines, *summary.problems, *mail.kept, *result.remarks]
     save(out / "notes.txt", "".join(f"{visible(line)}\n" for line in notes).encode())
-    _conclude(mail, result, out, error_lines)
+    _conclude(mail, result, out, error_lines, place.show_command)
     if not result.ok:
         raise Exit(errors.Exit.FINDINGS)
     if failures:
@@ -93,13 +93,15 @@ def nightly(
         raise Exit(errors.Exit.SOME_INPUTS_FAILED)
 
 
-def _conclude(mail: _Mail, result: "CheckResult", out: Path, error_lines: list[str]) -> None:
+def _conclude(
+    mail: _Mail, result: "CheckResult", out: Path, error_lines: list[str], show: str
+) -> None:
     ending = [result.verdict, f"wrote {out / 'report.html'}, and the other files beside it"]
     ending += error_lines[:_ERROR_LINES]
     if more := mail.unprinted_count + len(error_lines[_ERROR_LINES:]):
         ending.append(f"... and {more:,} more in {out / 'notes.txt'}")
     room = _MOST_LINES - mail.line_count - len(ending)
-    spare = room - len(finding_lines(result, MOST_PRINTED)) - 1
+    spare = room - len(finding_lines(result, MOST_PRINTED, show)) - 1
     notes = note_lines(result, min(max(spare, _NOTE_LINES), MOST_PRINTED))
-    mail.write(finding_lines(result, MOST_PRINTED, room=room - len(notes)))
+    mail.write(finding_lines(result, MOST_PRINTED, show, room=room - len(notes)))
     mail.remark([*notes, *ending])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
+from shlex import quote
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -59,6 +60,11 @@ class Place:
         Path | None,
         Option(metavar="FILE", help="Settings. Else BOOTLAKE_CONFIG, or ./bootlake.toml."),
     ] = None
+
+    @property
+    def show_command(self) -> str:
+        """One that can be pasted, once `{}` is replaced by an id."""
+        return "bootlake show {}" + (f" --store {quote(str(self.store))}" if self.store else "")
 
     def lake(self, lock_timeout: float = LOCK_TIMEOUT_S, notify: Notify = printing.note) -> "Lake":
         from bootlake.lake import Lake

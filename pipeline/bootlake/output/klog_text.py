@@ -43,7 +43,7 @@ def klog_text(
     runs = session.rows(_RUNS, run_ids, uses=["stored_runs"])
     started_at, ended_at = runs[0]["started_at"], max(run["ended_at"] for run in runs)
     start = datetime.min if times[0] is None else ranges.instant(times[0], started_at)
-    end = datetime.max if times[1] is None else ranges.instant(times[1], started_at)
+    end = datetime.max if times[1] is None else ranges.instant(times[1], started_at, is_end=True)
     if start > end:
         raise UsageError(f"--from ({start}) is after --to ({end})")
     blocks = _blocks(session, runs, lines, start, end, notify)

@@ -11,7 +11,7 @@ from bootlake.check.check import check
 from bootlake.check.cohorts import Cohort
 from bootlake.check.outcomes import counted
 from bootlake.check.result import CheckResult, CohortResult, Reported, leaves_doubt
-from bootlake.config import Config
+from bootlake.config import FINDINGS, Config
 from bootlake.query import catalogue
 from bootlake.query.session import Session
 from bootlake.schema import Row
@@ -169,8 +169,9 @@ def _mildness(reported: Reported) -> int:
 
 
 def _urgency(status: Status) -> tuple[int, int]:
-    mildness = min(map(_mildness, status.open_findings), default=0)
-    return _LEVELS.index(status.verdicts[0].level), mildness
+    """What broke comes before what got slower, as in `check`."""
+    kinds = (FINDINGS.index(each.finding.finding) for each in status.open_findings)
+    return _LEVELS.index(status.verdicts[0].level), min(kinds, default=0)
 
 
 def _statuses(session: Session, result: CheckResult) -> list[Status]:

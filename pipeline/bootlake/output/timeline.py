@@ -27,7 +27,9 @@ def timeline_text(timeline: Timeline) -> str:
         if count > _FAILED_STARTS_SHOWN
     ]
     if timeline.runs:
-        sections.append([*notes, "! is later than the cohort's p95"])
+        sections.append(
+            [*notes, "The median and the p95 are the cohort's. A ! marks what came after the p95."]
+        )
     return "\n\n".join("\n".join(lines) for lines in sections) + "\n"
 
 
@@ -59,7 +61,7 @@ def _run_lines(run: Row, rows: pl.DataFrame) -> list[str]:
         "cohort": run["cohort"],
         "traces": "" if run["traces_logged"] else "not logged, so no stall can show",
     }
-    header = f"{'at s':>8} {'usual p50':>9} {'usual p95':>9}"
+    header = f"{'at s':>8} {'median':>9} {'p95':>9}   what happened"
     # On one line, so that it can be searched for.
     end = f"{'end cause':<11}{run['end_cause']}: {visible(run['end_detail'] or '')}"
     lines = [*_fact_lines(facts), *([end] if run["end_cause"] else [])]

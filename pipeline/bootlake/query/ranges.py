@@ -13,7 +13,7 @@ _LINES = re.compile(
 )
 _SECONDS = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(s|m|h)?")
 _UNIT_S = {None: 1, "s": 1, "m": 60, "h": 3600}
-_CLOCK = re.compile(r"\d\d?:\d\d.*")
+_CLOCK = re.compile(r"\d\d?:\d\d(?P<second>:\d\d(?P<fraction>[.,]\d+)?)?")
 _LAST_LINE = 2**62
 
 
@@ -41,25 +41,32 @@ def lines(given: str | tuple[int, int] | None) -> Lines:
     return Lines(first, last, found["file"] or "")
 
 
-def instant(given: Instant, started_at: datetime) -> datetime:
-    """Seconds count from `started_at`, and a time of day is the nearest to it, in UTC."""
+def instant(given: Instant, started_at: datetime, *, is_end: bool = False) -> datetime:
+    """Seconds count from `started_at`, and a time of day is the nearest to it, in UTC.
+
+    As an end, a day, a minute or a second on the clock includes the whole of it.
+    """
     if isinstance(given, int | float):
         return started_at + timedelta(seconds=given)
     if isinstance(given, timedelta):
         return started_at + given
     if not isinstance(given, str):
-        return moment(given)
+        return moment(given, end_of_day=is_end)
     text = given.strip()
     if found := _SECONDS.fullmatch(text):
         return started_at + timedelta(seconds=float(found[1]) * _UNIT_S[found[2]])
+    clock = _CLOCK.search(text)
+    is_time_of_day = bool(clock and clock.start() == 0)
     try:
-        if not _CLOCK.fullmatch(text):
-            return moment(text)
-        that_day = moment(f"{started_at:%Y-%m-%d} {text}")
+        at = moment(f"{started_at:%Y-%m-%d} {text}" if is_time_of_day else text, end_of_day=is_end)
     except UsageError:
         raise UsageError(
             f"'{text}' is not a time",
             "write seconds from the start, such as 41.5; or 00:36:37 or '2026-05-28 00:36' (UTC)",
         ) from None
-    days = (that_day + timedelta(days=number) for number in (0, 1, -1))
-    return min(days, key=lambda each: abs(each - started_at))
+    if is_time_of_day:
+        days = (at + timedelta(days=number) for number in (0, 1, -1))
+        at = min(days, key=lambda each: abs(each - started_at))
+    if is_end and clock and not clock["fraction"]:
+        at += timedelta(seconds=1 if clock["second"] else 60, microseconds=-1)
+    return at

@@ -23,6 +23,7 @@ SELECT build_id AS id, _build_title(job, build) AS name, started_at,
     coalesce($1 IN (build_id, build, job || '/' || build), false) AS exact
 FROM stored_builds
 WHERE exact OR starts_with(build, $1) OR starts_with(build_id, $1) AND length($1) > 5
+    OR starts_with(job || '/' || build, $1) AND length($1) > length(job) + 6
 QUALIFY rank() OVER (ORDER BY exact DESC, build_id IN (SELECT build_id FROM _builds) DESC) = 1
 ORDER BY name, started_at
 """

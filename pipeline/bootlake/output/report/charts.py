@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta
-from itertools import groupby
+from itertools import cycle, groupby
 from typing import Literal, NamedTuple
 
 from bootlake.check.outcomes import Finding, counted
@@ -21,7 +21,7 @@ from bootlake.schema import Row
 
 TREND_NIGHTS, TREND_WIDTH, TREND_HEIGHT = 30, 120, 28
 # The rows of a history, from the top.
-_LANE_Y, _TOP_Y, ZERO_Y = 44, 62, 200
+_LANE_Y, _TOP_Y, ZERO_Y = 45, 68, 200
 _LETTER_WIDTH = 3  # in percent, on a phone
 _AFFECTED_WORDS = {
     "fatal": "a server crashed",
@@ -155,7 +155,7 @@ def _timed(
 
     what = f"The time to {phase.end}" if phase.start == "start" else " → ".join(phase)
     chart = History("", _AFFECTED_WORDS[finding.finding])
-    in_lane = set()
+    in_lane, nudges = set(), cycle((0, -7, 7))  # or the dots of a night would hide each other
     for each, seconds in times:
         is_affected = each["id"] in affected_ids
         if finding.finding == "missing":
@@ -164,9 +164,11 @@ def _timed(
             continue
         elif finding.finding == "budget":
             is_affected |= (seconds or 0) > finding.values[0]
-        chart.dots.append(Dot(x(each["started_at"]), y(seconds), _kind(is_affected)))
-        if y(seconds) == _LANE_Y:
+        dot = Dot(x(each["started_at"]), y(seconds), _kind(is_affected))
+        if dot.y == _LANE_Y:
             in_lane.add("never" if seconds is None else "more")
+            dot = dot._replace(y=_LANE_Y + next(nudges))
+        chart.dots.append(dot)
     chart.caption = f"{what}, in {counted(len(chart.dots), 'cluster')}."
     chart.levels = [Mark(y(seconds), label) for seconds, label in levels]
     if in_lane:

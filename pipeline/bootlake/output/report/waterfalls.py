@@ -130,7 +130,7 @@ def _passage(
     if start_s is not None and end_s is not None and end_s >= start_s:
         return words.duration(end_s - start_s), Bar(start_s, end_s, "own")
     if end_s is not None:  # its beginning is missing, or came later
-        return f"ended at {words.duration(end_s)}", Bar(end_s, end_s, "own")
+        return "no start" if start_s is None else "out of order", Bar(end_s, end_s, "own")
     if start_s is None:
         return "not begun", None
     later = chain[chain.index(phase) + 1 :] if phase in chain else ()
