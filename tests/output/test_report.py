@@ -66,7 +66,9 @@ def test_samples_show_one_bootstrap_and_count_only_the_runs_that_have_slow_reque
     with_any = samples.sql("SELECT DISTINCT run_id FROM traces WHERE is_request").height
     assert f"47 slow requests, in {with_any} of the 5 runs" in page.inner_text("#rest")
     assert job_rows(page)[0][1].startswith("not fully judged Too few clusters")
-    assert page.locator(".waterfall").count() == 1
+    # The phases reach as far as the total time, though the baseline's chain ends sooner.
+    assert job_rows(page)[0][3].startswith("64.7 s")
+    assert "cilium.io → envoy-gateway-system/envoy-gateway" in page.inner_text(".waterfall")
     assert page.locator("#findings, #failed").count() == 0
 
 

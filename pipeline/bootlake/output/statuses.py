@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import dropwhile
 from statistics import median
 from typing import Literal, NamedTuple, get_args
 
@@ -222,12 +223,18 @@ def phase_of(reported: Reported, chain: Sequence[Phase]) -> Phase | None:
 
 
 def _chain(cohort: Cohort, of_all_clusters: list[Row]) -> list[Phase]:
-    """The chain that `check` judges by, if the cohort has a baseline to take it from."""
-    rows = of_all_clusters
-    if cohort.passages is not None:
-        phases = cohort.passages.filter(is_side=False)
-        rows = phases.unique("to_milestone", keep="first", maintain_order=True).to_dicts() or rows
-    return [Phase(row["from_milestone"], row["to_milestone"]) for row in rows]
+    """The chain that `check` judges by, which is the baseline's.
+
+    The total time goes by the chain of all clusters. Where that goes on further, so does this one.
+    """
+    whole = [Phase(row["from_milestone"], row["to_milestone"]) for row in of_all_clusters]
+    if cohort.passages is None:
+        return whole
+    ends = cohort.passages.filter(is_side=False)["from_milestone", "to_milestone"]
+    judged = [Phase(*row) for row in ends.unique(maintain_order=True).rows()]
+    last = judged[-1].end if judged else "start"
+    further = dropwhile(lambda phase: phase.start != last, whole)
+    return [*judged, *further]
 
 
 def _milestones(judged: CohortResult, chain: list[Phase]) -> set[str]:

@@ -180,7 +180,9 @@ def _trouble_lanes(troubles: list[Row], axis_s: float) -> Iterator[Lane]:
         shown = [row for row in rows if row["from_s"] <= axis_s]
         lane = Lane(name, _merged(shown, what, axis_s / _RESOLUTION), counted(len(shown), noun))
         if later := len(rows) - len(shown):
-            lane.figure = f"{len(shown):,}, and {later:,} later"
+            lane.figure = (
+                f"{len(shown):,}, and {later:,} later" if shown else f"{later:,}, all later"
+            )
         worst = max(shown or rows, key=lambda row: row["to_s"] - row["from_s"])
         if took_s := worst["to_s"] - worst["from_s"]:
             lane.note = f"The longest took {words.duration(took_s)}: {worst['detail']}"
