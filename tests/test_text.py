@@ -6,7 +6,7 @@ from bootlake.read import content as reading
 from bootlake.text import decoded
 from logs import TEXTS, log
 from stores import clean, content, ingested, table
-from wrapping import CONTAINERS, ENCODINGS
+from wrapping import ENCODINGS, PACKINGS
 
 
 def test_invalid_bytes_are_replaced_and_counted():
@@ -25,9 +25,9 @@ def test_latin_1_keeps_microseconds():
 
 
 @pytest.mark.parametrize(
-    "form", [*CONTAINERS.values(), *ENCODINGS.values()], ids=[*CONTAINERS, *ENCODINGS]
+    "form", [*PACKINGS.values(), *ENCODINGS.values()], ids=[*PACKINGS, *ENCODINGS]
 )
-def test_every_container_and_encoding_gives_the_same_rows(form):
+def test_every_packing_and_encoding_gives_the_same_rows(form):
     assert content(ingested(form(TEXTS["old"].encode()))) == clean("old")
 
 

@@ -138,7 +138,7 @@ def zipped(members):
     return buffer.getvalue()
 
 
-CONTAINERS = {
+PACKINGS = {
     "none": lambda data: data,
     "gzip": gzip.compress,
     "gzip-members": lambda data: gzip.compress(data[:999]) + gzip.compress(data[999:]),

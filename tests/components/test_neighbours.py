@@ -16,7 +16,7 @@ from bootlake.errors import UsageError
 from control_plane import FILES, audited, etcd, recorded, zap
 from logs import DATA, SCHEDULER, START, boot, head, lines, log, recording, write
 from stores import bootlake, fleet, ingested, sizes, table
-from wrapping import CONTAINERS, ENCODINGS, WRAPPERS, as_bytes
+from wrapping import ENCODINGS, PACKINGS, WRAPPERS, as_bytes
 
 TEXTS = {
     "etcd": recorded("slow_disk/01", "etcd.log"),
@@ -62,7 +62,7 @@ def test_go_durations():
 def test_each_is_known_by_content_in_every_wrapper_encoding_and_container(lake):
     forms = {f"w-{name}": form for name, form in WRAPPERS.items() if name not in NAMING}
     forms |= {f"e-{name}": lambda t, f=form: f(t.encode()) for name, form in ENCODINGS.items()}
-    forms |= {f"c-{name}": lambda t, f=form: f(t.encode()) for name, form in CONTAINERS.items()}
+    forms |= {f"c-{name}": lambda t, f=form: f(t.encode()) for name, form in PACKINGS.items()}
     del forms["w-loki-newest-first"]  # `wrapping.py` knows only the times of klog
     for number, (form_name, form) in enumerate(forms.items()):
         for place, text in enumerate(TEXTS.values()):

@@ -7,7 +7,7 @@ import pytest
 
 from logs import allocated, boot, day, flattened, group, lines, log, request, sample, webhook, write
 from stores import clean, content, ingested, table
-from wrapping import CONTAINERS
+from wrapping import PACKINGS
 
 BUSY = boot(
     1, (5, allocated("a/b")), (6, webhook("a.b", "x")), (7, request(600)), (8, request(700))
@@ -100,7 +100,7 @@ def test_one_log_in_several_files(lake, names):
 
 @pytest.mark.parametrize("container", ["gzip", "xz", "bzip2", "zstd"])
 def test_streams_with_padding_between_and_stray_bytes_after(lake, container):
-    text, pack = sample(2).encode(), CONTAINERS[container]
+    text, pack = sample(2).encode(), PACKINGS[container]
     data = pack(text[:999]) + bytes(8) + pack(b"") + pack(text[999:]) + bytes(4)
     assert lake.ingest(write("a.log", data)).problems == [] and content(lake) == clean("lines")
     summary = lake.ingest(write("b.log", data + b"\n"))

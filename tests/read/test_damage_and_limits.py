@@ -12,9 +12,9 @@ from wrapping import cri, each_line, tar, zipped
 
 @pytest.mark.parametrize("container", ["gzip", "zstd", "xz"])
 def test_cut_off_compressed_file_keeps_what_can_be_read(container):
-    from wrapping import CONTAINERS
+    from wrapping import PACKINGS
 
-    packed = CONTAINERS[container](recording("v1.30.3-v4-short").encode())
+    packed = PACKINGS[container](recording("v1.30.3-v4-short").encode())
     lake = ingested(packed[: len(packed) * 3 // 4])
     (source,) = table(lake, "sources").to_dicts()
     assert source["status"] == "ok" and "cut off" in source["reason"]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from bootlake.wrappers import known
 from logs import TEXTS, lines, log, sample, write
 from stores import clean, content, ingested, table
-from wrapping import CONTAINERS, ENCODINGS, WRAPPERS, as_bytes
+from wrapping import ENCODINGS, PACKINGS, WRAPPERS, as_bytes
 
 
 @pytest.mark.parametrize(
@@ -45,10 +45,10 @@ def test_every_wrapper_gives_the_same_rows(wrapper, name):
 
 
 @given(
-    *(st.sampled_from(list(each)) for each in (("lines", "flat"), WRAPPERS, ENCODINGS, CONTAINERS))
+    *(st.sampled_from(list(each)) for each in (("lines", "flat"), WRAPPERS, ENCODINGS, PACKINGS))
 )
-def test_wrappers_encodings_and_containers_combine(name, wrapper, encoding, container):
-    data = CONTAINERS[container](ENCODINGS[encoding](as_bytes(WRAPPERS[wrapper](TEXTS[name]))))
+def test_wrappers_encodings_and_packings_combine(name, wrapper, encoding, packing):
+    data = PACKINGS[packing](ENCODINGS[encoding](as_bytes(WRAPPERS[wrapper](TEXTS[name]))))
     assert content(ingested(data)) == clean(name)
 
 

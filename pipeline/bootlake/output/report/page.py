@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import jinja2
 import polars as pl
@@ -44,9 +45,12 @@ class Failure:
     waterfall: Waterfall | None = None
 
 
+OfAJob = TypeVar("OfAJob", Card, Failure)
+
+
 def html(session: Session, result: CheckResult, statuses: Sequence[Status]) -> str:
     cards = [Card(*each) for each in most_pressing(statuses, _CARDS)]
-    charted = _most_pressing_cards(statuses, cards, _CHARTS)
+    charted = _fairly(cards, _CHARTS)
     for card in charted:
         most_dots = min(_DOTS // len(charted), _DOTS_IN_A_CHART)
         end = session.selection.recent_end
@@ -75,12 +79,7 @@ def html(session: Session, result: CheckResult, statuses: Sequence[Status]) -> s
     )
 
 
-def _most_pressing_cards(statuses: Sequence[Status], cards: list[Card], count: int) -> list[Card]:
-    kept = {id(reported) for _, reported in most_pressing(statuses, count)}
-    return [card for card in cards if id(card.reported) in kept]
-
-
-def _fairly(items: Sequence[Failure], count: int) -> list[Failure]:
+def _fairly(items: Sequence[OfAJob], count: int) -> list[OfAJob]:
     """For where not all fit: one of each job before a second of any. They keep their order."""
     seen, turns = Counter[str](), []
     for number, item in enumerate(items):
@@ -118,9 +117,10 @@ def _add_waterfalls(
     """Returns, by cohort, the latest bootstrap of those that have no other waterfall."""
     examples = [
         card
-        for card in _most_pressing_cards(statuses, cards, _WATERFALLS)
+        for card in cards
         if card.reported.row["run_id"] and card.reported.finding.finding != "no_runs"
     ]
+    examples = _fairly(examples, _WATERFALLS)
     failures = _fairly([failure for failure in failures if failure.cluster_id], _WATERFALLS)
     drawn = {each.status.name for each in examples} | {each.status.name for each in failures}
     others = [each for each in statuses if each.bootstraps and each.name not in drawn][:_WATERFALLS]
