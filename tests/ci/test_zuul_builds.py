@@ -178,6 +178,7 @@ def test_one_file(logs, lake):
     assert "HTTP 404" in lake.ingest(f"{logs.url}/none.log").failures[0].reason
 
 
+@pytest.mark.slow
 def test_nightly_then_gate(zuul, logs, lake):
     for age in range(8, -1, -1):
         zuul.add_build(logs, age + 0.5)

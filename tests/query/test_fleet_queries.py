@@ -108,6 +108,7 @@ def test_run_summary_names_the_build(jobs):
     assert jobs.query("run_summary").row(-1)[-4:] == ("cilium", "115", "ERROR", None)
 
 
+@pytest.mark.slow
 def test_by_gives_the_rows_of_each_job_alone(lake):
     """On real logs, so that every query has rows."""
     jobs = {"a": ("001", "002", "003"), "b": ("000", "004")}

@@ -80,6 +80,7 @@ def test_only_the_released_views_are_public(samples):
     assert [name for name in catalogue.shipped("macros") if name[0] != "_"] == ["located"]
 
 
+@pytest.mark.slow
 def test_view_with_a_private_name_is_usable_and_not_listed(release, samples):
     release.append("queries/views/_hosts.sql", "-- column host: it\n-- uses: runs\nFROM runs")
     assert len(release.rows("sql", "FROM _hosts", "--store", samples.path)) == 5

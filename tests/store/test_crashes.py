@@ -254,6 +254,7 @@ def test_write_that_the_kernel_refuses(lake, backlog):
     assert rows(lake, tables=TABLES) == backlog
 
 
+@pytest.mark.slow
 def test_four_ingests_at_once(lake, backlog):
     shares = [[f"logs/{n:02}.log" for n in range(60) if n % 4 != skip] for skip in range(4)]
     writers = [

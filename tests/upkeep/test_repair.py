@@ -189,6 +189,7 @@ def test_damage_shows_though_the_manifest_is_lost_too(lake):
 
 
 @pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.slow
 def test_damaged_store_of_an_older_format(version):
     old = Lake(DATA / f"store-format-{version}")
     lake = Lake(shutil.copytree(old.path, "old"))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from bootlake import Lake
 from logs import HEADER, TEXTS, log, write
 from stores import ingested, table
-from wrapping import CONTAINERS
+from wrapping import PACKINGS
 
 LINES = st.one_of(
     st.sampled_from(
@@ -44,17 +44,18 @@ def mangled(draw):
     return bytes(data)
 
 
-@given(mangled(), st.sampled_from(list(CONTAINERS)), st.sampled_from([None, None, 10, 600]))
+@given(mangled(), st.sampled_from(list(PACKINGS)), st.sampled_from([None, None, 10, 600]))
 def test_no_input_raises_and_own_time_adds_up(data, container, cut):
     folder = Path(tempfile.mkdtemp(dir="."))
     lake = Lake(folder / "store")
-    summary = lake.ingest(write(folder / "a.log", CONTAINERS[container](data)[:cut]))
+    summary = lake.ingest(write(folder / "a.log", PACKINGS[container](data)[:cut]))
     assert not any("bug" in failure.reason for failure in summary.failures)
     assert summary.run_count or summary.failed or summary.skipped
     assert_own_time_adds_up(lake)
 
 
 @given(st.lists(LINES, max_size=25))
+@pytest.mark.slow
 def test_every_line_is_in_exactly_one_event(lines):
     # JSON records are rewritten, and a repeated start is a second copy of one run.
     lines = [line for line in lines if not line.startswith('{"ts"') and "Version: " not in line]

@@ -53,6 +53,7 @@ def test_address_that_is_cut_off_is_not_an_allocation():
     assert "cut off" in table(lake, "sources")["reason"].item()
 
 
+@pytest.mark.slow
 def test_new_family_of_milestones_is_one_rule(release, lake):
     release.replace(
         "components/apiserver/rules.py",
@@ -77,6 +78,7 @@ def test_new_family_of_milestones_is_one_rule(release, lake):
     assert rows("addons", "addon") == []
 
 
+@pytest.mark.slow
 def test_readers_say_that_stored_runs_lack_newer_rules_until_a_reparse(release, copy):
     release.replace(
         "components/apiserver/rules.py",
