@@ -189,15 +189,16 @@ def test_markup_from_logs_labels_and_names_is_text(browser, lake):
 def test_grave_findings_are_not_buried_by_new_messages():
     noise = [(60, f"E {one} {other} " + "again " * 20) for one in "abcdefgh" for other in "uvwxy"]
     logs = {}
-    for pid, job in enumerate(["a-noisy", "b-slow"], 1):
+    for pid, job in enumerate(["a-noisy", "b-slow", "c-fine"], 1):
         logs |= {f"{job}/{n}.log": night_of(n, 40 + n % 3, pid=pid) for n in range(12)}
     logs["a-noisy/last.log"] = night_of(12, 40, *noise)
+    logs["c-fine/last.log"] = night_of(12, 40, pid=3)
     logs["b-slow/last.log"] = night_of(12, 400, pid=2)
     summary = fleet(logs, label_from=JOB).report(format="markdown", until=day(12, 3600))
     findings = [line for line in summary.splitlines() if line.startswith("- ")]
     assert "b-slow" in findings[0] and len(summary) <= 3000
     told, more = summary.count("**new message**"), re.search(r"- (\d+) more findings", summary)
-    assert told and told + int(more[1]) == 40
+    assert told and told + int(more[1]) == 40 and "**OK**: c-fine" in summary
 
 
 def test_failed_input_of_a_recent_build_is_no_all_clear_on_a_second_ingest(lake):

@@ -43,7 +43,7 @@ class CheckResult:
     recent_fatal_count: int = 0
     recent_failed_build_count: int = 0
     failed_input_count: int = 0  # of the night's ingest; for `gate`, builds with no log too
-    by_cohort: dict[str, CohortResult] = field(default_factory=dict)
+    by_cohort: dict[str, CohortResult] = field(default_factory=dict, repr=False)
     not_judged_anywhere: list[NotJudged] = field(default_factory=list)  # those of no one cohort
 
     @property

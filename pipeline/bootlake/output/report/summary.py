@@ -16,6 +16,7 @@ _MOST_BYTES = 3000  # and so no more characters, however a chat counts them
 _FINDINGS_AT_MOST = 200
 _CALM: Sequence[Level] = ("idle", "ok")
 _NO_FINDINGS: Sequence[Level] = (*_CALM, "acknowledged", "unsure", "warning")
+_EVERY_LEVEL: Sequence[Level] = (*_NO_FINDINGS, "bad")
 
 
 class Detail(NamedTuple):
@@ -33,13 +34,13 @@ def markdown(result: CheckResult, statuses: Sequence[Status], selection: Selecti
     names = _names(statuses)
     texts = (
         "\n".join(_lines(result, statuses, names, selection, detail)) + "\n"
-        for detail in _details(result.findings.height)
+        for detail in _details(result)
     )
     fitting = (text for text in texts if len(text.encode()) <= _MOST_BYTES)
     return next(fitting, f"## bootlake: {result.verdict}\n")
 
 
-def _details(finding_count: int) -> Iterator[Detail]:
+def _details(result: CheckResult) -> Iterator[Detail]:
     """From the most to the least. Findings are left out last, and are then counted."""
     yield Detail(400, 200, has_examples=True)
     yield Detail(300, 160)
@@ -47,9 +48,12 @@ def _details(finding_count: int) -> Iterator[Detail]:
     for levels in ((), _CALM, _NO_FINDINGS):
         yield Detail(80, 70, counted_levels=levels, is_grouped=True)
         yield Detail(80, 0, counted_levels=levels, is_grouped=True)
-    for count in range(min(finding_count, _FINDINGS_AT_MOST), -1, -1):
-        levels = (*_NO_FINDINGS, "bad")
-        yield Detail(80, 0, counted_levels=levels, is_grouped=True, finding_count=count)
+    most = min(result.findings.height, _FINDINGS_AT_MOST)
+    grave = (result.open_findings["finding"] != "new_message").sum()
+    # Naming every job is worth more than new messages, and less than what got slower or broke.
+    for levels, least in (((), int(grave)), (_EVERY_LEVEL, 0)):
+        for count in range(most, least - 1, -1):
+            yield Detail(80, 0, counted_levels=levels, is_grouped=True, finding_count=count)
 
 
 def _names(statuses: Sequence[Status]) -> dict[str, str]:
@@ -139,7 +143,7 @@ def _figure(finding: Finding) -> str:
         return ""
     count = finding.run_counts[1]
     affected = round(count * (1 - now if finding.finding == "missing" else now))
-    return f"{affected}/{count}"
+    return f"in {affected}/{count}"
 
 
 def _verdict_lines(
