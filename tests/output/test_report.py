@@ -210,6 +210,10 @@ def test_failed_input_of_a_recent_build_is_no_all_clear_on_a_second_ingest(lake)
         lake.ingest("logs")
     summary = lake.report(format="markdown", until=until)
     assert "1 input could not be judged" in summary and "1 failed input**: kind-upgrade" in summary
+    build = newest.parts[4]
+    lake.label(f"kind-upgrade/{build}", {"result": "FAILURE"})
+    detail = lake.query("failed_builds").filter(build=build)["detail"].item()
+    assert "an input failed: it is a binary file" in detail
 
 
 def test_what_has_no_data_is_left_out(lake):
