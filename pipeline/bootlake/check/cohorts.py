@@ -41,6 +41,10 @@ class Cohort:
     def crashed(self) -> set[str]:
         return {row["id"] for row in self.history if row["fatal_run_id"]}
 
+    @cached_property
+    def failed_build_ids(self) -> set[str]:
+        return {row["id"] for row in self.every_build if row["has_failed"]}
+
     @property
     def is_retired(self) -> bool:
         return bool(self.silence and self.silence["is_retired"])

@@ -22,8 +22,7 @@ def fatal(cohort: Cohort) -> Iterator[Outcome]:
 
 
 def failing(cohort: Cohort) -> Iterator[Outcome]:
-    builds = cohort.builds
-    failed_ids = {row["id"] for row in cohort.every_build if row["has_failed"]}
+    builds, failed_ids = cohort.builds, cohort.failed_build_ids
     if rise := builds.rise(failed_ids):
         failed = builds.among(failed_ids, rise.onset)
         detail = (

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from bootlake.check.result import CheckResult
 from bootlake.config import FINDINGS
-from bootlake.output.statuses import Status, median_of
+from bootlake.output.statuses import Status, median_total_s
 
 # Prometheus sets `job` itself, and would rename ours.
 _OF_COHORT = ("cohort", "ci_job")
@@ -46,7 +46,7 @@ def metrics(result: CheckResult, statuses: Sequence[Status], judged_until: datet
                 builds.labels(*cohort, period, outcome).set(status.builds(period, outcome))
         periods = {period: status.of_period(period) for period in ("recent", "baseline")}
         for period, bootstraps in (periods | {"usual": status.usual}).items():
-            if (seconds := median_of(each["total_s"] for each in bootstraps)) is not None:
+            if (seconds := median_total_s(bootstraps)) is not None:
                 total.labels(*cohort, period).set(round(seconds, 6))
             for phase in status.chain:
                 if (seconds := phase.median_s(bootstraps)) is not None:

@@ -57,6 +57,10 @@ def median_of(values: Iterable[float | None]) -> float | None:
     return median(known) if known else None
 
 
+def median_total_s(bootstraps: Iterable[Row]) -> float | None:
+    return median_of(each["total_s"] for each in bootstraps)
+
+
 @dataclass
 class Status:
     """Of one cohort. The rows are those of the queries in `queries/report/`."""

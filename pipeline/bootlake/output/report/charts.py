@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 from bootlake.check.outcomes import Finding, counted
 from bootlake.check.result import Reported
 from bootlake.output.report import words
-from bootlake.output.statuses import Phase, Status, median_of, phase_of
+from bootlake.output.statuses import Phase, Status, median_of, median_total_s, phase_of
 from bootlake.schema import Row
 
 TREND_NIGHTS, TREND_WIDTH, TREND_HEIGHT = 30, 120, 28
@@ -77,7 +77,7 @@ def time_ticks(end_s: float, most: int = 4) -> list[Mark]:
 def trend(status: Status) -> Trend | None:
     """Its scale is at least half of the usual time either way, so that noise looks like noise."""
     medians = {
-        night: median_of(each["total_s"] for each in bootstraps)
+        night: median_total_s(bootstraps)
         for night, bootstraps in groupby(status.bootstraps, lambda each: each["night"])
     }
     known = {night: seconds for night, seconds in medians.items() if seconds is not None}
@@ -85,7 +85,7 @@ def trend(status: Status) -> Trend | None:
     shown = {night: seconds for night, seconds in known.items() if night > last - TREND_NIGHTS}
     if len(shown) < 2:
         return None
-    usual_s = median_of(each["total_s"] for each in status.usual)
+    usual_s = median_total_s(status.usual)
     middle = usual_s or max(shown.values()) or 1
     low, high = min(middle / 2, *shown.values()), max(middle * 1.5, *shown.values())
 
@@ -126,11 +126,11 @@ def history(status: Status, reported: Reported, end: datetime, most_dots: int) -
         chart.caption += f" One in {step} of the dots is drawn."
         by_kind = ([dot for dot in chart.dots if dot.kind == k] for k in ("usual", "affected"))
         chart.dots = [dot for dots in by_kind for dot in dots[::step]]
-    chart.days = [Mark(x(day), f"{day.day} {day:%b}") for day in _days(first, last) or starts[:1]]
+    chart.days = [Mark(x(day), words.short_day(day)) for day in _days(first, last) or starts[:1]]
     if finding.since:
         onset = next(n for n, row in enumerate(cases) if row["night"] >= finding.onset)
-        since = finding.since
-        chart.onset = Mark(x(_just_before(cases, onset, margin)), f"since {since.day} {since:%b}")
+        since = f"since {words.short_day(finding.since)}"
+        chart.onset = Mark(x(_just_before(cases, onset, margin)), since)
     changes = [Mark(x(_just_before(cases, n, margin)), name) for n, name in _new_versions(cases)]
     chart.versions = _with_room(changes, chart.onset.at if chart.onset else 100)
     return chart
@@ -211,7 +211,7 @@ def _bad_ids(status: Status, finding: Finding) -> set[str]:
     """Also those from before the onset: they are what the finding is measured against."""
     cohort = status.judged.cohort
     if finding.finding == "failing":
-        return {row["id"] for row in cohort.every_build if row["has_failed"]}
+        return cohort.failed_build_ids
     return cohort.crashed if finding.finding == "fatal" else finding.affected_ids
 
 

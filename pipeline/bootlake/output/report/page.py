@@ -13,7 +13,7 @@ from bootlake.check.outcomes import counted, place
 from bootlake.check.result import CheckResult, Reported, remarks
 from bootlake.output.report import charts, words
 from bootlake.output.report.waterfalls import Waterfall, Waterfalls
-from bootlake.output.statuses import KIND_IN_WORDS, Status, median_of, most_pressing, phase_of
+from bootlake.output.statuses import KIND_IN_WORDS, Status, median_total_s, most_pressing, phase_of
 from bootlake.query import catalogue
 from bootlake.query.session import Session
 from bootlake.schema import Row
@@ -171,7 +171,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    functions: list[Callable[..., object]] = [counted, median_of, place, remarks]
+    functions: list[Callable[..., object]] = [counted, median_total_s, place, remarks]
     environment.globals |= {function.__name__: function for function in functions}
     environment.globals |= {"charts": charts, "words": words, "KIND_IN_WORDS": KIND_IN_WORDS}
     return environment

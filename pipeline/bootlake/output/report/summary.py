@@ -120,7 +120,7 @@ def _grouped_lines(
         facts = [
             _text(words.subject(reported), detail.finding_length),
             "in some clusters" if finding.shape == "tail" else "",
-            since and f"since {since.day} {since:%b}",
+            since and f"since {words.short_day(since)}",
             row["changed"] and f"changed {_text(words.changed(reported), detail.finding_length)}",
         ]
         if finding.why and detail.cause_length:

@@ -1,7 +1,7 @@
 """Numbers and names, as people write them."""
 
 import re
-from datetime import datetime
+from datetime import date, datetime
 
 from bootlake.check.result import Reported
 from bootlake.output.statuses import Phase, Status
@@ -31,6 +31,10 @@ def change(now: float | None, usual: float | None) -> str:
 
 def day(moment: datetime) -> str:
     return f"{moment:%a} {moment.day} {moment:%B %Y}"
+
+
+def short_day(moment: date) -> str:
+    return f"{moment.day} {moment:%b}"
 
 
 def time(moment: datetime) -> str:
