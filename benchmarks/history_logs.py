@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.histories import PHASE_COUNT
-from bootlake.check.slowdowns import History
+from bootlake.check.detector import History
 from bootlake.example.made_up import line
 
 NIGHT_0 = datetime(2026, 6, 1)

@@ -9,7 +9,7 @@ from math import log
 import numpy as np
 from otava.analysis import compute_change_points
 
-from bootlake.check.slowdowns import History
+from bootlake.check.detector import History
 
 MOST_P = {1: 4e-6, 3: 3e-5, 10: 3e-5}  # by the runs of a night
 

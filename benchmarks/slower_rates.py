@@ -20,7 +20,7 @@ from benchmarks.histories import TARGET, Change, Noise, job
 from benchmarks.history_logs import MILESTONES, day_of, phase_name, write_logs
 from benchmarks.measuring import print_table
 from bootlake import Lake
-from bootlake.check.slowdowns import ALL, History, slowdowns
+from bootlake.check.detector import ALL, History, slowdowns
 from bootlake.tuning import tune_process
 
 

@@ -1,5 +1,5 @@
--- question: How much time did the fleet lose to each cause and culprit?
--- row: one cause and culprit of the view `delays`, the costliest first
+-- question: How much time did each job lose to each cause and culprit?
+-- row: one cause and culprit of a cohort's `delays`, the costliest first
 -- column cause: as in `delays`
 -- column culprit: the webhook, the client or the refused user
 -- column delay_count: its delays
@@ -11,34 +11,35 @@
 -- column run_id: the cluster with the worst of them, for `bootlake show`
 -- column to_milestone: the end of that phase
 -- column evidence: what shows the cause there
--- caveat: Once most clusters of a cohort are slow, that is its usual time; `check` still sees it.
--- uses: _runs, delays, _split
--- pools
+-- column job: the cohort's job
+-- column cohort: the cohort
 WITH totals AS (
     SELECT
-        _split(_runs.cohort) AS split,
-        delays.cause,
-        delays.culprit,
+        _cohort_job(_clusters.job) AS job,
+        nullif(own.cohort, '') AS cohort,
+        own.cause,
+        own.culprit,
         count(*) AS delay_count,
-        count(DISTINCT delays.run_id) AS cluster_count,
-        round(fsum(delays.duration_s - delays.usual_s), 6) AS lost_s,
-        round(fsum(delays.explained_s), 6) AS explained_s,
-        count(*) FILTER (delays.duration_s IS NULL) AS never_ended_count,
-        count(*) FILTER (delays.certainty = 'shown') AS shown_count,
+        count(DISTINCT own.cluster_id) AS cluster_count,
+        round(fsum(own.duration_s - own.usual_s), 6) AS lost_s,
+        round(fsum(own.explained_s), 6) AS explained_s,
+        count(*) FILTER (own.duration_s IS NULL) AS never_ended_count,
+        count(*) FILTER (own.certainty = 'shown') AS shown_count,
         max({
-            'lost_s': delays.duration_s - delays.usual_s, 'run_id': delays.run_id,
-            'to_milestone': delays.to_milestone, 'evidence': delays.evidence
+            'lost_s': own.duration_s - own.usual_s, 'run_id': own.cluster_id,
+            'to_milestone': own.to_milestone, 'evidence': own.evidence
         }) AS worst
-    FROM delays
-    INNER JOIN _runs ON delays.run_id = _runs.run_id
-    GROUP BY split, delays.cause, delays.culprit
+    FROM _delays AS own
+    INNER JOIN _clusters ON own.cluster_id = _clusters.cluster_id
+    GROUP BY ALL
 )
 
 SELECT
-    * EXCLUDE (split, worst),
+    * EXCLUDE (job, cohort, worst),
     worst['run_id'] AS run_id,
     worst['to_milestone'] AS to_milestone,
     worst['evidence'] AS evidence,
-    split AS cohort
+    job,
+    cohort
 FROM totals
-ORDER BY split ASC, never_ended_count DESC, lost_s DESC, cause ASC, culprit ASC
+ORDER BY cohort ASC, never_ended_count DESC, lost_s DESC, cause ASC, culprit ASC

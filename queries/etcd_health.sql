@@ -13,13 +13,13 @@
 -- column late_heartbeat_count: the heartbeats that it sent late as the leader
 -- column path: its latest log
 -- column cohort: its cluster's cohort
+-- column job: its job
 -- caveat: etcd samples what it repeats, so these are lower bounds. A frozen etcd logs nothing.
--- uses: _logs, stored_component_events
 WITH members AS (
     SELECT
         *,
         coalesce(host, max(host) OVER (PARTITION BY cluster_id, parse_dirpath(path))) AS member
-    FROM _logs
+    FROM component_logs
     WHERE component = 'etcd'
 ),
 
@@ -39,7 +39,8 @@ totals AS (
         FILTER (stored.kind = 'leader_elected' AND stored.subject != '2') AS election_count,
         count(*) FILTER (stored.kind = 'late_heartbeat') AS late_heartbeat_count,
         arg_max(members.path, (members.started_at, members.path)) AS path,
-        nullif(min(members.cohort), '') AS cohort,
+        min(members.cohort) AS cohort,
+        min(members.job) AS job,
         coalesce(members.cluster_id, members.log_id) AS place
     FROM stored_component_events AS stored
     INNER JOIN members ON stored.log_id = members.log_id

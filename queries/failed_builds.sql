@@ -5,7 +5,7 @@
 -- column build_id: the build
 -- column job: its job
 -- column build: the CI's id for it
--- column result: its result; NULL for one that ended with no result and no log
+-- column result: its result
 -- column started_at: when it started
 -- column run_count: its runs
 -- column last_milestone: the last landmark that its last cluster reached
@@ -18,11 +18,9 @@
 -- column period: `recent`, `baseline` or NULL
 -- column cohort: the builds that it is compared with
 -- caveat: A build can fail for reasons that no API server sees, such as a test.
--- uses: _arrivals, _builds, _clusters, _end_causes, _failed_inputs, _runs, gaps, _build_title,
---   _is_landmark
 WITH failed AS MATERIALIZED (
     SELECT * FROM _builds
-    WHERE outcome = 'failed'
+    WHERE outcome = 'failed' AND is_shown
     ORDER BY started_at DESC, build_id ASC
     LIMIT $top
 ),
@@ -31,7 +29,7 @@ own_clusters AS MATERIALIZED (
     SELECT
         _clusters.*,
         row_number() OVER (
-            PARTITION BY _clusters.build_id ORDER BY _clusters.started_at DESC, _clusters.run_id ASC
+            PARTITION BY _clusters.build_id ORDER BY _clusters.started_at DESC, _clusters.cluster_id ASC
         ) = 1 AS is_last
     FROM _clusters
     SEMI JOIN failed ON _clusters.build_id = failed.build_id
@@ -40,11 +38,11 @@ own_clusters AS MATERIALIZED (
 furthest AS (
     SELECT
         own_clusters.build_id,
-        arg_max(_arrivals.milestone, (_arrivals.elapsed_s, _arrivals.logged_by_seq)) AS milestone,
-        max(_arrivals.elapsed_s) AS elapsed_s
-    FROM _arrivals
-    INNER JOIN own_clusters ON _arrivals.run_id = own_clusters.run_id
-    WHERE own_clusters.is_last AND _is_landmark(_arrivals.milestone)
+        arg_max(milestones.milestone, (milestones.elapsed_s, milestones.logged_by_seq)) AS milestone,
+        max(milestones.elapsed_s) AS elapsed_s
+    FROM milestones
+    INNER JOIN own_clusters ON milestones.cluster_id = own_clusters.cluster_id
+    WHERE own_clusters.is_last AND own_clusters.is_bootstrap AND _is_landmark(milestones.milestone)
     GROUP BY own_clusters.build_id
 ),
 
@@ -54,17 +52,16 @@ lacks AS (
         arg_min(gaps.milestone, (NOT gaps.is_missed, gaps.p50_s, gaps.milestone)) AS milestone,
         bool_or(gaps.is_missed) AS is_missed
     FROM gaps
-    INNER JOIN own_clusters ON gaps.run_id = own_clusters.run_id
+    INNER JOIN own_clusters ON gaps.run_id = own_clusters.cluster_id
     GROUP BY own_clusters.build_id
 ),
 
 deaths AS (
     SELECT
-        _runs.build_id,
-        arg_max(_end_causes.last_words, (_runs.ended_at, _runs.run_id)) AS last_words
-    FROM _runs
-    INNER JOIN _end_causes ON _runs.run_id = _end_causes.run_id
-    GROUP BY _runs.build_id
+        build_id,
+        arg_max(last_words, (ended_at, run_id)) AS last_words
+    FROM _crashes
+    GROUP BY build_id
 ),
 
 unread AS (

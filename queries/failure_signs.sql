@@ -2,7 +2,7 @@
 -- row: one sign that two or more failed builds of a cohort have, the most telling first
 -- param max_p DOUBLE = 0.05: the highest `p_value` to list
 -- column cohort: the builds that are compared
--- column sign: `message`, `missed`, `no_log`, `host`, `version` or `label`
+-- column sign: `message`, `missed`, `unobserved`, `no_log`, `host`, `version` or `label`
 -- column subject: the template, milestone, host or version, or the label as `key=value`
 -- column failed_count: failed builds that have it
 -- column failed_total: failed builds that could have it. A sign in a log needs a build with a log.
@@ -11,47 +11,22 @@
 -- column p_value: from Fisher's exact test, not corrected for the number of signs
 -- column build_id: the newest failed build that has it
 -- column url: where that is in the CI
--- caveat: A sign need not be a cause, and among many signs some are chance. A build with a log and
---   no result counts as passed.
--- uses: _arrivals, _bootstraps, _cohort_times, _judged_builds, _runs, complaints, _fisher_p,
---   _is_landmark
+-- column job: the cohort's job
+-- caveat: A sign need not be a cause, and among many signs some are chance. Only builds that passed
+--   or failed are compared.
 WITH compared AS MATERIALIZED (
     SELECT
         *,
         outcome = 'failed' AS is_failed
-    FROM _judged_builds
+    FROM _builds
+    WHERE counts AND is_shown
     QUALIFY bool_or(is_failed) OVER (PARTITION BY cohort)
 ),
 
 own_runs AS MATERIALIZED (
-    SELECT _runs.*
-    FROM _runs
-    SEMI JOIN compared ON _runs.build_id = compared.build_id
-),
-
--- Not `gaps`: what many failed builds lack is no longer expected.
-usual AS MATERIALIZED (
-    SELECT
-        _bootstraps.build_id,
-        times.milestone
-    FROM _bootstraps
-    SEMI JOIN compared ON _bootstraps.build_id = compared.build_id
-    INNER JOIN _cohort_times AS times
-        ON _bootstraps.cohort = times.cohort AND _bootstraps.minor_version >= times.since_minor
-    WHERE
-        _is_landmark(times.milestone)
-        AND times.reached >= greatest(3, (
-            SELECT count(*) / 10 FROM _bootstraps AS peers
-            WHERE peers.cohort = times.cohort
-        ))
-),
-
-reached AS (
-    SELECT
-        own_runs.build_id,
-        _arrivals.milestone
-    FROM _arrivals
-    INNER JOIN own_runs ON _arrivals.run_id = own_runs.run_id
+    SELECT runs.*
+    FROM runs
+    SEMI JOIN compared ON runs.build_id = compared.build_id
 ),
 
 signs AS (
@@ -63,11 +38,11 @@ signs AS (
     INNER JOIN own_runs ON complaints.run_id = own_runs.run_id
     UNION
     SELECT
-        usual.build_id,
-        'missed' AS sign,
-        usual.milestone AS subject
-    FROM usual
-    ANTI JOIN reached ON usual.build_id = reached.build_id AND usual.milestone = reached.milestone
+        own_runs.build_id,
+        if(gaps.is_missed, 'missed', 'unobserved') AS sign,
+        gaps.milestone AS subject
+    FROM gaps
+    INNER JOIN own_runs ON gaps.run_id = own_runs.run_id
     UNION
     SELECT
         build_id,
@@ -101,9 +76,10 @@ totals AS (
     GROUP BY cohort
 ),
 
-counts AS MATERIALIZED (
+found AS MATERIALIZED (
     SELECT
         compared.cohort,
+        _cohort_job(min(compared.job)) AS job,
         signs.sign,
         signs.subject,
         signs.sign IN ('label', 'no_log') AS needs_no_log,
@@ -120,18 +96,19 @@ counts AS MATERIALIZED (
 
 tested AS (
     SELECT
-        nullif(counts.cohort, '') AS cohort,
-        counts.sign,
-        counts.subject,
-        counts.failed_count,
-        if(counts.needs_no_log, totals.failed_count, totals.failed_log_count) AS failed_total,
-        counts.passed_count,
-        if(counts.needs_no_log, totals.passed_count, totals.passed_log_count) AS passed_total,
-        _fisher_p(counts.failed_count, failed_total, counts.passed_count, passed_total) AS p_value,
-        counts.newest['build_id'] AS build_id,
-        counts.newest['url'] AS url
-    FROM counts
-    INNER JOIN totals ON counts.cohort = totals.cohort
+        nullif(found.cohort, '') AS cohort,
+        found.sign,
+        found.subject,
+        found.failed_count,
+        if(found.needs_no_log, totals.failed_count, totals.failed_log_count) AS failed_total,
+        found.passed_count,
+        if(found.needs_no_log, totals.passed_count, totals.passed_log_count) AS passed_total,
+        _fisher_p(found.failed_count, failed_total, found.passed_count, passed_total) AS p_value,
+        found.newest['build_id'] AS build_id,
+        found.newest['url'] AS url,
+        found.job
+    FROM found
+    INNER JOIN totals ON found.cohort = totals.cohort
 )
 
 SELECT * FROM tested

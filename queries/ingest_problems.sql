@@ -1,13 +1,12 @@
 -- question: Which inputs were skipped or failed, and why?
 -- row: one file that failed, was skipped though its path suggests an API server, or was read
---   with something amiss
+--   with something amiss. It is about the whole fleet, since such a file shows no job
 -- column path: the file
 -- column status: `failed`, `skipped`, or `ok` for one that was read
 -- column reason: why, or what is amiss
 -- column bytes: its size
 -- column bad_byte_count: invalid bytes that were replaced
 -- column ingested_at: when this was found
--- uses: sources
 SELECT
     path,
     status,

@@ -1,5 +1,5 @@
 -- question: How long until each leader was elected, and how often was a lease lost?
--- row: the controller manager, or the scheduler
+-- row: the controller manager, or the scheduler, of a cohort
 -- column component: which of them
 -- column process_count: its processes
 -- column elected_count: those that asked for the lease and got it
@@ -10,9 +10,9 @@
 -- column lost_at: the latest loss
 -- column cluster_id: its cluster
 -- column path: its file
+-- column job: the cohort's job
+-- column cohort: the cohort
 -- caveat: On a further node the wait lasts until the leader before it is gone.
--- uses: _elections, _split
--- pools
 SELECT
     component,
     count(*) AS process_count,
@@ -24,7 +24,8 @@ SELECT
     max(lost_at) AS lost_at,
     arg_max_null(cluster_id, lost_at) AS cluster_id,
     arg_max(path, lost_at) AS path,
-    _split(cohort) AS cohort
+    _cohort_job(job) AS job,
+    cohort
 FROM _elections
-GROUP BY component, _split(cohort)
-ORDER BY _split(cohort), component
+GROUP BY ALL
+ORDER BY cohort, component

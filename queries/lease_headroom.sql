@@ -1,5 +1,5 @@
 -- question: How close did leader election come to its deadline?
--- row: one client with slow requests on Leases, or that lost its lease
+-- row: one client of a cohort with slow requests on Leases, or that lost its lease
 -- param deadline_s DOUBLE = 10: the renew deadline; 10 s in client-go, less in kube-vip
 -- column client_name: who sent the requests
 -- column slow_request_count: its slow requests on Leases
@@ -14,10 +14,10 @@
 -- column longest_wait_ms: its longest string of slow requests on one Lease, each sent as the last
 --   ended. A renewal that times out is tried again, within the same deadline.
 -- column lost_count: how often its own log says that it lost the lease
+-- column job: the cohort's job
+-- column cohort: the cohort
 -- caveat: Time that a request spends before a paused server reads it is not seen. Node heartbeats
 --   are Leases too. `leader_elections` needs no traces.
--- uses: _elections, _runs, traces, _elapsed_s, _split
--- pools
 WITH slow AS (
     SELECT
         *,
@@ -42,20 +42,22 @@ waited AS (
 
 clients AS (
     SELECT
-        _split(_runs.cohort) AS split,
+        runs.cohort,
+        min(runs.job) AS job,
         waited.client_name,
         count(*) AS slow_request_count,
         count(DISTINCT waited.run_id) AS run_count,
         max(waited.duration_ms) AS worst_ms,
         max({ 'wait_ms': waited.wait_ms, 'run_id': waited.run_id, 'url': waited.url }) AS worst
     FROM waited
-    INNER JOIN _runs ON waited.run_id = _runs.run_id
-    GROUP BY split, waited.client_name
+    INNER JOIN runs ON waited.run_id = runs.run_id
+    GROUP BY runs.cohort, waited.client_name
 ),
 
 losses AS (
     SELECT
-        _split(cohort) AS split,
+        cohort,
+        min(job) AS job,
         component AS client_name,
         count(*) AS lost_count,
         arg_max(cluster_id, lost_at) AS cluster_id
@@ -73,12 +75,15 @@ SELECT
     least($deadline_s - clients.worst['wait_ms'] / 1000, if(losses.lost_count > 0, 0, NULL))
         AS headroom_s,
     clients.worst['url'] AS url,
-    _runs.run_id,
-    _runs.run_name,
+    runs.run_id,
+    runs.run_name,
     clients.worst['wait_ms'] AS longest_wait_ms,
     coalesce(losses.lost_count, 0) AS lost_count,
-    coalesce(clients.split, losses.split) AS cohort
+    _cohort_job(coalesce(clients.job, losses.job)) AS job,
+    coalesce(clients.cohort, losses.cohort) AS cohort
 FROM clients
-FULL JOIN losses ON clients.split = losses.split AND clients.client_name = losses.client_name
-LEFT JOIN _runs ON coalesce(clients.worst['run_id'], losses.cluster_id) = _runs.run_id
+FULL JOIN losses
+    ON coalesce(clients.cohort, '') = coalesce(losses.cohort, '')
+    AND clients.client_name = losses.client_name
+LEFT JOIN runs ON coalesce(clients.worst['run_id'], losses.cluster_id) = runs.run_id
 ORDER BY cohort, headroom_s, client_name

@@ -1,5 +1,5 @@
 -- question: Which warnings and errors are new in the recent runs?
--- row: one template that recent runs print and no run of their cohort's baseline does, not even
+-- row: one template that a cohort's recent runs print and no run of its baseline does, not even
 --   with another generated name in it
 -- column template: the message, with its variable parts masked
 -- column severity: the gravest with which it was logged
@@ -11,24 +11,40 @@
 -- column path: the file of that example
 -- column line_number: its line
 -- column seq: its event
+-- column job: the cohort's job
+-- column cohort: the cohort
 -- caveat: With no baseline nothing is new, and against a small one much is.
--- uses: _new_messages, _runs, stored_sources, _gravity, _split
--- pools
-WITH new_templates AS MATERIALIZED (
+WITH known AS (
+    SELECT DISTINCT
+        cohort,
+        pattern
+    FROM _messages
+    WHERE period = 'baseline'
+),
+
+news AS (
+    SELECT _messages.*
+    FROM _messages
+    ANTI JOIN known ON _messages.cohort = known.cohort AND _messages.pattern = known.pattern
+    SEMI JOIN _periods ON _messages.cohort = _periods.cohort AND _periods.period = 'baseline'
+),
+
+new_templates AS MATERIALIZED (
     SELECT
-        _split(news.cohort) AS split,
+        _cohort_job(runs.job) AS job,
+        runs.cohort,
         news.template,
         arg_max(news.severity, _gravity(news.severity)) AS severity,
         sum(news.event_count)::BIGINT AS event_count,
         count(*) AS run_count,
         min(news.first_at) AS first_at,
         min({
-            'started_at': _runs.started_at, 'run_id': _runs.run_id, 'run_name': _runs.run_name,
+            'started_at': runs.started_at, 'run_id': runs.run_id, 'run_name': runs.run_name,
             'event': news.earliest
         }) AS earliest
-    FROM _runs
-    INNER JOIN _new_messages AS news ON _runs.run_id = news.run_id
-    GROUP BY split, news.template
+    FROM runs
+    INNER JOIN news ON runs.run_id = news.run_id
+    GROUP BY ALL
 )
 
 SELECT
@@ -42,7 +58,8 @@ SELECT
     stored_sources.path,
     found.earliest['event']['line_number'] AS line_number,
     found.earliest['event']['seq'] AS seq,
-    found.split AS cohort
+    found.job,
+    found.cohort
 FROM new_templates AS found
 INNER JOIN stored_sources ON found.earliest['event']['source_id'] = stored_sources.source_id
-ORDER BY found.split ASC, found.run_count DESC, found.event_count DESC, found.template ASC
+ORDER BY found.cohort ASC, found.run_count DESC, found.event_count DESC, found.template ASC

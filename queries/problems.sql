@@ -1,6 +1,6 @@
 -- question: Which warnings and errors do the runs print, less those of every healthy start?
--- row: one template
--- param top INTEGER = 1000: how many to list, the most widespread first
+-- row: one template in a cohort
+-- param top INTEGER = 1000: how many to list for each cohort, the most widespread first
 -- limit: top
 -- column template: the message, with its variable parts masked
 -- column severity: the gravest with which it was logged
@@ -12,20 +12,22 @@
 -- column run_name: its name
 -- column path: the file of that example
 -- column line_number: its line
+-- column job: the cohort's job
+-- column cohort: the cohort
 -- caveat: A failed webhook call counts once. JSON logs do not mark most warnings.
--- uses: _runs, complaints, stored_sources, _gravity, _split
--- pools
 WITH printed AS (
     SELECT
-        complaints.*,
-        _split(_runs.cohort) AS split
-    FROM complaints
-    INNER JOIN _runs ON complaints.run_id = _runs.run_id
+        _complaints.*,
+        _cohort_job(runs.job) AS job,
+        runs.cohort
+    FROM _complaints
+    INNER JOIN runs ON _complaints.run_id = runs.run_id
 ),
 
 totals AS MATERIALIZED (
     SELECT
-        split,
+        job,
+        cohort,
         template,
         arg_max(severity, _gravity(severity)) AS severity,
         count(*) AS event_count,
@@ -37,9 +39,10 @@ totals AS MATERIALIZED (
             'source_id': source_id, 'line_number': line_number
         }) AS latest
     FROM printed
-    GROUP BY split, template
-    ORDER BY run_count DESC, event_count DESC, template ASC, split ASC
-    LIMIT $top
+    GROUP BY job, cohort, template
+    QUALIFY $top >= row_number() OVER (
+        PARTITION BY cohort ORDER BY run_count DESC, event_count DESC, template ASC
+    )
 )
 
 SELECT
@@ -49,12 +52,13 @@ SELECT
     totals.run_count,
     totals.first_at,
     totals.last_at,
-    _runs.run_id,
-    _runs.run_name,
+    runs.run_id,
+    runs.run_name,
     stored_sources.path,
     totals.latest['line_number'] AS line_number,
-    totals.split AS cohort
+    totals.job,
+    totals.cohort
 FROM totals
-INNER JOIN _runs ON totals.latest['run_id'] = _runs.run_id
+INNER JOIN runs ON totals.latest['run_id'] = runs.run_id
 INNER JOIN stored_sources ON totals.latest['source_id'] = stored_sources.source_id
-ORDER BY totals.split ASC, totals.run_count DESC, totals.event_count DESC, totals.template ASC
+ORDER BY totals.cohort ASC, totals.run_count DESC, totals.event_count DESC, totals.template ASC

@@ -20,16 +20,32 @@
 -- column build: the CI's id for its build
 -- column result: that build's result
 -- column url: where that build is in the CI
+-- column cohort: its cohort
 -- caveat: Logs differ in length, so compare counts with `slow_rate`, not here.
--- uses: _runs, events, milestones, releases, stored_builds, webhook_failures, _elapsed_s, _label
-WITH reached AS (
+-- A cluster's first run has the milestones of them all.
+WITH shown_milestones AS (
     SELECT
         run_id,
-        min(elapsed_s) FILTER (milestone = 'serving') AS serving_s,
-        min(elapsed_s) FILTER (milestone = 'priority_classes') AS priority_classes_s,
-        min(elapsed_s) FILTER (milestone = 'service:default/kubernetes') AS kubernetes_service_s,
-        min(elapsed_s) FILTER (milestone = 'service:kube-system/kube-dns') AS dns_service_s
-    FROM milestones
+        milestone,
+        ts
+    FROM stored_run_milestones
+    UNION ALL
+    SELECT
+        run_id,
+        milestone,
+        ts
+    FROM stored_milestones
+    WHERE seq IS NULL
+),
+
+reached AS (
+    SELECT
+        run_id,
+        min(ts) FILTER (milestone = 'serving') AS serving_at,
+        min(ts) FILTER (milestone = 'priority_classes') AS priority_classes_at,
+        min(ts) FILTER (milestone = 'service:default/kubernetes') AS kubernetes_service_at,
+        min(ts) FILTER (milestone = 'service:kube-system/kube-dns') AS dns_service_at
+    FROM shown_milestones
     WHERE
         milestone IN (
             'serving', 'priority_classes',
@@ -73,19 +89,20 @@ SELECT
     runs.start_kind,
     runs.end_kind,
     _elapsed_s(runs.started_at, runs.ended_at) AS logged_s,
-    reached.serving_s,
-    reached.priority_classes_s,
-    reached.kubernetes_service_s,
-    reached.dns_service_s,
+    _elapsed_s(runs.started_at, reached.serving_at) AS serving_s,
+    _elapsed_s(runs.started_at, reached.priority_classes_at) AS priority_classes_s,
+    _elapsed_s(runs.started_at, reached.kubernetes_service_at) AS kubernetes_service_s,
+    _elapsed_s(runs.started_at, reached.dns_service_at) AS dns_service_s,
     if(runs.traces_logged, coalesce(slow.request_count, 0), NULL) AS slow_request_count,
     if(runs.traces_logged, coalesce(slow.stall_count, 0), NULL) AS stall_count,
     coalesce(failed.call_count, 0) AS webhook_failure_count,
     coalesce(errors.error_count, 0) AS error_count,
-    runs.labels['job'] AS job,
+    runs.job,
     runs.labels['build'] AS build,
-    coalesce(builds.result, _label(runs, 'result')) AS result, -- noqa: RF02
-    builds.url
-FROM _runs AS runs
+    coalesce(builds.result, _label(runs, 'result')) AS result,
+    builds.url,
+    runs.cohort
+FROM runs
 LEFT JOIN stored_builds AS builds ON runs.build_id = builds.build_id
 LEFT JOIN reached ON runs.run_id = reached.run_id
 LEFT JOIN failed ON runs.run_id = failed.run_id

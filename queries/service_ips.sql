@@ -1,5 +1,5 @@
 -- question: Which Services get addresses, and is any address given twice in one run?
--- row: one Service
+-- row: one Service in a cohort
 -- column namespace: its namespace
 -- column service: its name
 -- column allocation_count: the addresses given to it
@@ -7,9 +7,9 @@
 -- column ip_count: how many different addresses those are
 -- column given_twice_count: its allocations whose address was given more than once in that run
 -- column given_twice_ips: up to five of those addresses
+-- column job: the cohort's job
+-- column cohort: the cohort
 -- caveat: A deletion is not logged, so an address given twice may simply have been reused.
--- uses: _runs, allocations, _split
--- pools
 WITH repeated AS (
     SELECT
         run_id,
@@ -27,9 +27,10 @@ SELECT
     count(DISTINCT allocations.ip) AS ip_count,
     count(repeated.ip) AS given_twice_count,
     nullif(array_to_string(min(DISTINCT repeated.ip, 5), ', '), '') AS given_twice_ips,
-    _split(_runs.cohort) AS cohort
+    _cohort_job(min(runs.job)) AS job,
+    runs.cohort
 FROM allocations
-INNER JOIN _runs ON allocations.run_id = _runs.run_id
+INNER JOIN runs ON allocations.run_id = runs.run_id
 LEFT JOIN repeated ON allocations.run_id = repeated.run_id AND allocations.ip = repeated.ip
-GROUP BY _split(_runs.cohort), allocations.namespace, allocations.service
-ORDER BY _split(_runs.cohort), allocations.namespace, allocations.service
+GROUP BY runs.cohort, allocations.namespace, allocations.service
+ORDER BY runs.cohort, allocations.namespace, allocations.service

@@ -1,5 +1,6 @@
 -- question: Which stalls hit several runs within 10 ms?
--- row: one meeting of the stalls of two or more runs
+-- row: one meeting of the stalls of two or more runs. It is about the whole fleet, since jobs can
+--   share their storage
 -- column released_at: when the first request ended
 -- column run_count: how many runs
 -- column trace_count: how many requests
@@ -10,7 +11,6 @@
 --   anywhere within its five minutes
 -- caveat: Far more meetings than chance point at shared storage. Fragments are left out, and
 --   hosts whose clocks are over 10 ms apart cannot meet.
--- uses: meetings, _stall_gap_s
 WITH stall_times AS MATERIALIZED (
     SELECT * FROM meetings
 ),

@@ -1,5 +1,5 @@
 -- question: Which resources, verbs or clients have the slow requests?
--- row: one resource, verb, client or namespace
+-- row: one resource, verb, client or namespace in a cohort
 -- param by resource|verb|client|namespace = resource: what to group by
 -- column name: the resource, verb, client or namespace
 -- column slow_request_count: its slow requests
@@ -8,9 +8,9 @@
 -- column p50_ms: their median
 -- column p95_ms: their 95th percentile
 -- column max_ms: the longest
+-- column job: the cohort's job
+-- column cohort: the cohort
 -- caveat: The server traces only requests above its threshold, so this is not API latency.
--- uses: _runs, traces, _split
--- pools
 SELECT
     CASE $by
         WHEN 'resource' THEN traces.resource
@@ -24,9 +24,10 @@ SELECT
     quantile_cont(traces.duration_ms, 0.5) AS p50_ms,
     quantile_cont(traces.duration_ms, 0.95) AS p95_ms,
     max(traces.duration_ms) AS max_ms,
-    _split(_runs.cohort) AS cohort
+    _cohort_job(runs.job) AS job,
+    runs.cohort
 FROM traces
-INNER JOIN _runs ON traces.run_id = _runs.run_id
+INNER JOIN runs ON traces.run_id = runs.run_id
 WHERE traces.is_request AND NOT traces.is_long_running
 GROUP BY ALL
-ORDER BY cohort ASC, slow_request_count DESC, name ASC
+ORDER BY runs.cohort ASC, slow_request_count DESC, name ASC

@@ -7,8 +7,9 @@
 -- column window_s: the length of the window
 -- column slow_request_count: slow requests that ended in the window; NULL if it is left out
 -- column left_out: why the run cannot be counted, if it cannot
+-- column job: its job
+-- column cohort: its cohort
 -- caveat: A run that cannot log traces, or whose log ends within the window, is not a zero.
--- uses: _runs, traces, _elapsed_s
 WITH counts AS (
     SELECT
         run_id,
@@ -26,7 +27,7 @@ windows AS (
             WHEN _elapsed_s(started_at, ended_at) < $window_s
                 THEN 'the log is shorter than the window'
         END AS left_out
-    FROM _runs
+    FROM runs
 )
 
 SELECT
@@ -35,7 +36,9 @@ SELECT
     windows.start_kind,
     $window_s AS window_s,
     if(windows.left_out IS NULL, coalesce(counts.request_count, 0), NULL) AS slow_request_count,
-    windows.left_out
+    windows.left_out,
+    windows.job,
+    windows.cohort
 FROM windows
 LEFT JOIN counts ON windows.run_id = counts.run_id
 ORDER BY slow_request_count DESC NULLS LAST, windows.run_name ASC, windows.run_id ASC

@@ -14,9 +14,10 @@
 -- column audit_id: its id in the audit log
 -- column path: the file that holds its trace
 -- column line_number: the line
+-- column job: its job
+-- column cohort: its cohort
 -- caveat: The server traces only requests above its threshold, so this is not API latency.
--- uses: _runs, located, traces
-WITH longest AS MATERIALIZED ( -- noqa: ST03
+WITH longest AS MATERIALIZED (
     SELECT *
     FROM traces
     WHERE is_request AND NOT is_long_running
@@ -36,7 +37,9 @@ SELECT
     slowest.client_name,
     slowest.audit_id,
     slowest.path,
-    slowest.line_number
+    slowest.line_number,
+    runs.job,
+    runs.cohort
 FROM located('longest') AS slowest
-INNER JOIN _runs AS runs ON slowest.run_id = runs.run_id
+INNER JOIN runs ON slowest.run_id = runs.run_id
 ORDER BY slowest.duration_ms DESC, slowest.run_id ASC, slowest.seq ASC

@@ -1,12 +1,12 @@
 -- question: Where does slow time go?
--- row: one name of a step or span; `(unattributed)` is the time that none covers
+-- row: one name of a step or span in a cohort; `(unattributed)` is the time that none covers
 -- column step_name: the step, which is named for the end of its interval
 -- column self_ms: the time charged to it, each instant once
--- column share: its share of all; the shares add up to 1
+-- column share: its share of all; a cohort's shares add up to 1
 -- column trace_count: the traces in which it has any
+-- column job: the cohort's job
+-- column cohort: the cohort
 -- caveat: Only slow operations are traced. One that lies within a request's trace counts once.
--- uses: _runs, trace_steps, traces, _split
--- pools
 WITH timed AS (
     SELECT
         run_id,
@@ -45,37 +45,41 @@ counted AS MATERIALIZED (
         timed.run_id,
         timed.seq,
         timed.unattributed_ms,
-        _split(_runs.cohort) AS split
+        _cohort_job(runs.job) AS job,
+        runs.cohort
     FROM timed
-    INNER JOIN _runs ON timed.run_id = _runs.run_id
+    INNER JOIN runs ON timed.run_id = runs.run_id
     ANTI JOIN inner_traces ON timed.run_id = inner_traces.run_id AND timed.seq = inner_traces.seq
 ),
 
 totals AS (
     SELECT
-        counted.split,
+        counted.job,
+        counted.cohort,
         steps.name AS step_name,
         fsum(steps.self_ms) AS self_ms,
         count(DISTINCT row(steps.run_id, steps.seq)) AS trace_count
-    FROM trace_steps AS steps
+    FROM stored_trace_steps AS steps
     INNER JOIN counted ON steps.run_id = counted.run_id AND steps.seq = counted.seq
     WHERE steps.self_ms > 0
-    GROUP BY counted.split, steps.name
+    GROUP BY ALL
     UNION ALL
     SELECT
-        split,
+        job,
+        cohort,
         '(unattributed)' AS step_name,
         fsum(unattributed_ms) AS self_ms,
         count(*) FILTER (unattributed_ms > 0) AS trace_count
     FROM counted
-    GROUP BY split
+    GROUP BY job, cohort
 )
 
 SELECT
     totals.step_name,
     round(totals.self_ms, 3) AS self_ms,
-    totals.self_ms / nullif(sum(totals.self_ms) OVER (PARTITION BY totals.split), 0) AS share,
+    totals.self_ms / nullif(sum(totals.self_ms) OVER (PARTITION BY totals.cohort), 0) AS share,
     totals.trace_count,
-    totals.split AS cohort
+    totals.job,
+    totals.cohort
 FROM totals
-ORDER BY totals.split ASC, round(totals.self_ms, 3) DESC, totals.step_name ASC
+ORDER BY totals.cohort ASC, round(totals.self_ms, 3) DESC, totals.step_name ASC

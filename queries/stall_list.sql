@@ -9,9 +9,10 @@
 -- column longest_ms: the longest of them
 -- column resources: what they were about
 -- column clients: who sent them
+-- column job: its job
+-- column cohort: its cohort
 -- caveat: Requests end together after a slow disk, a frozen etcd or a paused server alike. The
 --   view `delays` tells them apart, where the logs can.
--- uses: _runs, held_requests, _elapsed_s
 WITH held AS (
     SELECT
         run_id,
@@ -33,7 +34,9 @@ SELECT
     held.trace_count,
     held.longest_ms,
     nullif(held.resources, '') AS resources,
-    nullif(held.clients, '') AS clients
+    nullif(held.clients, '') AS clients,
+    runs.job,
+    runs.cohort
 FROM held
-INNER JOIN _runs AS runs ON held.run_id = runs.run_id
+INNER JOIN runs ON held.run_id = runs.run_id
 ORDER BY held.released_at, runs.run_id

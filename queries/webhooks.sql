@@ -1,5 +1,5 @@
 -- question: Which webhooks fail, and is it a race with their Service or a lasting fault?
--- row: one webhook
+-- row: one webhook in a cohort
 -- param grace_s DOUBLE = 60: how far from its Service's address a failure is still a race
 -- column webhook: its name
 -- column service: its Service
@@ -15,10 +15,55 @@
 -- column causes: why the calls failed
 -- column refusing_since: if it has begun to refuse requests in nearly every cluster of a cohort,
 --   and seldom did before: the start of the first such cluster. That is no race.
+-- column job: the cohort's job
+-- column cohort: the cohort
 -- caveat: Calls that succeed are not logged, so a webhook that nobody calls again looks recovered.
--- uses: _runs, _webhook_onsets, webhook_offsets, _elapsed_s, _split
--- pools
-WITH per_run AS (
+WITH refusals AS (
+    SELECT DISTINCT
+        _members.cluster_id,
+        calls.webhook
+    FROM _members
+    INNER JOIN webhook_offsets AS calls ON _members.run_id = calls.run_id
+    WHERE calls.outcome = 'failed_closed'
+),
+
+in_time AS (
+    SELECT
+        cluster_id,
+        cohort,
+        started_at,
+        row_number() OVER (PARTITION BY cohort ORDER BY started_at, cluster_id) - 1 AS before_count,
+        count(*) OVER (PARTITION BY cohort) - before_count AS since_count
+    FROM _clusters
+    WHERE is_shown AND is_bootstrap
+),
+
+splits AS (
+    SELECT
+        in_time.*,
+        refusals.webhook,
+        row_number() OVER (own ORDER BY in_time.before_count) - 1 AS refused_before,
+        count(*) OVER own - refused_before AS refused_since
+    FROM in_time
+    INNER JOIN refusals ON in_time.cluster_id = refusals.cluster_id
+    WINDOW own AS (PARTITION BY in_time.cohort, refusals.webhook)
+),
+
+onsets AS (
+    SELECT
+        cohort,
+        webhook,
+        arg_max(
+            started_at, (refused_since / since_count - refused_before / before_count, since_count)
+        ) AS refusing_since
+    FROM splits
+    WHERE
+        since_count >= 5 AND refused_since >= 0.8 * since_count
+        AND before_count >= 3 AND refused_before <= 0.2 * before_count
+    GROUP BY cohort, webhook
+),
+
+per_run AS (
     SELECT
         run_id,
         webhook,
@@ -38,7 +83,8 @@ WITH per_run AS (
 judged AS (
     SELECT
         per_run.*,
-        _split(runs.cohort) AS split,
+        _cohort_job(runs.job) AS job,
+        runs.cohort,
         onsets.refusing_since,
         CASE
             WHEN per_run.failed_closed_count > 0 AND runs.started_at >= onsets.refusing_since
@@ -58,9 +104,9 @@ judged AS (
                 THEN 'lasting'
         END AS verdict
     FROM per_run
-    INNER JOIN _runs AS runs ON per_run.run_id = runs.run_id
-    LEFT JOIN _webhook_onsets AS onsets
-        ON runs.cohort = onsets.cohort AND per_run.webhook = onsets.webhook
+    INNER JOIN runs ON per_run.run_id = runs.run_id
+    LEFT JOIN onsets
+        ON coalesce(runs.cohort, '') = onsets.cohort AND per_run.webhook = onsets.webhook
 )
 
 SELECT
@@ -76,7 +122,8 @@ SELECT
     max(latest_offset_s) AS latest_offset_s,
     array_to_string(list_sort(list_distinct(flatten(list(DISTINCT causes)))), ', ') AS causes,
     min(refusing_since) AS refusing_since,
-    split AS cohort
+    job,
+    cohort
 FROM judged
-GROUP BY split, webhook
-ORDER BY split ASC, lasting_run_count DESC, sum(failure_count) DESC, webhook ASC
+GROUP BY job, cohort, webhook
+ORDER BY cohort ASC, lasting_run_count DESC, sum(failure_count) DESC, webhook ASC

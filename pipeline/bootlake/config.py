@@ -61,6 +61,16 @@ class Config:
     milestones: tuple[OwnMilestone, ...] = ()
     skip: tuple[str, ...] = ()
 
+    def of_job(self, name: str | None) -> Job:
+        """A job's own chain and `done` replace the general ones, and its budgets are added."""
+        own = self.jobs.get(name or "", Job())
+        return Job(own.chain or self.chain, {**self.budgets, **own.budgets}, own.done or self.done)
+
+    @property
+    def named_milestones(self) -> set[str]:
+        jobs = map(self.of_job, (None, *self.jobs))
+        return {name for job in jobs for name in (*job.chain, *job.budgets, job.done) if name}
+
 
 _TABLES = {"acknowledged": Acknowledgement, "jobs": Job, "milestones": OwnMilestone}
 

@@ -1,6 +1,8 @@
 """`Lake`, the Python API. The command line is a thin layer over it."""
 
+import atexit
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -17,22 +19,24 @@ from bootlake.components import COMPONENTS
 from bootlake.errors import BootlakeError, DamageError, UsageError
 from bootlake.ingest.options import Options, check_labels
 from bootlake.ingest.summary import Progress, Summary
+from bootlake.migrations import migrated
 from bootlake.query import catalogue, ranges
 from bootlake.query.opening import Opener
 from bootlake.query.selection import RUN_COLUMNS, By, Filters, Selection, When, moment, select, span
+from bootlake.schema import FORMAT_VERSION
 from bootlake.store import compaction, inspection
 from bootlake.store.layout import Layout
 from bootlake.store.locking import LOCK_TIMEOUT_S, Notify
 from bootlake.store.manifest import Manifest
 from bootlake.store.reading import consistently
 from bootlake.store.transaction import Transaction
-from bootlake.store.writing import writing
+from bootlake.writing import writing
 
 if TYPE_CHECKING:  # each method imports what it needs: an ingest does without DuckDB
     from duckdb import DuckDBPyConnection
 
-    from bootlake.check.result import CheckResult
-    from bootlake.query.session import Session
+    from bootlake.check.answers import Answers
+    from bootlake.check.verdict import CheckResult
     from bootlake.query.timeline import Timeline
 
 T = TypeVar("T")
@@ -136,46 +140,44 @@ class Lake:
         by: By = None,
         **filters: Unpack[Filters],
     ) -> pl.DataFrame:
-        """Run a query by its name, or a `.sql` file by its path. `by` splits it into cohorts."""
+        """Run a query by its name, or a `.sql` file by its path."""
         from bootlake.query import caveats, labels
 
         query = catalogue.find(os.fspath(name), self._config.query_folders)
         query.values(params or {})  # a mistake here comes before a missing store
 
-        def run(session: "Session") -> pl.DataFrame:
-            labels.check_parameters(session, query, params or {})
-            split = by is not None and bool(session.selection.by)
-            frame = session.run(query, params, split=split)
-            for caveat in caveats.of_result(session, query, params or {}, frame, split=split):
+        def run(answers: "Answers") -> pl.DataFrame:
+            labels.check_parameters(answers.session, query, params or {})
+            frame = answers.session.run(query, params)
+            for caveat in caveats.of_result(answers.session, query, params or {}, frame):
                 self._notify(caveat)
             return frame
 
         return self._read(run, filters, by)
 
-    def sql(self, text: str, **filters: Unpack[Filters]) -> pl.DataFrame:
+    def sql(self, text: str, *, by: By = None, **filters: Unpack[Filters]) -> pl.DataFrame:
         """Run one SELECT or PIVOT statement over the tables and views."""
-        return self._read(lambda session: session.sql(text), filters)
+        return self._read(lambda answers: answers.session.sql(text), filters, by)
 
-    def connect(self, **filters: Unpack[Filters]) -> "DuckDBPyConnection":
+    def connect(self, *, by: By = None, **filters: Unpack[Filters]) -> "DuckDBPyConnection":
         """A DuckDB connection with the tables and views, on the parts that the store has now."""
-        session = self._read(lambda session: session, filters, keep_open=True)
-        session.prepare(cached=["_clusters"], others=session.relations.all)
-        return session.connection
+        return self._read(
+            lambda answers: answers.session.handed_over(), filters, by, keep_open=True
+        )
 
     def export(
         self, folder: StrPath, *, by: By = None, format: str = "csv", **filters: Unpack[Filters]
     ) -> list[Path]:
-        """Write every query as `folder/<name>.csv`, or as a sheet of `folder/queries.xlsx`."""
+        """Write every query as CSV or in `queries.xlsx`, and the answers in `tables/`."""
         from bootlake.output.export import export
 
         if format not in ("csv", "xlsx"):
             raise UsageError(f"an export is csv or xlsx, not '{format}'")
         queries = catalogue.catalogue(self._config.query_folders).values()
 
-        def write(session: "Session") -> list[Path]:
-            split = by is not None and bool(session.selection.by)
+        def write(answers: "Answers") -> list[Path]:
             reporters = self._notify, self._progress
-            return export(session, queries, Path(folder), *reporters, split=split, format=format)
+            return export(answers.session, queries, Path(folder), *reporters, format=format)
 
         return self._read(write, filters, by)
 
@@ -192,14 +194,8 @@ class Lake:
 
         queries = catalogue.catalogue(self._config.query_folders).values()
         return self._read(
-            lambda session: publish(
-                session,
-                self._config,
-                queries,
-                Path(folder),
-                self._notify,
-                self._progress,
-                failed_input_count,
+            lambda answers: publish(
+                answers, queries, Path(folder), self._notify, self._progress, failed_input_count
             ),
             filters,
             by,
@@ -208,12 +204,11 @@ class Lake:
 
     def check(self, *, by: By = None, **filters: Unpack[Filters]) -> "CheckResult":
         """Compare each cohort's recent runs with its baseline. `by` names the cohorts' labels."""
-        from bootlake.check.check import check
-        from bootlake.check.history import narrow_to_history
 
-        def judge(session: "Session") -> "CheckResult":
-            narrow_to_history(session)
-            return check(session, self._config)
+        def judge(answers: "Answers") -> "CheckResult":
+            selection = answers.session.selection  # it shows no rows, and needs only the history
+            answers.session.select(replace(selection, since=selection.recent_from))
+            return answers.check
 
         return self._read(judge, filters, by, strict=True)
 
@@ -234,7 +229,7 @@ class Lake:
         filters = Filters(
             since=since, until=until, where=where, recent=recent, baseline_days=baseline_days
         )
-        self._read(lambda session: None, filters, by)  # a mistake here must not wait for the ingest
+        self._read(lambda answers: None, filters, by)  # a mistake here must not wait for the ingest
         inputs = _flat(paths)
         with tempfile.TemporaryDirectory(prefix="bootlake-") as folder:
             apart = copy(self)
@@ -256,22 +251,21 @@ class Lake:
         """Two runs or builds side by side: phases, versions, flags, labels, add-ons, messages."""
         from bootlake.query.diff import diff
 
-        return self._read(lambda session: diff(session, (a, b), self._notify), filters, by)
+        return self._read(lambda answers: diff(answers.session, (a, b), self._notify), filters, by)
 
     def report(self, *, format: str = "html", by: By = None, **filters: Unpack[Filters]) -> str:
         """The report as one HTML page, or its summary for a chat as `markdown`."""
         from bootlake.output.report.page import html
         from bootlake.output.report.summary import markdown
-        from bootlake.output.statuses import checked
+        from bootlake.output.statuses import statuses_of
 
         if format not in ("html", "markdown"):
             raise UsageError(f"a report is html or markdown, not '{format}'")
 
-        def write(session: "Session") -> str:
-            result, statuses = checked(session, self._config)
+        def write(answers: "Answers") -> str:
             if format == "html":
-                return html(session, result, statuses)
-            return markdown(result, statuses, session.selection)
+                return html(answers.session, answers.check, statuses_of(answers))
+            return markdown(answers.check, statuses_of(answers), answers.session.selection)
 
         return self._read(write, filters, by, strict=True)
 
@@ -279,7 +273,7 @@ class Lake:
         """A run or a build, beside those of its cohort that the filters choose."""
         from bootlake.query.timeline import timeline
 
-        return self._read(lambda session: timeline(session, run), filters, by)
+        return self._read(lambda answers: timeline(answers.session, run), filters, by)
 
     def cat(
         self,
@@ -296,7 +290,8 @@ class Lake:
 
         wanted = ranges.lines(lines)
 
-        def work(session: "Session") -> Iterator[str]:
+        def work(answers: "Answers") -> Iterator[str]:
+            session = answers.session
             if not (run_ids := run_names.find(session, run).run_ids):
                 raise BootlakeError(f"the build '{run}' left no API server log")
             return klog_text(session, run_ids, wanted, (start, end), self._notify)
@@ -313,10 +308,7 @@ class Lake:
         """SQL that gives stock DuckDB the same tables and views."""
         from bootlake.query import script
 
-        return consistently(
-            self._layout,
-            lambda _, manifest: script.init_script(self._layout.current, manifest, self._config),
-        )
+        return self._read(lambda answers: script.init_script(answers.session, self._notify), {})
 
     def info(self) -> pl.DataFrame:
         """Rows, files and bytes by table, and the oldest parser version in each."""
@@ -357,7 +349,7 @@ class Lake:
         names = _listed(runs)
 
         def chosen() -> Doomed:
-            return self._read(lambda session: doomed(session, names), {"until": until})
+            return self._read(lambda answers: doomed(answers.session, names), {"until": until})
 
         if dry_run:
             return chosen().runs
@@ -375,7 +367,7 @@ class Lake:
         check_labels(labels)
         self._warn_of_hidden(labels)
         with self._writing() as transaction:
-            named = self._read(lambda session: run_names.find(session, run), {})
+            named = self._read(lambda answers: run_names.find(answers.session, run), {})
             label(transaction, named.run_ids, named.build_id, labels)
             transaction.commit()
 
@@ -414,7 +406,7 @@ class Lake:
 
     def _read(
         self,
-        work: Callable[["Session"], T],
+        work: Callable[["Answers"], T],
         filters: Filters,
         by: By = None,
         *,
@@ -422,18 +414,19 @@ class Lake:
         keep_open: bool = False,
     ) -> T:
         """With `strict`, a value that the store lacks is an error: it leaves nothing to judge."""
+        from bootlake.check.answers import Answers
         from bootlake.query import labels
         from bootlake.query.session import Session
 
         selection = self._select(filters, by)
         # The labels of `bootlake.toml` must not stop a look at a store that lacks them.
-        is_asked = by is not None or (strict and self._config.by is not None)
+        by = self._config.by if by is None and strict else by
+        asked = [label for label in _listed(by or ()) if label != "none"]
 
         def in_session(store: Opener) -> T:
             self._warn_of_older_rules(store.manifest)
             session = Session(store, selection, self._config)
             try:
-                asked = selection.by if is_asked else ()
                 labels.check_labels(session, [*selection.where, *selection.where_not, *asked])
                 for error in labels.unknown_filters(session, selection.where):
                     if strict:
@@ -441,16 +434,28 @@ class Lake:
                     self._notify(error.in_one_line)
                 for error in labels.unknown_filters(session, selection.where_not):
                     self._notify(error.in_one_line)
-                return work(session)
+                return work(Answers(session))
             finally:
                 if not keep_open:
                     session.close()
 
-        return self._opened(in_session)
+        return self._opened(in_session, keep_open=keep_open)
 
-    def _opened(self, work: Callable[[Opener], T]) -> T:
+    def _opened(self, work: Callable[[Opener], T], *, keep_open: bool = False) -> T:
         def checked(tree: Path, manifest: Manifest) -> T:
-            store = Opener(tree, manifest)
+            if manifest.format_version == FORMAT_VERSION:
+                return with_damage(Opener(tree, manifest))
+            stage = Path(tempfile.mkdtemp(prefix="bootlake-"))
+            try:
+                upgraded = migrated(self._layout, stage, (tree, manifest))
+                return with_damage(Opener(tree, upgraded.manifest(FORMAT_VERSION), upgraded.path))
+            finally:
+                if keep_open:
+                    atexit.register(shutil.rmtree, stage, ignore_errors=True)
+                else:
+                    shutil.rmtree(stage)
+
+        def with_damage(store: Opener) -> T:
             try:
                 result = work(store)
             except BootlakeError as error:

@@ -1,10 +1,11 @@
 """Everything that a night leaves in its folder, all from one state of the store."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path
 
-from bootlake.check.result import CheckResult
-from bootlake.config import Config
+from bootlake.check.answers import Answers
+from bootlake.check.verdict import CheckResult
 from bootlake.errors import BootlakeError
 from bootlake.output import formats
 from bootlake.output.export import export
@@ -12,14 +13,12 @@ from bootlake.output.files import save
 from bootlake.output.metrics import metrics
 from bootlake.output.report.page import html
 from bootlake.output.report.summary import markdown
-from bootlake.output.statuses import checked
-from bootlake.query.session import Session
+from bootlake.output.statuses import statuses_of
 from bootlake.query.sql_files import Query
 
 
 def publish(
-    session: Session,
-    config: Config,
+    answers: Answers,
     queries: Collection[Query],
     folder: Path,
     notify: Callable[[str], None],
@@ -27,7 +26,8 @@ def publish(
     failed_input_count: int,
 ) -> tuple[CheckResult, BootlakeError | None]:
     """A user's broken query must not cost the report, so its error is returned."""
-    result, statuses = checked(session, config, failed_input_count)
+    session, result, statuses = answers.session, answers.check, statuses_of(answers)
+    result = replace(result, failed_input_count=max(failed_input_count, result.failed_input_count))
     save(folder / "check.csv", formats.render(result.findings, "csv"))
     save(folder / "check.xml", result.junit())
     failure = None

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
@@ -17,8 +17,8 @@ TEXTS = pl.List(pl.String)
 
 Row = dict[str, Any]
 
-FORMAT_VERSION = 3  # of the store. Each format has its step in `store/migrations.py`.
-# Starts a note in `sources.reason`. SQL goes by it, so it must never change.
+FORMAT_VERSION = 4  # of the store. Each format has its step in `migrations.py`.
+# Starts a note in `sources.reason`. Stored sources have it, so it must never change.
 GAP_NOTE = "lines are missing before this file"
 
 
@@ -38,6 +38,7 @@ class Column:
     name: str
     dtype: pl.DataType
     meaning: str
+    since_format: int = 1  # the format in which its table gained it
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,9 @@ class Table:
     def schema(self) -> pl.Schema:
         return pl.Schema({column.name: column.dtype for column in self.columns})
 
+    def schema_of_format(self, version: int) -> pl.Schema:
+        return pl.Schema({c.name: c.dtype for c in self.columns if c.since_format <= version})
+
     def columns_named(self, *names: str) -> tuple[Column, ...]:
         """For another table that repeats them."""
         return tuple(column for column in self.columns if column.name in names)
@@ -61,8 +65,11 @@ class Table:
     def conform(self, frame: pl.DataFrame) -> pl.DataFrame:
         """This table's columns of `frame`, in their order and with their types.
 
-        An enum stays one: Parquet stores it as text, and is spared building a dictionary.
+        An enum stays one: Parquet stores it as text, and is spared building a dictionary. A column
+        that the table gained in a later format is NULL if `frame` lacks it.
         """
+        later = (c for c in self.columns if c.since_format > 1 and c.name not in frame.columns)
+        frame = frame.with_columns(pl.lit(None, c.dtype).alias(c.name) for c in later)
         dtypes = frame.schema
         return frame.select(
             pl.col(name) if isinstance(dtypes[name], pl.Enum) else pl.col(name).cast(dtype)
@@ -82,6 +89,15 @@ class Table:
 RUN_ID = Column("run_id", TEXT, "The run. The same for every copy of its log.")
 SEQ = Column("seq", INTEGER, "The record's place in its run, from 1. Order by this, not by time.")
 TS = Column("ts", TIME, "When the record was logged.")
+JOB = Column("job", TEXT, "Its job, if it has one.")
+OF_BUILD = Column("build_id", TEXT, "Its build, if it has one.")
+CLUSTER_ID = Column("cluster_id", TEXT, "The cluster, by the id of its first run.")
+
+
+def _facts(*columns: Column) -> tuple[Column, ...]:
+    """Those that `facts/` fills in when a run or a log is committed."""
+    return tuple(replace(column, since_format=4) for column in columns)
+
 
 SOURCES = Table(
     "sources",
@@ -144,7 +160,63 @@ RUNS = Table(
         ),
         Column("event_count", INTEGER, "Its rows in `events`."),
         Column("labels", PAIRS, "From options, path patterns, CI sidecars and `store label`."),
+        *_facts(
+            JOB,
+            OF_BUILD,
+            CLUSTER_ID,
+            Column(
+                "end_cause",
+                TEXT,
+                "Why it ended fatally: `etcd_unreachable`, `certificate`, `port_in_use`, "
+                "`bad_config`, `hook_failed`, `panic`, `killed` or `other`.",
+            ),
+            Column("end_detail", TEXT, "The words that show it, which are often not its last."),
+            Column("end_seq", INTEGER, "The event that has those words."),
+            Column("is_failed_start", FLAG, "Whether it died, or was replaced, before it came up."),
+        ),
     ),
+)
+
+CLUSTERS = Table(
+    "clusters",
+    row="the runs that share one etcd: the first server, further nodes, restarts and failed starts",
+    key=("cluster_id",),
+    columns=(
+        Column("cluster_id", TEXT, "The run that bootstrapped it, else its first run."),
+        OF_BUILD,
+        Column("started_at", TIME, "When that run started."),
+        Column("node_count", INTEGER, "Its control-plane nodes that came up; at least 1."),
+        Column("restart_count", INTEGER, "How often a node's server came up again."),
+        Column("failed_start_count", INTEGER, "Its runs that are failed starts."),
+        JOB,
+        *RUNS.columns_named("version", "minor_version"),
+        Column("ended_at", TIME, "The time of the latest record of any of its runs."),
+        Column("run_count", INTEGER, "Its runs."),
+        Column("is_bootstrap", FLAG, "Whether its logs show it being made, or failing to be."),
+        Column("is_fatal", FLAG, "Whether the last of its servers ended fatally."),
+        Column("lost_from", TIME, "If a rotated file of its logs is missing: from when."),
+        Column("lost_to", TIME, "And up to when."),
+    ),
+    since_format=4,
+)
+
+MILESTONES = Table(
+    "milestones",
+    row="the first time that any log of a cluster shows a milestone",
+    key=("cluster_id", "milestone"),
+    columns=(
+        Column("run_id", TEXT, "The cluster's first run."),
+        Column("milestone", TEXT, "Its name: `serving`, `group:cilium.io`."),
+        Column("seq", INTEGER, "The event that shows it; NULL if another server logged it."),
+        Column("ts", TIME, "The time of that event."),
+        Column("elapsed_s", REAL, "Seconds from the start of the cluster."),
+        Column("logged_by_run_id", TEXT, "The run that logged it."),
+        Column("logged_by_seq", INTEGER, "Its event in that run."),
+        CLUSTER_ID,
+        JOB,
+    ),
+    since_format=4,
+    owner=CLUSTERS,
 )
 
 EVENTS = Table(
@@ -264,6 +336,11 @@ COMPONENT_LOGS = Table(
         *RUNS.columns_named("year_from", "utc_offset_s"),
         Column("event_count", INTEGER, "Its rows in `component_events` or `requests`."),
         Column("labels", PAIRS, "From options, path patterns and CI sidecars."),
+        *_facts(
+            JOB,
+            OF_BUILD,
+            replace(CLUSTER_ID, meaning="The nearest cluster of its time, if there is one."),
+        ),
     ),
     since_format=3,
 )
@@ -361,19 +438,28 @@ BUILDS = Table(
         Column("finished_at", TIME, "When it ended. For Zuul, the time of its newest file."),
         Column("path", TEXT, "Its folder. NULL if it is known from its runs' labels alone."),
         Column("labels", PAIRS, "Its own labels, and those on which its runs do not differ."),
+        *_facts(
+            Column(
+                "outcome",
+                TEXT,
+                "`passed`, `failed` or `aborted`, by its result. With no result it is `running` "
+                "if its sidecars show a start and no end, and otherwise `unknown`.",
+            ),
+            Column("run_count", INTEGER, "Its runs; 0 if it left no API server's log."),
+        ),
     ),
     since_format=3,
 )
 
 BUILD_RUNS = Table(
     "_build_runs",
-    row="a run that belongs to a build",
+    row="a run that belongs to a build. Only format 3 has this table.",
     key=("run_id",),
     columns=(RUN_ID, BUILD_ID),
     since_format=3,
 )
 
-MILESTONES = Table(
+RUN_MILESTONES = Table(
     "_milestones",
     row="the event with which a run first reached something",
     key=("run_id", "seq"),
@@ -454,13 +540,14 @@ BUILD_FOLDERS = Table(
 
 LEDGERS = (COPIES, INPUTS, BUILD_FOLDERS)  # what ingest remembers, and no query reads
 ALL_TABLES = (
-    *(SOURCES, RUNS, EVENTS, TRACES, TRACE_STEPS, ALLOCATIONS, BUILDS, BUILD_RUNS),
+    *(SOURCES, RUNS, EVENTS, TRACES, TRACE_STEPS, ALLOCATIONS, BUILDS, CLUSTERS, MILESTONES),
     *(COMPONENT_LOGS, COMPONENT_EVENTS, REQUESTS),
-    *(MILESTONES, FAILURES, ENDPOINTS),  # indexes: what views would else find by scanning `events`
+    *(RUN_MILESTONES, FAILURES, ENDPOINTS),  # indexes, which spare a scan of `events`
     *LEDGERS,
 )
 PUBLIC_TABLES = tuple(table for table in ALL_TABLES if not table.name.startswith("_"))
 
 
 def tables_of_format(version: int) -> list[Table]:
-    return [table for table in ALL_TABLES if table.since_format <= version]
+    tables = [table for table in ALL_TABLES if table.since_format <= version]
+    return [*tables, BUILD_RUNS] if version == 3 else tables

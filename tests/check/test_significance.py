@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from bootlake.check.significance import fisher_p, normal_p, rank_sum_p, student_p
+from bootlake.check.statistics import fisher_p, normal_p, rank_sum_p, student_p
 from bootlake.check.spreads import capped_spread, core_spread, mean_level, median, row_medians
 
 RNG = np.random.default_rng(1)

@@ -7,7 +7,7 @@ from scipy import signal, stats
 
 from benchmarks.histories import TARGET, Change, Noise, job
 from bootlake.check.series import Series
-from bootlake.check.slowdowns import ALL, History, slowdowns
+from bootlake.check.detector import ALL, History, slowdowns
 from bootlake.check.stretches import stretches
 
 

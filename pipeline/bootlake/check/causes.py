@@ -1,53 +1,76 @@
 """The cause that the clusters of a finding share, if they share one, and what shows it."""
 
+import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from statistics import median
 
-from bootlake.check.outcomes import Finding, place
-from bootlake.query import catalogue
+from bootlake.check.chain import Phase
+from bootlake.check.cohorts import Cohort
+from bootlake.check.finding import Finding, place
 from bootlake.query.session import Session
 from bootlake.schema import Row
 
-_CLUSTERS_ASKED = 15  # the latest of those that show the finding, and as many from before
+_CLUSTERS_ASKED = 15  # the latest of those that show the finding
 _AGREEING = 0.8  # of the clusters whose logs name any cause
-_PARAMETERS = ("findings", "run_ids", "are_affected", "from_milestones", "to_milestones")
+
+Found = list[tuple[str, Finding]]  # each with the name of its cohort
 
 
-def with_causes(session: Session, found: Sequence[Finding]) -> list[Finding]:
-    """They are compared with the clusters from before, however long the finding has stood."""
-    asked = [
-        (number, row["id"], is_affected, *finding.phase)
-        for number, finding in enumerate(found)
-        if finding.phase
-        for is_affected, rows in ((True, finding.affected), (False, finding.usual))
-        for row in rows[-_CLUSTERS_ASKED:]
-    ]
-    if not asked:
-        return list(found)
-    given = dict(zip(_PARAMETERS, map(list, zip(*asked, strict=True)), strict=True))
-    delays = session.run(catalogue.shipped("check")["causes"], given)
-    by_finding = delays.rows_by_key("finding", named=True)
-    return [_with_cause(each, by_finding.get(number, [])) for number, each in enumerate(found)]
-
-
-def with_end_causes(session: Session, found: Sequence[Finding]) -> list[Finding]:
-    """A `fatal` finding gets the words with which its servers ended."""
-    crashed = {
-        number: [row["fatal_run_id"] for row in finding.affected[-_CLUSTERS_ASKED:]]
-        for number, finding in enumerate(found)
-        if finding.finding == "fatal"
+def usual_phase(cohort: Cohort, phase: Phase) -> Row:
+    """A phase as SQL needs it, to compare a cluster with the usual ones."""
+    starts = [row["started_at"] for row in cohort.phases.usual(phase).rows]
+    return {
+        "from_milestone": phase.start,
+        "to_milestone": phase.end,
+        "usual_s": cohort.usual_s(phase),
+        "usual_from": min(starts, default=None),
+        "usual_to": max(starts, default=None),
     }
-    if not crashed:
-        return list(found)
-    run_ids = [run_id for own in crashed.values() for run_id in own]
-    ends = session.run(catalogue.shipped("check")["ends"], {"run_ids": run_ids})
-    by_run = ends.rows_by_key("run_id", named=True, unique=True, include_key=True)
-    return [
-        _with_end_cause(each, [by_run[run] for run in crashed.get(number, []) if run in by_run])
-        for number, each in enumerate(found)
+
+
+def with_causes(session: Session, cohorts: Mapping[str, Cohort], found: Found) -> Found:
+    """Each of its clusters gets its cause just as in `delays`, though it may be less slow."""
+    found = [
+        (name, replace(each, phase=cohorts[name].phase_to(each.subject)))
+        if each.finding == "missing"
+        else (name, each)
+        for name, each in found
     ]
+    asked = {
+        (name, each.phase, row["id"]): usual | {"cohort": name, "cluster_id": row["id"]}
+        for name, each in found
+        if each.phase and (usual := usual_phase(cohorts[name], each.phase))
+        for row in each.affected[-_CLUSTERS_ASKED:]
+    }
+    if not asked:
+        return found
+    rows = session.frame("FROM _causes_asked($1)", json.dumps(list(asked.values()), default=str))
+    delays = {
+        (row["cohort"], Phase(row["from_milestone"], row["to_milestone"]), row["run_id"]): row
+        for row in rows.to_dicts()
+    }
+
+    def own(name: str, finding: Finding) -> list[Row]:
+        keys = ((name, finding.phase, row["id"]) for row in finding.affected[-_CLUSTERS_ASKED:])
+        return [delays[key] for key in keys if key in delays]
+
+    return [(name, _with_cause(each, own(name, each))) for name, each in found]
+
+
+def with_end_causes(session: Session, found: Found) -> Found:
+    """A `fatal` finding gets the words with which its servers ended."""
+    if not any(each.finding == "fatal" for _, each in found):
+        return found
+    crashes = session.frame("SELECT run_id, end_cause, last_words FROM _crashes")
+    by_run = crashes.rows_by_key("run_id", named=True, unique=True)
+
+    def own(finding: Finding) -> list[Row]:
+        rows = finding.affected[-_CLUSTERS_ASKED:] if finding.finding == "fatal" else ()
+        return [by_run[row["fatal_run_id"]] for row in rows if row["fatal_run_id"] in by_run]
+
+    return [(name, _with_end_cause(each, own(each))) for name, each in found]
 
 
 def _with_end_cause(finding: Finding, ends: list[Row]) -> Finding:

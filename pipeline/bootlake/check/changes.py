@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
 
-from bootlake.check.outcomes import Finding
-from bootlake.check.significance import fisher_p
+from bootlake.check.finding import Finding
+from bootlake.check.statistics import fisher_p
 from bootlake.schema import Row
 
 # These name a build or tell its outcome, and say nothing of how its cluster was made.

@@ -1,33 +1,79 @@
-"""What the rules of `check` need to know of each cohort. Each query answers for all at once."""
+"""A cohort's history, as the views in `queries/model/check.sql` give it."""
 
-from collections import defaultdict
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import polars as pl
+import numpy as np
 
-from bootlake.check.cases import Cases
-from bootlake.config import Config
-from bootlake.query import catalogue
+from bootlake.check.chain import Bootstraps, Chain, Expectation, Phase
+from bootlake.check.phases import Phases
+from bootlake.check.rises import Cases
+from bootlake.check.statistics import Floats
+from bootlake.config import Config, Job
 from bootlake.query.session import Session
 from bootlake.schema import Row
 
 
 @dataclass
 class Cohort:
-    """Its rows of the queries in `queries/check/`."""
-
-    is_gate: bool
+    config: Config
+    is_gate: bool = False
+    cases: list[Row] = field(default_factory=list)  # its clusters, as far as `check` looks back
+    reached: dict[str, Floats] = field(default_factory=dict)  # as in `Bootstraps`
+    chain: Chain = field(default_factory=Chain)
+    expected: Mapping[str, Expectation] = field(default_factory=dict)
+    # Only the findings need the rest.
     runs: dict[str, Row] = field(default_factory=dict)  # by period
-    history: list[Row] = field(default_factory=list)  # its clusters, as far as `check` looks back
     every_build: list[Row] = field(default_factory=list)
     silence: Row | None = None
-    milestones: list[Row] = field(default_factory=list)
-    passages: pl.DataFrame | None = None
     messages: list[Row] = field(default_factory=list)
-    budgets: list[Row] = field(default_factory=list)
-    unreached_done: str | None = None  # the setting `done`, if no recent cluster got there
+
+    @cached_property
+    def settings(self) -> Job:
+        jobs = {row["job"] for row in self.cases}
+        return self.config.of_job(jobs.pop() if len(jobs) == 1 else None)
+
+    @cached_property
+    def history(self) -> list[Row]:
+        """The clusters that count. Of the builds that tested one change, only the last does."""
+        return [row for row in self.cases if row["counts"]]
+
+    @cached_property
+    def bootstraps(self) -> Bootstraps:
+        return Bootstraps([row for row in self.cases if row["is_bootstrap"]], self.reached)
+
+    @cached_property
+    def bootstraps_by_job(self) -> dict[str | None, list[Row]]:
+        """Those that count, of the baseline and the recent span."""
+        found: dict[str | None, list[Row]] = {}
+        for row in self.clusters.rows:
+            if row["is_bootstrap"]:
+                found.setdefault(row["job"], []).append(row)
+        return found
+
+    @cached_property
+    def phases(self) -> Phases:
+        return Phases(self.bootstraps.among(self.history), self.chain, self.is_gate)
+
+    @cached_property
+    def total(self) -> Phase | None:
+        """From the start to `done`, or else to the end of the chain."""
+        done = self.settings.done or (self.chain.phases and self.chain.phases[-1].end)
+        return Phase("start", done) if done else None
+
+    def usual_s(self, phase: Phase | None) -> float | None:
+        """The one usual time that every output gives."""
+        return self.phases.usual(phase).median_s(phase) if phase else None
+
+    def phase_to(self, milestone: str) -> Phase:
+        """Its own phase, else that from the last milestone of the chain that comes before it."""
+        if own := next((phase for phase in self.phases.all if phase.end == milestone), None):
+            return own
+        medians = self.phases.usual(Phase("start", milestone)).medians
+        ends = (phase.end for phase in reversed(self.chain.phases))
+        earlier = (end for end in ends if medians.get(end, np.inf) < medians.get(milestone, 0))
+        return Phase(next(earlier, "start"), milestone)
 
     @cached_property
     def clusters(self) -> Cases:
@@ -38,12 +84,16 @@ class Cohort:
         return Cases.of(row for row in self.every_build if row["counts"])
 
     @cached_property
+    def recent_builds(self) -> list[Row]:
+        return [row for row in self.every_build if row["period"] == "recent"]
+
+    @cached_property
     def crashed(self) -> set[str]:
         return {row["id"] for row in self.history if row["fatal_run_id"]}
 
     @cached_property
     def failed_build_ids(self) -> set[str]:
-        return {row["id"] for row in self.every_build if row["has_failed"]}
+        return {row["id"] for row in self.every_build if row["outcome"] == "failed"}
 
     @property
     def is_retired(self) -> bool:
@@ -54,49 +104,38 @@ class Cohort:
         build_ids = {row["build_id"] for row in self.history if row["id"] in cluster_ids}
         return replace(
             self,
-            history=[row for row in self.history if row["id"] not in cluster_ids],
+            cases=[row for row in self.cases if row["id"] not in cluster_ids],
             every_build=[row for row in self.every_build if row["id"] not in build_ids],
         )
 
 
-def cohorts(session: Session, config: Config) -> dict[str, Cohort]:
-    """By name. That of the runs with none of the labels is ''. At a gate, only those on trial."""
-
-    def frame(name: str, **given: object) -> pl.DataFrame:
-        return session.run(catalogue.shipped("check")[name], given)
-
-    gated = set(session.selection.gated_runs.values())
-    found: defaultdict[str, Cohort] = defaultdict(lambda: Cohort(is_gate=bool(gated)))
-    for row in frame("periods").to_dicts():
-        found[row["cohort"]].runs[row["period"]] = row
-    for row in frame("clusters").to_dicts():
-        found[row["cohort"]].history.append(row)
-    for row in frame("reach").to_dicts():
-        found[row["cohort"]].milestones.append(row)
-    for (name,), passages in frame("durations").partition_by("cohort", as_dict=True).items():
-        found[name].passages = passages
-    for row in frame("messages").to_dicts():
-        found[row["cohort"]].messages.append(row)
-    if budgets := _budgets(config):
-        jobs, milestones, limits = map(list, zip(*budgets, strict=True))
-        for row in frame("budgets", jobs=jobs, milestones=milestones, limits_s=limits).to_dicts():
-            found[row["cohort"]].budgets.append(row)
-    if config.done or any(job.done for job in config.jobs.values()):
-        for row in frame("unfinished").to_dicts():
-            found[row["cohort"]].unreached_done = row["done"]
-    if gated:
-        return {name: found[name] for name in sorted(gated)}
-    for row in frame("builds").to_dicts():
-        found[row["cohort"]].every_build.append(row)
-    for row in frame("silences").to_dicts():
-        found[row["cohort"]].silence = row
-    return dict(sorted(found.items()))
+def with_clusters(session: Session) -> dict[str, Cohort]:
+    """By name. That of the runs with none of the labels is ''."""
+    is_gate = bool(session.selection.gated_cohorts)
+    by_name = session.frame("FROM _cases").rows_by_key("cohort", named=True)
+    found = {name: Cohort(session.config, is_gate, rows) for name, rows in by_name.items()}
+    reached = session.frame("FROM _case_times")
+    for name, milestone, places, times in zip(*reached, strict=True):
+        own = found[name].reached[milestone] = np.full(len(found[name].cases), np.nan)
+        own[places.to_numpy()] = times.to_numpy()
+    return found
 
 
-def _budgets(config: Config) -> list[tuple[str | None, str, float]]:
-    by_job = [(None, config.budgets), *((name, job.budgets) for name, job in config.jobs.items())]
-    return [
-        (job, milestone, float(limit))
-        for job, budgets in by_job
-        for milestone, limit in budgets.items()
-    ]
+def add_the_rest(session: Session, found: dict[str, Cohort]) -> None:
+    """What only the findings need. It can add cohorts that have builds, and no cluster."""
+
+    def rows(view: str) -> list[tuple[Cohort, Row]]:
+        return [
+            (found.setdefault(row["cohort"], Cohort(session.config)), row)
+            for row in session.frame(f"FROM {view}").to_dicts()
+        ]
+
+    for cohort, row in rows("_periods"):
+        cohort.runs[row["period"]] = row
+    for cohort, row in rows("_later_messages"):
+        cohort.messages.append(row)
+    if not session.selection.gated_cohorts:
+        for cohort, row in rows("_build_cases"):
+            cohort.every_build.append(row)
+        for cohort, row in rows("_silences"):
+            cohort.silence = row

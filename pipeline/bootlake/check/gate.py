@@ -5,14 +5,12 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
-from bootlake.check.cases import LEAST_BASELINE
-from bootlake.check.check import check
-from bootlake.check.history import narrow_to_history
-from bootlake.check.outcomes import counted
-from bootlake.check.result import CheckResult
+from bootlake.check.answers import Answers
+from bootlake.check.finding import counted
+from bootlake.check.rises import LEAST_BASELINE
+from bootlake.check.verdict import CheckResult
 from bootlake.config import Config
 from bootlake.errors import BootlakeError, did_you_mean
-from bootlake.query import catalogue
 from bootlake.query.opening import Opener
 from bootlake.query.selection import Selection, select
 from bootlake.query.session import Session
@@ -21,12 +19,11 @@ from bootlake.schema import Row
 _GATED_RUNS = """
 SELECT _members.run_id, _clusters.is_bootstrap,
     list_transform(getvariable('cohort_labels'), LAMBDA name: _label(_runs, name)) AS label_values
-FROM _members JOIN _clusters ON cluster_id = _clusters.run_id
-JOIN _runs ON cluster_id = _runs.run_id
+FROM _members JOIN _clusters USING (cluster_id) JOIN _runs ON _members.cluster_id = _runs.run_id
 """
 _LOST_BUILDS = """
-SELECT _build_title(job, build) AS title FROM _builds
-WHERE run_count = 0 AND outcome = 'failed' ORDER BY title
+SELECT _build_title(job, build) AS title FROM stored_builds
+WHERE run_count = 0 AND outcome IN ('failed', 'unknown') ORDER BY title
 """
 
 
@@ -39,8 +36,7 @@ def gate(
 ) -> CheckResult:
     """`gated` is a store of just those logs."""
     with closing(Session(gated, select(by=selection.by), config)) as own:
-        runs = own.rows(_GATED_RUNS, uses=("_members", "_clusters", "_runs", "_label"))
-        lost = own.rows(_LOST_BUILDS, uses=("_builds", "_build_title"))
+        runs, lost = own.rows(_GATED_RUNS), own.rows(_LOST_BUILDS)
     for build in lost:
         notify(f"failed: the build {build['title']} left no API server log")
     if not any(run["is_bootstrap"] for run in runs):
@@ -52,13 +48,11 @@ def gate(
     selection = replace(
         selection,
         recent_from=selection.recent_to,
-        gated_runs={run["run_id"]: "" for run in runs},
+        named_runs=[run["run_id"] for run in runs],
+        gated_cohorts=[""] * len(runs),
     )
-    jobs = {_labels(run, selection).get("job") for run in runs}
     with closing(Session(store, selection, config, gated)) as both:
-        # With --where, the input can be held to any job.
-        narrow_to_history(both, [None] if selection.where else jobs)
-        known = both.run(catalogue.shipped("check")["gate_cohorts"]).to_dicts()
+        known = both.rows("FROM _gate_cohorts")
         held_to = {run["run_id"]: _nearest(run, known, selection) for run in runs}
         for cohort in {each["cohort"]: each for each in held_to.values()}.values():
             clusters = counted(cohort["cluster_count"], "cluster")
@@ -66,9 +60,8 @@ def gate(
                 f"compared with {cohort['cohort'] or 'the store'}: "
                 f"{clusters} up to {cohort['newest_at']:%Y-%m-%d}"
             )
-        gated_runs = {run_id: cohort["cohort"] for run_id, cohort in held_to.items()}
-        both.select(replace(both.selection, gated_runs=gated_runs))
-        return replace(check(both, config), failed_input_count=len(lost))
+        both.select(replace(selection, gated_cohorts=[each["cohort"] for each in held_to.values()]))
+        return replace(Answers(both).check, failed_input_count=len(lost))
 
 
 def _labels(row: Row, selection: Selection) -> dict[str, str | None]:
@@ -103,8 +96,8 @@ def _no_history(job: str | None, jobs: list[str], selection: Selection) -> Bootl
             f"add --where job=NAME; the store has {', '.join(jobs[:10])}",
         )
     what = f" for the job '{job}'" if job else ""
-    if selection.is_narrow:
-        what += " within --since, --until and --where"
+    if selection.until or selection.where or selection.where_not:
+        what += " within --until and --where"
     help = (
         "--where job=NAME compares with another job, and --by none with all runs. What is judged "
         "is no history, so give a job's listing a short --newer-than"

@@ -1,49 +1,102 @@
-"""A cohort's phases, as tables with a row for each cluster and a column for each phase."""
+"""A cohort's phases in each of its clusters: which have become slower, and what is usual."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from math import comb
 
 import numpy as np
-import polars as pl
 
-from bootlake.check.significance import Flags, Floats, Integers
-from bootlake.check.slowdowns import History
-from bootlake.schema import Row
+from bootlake.check.chain import Bootstraps, Chain, Phase
+from bootlake.check.detector import ALL, CLUSTERS_ALPHA, LEAST_CLUSTERS, History, Step, slowdowns
+from bootlake.check.rises import is_one_change
+from bootlake.check.statistics import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)
 class Phases:
-    clusters: list[Row]  # in the order of time
-    ends: list[tuple[str, str]]  # where each phase begins and ends
-    in_chain: Flags
-    seconds: Floats  # NaN where a cluster lacks the phase
-    ends_s: Floats  # when it ended
-    passages: pl.DataFrame
+    """Its tables have a row for each cluster, in the order of time, and a column for each phase."""
 
-    @classmethod
-    def of(cls, clusters: list[Row], passages: pl.DataFrame) -> "Phases":
-        phases = passages.unique("to_milestone", keep="first", maintain_order=True)
-        ids = pl.DataFrame({"id": [row["id"] for row in clusters]}, {"id": pl.String})
-        cells = passages.join(ids.with_row_index("row"), "id").join(
-            phases.select("to_milestone").with_row_index("column"), "to_milestone"
-        )
-        seconds, ends_s = np.full((2, len(clusters), phases.height), np.nan)
-        places = cells["row"].to_numpy(), cells["column"].to_numpy()
-        seconds[places], ends_s[places] = cells["duration_s", "elapsed_s"].to_numpy().T
-        ends = phases["from_milestone", "to_milestone"].rows()
-        return cls(clusters, ends, ~phases["is_side"].to_numpy(), seconds, ends_s, passages)
+    clusters: Bootstraps
+    chain: Chain
+    is_gate: bool
 
-    @property
+    @cached_property
+    def all(self) -> list[Phase]:
+        return [*self.chain.phases, *self.chain.sides]
+
+    @cached_property
+    def in_chain(self) -> Flags:
+        return np.arange(len(self.all)) < len(self.chain.phases)
+
+    @cached_property
+    def seconds(self) -> Floats:
+        """NaN where a cluster lacks the phase."""
+        columns = [self.clusters.seconds(phase) for phase in self.all]
+        return np.array(columns).reshape(len(columns), len(self.clusters.rows)).T
+
+    @cached_property
     def nights(self) -> Integers:
-        return np.array([row["night"] for row in self.clusters], dtype=np.int64)
+        return self.clusters.column("night").astype(np.int64)
 
-    def history(self, columns: list[int]) -> History:
-        return History(self.seconds[:, columns], self.nights, self.in_chain[columns])
+    @cached_property
+    def is_recent(self) -> Flags:
+        """On a night off, the last one with runs stands in."""
+        return self.nights >= min(self.nights.max(initial=np.iinfo(np.int64).min), 0)
 
-    def name(self, column: int) -> str:
-        return " -> ".join(self.ends[column])
+    @cached_property
+    def counts(self) -> tuple[Integers, Integers]:
+        """For each phase, the recent clusters that went through it, and the earlier ones."""
+        known = ~np.isnan(self.seconds)
+        return known[self.is_recent].sum(axis=0), known[~self.is_recent].sum(axis=0)
 
-    def end_event(self, row: int, column: int) -> tuple[str, int]:
-        passage = self.passages.filter(
-            id=self.clusters[row]["id"], to_milestone=self.ends[column][1]
+    @cached_property
+    def judged(self) -> list[int]:
+        """The phases that have enough clusters, on two nights or more."""
+        found = []
+        for column, (recent, earlier) in enumerate(zip(*self.counts, strict=True)):
+            nights = self.nights[~np.isnan(self.seconds[:, column])]
+            are_enough = (
+                earlier >= LEAST_CLUSTERS
+                or (len(self.all) + 1) / comb(recent + earlier, earlier) < CLUSTERS_ALPHA
+            )
+            if are_enough and nights[0] != nights[-1] and (recent or not self.is_gate):
+                found.append(column)
+        return found
+
+    @cached_property
+    def steps(self) -> dict[int, Step]:
+        """The slowdowns that stand, by the column of their phase, or `ALL`. That comes first."""
+        if not (judged := self.judged):
+            return {}
+        history = History(self.seconds[:, judged], self.nights, self.in_chain[judged])
+        return {
+            ALL if place == ALL else judged[place]: step
+            for place, step in sorted(slowdowns(history, is_gate=self.is_gate).items())
+            if not is_one_change([self.clusters.rows[row] for row in step.now])
+        }
+
+    def usual(self, phase: Phase | None = None) -> Bootstraps:
+        """The clusters that show what is usual for a phase: those from before it became slower.
+
+        Otherwise they are the baseline or, if that lacks the phase, the recent ones. For any other
+        stretch of time, such as the total, a slowdown of any phase counts.
+        """
+        own = self._columns.get(phase)
+        steps = self.steps.values() if own is None else [self.steps.get(own) or self.steps.get(ALL)]
+        step = min(filter(None, steps), key=lambda each: each.since, default=None)
+        before = [self.clusters.among([self.clusters.rows[n] for n in step.before])] if step else []
+        fitting = (
+            each
+            for each in (*before, *self._periods)
+            if (each.median_s(phase) is not None if phase else each.medians)
         )
-        return passage["run_id"].item(), passage["seq"].item()
+        return next(fitting, self.clusters)
+
+    @cached_property
+    def _columns(self) -> dict[Phase | None, int]:
+        return {phase: column for column, phase in enumerate(self.all)}
+
+    @cached_property
+    def _periods(self) -> list[Bootstraps]:
+        bootstraps = self.clusters.among([row for row in self.clusters.rows if row["is_bootstrap"]])
+        return [bootstraps.of_period("baseline"), bootstraps.of_period("recent")]

@@ -2,75 +2,59 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from math import comb, sqrt
+from math import sqrt
 
 import numpy as np
 
-from bootlake.check.cases import is_one_change
+from bootlake.check.chain import Phase
 from bootlake.check.cohorts import Cohort
-from bootlake.check.outcomes import Finding, NotJudged, Outcome, too_few
+from bootlake.check.detector import ALL, FAR_ALONE, LEAST_EFFECT_S, Step
+from bootlake.check.finding import Finding, NotJudged, Outcome, too_few
 from bootlake.check.phases import Phases
-from bootlake.check.proof import CLUSTERS_ALPHA, FAR_ALONE, LEAST_CLUSTERS, Step
-from bootlake.check.significance import Flags, Floats, Integers
-from bootlake.check.slowdowns import ALL, LEAST_EFFECT_S, slowdowns
-from bootlake.check.spreads import median
+from bootlake.check.rises import is_one_change
+from bootlake.check.statistics import Floats, Integers, median
 
 
 def slower(cohort: Cohort) -> Iterator[Outcome]:
     """The chain's phases, and then those beside it that no other slow phase accounts for."""
-    if cohort.passages is None:
+    phases = cohort.phases
+    if not phases.all:
         yield NotJudged("slower", "the baseline's clusters have no phase in common")
         return
-    phases = Phases.of(cohort.history, cohort.passages)
-    known, nights = ~np.isnan(phases.seconds), phases.nights
-    is_recent = nights >= min(max(nights, default=0), 0)  # as in `Cases.first_recent`
-    recent, earlier = known[is_recent].sum(axis=0), known[~is_recent].sum(axis=0)
-    columns = range(len(phases.ends))
-    enough = [c for c in columns if _are_enough(recent[c], earlier[c], len(columns))]
-    judged = [c for c in enough if len(set(nights[known[:, c]])) > 1]
-    if cohort.is_gate:
-        judged = [c for c in judged if recent[c]]
-
-    steps = slowdowns(phases.history(judged), is_gate=cohort.is_gate) if judged else {}
     named: dict[int, Step] = {}
-    for place, step in sorted(steps.items()):
-        column = ALL if place == ALL else judged[place]
-        if is_one_change([phases.clusters[row] for row in step.now]):
-            continue
+    for column, step in phases.steps.items():
         if column == ALL:
-            yield _all_phases(phases, step)
+            yield _all_phases(cohort, step)
         elif phases.in_chain[column] or not _is_accounted_for(phases, column, step, named):
-            yield _finding(phases, phases.ends[column], phases.seconds[:, column], column, step)
+            yield _finding(cohort, phases.all[column], step)
         named[column] = step
 
+    def name(column: int) -> str:
+        return " -> ".join(phases.all[column])
+
     # A milestone that only some nights have is not worth a note on the others.
-    if short := [c for c in columns if c not in judged and recent[c]]:
-        which = f" for {', '.join(map(phases.name, short))}" if judged else ""
+    (recent, earlier), judged = phases.counts, set(phases.judged)
+    if short := [column for column in np.flatnonzero(recent).tolist() if column not in judged]:
+        which = f" for {', '.join(map(name, short))}" if judged else ""
         counts = int(recent[short].max()), int(earlier[short].max())
         yield NotJudged("slower", too_few(*counts) + which)
-    if unused := [c for c in columns if phases.in_chain[c] and not known[:, c].any()]:
+    if len(unused := np.flatnonzero(phases.in_chain & (recent + earlier == 0))):
         yield NotJudged(
             "slower",
-            f"no cluster went through {phases.name(unused[0])} of the pinned chain; "
+            f"no cluster went through {name(unused[0])} of the pinned chain; "
             "`bootlake query milestone_times` lists the milestones' names",
         )
     elif not recent[phases.in_chain].any():
         yield NotJudged("slower", "no recent cluster went through a phase of the baseline")
     if not named:
-        yield from _slow_night(phases, [c for c in judged if recent[c]], is_recent)
-
-
-def _are_enough(recent: int, earlier: int, phase_count: int) -> bool:
-    if earlier >= LEAST_CLUSTERS:
-        return True
-    return (phase_count + 1) / comb(recent + earlier, earlier) < CLUSTERS_ALPHA
+        yield from _slow_night(cohort, [column for column in phases.judged if recent[column]])
 
 
 def _is_accounted_for(phases: Phases, column: int, step: Step, named: dict[int, Step]) -> bool:
     """Whether a slow phase runs at the same time as this one, in the same clusters."""
 
     def span(column: int, step: Step) -> tuple[float, float]:
-        end = median(phases.ends_s[step.before, column])
+        end = median(phases.clusters.times(phases.all[column].end)[step.before])
         return end - median(phases.seconds[step.before, column]), end
 
     for other, other_step in named.items():
@@ -81,22 +65,22 @@ def _is_accounted_for(phases: Phases, column: int, step: Step, named: dict[int, 
     return False
 
 
-def _all_phases(phases: Phases, step: Step) -> Finding:
+def _all_phases(cohort: Cohort, step: Step) -> Finding:
     """From `start` to the last milestone of the chain that the clusters still reach."""
-    known = ~np.isnan(phases.ends_s)
+    phases = cohort.phases
+    known = ~np.isnan(phases.seconds)
     is_reached = known[step.now].any(axis=0) & known[step.before].any(axis=0)
     column = int(np.flatnonzero(phases.in_chain & is_reached)[-1])
     before, now = (rows[known[rows, column]] for rows in (step.before, step.now))
-    ends, step = ("start", phases.ends[column][1]), step._replace(before=before, now=now)
-    finding = _finding(phases, ends, phases.ends_s[:, column], column, step)
+    whole = Phase("start", phases.all[column].end)
+    finding = _finding(cohort, whole, step._replace(before=before, now=now))
     return replace(finding, detail=f"the phases slowed down together: {finding.detail}")
 
 
-def _finding(
-    phases: Phases, ends: tuple[str, str], seconds: Floats, column: int, step: Step
-) -> Finding:
-    name = " -> ".join(ends)
-    before, now = median(seconds[step.before]), median(seconds[step.now])
+def _finding(cohort: Cohort, phase: Phase, step: Step) -> Finding:
+    phases, name = cohort.phases, " -> ".join(phase)
+    clusters, seconds = phases.clusters.rows, phases.clusters.seconds(phase)
+    before, now = cohort.usual_s(phase) or 0.0, median(seconds[step.now])
     since = np.flatnonzero((phases.nights >= step.since) & ~np.isnan(seconds))
     growth = f"up from {before:.1f} s" + (f" (+{now / before - 1:.0%})" if before else "")
     if step.shape == "tail":
@@ -113,14 +97,14 @@ def _finding(
         "s",
         (len(step.before), len(since)),
         detail,
-        *phases.end_event(_typical(step.now, seconds, phases.nights, now), column),
+        clusters[_typical(step.now, seconds, phases.nights, now)]["id"],
+        milestone=phase.end,
         p_value=step.p,
         shape=step.shape,
-        since=phases.clusters[since[0]]["started_at"].date(),
+        since=clusters[since[0]]["started_at"].date(),
         onset=step.since,
-        affected=[phases.clusters[row] for row in slow],
-        phase=ends,
-        usual=[phases.clusters[row] for row in step.before],
+        affected=[clusters[row] for row in slow],
+        phase=phase,
     )
 
 
@@ -132,16 +116,17 @@ def _typical(rows: Integers, seconds: Floats, nights: Integers, usual_s: float) 
     return int(latest[np.abs(seconds[latest] - usual_s).argmin()])
 
 
-def _slow_night(phases: Phases, columns: list[int], is_recent: Flags) -> Iterator[NotJudged]:
+def _slow_night(cohort: Cohort, columns: list[int]) -> Iterator[NotJudged]:
     """It is too early for a finding, but nor is it true that nothing got slower."""
-    slow = []
+    phases, slow = cohort.phases, []
+    is_recent = phases.is_recent
     for column in columns:
         seconds = phases.seconds[:, column]
         now, earlier = (seconds[side & ~np.isnan(seconds)] for side in (is_recent, ~is_recent))
         rows = np.flatnonzero(is_recent & ~np.isnan(seconds))
-        usual = median(earlier)
+        usual = cohort.usual_s(phases.all[column]) or 0.0
         least = max(1.5 * usual, usual + LEAST_EFFECT_S, 1.3 * np.quantile(earlier, 0.9))
-        if is_one_change([phases.clusters[row] for row in rows]):
+        if is_one_change([phases.clusters.rows[row] for row in rows]):
             continue
         if median(now) > least:
             slow.append((median(now) - usual, median(now), usual, column))
@@ -151,6 +136,6 @@ def _slow_night(phases: Phases, columns: list[int], is_recent: Flags) -> Iterato
         _, now_s, usual, column = max(slow)
         yield NotJudged(
             "slower",
-            f"{phases.name(column)} took {now_s:.1f} s against the usual {usual:.1f} s, "
-            "which can be chance; two or three more clusters will tell",
+            f"{' -> '.join(phases.all[column])} took {now_s:.1f} s against the usual "
+            f"{usual:.1f} s, which can be chance; two or three more clusters will tell",
         )

@@ -13,7 +13,7 @@ from bootlake.cli.ingest import Inputs
 from bootlake.cli.options import By, Format, OutputFile, Place, Runs, grouped
 
 if TYPE_CHECKING:
-    from bootlake.check.result import CheckResult
+    from bootlake.check.verdict import CheckResult
 
 CheckFormat = StrEnum("CheckFormat", [*map(str, Format), "junit"])  # type: ignore[misc]
 FindingsFormat = Annotated[CheckFormat | None, Option(help="How to write the findings.")]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from bootlake.terminal import visible
 
 if TYPE_CHECKING:
-    from bootlake.check.result import CheckResult
+    from bootlake.check.verdict import CheckResult
     from bootlake.schema import Row
 
 MOST_PRINTED = 10  # findings, and notes on what could not be judged
@@ -36,7 +36,7 @@ def note_lines(result: "CheckResult", count: int = MOST_PRINTED) -> list[str]:
 
 
 def _block(row: "Row", show: str | None) -> list[str]:
-    from bootlake.check.outcomes import place
+    from bootlake.check.finding import place
 
     cohort = f" [{row['cohort']}]" if row["cohort"] else ""
     command = f" ({show.replace('{}', row['run_id'] or row['build_id'], 1)})" if show else ""

@@ -14,7 +14,7 @@ from bootlake.cli.options import By, Place, Runs, grouped
 from bootlake.terminal import visible
 
 if TYPE_CHECKING:
-    from bootlake.check.result import CheckResult
+    from bootlake.check.verdict import CheckResult
 
 _MOST_LINES = 40
 # Of those, the most for each kind of line. The findings get the rest.

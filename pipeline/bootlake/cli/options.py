@@ -38,8 +38,8 @@ By = Annotated[
     list[str] | None,
     Option(
         metavar="LABEL",
-        help="What makes a cohort: a label, version or host, or `none`. Repeatable. Else job, "
-        "branch and build_type. It splits the rows of `query` and `export`.",
+        help="What makes a cohort besides the job: a label, version or host. Repeatable. Else "
+        "branch and build_type. `none` pools all runs.",
     ),
 ]
 LockTimeout = Annotated[
@@ -84,7 +84,8 @@ class Runs:
         str | None,
         Option(
             metavar="DATE",
-            help="Runs that started then or later: 2026-05-28, '2026-05-28 06:00', 7d.",
+            help="Show only runs that started then or later: 2026-05-28, '2026-05-28 06:00', 7d. "
+            "It never changes what they are compared with.",
         ),
     ] = None
     until: Annotated[

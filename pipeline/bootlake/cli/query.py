@@ -63,11 +63,12 @@ def sql(
     runs: Runs,
     rows: Rows,
     place: Place,
+    by: By = None,
 ) -> None:
     """Run your own SQL over the tables and views."""
     if text == "-":
         text = decoded(sys.stdin.buffer.read(), errors="replace")
-    printing.rows(place.lake().sql(text, **runs.filters), rows.format, rows.output)
+    printing.rows(place.lake().sql(text, by=by, **runs.filters), rows.format, rows.output)
 
 
 @grouped
@@ -83,10 +84,10 @@ def export(
         Option(help="xlsx writes DIR/queries.xlsx, with one sheet for each query."),
     ] = None,
 ) -> None:
-    """Write every query as DIR/NAME.csv, or as one workbook."""
+    """Write every query as DIR/NAME.csv or as one workbook, and the answers in DIR/tables/."""
     kind = "xlsx" if printing.format_of(format, folder) == "xlsx" else "csv"
     written = place.lake().export(folder, by=by, format=kind, **runs.filters)
-    what = written[0] if kind == "xlsx" else f"{len(written)} CSV files to {folder}"
+    what = written[0] if kind == "xlsx" else f"{len(written)} CSV files, and tables/, to {folder}"
     printing.remark(f"wrote {what}")
 
 

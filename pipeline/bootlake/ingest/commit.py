@@ -4,8 +4,8 @@ import polars as pl
 
 from bootlake.components import COMPONENTS
 from bootlake.components.component import Component
+from bootlake.facts import builds, committing
 from bootlake.ingest import (
-    builds,
     copies,
     damage,
     overlaps,
@@ -54,11 +54,12 @@ def commit(
         touched.update(outgrown, links)
     if replacement:
         pruned = pl.concat([pruned, _pass_on(transaction, replacement, force=force)])
-    _settle_builds(transaction, staged, touched, pruned, force=force)
+    folder_ids, found_in = _settle_folders(transaction, staged, pruned, force=force)
     tally.add_builds(staged.builds)
     tally.add_labels(staged.labels)
     files = removal.without_runs(files, pruned, why=None)
     tally.add_files(sources.write_sources(transaction, files, staged.inputs))
+    committing.refresh(transaction, touched, folder_ids, found_in)
     for component in COMPONENTS:
         tally.add_warnings(overlaps.count_once(transaction, component, touched))
     sources.write_inputs(transaction, staged.inputs)
@@ -109,9 +110,10 @@ def _settle(
     return settled
 
 
-def _settle_builds(
-    transaction: Transaction, staged: Staged, run_ids: set[str], pruned: pl.Series, *, force: bool
-) -> None:
+def _settle_folders(
+    transaction: Transaction, staged: Staged, pruned: pl.Series, *, force: bool
+) -> tuple[set[str], dict[str, str]]:
+    """Returns the builds whose folders were read, and the build of each run found in one."""
     ids = builds.add_folders(transaction, staged.builds.folders, force=force)
     found_in = {
         run_id: ids[folder]
@@ -120,4 +122,4 @@ def _settle_builds(
         for run_id in own
     }
     builds.mark_pruned(transaction, {found_in[run_id] for run_id in pruned if run_id in found_in})
-    builds.refresh(transaction, builds.link(transaction, run_ids, found_in).union(ids.values()))
+    return set(ids.values()), found_in

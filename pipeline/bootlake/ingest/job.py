@@ -19,7 +19,7 @@ from bootlake.store import compaction
 from bootlake.store.layout import Layout
 from bootlake.store.locking import Notify
 from bootlake.store.transaction import leaving_alone
-from bootlake.store.writing import writing
+from bootlake.writing import writing
 
 if TYPE_CHECKING:
     from bootlake.ingest.collecting import Listing

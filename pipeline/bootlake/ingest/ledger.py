@@ -6,7 +6,7 @@ import polars as pl
 
 from bootlake.ci.build import Build
 from bootlake.components.component import Found, Refusal
-from bootlake.ingest import builds
+from bootlake.facts import builds
 from bootlake.ingest.options import Options
 from bootlake.ingest.tasks import Input, KnownFile, StagedBuilds
 from bootlake.schema import BUILD_FOLDERS, FLAG, INPUTS, INTEGER, SOURCES, TEXT, Row
@@ -42,7 +42,8 @@ class Ledger:
             return
         given = self._options.labels_of(build.path + "/")
         # What the user calls the job must not change which build this is.
-        if build_id := builds.id_of(names := given | build.labels):
+        names = given | build.labels
+        if build_id := builds.id_of(names.get("job"), names.get("build")):
             labels = build.labels | given
             own = {"build_id": build_id, "build": names["build"], "labels": labels}
             self._folders.append(vars(build) | own)

@@ -7,7 +7,7 @@ import polars as pl
 from bootlake.components.component import Component
 from bootlake.components.firsts import first_alike
 from bootlake.ingest import rebuilding
-from bootlake.schema import BUILD_RUNS, SOURCES
+from bootlake.schema import SOURCES
 from bootlake.store.transaction import Transaction
 
 NOTE = "it repeats records of another log; `events` has every line, and each trace counts once"
@@ -62,8 +62,7 @@ def _overlapping(
         return pl.DataFrame(schema={"run_id": pl.String})
     runs = (
         transaction.read(component.runs, pl.lit(True))
-        .select("run_id", "started_at", "ended_at", is_fragment=component.is_fragment)
-        .join(transaction.read(BUILD_RUNS, pl.lit(True)), "run_id", "left")
+        .select("run_id", "build_id", "started_at", "ended_at", is_fragment=component.is_fragment)
         .with_columns(pl.col("build_id").fill_null(""), is_asked=run_id.is_in(list(run_ids)))
     )
     pairs = (

@@ -94,6 +94,9 @@ def write_rows(
         "left",
         maintain_order="left",
     )
+    # What `facts/` has given a run stays until that has looked at it again.
+    given = (column.name for column in component.runs.columns if column.since_format > 1)
+    runs = runs.with_columns(pl.col(f"{name}_held").alias(name) for name in given)
     changed = runs.filter(is_parsed | differs(*set(held.columns) - {"run_id"}))
     own_rows = changed.rename({shared: own for own, shared in component.shared_names.items()})
     transaction.upsert(component.runs, own_rows)

@@ -1,4 +1,4 @@
-"""Every query as a file of its own, or as a sheet of one workbook."""
+"""Every query as a file of its own or as a sheet of one workbook, and the answers as Parquet."""
 
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -13,6 +13,24 @@ from bootlake.query.session import Session
 from bootlake.query.sql_files import Query
 
 _WORKBOOK = "queries.xlsx"
+_LABELS_WITH_COLUMNS = (
+    "job",
+    "build",
+    "branch",
+    "build_type",
+    "change",
+    "revision",
+    "url",
+    "result",
+)
+# With the order of their rows.
+_TABLES = {
+    "builds": "started_at, build_id",
+    "bootstraps": "started_at, cluster_id",
+    "phases": "started_at, cluster_id, phase_number, to_milestone",
+    "delays": "started_at, cluster_id, to_milestone",
+    "findings": "",
+}
 
 
 def export(
@@ -22,7 +40,6 @@ def export(
     notify: Callable[[str], None],
     progress: Callable[[int, int], None],
     *,
-    split: bool = False,
     format: str = "csv",
 ) -> list[Path]:
     """`target` is a folder, or a workbook's own name.
@@ -37,7 +54,7 @@ def export(
             continue
         try:
             labels.check_parameters(session, query, {})
-            rows = session.run(query, split=split)
+            rows = session.run(query)
         except BootlakeError as error:
             errors.append(f"query '{query.name}' failed: {error}")
             continue
@@ -52,9 +69,33 @@ def export(
         path = target if target.suffix.lower() == ".xlsx" else target / _WORKBOOK
         save(path, formats.xlsx(sheets))
         written.append(path)
-    pooled = [] if split else caveats.pooled(session)
-    for remark in (*caveats.untraced(session), *pooled, *caveats.none_chosen(session)):
+    if target.suffix.lower() != ".xlsx":
+        for name in _TABLES:
+            save(
+                target / "tables" / f"{name}.parquet",
+                formats.render(_table(session, name), "parquet"),
+            )
+    for remark in (*caveats.untraced(session), *caveats.none_chosen(session)):
         notify(remark)
     if errors:
         raise BootlakeError("\n".join(errors))
     return written
+
+
+def _table(session: Session, name: str) -> pl.DataFrame:
+    """With a plain column for each label, since pandas and spreadsheets misread a map."""
+    order = _TABLES[name]
+    rows = session.frame(f"FROM {name} ORDER BY {order}") if order else session.sql(f"FROM {name}")
+    if "labels" not in rows.columns:
+        return rows
+    labels, rows = rows["labels"], rows.drop("labels")
+    taken, columns = {column.lower() for column in rows.columns}, []
+    for key in labels.map.keys().explode().drop_nulls().unique().sort():
+        if key in rows.columns and key in _LABELS_WITH_COLUMNS:
+            continue
+        own = key
+        while own.lower() in taken:  # DuckDB takes no account of case
+            own = f"label_{own}"
+        taken.add(own.lower())
+        columns.append(labels.map.get(pl.lit(key)).alias(own))
+    return rows.hstack(columns)

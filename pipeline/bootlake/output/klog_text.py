@@ -40,7 +40,7 @@ def klog_text(
     notify: Callable[[str], None],
 ) -> Iterator[str]:
     """Blocks of whole records, run after run, each on its server's own clock."""
-    runs = session.rows(_RUNS, run_ids, uses=["stored_runs"])
+    runs = session.rows(_RUNS, run_ids)
     started_at, ended_at = runs[0]["started_at"], max(run["ended_at"] for run in runs)
     start = datetime.min if times[0] is None else ranges.instant(times[0], started_at)
     end = datetime.max if times[1] is None else ranges.instant(times[1], started_at, is_end=True)
@@ -70,7 +70,7 @@ def _blocks(
     with session.opening(run_ids):
         for run in runs:
             at, values = run["started_at"], (run["utc_offset_s"], lines.first, lines.last)
-            for rows in session.batches(_RECORDS, run["run_id"], *values, uses=["stored_events"]):
+            for rows in session.batches(_RECORDS, run["run_id"], *values):
                 texts = []
                 for row in rows:
                     at = row["ts"] or at  # a bare line goes with the record before it
@@ -85,7 +85,7 @@ def _blocks(
 
 def _named_files(session: Session, run_ids: list[str], name: str) -> set[str]:
     def files(ending: str) -> list[Row]:
-        return session.rows(_FILES, run_ids, ending, uses=["stored_sources"])
+        return session.rows(_FILES, run_ids, ending)
 
     if not (found := files("/" + name.removeprefix("./").removeprefix("/"))):
         paths = ", ".join(row["path"] for row in files("")[:10])

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from bootlake.check.result import CheckResult
+from bootlake.check.verdict import CheckResult
 from bootlake.config import FINDINGS
-from bootlake.output.statuses import Status, median_total_s
+from bootlake.output.statuses import Status
 
 # Prometheus sets `job` itself, and would rename ours.
 _OF_COHORT = ("cohort", "ci_job")
@@ -42,14 +42,19 @@ def metrics(result: CheckResult, statuses: Sequence[Status], judged_until: datet
         if started_at := status.totals["newest_run_at"]:
             newest.labels(*cohort).set(_timestamp(started_at))
         for period in ("recent", "baseline"):
-            for outcome in ("passed", "failed", "aborted", "unknown"):
+            for outcome in ("passed", "failed", "aborted", "running", "unknown"):
                 builds.labels(*cohort, period, outcome).set(status.builds(period, outcome))
-        periods = {period: status.of_period(period) for period in ("recent", "baseline")}
-        for period, bootstraps in (periods | {"usual": status.usual}).items():
-            if (seconds := median_total_s(bootstraps)) is not None:
+        own = status.cohort
+        medians = {
+            "recent": status.recent.median_s,
+            "baseline": own.bootstraps.of_period("baseline").median_s,
+            "usual": own.usual_s,
+        }
+        for period, median_s in medians.items():
+            if (seconds := median_s(own.total)) is not None:
                 total.labels(*cohort, period).set(round(seconds, 6))
-            for phase in status.chain:
-                if (seconds := phase.median_s(bootstraps)) is not None:
+            for phase in own.chain.phases:
+                if (seconds := median_s(phase)) is not None:
                     phases.labels(*cohort, period, *phase).set(round(seconds, 6))
     gauge("failed_inputs", "Inputs that could not be judged.").set(result.failed_input_count)
     until = gauge("judged_until_timestamp_seconds", "The end of the recent span.")

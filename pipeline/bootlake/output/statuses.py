@@ -1,20 +1,20 @@
 """How each cohort is doing: what the report, its summary and the metrics all say."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import dropwhile
-from statistics import median
 from typing import Literal, NamedTuple, get_args
 
-from bootlake.check.check import check
+import numpy as np
+
+from bootlake.check.answers import Answers
+from bootlake.check.chain import Bootstraps, Phase
 from bootlake.check.cohorts import Cohort
-from bootlake.check.outcomes import counted
-from bootlake.check.result import CheckResult, CohortResult, Reported, leaves_doubt
-from bootlake.config import FINDINGS, Config
-from bootlake.query import catalogue
-from bootlake.query.session import Session
+from bootlake.check.finding import counted
+from bootlake.check.verdict import CohortResult, Reported, leaves_doubt
+from bootlake.config import FINDINGS
 from bootlake.schema import Row
 
 Level = Literal["bad", "warning", "unsure", "acknowledged", "ok", "idle"]
@@ -35,46 +35,21 @@ class Verdict(NamedTuple):
     words: str
 
 
-class Phase(NamedTuple):
-    start: str
-    end: str
-
-    def seconds(self, bootstrap: Row) -> float | None:
-        """None unless the cluster reached both its ends, and in this order."""
-        start_s, end_s = (reached_s(bootstrap, milestone) for milestone in self)
-        return None if start_s is None or end_s is None or end_s < start_s else end_s - start_s
-
-    def median_s(self, bootstraps: Iterable[Row]) -> float | None:
-        return median_of(map(self.seconds, bootstraps))
-
-
-def reached_s(bootstrap: Row, milestone: str) -> float | None:
-    return 0.0 if milestone == "start" else bootstrap["reached"].get(milestone)
-
-
-def median_of(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return median(known) if known else None
-
-
-def median_total_s(bootstraps: Iterable[Row]) -> float | None:
-    return median_of(each["total_s"] for each in bootstraps)
-
-
 @dataclass
 class Status:
-    """Of one cohort. The rows are those of the queries in `queries/report/`."""
+    """Of one cohort."""
 
     name: str
     labels: dict[str, str]
-    totals: Row
+    totals: Row  # of `_report_cohorts`
     judged: CohortResult
-    chain: list[Phase]
-    bootstraps: list[Row]
-    build_counts: dict[tuple[str, str], int]  # by period and outcome
     failed_inputs: list[Row]
     is_store_damaged: bool
     is_alone: bool  # whether there is no other cohort
+
+    @property
+    def cohort(self) -> Cohort:
+        return self.judged.cohort
 
     @property
     def findings(self) -> list[Reported]:
@@ -102,30 +77,28 @@ class Status:
         return sum(each["is_recent"] for each in self.failed_inputs)
 
     def builds(self, period: str, outcome: str) -> int:
-        return self.build_counts.get((period, outcome), 0)
-
-    def of_period(self, period: str) -> list[Row]:
-        return [each for each in self.bootstraps if each["period"] == period]
-
-    def among(self, clusters: Iterable[Row]) -> list[Row]:
-        """The bootstraps of these clusters of `check`."""
-        ids = {each["id"] for each in clusters}
-        return [each for each in self.bootstraps if each["id"] in ids]
+        return self._build_counts[period, outcome]
 
     @cached_property
-    def usual(self) -> list[Row]:
-        """The baseline. But a slowdown can fill that, so then the clusters from before it."""
-        slower = [each.finding for each in self.findings if each.finding.finding == "slower"]
-        if slower:
-            return self.among(min(slower, key=lambda finding: finding.onset).usual)
-        return self.of_period("baseline")
+    def _build_counts(self) -> Counter[tuple[str, str]]:
+        return Counter((row["period"], row["outcome"]) for row in self.cohort.every_build)
+
+    @cached_property
+    def recent(self) -> Bootstraps:
+        return self.cohort.bootstraps.of_period("recent")
+
+    @property
+    def unfinished_count(self) -> int:
+        """The recent bootstraps that have no total time."""
+        total = self.cohort.total
+        return int(np.isnan(self.recent.seconds(total)).sum()) if total else 0
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
         """The gravest first. A cohort is OK only if there is nothing else to say."""
         kinds = dict.fromkeys(each.finding.finding for each in self.open_findings)
         found = [Verdict("bad", KIND_IN_WORDS[kind]) for kind in kinds]
-        cohort = self.judged.cohort
+        cohort = self.cohort
         recent = cohort.runs.get("recent")
         if "failing" not in kinds and (count := self.builds("recent", "failed")):
             found.append(Verdict("warning", counted(count, "failed build")))
@@ -144,17 +117,25 @@ class Status:
         return found or [Verdict("ok", "OK")]
 
 
-def checked(
-    session: Session, config: Config, failed_input_count: int = 0
-) -> tuple[CheckResult, list[Status]]:
-    """The result of `check`, and each cohort's status. Those with findings come first.
-
-    An input of a recent build that failed before is no news to an ingest, but is still unjudged.
-    """
-    result = check(session, config)
-    statuses = _statuses(session, result)
-    count = max(failed_input_count, sum(each.recent_failed_input_count for each in statuses))
-    return replace(result, failed_input_count=count), statuses
+def statuses_of(answers: Answers) -> list[Status]:
+    """Those with findings come first."""
+    session, result = answers.session, answers.check
+    totals = session.frame("FROM _report_cohorts").to_dicts()
+    inputs = session.frame("FROM _failed_inputs").rows_by_key("cohort", named=True)
+    is_store_damaged = bool(session.store.damage())
+    found = [
+        Status(
+            own["cohort"],
+            _labels(own["cohort"], session.selection.by),
+            own,
+            result.by_cohort.get(own["cohort"]) or CohortResult(Cohort(session.config)),
+            inputs.get(own["cohort"], []),
+            is_store_damaged,
+            is_alone=len(totals) == 1,
+        )
+        for own in totals
+    ]
+    return sorted(found, key=_urgency)
 
 
 def most_pressing(statuses: Sequence[Status], count: int) -> list[tuple[Status, Reported]]:
@@ -179,71 +160,10 @@ def _urgency(status: Status) -> tuple[int, int]:
     return _LEVELS.index(status.verdicts[0].level), min(kinds, default=0)
 
 
-def _statuses(session: Session, result: CheckResult) -> list[Status]:
-    def rows(name: str, **given: object) -> dict[str, list[Row]]:
-        frame = session.run(catalogue.shipped("report")[name], given)
-        return frame.rows_by_key("cohort", named=True)
-
-    totals, outcomes, inputs = rows("cohorts"), rows("outcomes"), rows("inputs")
-    judged = {
-        name: result.by_cohort.get(name) or CohortResult(Cohort(is_gate=False)) for name in totals
-    }
-    own_chains = rows("chains")
-    chains = {name: _chain(judged[name].cohort, own_chains.get(name, [])) for name in totals}
-    wanted = [(name, each) for name in totals for each in _milestones(judged[name], chains[name])]
-    bootstraps = rows(
-        "bootstraps",
-        cohorts=[name for name, _ in wanted],
-        milestones=[milestone for _, milestone in wanted],
-    )
-    is_store_damaged = bool(session.store.damage())
-    found = [
-        Status(
-            name,
-            _labels(name, session.selection.by),
-            own,
-            judged[name],
-            chains[name],
-            bootstraps.get(name, []),
-            {(r["period"], r["ending"]): r["build_count"] for r in outcomes.get(name, [])},
-            inputs.get(name, []),
-            is_store_damaged,
-            is_alone=len(totals) == 1,
-        )
-        for name, (own,) in totals.items()
-    ]
-    return sorted(found, key=_urgency)
-
-
-def phase_of(reported: Reported, chain: Sequence[Phase]) -> Phase | None:
+def phase_of(status: Status, reported: Reported) -> Phase | None:
     """The phase that a finding is about, or that ends at its milestone."""
     finding = reported.finding
-    if finding.phase and (start := finding.phase[0]):
-        return Phase(start, finding.phase[1])
-    if finding.finding in ("missing", "budget"):
-        own = (phase for phase in chain if phase.end == finding.subject)
-        return next(own, Phase("start", finding.subject))
-    return None
-
-
-def _chain(cohort: Cohort, of_all_clusters: list[Row]) -> list[Phase]:
-    """The chain that `check` judges by, which is the baseline's.
-
-    The total time goes by the chain of all clusters. Where that goes on further, so does this one.
-    """
-    whole = [Phase(row["from_milestone"], row["to_milestone"]) for row in of_all_clusters]
-    if cohort.passages is None:
-        return whole
-    ends = cohort.passages.filter(is_side=False)["from_milestone", "to_milestone"]
-    judged = [Phase(*row) for row in ends.unique(maintain_order=True).rows()]
-    last = judged[-1].end if judged else "start"
-    further = dropwhile(lambda phase: phase.start != last, whole)
-    return [*judged, *further]
-
-
-def _milestones(judged: CohortResult, chain: list[Phase]) -> set[str]:
-    phases = [*chain, *(phase_of(each, chain) for each in judged.findings)]
-    return {milestone for phase in phases if phase for milestone in phase}
+    return status.cohort.phase_to(finding.subject) if finding.finding == "budget" else finding.phase
 
 
 def _labels(name: str, by: Sequence[str]) -> dict[str, str]:

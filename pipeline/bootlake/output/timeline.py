@@ -28,7 +28,10 @@ def timeline_text(timeline: Timeline) -> str:
     ]
     if timeline.runs:
         sections.append(
-            [*notes, "The median and the p95 are the cohort's. A ! marks what came after the p95."]
+            [
+                *notes,
+                "The median and the p95 are the usual ones. A ! marks what came after the p95.",
+            ]
         )
     return "\n\n".join("\n".join(lines) for lines in sections) + "\n"
 
@@ -72,10 +75,12 @@ def _run_lines(run: Row, rows: pl.DataFrame) -> list[str]:
 def _phase_lines(rows: pl.DataFrame) -> list[str]:
     causes = dict(rows.filter(what="delay")["phase", "detail"].iter_rows())
     phases = rows.drop_nulls("phase").unique("phase", keep="first", maintain_order=True)
-    lines = []
-    for phase, duration_s, usual_s in phases["phase", "duration_s", "usual_s"].iter_rows():
+    lines, columns = [], ["phase", "duration_s", "usual_s", "phase_number"]
+    for phase, duration_s, usual_s, number in phases[columns].iter_rows():
         took = "never" if duration_s is None else f"{duration_s:.2f}"
-        lines.append(_hanging(f"{took:>8} {usual_s:>9.2f}   ", phase))
+        usual = "" if usual_s is None else f"{usual_s:.2f}"
+        name = phase if number else f"{phase} (beside the chain)"
+        lines.append(_hanging(f"{took:>8} {usual:>9}   ", name))
         if phase in causes:
             lines.append(_hanging(f"{'cause:':>27} ", causes[phase]))
     return ["", f"{'took s':>8} {'usual s':>9}   phase", *lines] if lines else []

@@ -13,9 +13,9 @@ ROOT = Path(str(files("bootlake.queries")))
 
 
 @cache
-def shipped(folder: str = "") -> dict[str, Query]:
-    """Our own SQL: the canned queries, or those in one of the folders beside them."""
-    paths = sorted((ROOT / folder).glob("*.sql"))
+def shipped() -> dict[str, Query]:
+    """The canned queries."""
+    paths = sorted(ROOT.glob("*.sql"))
     return {path.stem: replace(read(path), is_ours=True) for path in paths}
 
 

@@ -2,17 +2,19 @@
 
 import polars as pl
 
-from bootlake.query import catalogue
-from bootlake.query.relations import SQL_TYPES
+from bootlake.query.relations import SQL_TYPES, model
 from bootlake.query.sql_files import Query
 from bootlake.schema import PUBLIC_TABLES
-
-_TYPE_OF_SUFFIX = {"s": "DOUBLE", "count": "BIGINT"}
 
 
 def public_views() -> dict[str, Query]:
     """A view whose name starts with `_` serves our own queries, and can change."""
-    return {name: view for name, view in catalogue.shipped("views").items() if name[0] != "_"}
+    tables = {table.name for table in PUBLIC_TABLES}
+    return {
+        name: relation.described
+        for name, relation in model().items()
+        if not (name.startswith("_") or name in tables or relation.kind == "MACRO")
+    }
 
 
 def columns() -> pl.DataFrame:
@@ -22,8 +24,10 @@ def columns() -> pl.DataFrame:
         rows += [
             (table.name, "table", c.name, SQL_TYPES[c.dtype], c.meaning) for c in table.columns
         ]
-        for name, meaning in catalogue.shipped("tables")[table.name].columns.items():
-            kind = _TYPE_OF_SUFFIX.get(name.rpartition("_")[2], "VARCHAR")
+        for name, meaning in model()[table.name].described.columns.items():
+            kind = {"elapsed_s": "DOUBLE", "total_s": "DOUBLE", "is_long_running": "BOOLEAN"}.get(
+                name, "VARCHAR"
+            )
             rows.append((table.name, "table", name, kind, f"In bootlake's SQL only: {meaning}."))
     for view in public_views().values():
         rows += [(view.name, "view", name, None, meaning) for name, meaning in view.columns.items()]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from bootlake.query import catalogue, run_names
+from bootlake.query import run_names
 from bootlake.query.run_names import Named
 from bootlake.query.session import Session
 from bootlake.schema import Row
@@ -22,6 +22,7 @@ _BUILD = """
 SELECT _build_title(job, build) AS title, started_at, map_entries(labels) AS pairs
 FROM stored_builds WHERE build_id = $1
 """
+_MESSAGES = "FROM _differing_messages($1, $2)"
 
 
 @dataclass
@@ -38,11 +39,10 @@ class _Side:
 def diff(session: Session, names: tuple[str, str], notify: Callable[[str], None]) -> pl.DataFrame:
     named = [run_names.find(session, name) for name in names]
     shown = [run_id for each in named for run_id in each.run_ids]
-    session.select(replace(session.selection, shown_runs=shown))
+    session.select(replace(session.selection, named_runs=shown or [""]))
     a, b = (_side(session, each, notify) for each in named)
     have_logs = a.run_ids and b.run_ids
-    given = {"a_ids": a.run_ids, "b_ids": b.run_ids}
-    messages = session.run(catalogue.shipped("diff")["messages"], given).rows() if have_logs else []
+    messages = session.frame(_MESSAGES, a.run_ids, b.run_ids).rows() if have_logs else []
     if not (a.flags and b.flags):
         notify("flags are not compared: a server prints them only with --v=1 or more")
     rows = [
@@ -63,8 +63,8 @@ def diff(session: Session, names: tuple[str, str], notify: Callable[[str], None]
 
 
 def _side(session: Session, named: Named, notify: Callable[[str], None]) -> _Side:
-    runs = session.rows(_RUNS, named.run_ids, uses=("runs", "_run_title"))
-    builds = session.rows(_BUILD, named.build_id, uses=("stored_builds", "_build_title"))
+    runs = session.rows(_RUNS, named.run_ids)
+    builds = session.rows(_BUILD, named.build_id)
     first = (builds or runs)[0]
     pairs = (pair for each in (*runs[:1], *builds) for pair in each["pairs"] or ())
     side = _Side(
@@ -84,11 +84,11 @@ def _side(session: Session, named: Named, notify: Callable[[str], None]) -> _Sid
         "runs": str(len(runs)),
         "fatal ends": str(sum(run["end_kind"] == "fatal" for run in runs)),
     }
-    queries, given = catalogue.shipped("diff"), {"run_ids": side.run_ids[:1]}
-    reached = session.run(queries["milestones"], given)
+    reached = session.frame("FROM _named_milestones").filter(run_id=side.run_ids[0])
     side.times = dict(reached["milestone", "elapsed_s"].rows())
     side.chain = reached.drop_nulls().sort("phase_number")["milestone"].to_list()
-    side.flags = dict(session.run(queries["flags"], given)["flag", "value"].rows())
+    flags = session.frame("FROM _flags").filter(run_id=side.run_ids[0])
+    side.flags = dict(flags["flag", "value"].rows())
     return side
 
 

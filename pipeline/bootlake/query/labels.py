@@ -19,12 +19,11 @@ UNION SELECT 'v1.' || minor_version FROM stored_runs WHERE $1 = 'version'
 UNION SELECT labels[$1] FROM stored_builds WHERE NOT list_contains($2, $1)
 ORDER BY name
 """
-_USES = ("stored_runs", "stored_builds", "_label")
 
 
 def check_labels(session: Session, labels: Iterable[str]) -> None:
     if asked := [label for label in labels if label not in RUN_COLUMNS]:
-        known = [*RUN_COLUMNS, *(row["name"] for row in session.rows(_KEYS, uses=_USES))]
+        known = [*RUN_COLUMNS, *(row["name"] for row in session.rows(_KEYS))]
         for label in asked:
             if label not in known:
                 help = f"{did_you_mean(label, known)}the known ones are {', '.join(known)}"
@@ -52,7 +51,7 @@ def unknown_filters(session: Session, where: Mapping[str, Sequence[str]]) -> Ite
 
 
 def _known_values(session: Session, label: str) -> list[str]:
-    rows = session.rows(_VALUES, label, list(RUN_COLUMNS), uses=_USES)
+    rows = session.rows(_VALUES, label, list(RUN_COLUMNS))
     return [row["name"] for row in rows if row["name"] is not None]
 
 

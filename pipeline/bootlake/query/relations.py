@@ -1,20 +1,23 @@
-"""The statements that give SQL its tables, views and macros, each after all that it uses."""
+"""The tables, views and macros that SQL has: the store's files, and those of `queries/model/`."""
 
+import json
+import re
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import polars as pl
 
 from bootlake import schema
 from bootlake.query import catalogue, sql_files
-from bootlake.query.sql_files import Query
-from bootlake.schema import ALL_TABLES, LEDGERS, Table
-from bootlake.store import migrations
+from bootlake.schema import ALL_TABLES, LEDGERS, RUN_MILESTONES, Row, Table
 
 Files = Callable[[Table], str]
 # The views that read Parquet files, with no run left out.
 STORED = {
-    f"stored_{table.name.removeprefix('_')}": table for table in ALL_TABLES if table not in LEDGERS
+    "stored_" + ("run_milestones" if table is RUN_MILESTONES else table.name.lstrip("_")): table
+    for table in ALL_TABLES
+    if table not in LEDGERS
 }
 SQL_TYPES = {
     schema.TEXT: "VARCHAR",
@@ -26,28 +29,101 @@ SQL_TYPES = {
     schema.TEXTS: "VARCHAR[]",
     pl.Date(): "DATE",
 }
+# Whose events a statement can need, from the fewest runs to the most.
+SCOPES = ("shown", "baseline", "history")
+
+_STATEMENT = re.compile(
+    r"(?P<header>(?:^--[^\n]*\n)*)^CREATE (?P<kind>\w+) (?P<name>\w+)(?P<body>.*?);\n(?:\n|\Z)",
+    re.MULTILINE | re.DOTALL,
+)
+_DECLARED_COLUMN = re.compile(r"(?m)^    (\w+) (\w+),?(?:  -- (.*))?$")
+# A private name, wherever it stands, and a public one where rows are read from it.
+_NAME = re.compile(
+    r"--[^\n]*|\b(_\w+|stored_\w+|located)\b|\b(?:FROM|JOIN) (?!_|stored_|located)(\w+)"
+)
+_NO_OWN_MILESTONES = (
+    " AS SELECT '' AS run_id, 0::BIGINT AS seq, NULL::TIMESTAMP AS ts, '' AS milestone LIMIT 0"
+)
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A VIEW, a MACRO, or a TABLE, which is worked out once for each command."""
+
+    name: str
+    kind: str
+    body: str  # what follows its name
+    header: str = ""
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether it is a table with only columns, whose rows come from Python."""
+        return self.body.startswith(" (")
+
+    @cached_property
+    def described(self) -> sql_files.Query:
+        found = sql_files.parse(self.name, self.header)
+        if self.is_declared:
+            found.columns = {name: text for name, _, text in _DECLARED_COLUMN.findall(self.body)}
+        return found
+
+    def statement(self, *, cache: bool = False) -> str:
+        """Without `cache`, a table is a mere view."""
+        if self.kind == "MACRO":
+            return f"CREATE OR REPLACE MACRO {self.name}{self.body}"
+        if self.kind == "TABLE" and cache:
+            return f"CREATE TABLE {self.name}{self.body}"
+        # Binding a view binds all those behind it, which for all views takes seconds.
+        return f"CREATE OR REPLACE VIEW {self.name} WITH (DEFER_BINDING){self.body}"
+
+    def filled(self, rows: Iterable[Row]) -> "Relation":
+        """A declared table with its rows, as text that any DuckDB can run."""
+        types = {name: kind for name, kind, _ in _DECLARED_COLUMN.findall(self.body)}
+        data = json.dumps([{name: row.get(name) for name in types} for row in rows], default=str)
+        parsed = f"from_json({literal(data)}, {literal(json.dumps([types]))})"
+        return replace(self, body=f" AS SELECT unnest({parsed}, recursive := TRUE)")
+
+
+@cache
+def model() -> dict[str, Relation]:
+    texts = (path.read_text("utf-8") for path in sorted((catalogue.ROOT / "model").glob("*.sql")))
+    found = (statement for text in texts for statement in _STATEMENT.finditer(text))
+    return {each["name"]: Relation(**each.groupdict()) for each in found}
 
 
 class Relations:
-    """Those of a store of one format. `files` gives SQL for the paths of a table's parts.
+    """`files` gives SQL for the paths of a table's parts.
 
     `gated_files` gives those of a second store, whose rows are laid over the first one's.
     """
 
-    def __init__(self, format_version: int, files: Files, gated_files: Files | None = None) -> None:
-        self._macros = catalogue.shipped("macros")
-        stored = {name: _stored(name, format_version, files) for name in STORED}
-        if gated_files:
-            stored = {name: _with_gated(each, gated_files) for name, each in stored.items()}
-        self.all = stored | self._macros | catalogue.shipped("tables") | catalogue.shipped("views")
+    def __init__(
+        self, files: Files, gated_files: Files | None = None, *, has_own_milestones: bool
+    ) -> None:
+        self.all = model() | {
+            name: Relation(name, "VIEW", f" AS {_stored(table, files, gated_files)}")
+            for name, table in STORED.items()
+        }
+        if not has_own_milestones:  # or every command would open, and check, the parts of `events`
+            own = self.all["_own_milestones"]
+            self.all[own.name] = replace(own, body=_NO_OWN_MILESTONES)
 
-    def behind(self, names: Iterable[str]) -> list[str]:
-        """These relations and all that they use, each after what it needs."""
+    def used_by(self, text: str) -> list[str]:
+        """The relations that a text of ours names. None of its own names may hide one."""
+        return [name for name in _names(text) if name in self.all]
+
+    def behind(self, names: Iterable[str], but: Iterable[str] = ()) -> list[str]:
+        """These relations and all that they use, each after what it needs.
+
+        The search does not enter those of `but`.
+        """
         found: dict[str, None] = {}
+        seen = set(but)
 
         def visit(name: str) -> None:
-            if name not in found:
-                for used in self.all[name].uses:
+            if name not in seen:
+                seen.add(name)
+                for used in self.used_by(self.all[name].body):
                     visit(used)
                 found[name] = None
 
@@ -55,60 +131,42 @@ class Relations:
             visit(name)
         return list(found)
 
-    def statement(self, name: str, *, cache: bool = False) -> str:
-        """With `cache`, a view that is marked `cached` is computed once."""
-        relation = self.all[name]
-        if name in self._macros:
-            return relation.text.strip()
-        if cache and relation.cached:
-            return f"DROP VIEW IF EXISTS {name}; CREATE TABLE {name} AS\n{relation.text.strip()}"
-        return _view(name, relation.text)
 
-    def flat_statement(self, name: str) -> str:
-        """A view that holds those behind it, for where none can be cached.
-
-        DuckDB plans a view anew wherever it is named. For `gaps` that would be the clusters dozens
-        of times over, which takes seconds even on five runs.
-        """
-        behind = self.behind([name])
-        if name.startswith("_") or "_clusters" not in behind:
-            return self.statement(name)
-        views = [self.all[each] for each in behind if each not in STORED.keys() | self._macros]
-        steps = (
-            f"{view.name} AS {'' if view.cached else 'NOT '}MATERIALIZED (\n{view.body}\n)"
-            for view in views
-        )
-        return _view(name, "WITH " + ",\n".join(steps) + f"\nFROM {name}")
+@cache
+def _names(text: str) -> list[str]:
+    return list(dict.fromkeys(private or public for private, public in _NAME.findall(text)))
 
 
-def _view(name: str, text: str) -> str:
-    # Binding a view binds all those behind it, which for all views takes seconds.
-    return f"CREATE OR REPLACE VIEW {name} WITH (DEFER_BINDING) AS\n{text.strip()}"
-
-
-def _stored(name: str, format_version: int, files: Files) -> Query:
-    table = STORED[name]
-    if table.since_format <= format_version:
-        return Query(name, f"FROM {_parquet(files(table))}")
-    nulls = ", ".join(f'NULL::{SQL_TYPES[c.dtype]} AS "{c.name}"' for c in table.columns)
-    return sql_files.parse(name, migrations.stand_in(table) or f"SELECT {nulls} WHERE false")
-
-
-def _with_gated(stored: Query, files: Files) -> Query:
+def _stored(table: Table, files: Files, gated_files: Files | None) -> str:
     """A change is compared neither with its own stored copy, nor with its earlier builds."""
-    table = STORED[stored.name]
+    own = f"FROM {_parquet(files(table))} AS old"
+    if not gated_files:
+        return own
     key = table.key[0]
-    owners = {"run_id": schema.RUNS, "log_id": schema.COMPONENT_LOGS}
-    gated = _parquet(files(owners.get(key, table)))
-    kept = f"FROM (\n{stored.text}\n) AS old ANTI JOIN {gated} AS new ON old.{key} = new.{key}"
+    owners = {"run_id": schema.RUNS, "cluster_id": schema.RUNS, "log_id": schema.COMPONENT_LOGS}
+    owner = owners.get(key, table)
+    gated = _parquet(gated_files(owner))
+    own += f" ANTI JOIN {gated} AS new ON old.{key} = new.{owner.key[0]}"
     if table is schema.RUNS:
-        kept += (
+        own += (
+            f" ANTI JOIN {gated} AS opener ON old.cluster_id = opener.run_id"
             f" ANTI JOIN {gated} AS pushed ON old.labels['change'] = pushed.labels['change']"
             " AND old.labels['build_type'] = 'presubmit'"
         )
-    return replace(stored, text=f"{kept} UNION ALL BY NAME FROM {_parquet(files(table))}")
+    return f"{own} UNION ALL BY NAME FROM {_parquet(gated_files(table))}"
 
 
 def _parquet(files: str) -> str:
     # With Hive partitioning, a parent folder named `run_id=7` would override the column.
     return f"read_parquet({files}, hive_partitioning = false)"
+
+
+def literal(value: object) -> str:
+    """Where no value can be bound, this is the one place that quotes it."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key}: {literal(each)}' for key, each in value.items())}}}"
+    if value is None:
+        return "NULL"
+    return "'" + str(value).replace("'", "''") + "'"

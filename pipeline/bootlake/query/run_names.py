@@ -11,7 +11,7 @@ _CANDIDATES_SHOWN = 10
 _RUNS = """
 WITH matches AS (
     SELECT run_id, run_name, started_at, run_id = $1 OR run_name = $1 AS exact,
-        _is_chosen(stored_runs) AS is_chosen
+        _is_chosen(stored_runs) AND _is_shown(started_at) AS is_chosen
     FROM stored_runs WHERE starts_with(run_id, $1) AND length($1) > 5 OR contains(run_name, $1)
 )
 SELECT run_id AS id, run_name AS name, started_at, exact FROM matches
@@ -24,13 +24,12 @@ SELECT build_id AS id, _build_title(job, build) AS name, started_at,
 FROM stored_builds
 WHERE exact OR starts_with(build, $1) OR starts_with(build_id, $1) AND length($1) > 5
     OR starts_with(job || '/' || build, $1) AND length($1) > length(job) + 6
-QUALIFY rank() OVER (ORDER BY exact DESC, build_id IN (SELECT build_id FROM _builds) DESC) = 1
+QUALIFY rank() OVER (ORDER BY exact DESC, _is_shown(started_at) AND _is_chosen({
+    'started_at': started_at, 'labels': labels, 'version': NULL, 'minor_version': NULL, 'host': NULL
+}) DESC) = 1
 ORDER BY name, started_at
 """
-_RUNS_OF_BUILD = """
-SELECT run_id FROM stored_runs JOIN stored_build_runs USING (run_id)
-WHERE build_id = $1 ORDER BY started_at, run_id
-"""
+_RUNS_OF_BUILD = "SELECT run_id FROM stored_runs WHERE build_id = $1 ORDER BY started_at, run_id"
 
 
 class Named(NamedTuple):
@@ -40,12 +39,10 @@ class Named(NamedTuple):
 
 def find(session: Session, text: str) -> Named:
     """A run by its id or any part of its name, else a build by its id or the start of that."""
-    runs = session.rows(_RUNS, text, uses=("stored_runs", "_is_chosen"))
-    builds = session.rows(_BUILDS, text, uses=("_builds", "_build_title")) if text else []
+    runs = session.rows(_RUNS, text)
+    builds = session.rows(_BUILDS, text) if text else []
     if len(builds) == 1:
-        rows = session.rows(
-            _RUNS_OF_BUILD, builds[0]["id"], uses=("stored_runs", "stored_build_runs")
-        )
+        rows = session.rows(_RUNS_OF_BUILD, builds[0]["id"])
         own = [row["run_id"] for row in rows]
         # A path holds its build's id, so the name of a build's only run fits too.
         if len(runs) != 1 or (own == [runs[0]["id"]] and not runs[0]["exact"]):

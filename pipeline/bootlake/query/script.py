@@ -1,55 +1,51 @@
 """`bootlake schema --duckdb`: a script that sets up the tables and views in stock DuckDB."""
 
+import shutil
+import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
-from bootlake.config import Config
-from bootlake.query import variables
-from bootlake.query.relations import Relations
-from bootlake.query.selection import BASELINE_DAYS, HISTORY_DAYS, select
+from bootlake.query import relations
+from bootlake.query.relations import literal
+from bootlake.query.session import Session
 from bootlake.schema import Table
-from bootlake.store.manifest import Manifest
 from bootlake.store.parts import unglobbed
 
-_SETTINGS = f"""\
--- Change these to narrow the tables, as --since, --until and --where do.
-SET VARIABLE since = TIMESTAMP '0001-01-01';
-SET VARIABLE until = TIMESTAMP '9999-12-31';
-SET VARIABLE wanted = []::{variables.WANTED_TYPE};
-SET VARIABLE unwanted = []::{variables.WANTED_TYPE};
-SET VARIABLE recent_from = make_timestamp(epoch_us(now())) - INTERVAL 24 HOUR;
-SET VARIABLE recent_to = make_timestamp(epoch_us(now())) + INTERVAL 24 HOUR;
-SET VARIABLE baseline_days = {BASELINE_DAYS};
-
-SET VARIABLE recent_end = getvariable('recent_to');
-SET VARIABLE history_days = {HISTORY_DAYS};
+_HEAD = """\
+-- The chains, usual times and findings in this script are those of {end:%Y-%m-%d %H:%M} UTC.
+-- Write it anew after an ingest.
 """
-_UNUSED_LISTS = ("shown_runs", "gated_runs", "gated_cohorts")
+# The other tables become views, so that DuckDB starts at once.
+_SMALL_TABLES = ("_runs", "_clusters", "_builds", "_logs")
 
 
-def init_script(tree: Path, manifest: Manifest, config: Config) -> str:
+def init_script(session: Session, notify: Callable[[str], None]) -> str:
+    store = session.store
+    # An older store lacks some tables. Those that were made for this command must outlive it.
+    lacking = [part for part in store.manifest.parts if store.path(part) != store.tree / part.path]
+    kept = Path(tempfile.mkdtemp(prefix="bootlake-")) if lacking else store.tree
+    for part in lacking:
+        (kept / part.table).mkdir(exist_ok=True)
+        shutil.copy(store.path(part), kept / part.path)
+    if lacking:
+        notify(f"the script needs {kept} too, until `bootlake store compact` upgrades the store")
+
     def files(table: Table) -> str:
-        return _literal(unglobbed(tree / table.name) + "/*.parquet")
+        folder = kept / table.name if (kept / table.name).exists() else store.tree / table.name
+        return literal(unglobbed(folder) + "/*.parquet")
 
-    relations = Relations(manifest.format_version, files)
-    settings = [
-        variables.Variable("cohort_labels", list(select(by=config.by).by), "VARCHAR[]"),
-        *(variables.Variable(name, [], "VARCHAR[]") for name in _UNUSED_LISTS),
-        *variables.constants(config),
+    known = relations.Relations(files, has_own_milestones=bool(session.config.milestones))
+    statements = [
+        f"SET VARIABLE {name} = {literal(value)}::{sql_type}"
+        for name, value, sql_type in session.variables()
     ]
-    constants = [
-        f"SET VARIABLE {name} = {_literal(value)}::{sql_type}" for name, value, sql_type in settings
-    ]
-    definitions = map(relations.flat_statement, relations.behind(relations.all))
+    for name in known.behind(each for each in known.all if not each.startswith("_")):
+        relation = known.all[name]
+        if relation.is_declared:
+            statements.append(relation.filled(session.answer(name)).statement())
+        else:
+            text = relation.statement(cache=name in _SMALL_TABLES)
+            statements.append(text.replace("CREATE TABLE", "CREATE OR REPLACE TEMP TABLE", 1))
     # A statement can end in a comment, so its semicolon gets a line of its own.
-    return _SETTINGS + "".join(f"{statement}\n;\n\n" for statement in (*constants, *definitions))
-
-
-def _literal(value: object) -> str:
-    """A script cannot bind values, so this is the one place that quotes them."""
-    if isinstance(value, list):
-        return f"[{', '.join(map(_literal, value))}]"
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{key}: {_literal(each)}' for key, each in value.items())}}}"
-    if value is None:
-        return "NULL"
-    return "'" + str(value).replace("'", "''") + "'"
+    head = _HEAD.format(end=session.selection.recent_end)
+    return head + "".join(f"{statement}\n;\n\n" for statement in statements)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import TypedDict
 
@@ -41,9 +41,9 @@ class Selection:
     history_days: int  # how far `check` looks back for what was usual
     where_not: Mapping[str, Sequence[str]]  # of `--where K!=V`
     by: Sequence[str] = DEFAULT_BY  # the labels that make cohorts
-    shown_runs: Sequence[str] = ()  # these are read even if they are not chosen
-    # The runs that `gate` judges, each with the cohort that it is held to.
-    gated_runs: Mapping[str, str] = field(default_factory=dict)
+    # If there are any, just these runs are shown, even if they are not chosen.
+    named_runs: Sequence[str] = ()
+    gated_cohorts: Sequence[str] = ()  # for each of those, the cohort that `gate` holds it to
 
     @property
     def is_narrow(self) -> bool:
@@ -105,9 +105,11 @@ def _cohort_labels(by: By) -> Sequence[str]:
     if by is None:
         return DEFAULT_BY
     labels = list(dict.fromkeys([by] if isinstance(by, str) else by))
-    if "none" in labels and len(labels) > 1:
+    if "none" not in labels:
+        return labels if "job" in labels else ["job", *labels]
+    if len(labels) > 1:
         raise UsageError("--by none pools all runs, and cannot be given with a label")
-    return [label for label in labels if label != "none"]
+    return []
 
 
 def moment(when: When, *, end_of_day: bool = False) -> datetime:

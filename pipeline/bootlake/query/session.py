@@ -1,9 +1,11 @@
 """A DuckDB connection to one state of the store, narrowed to the chosen runs."""
 
 import os
+import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -16,29 +18,32 @@ from bootlake.errors import QueryError, UsageError
 from bootlake.query import results, syntax, variables
 from bootlake.query.opening import Opener
 from bootlake.query.parameters import UNDECLARED
-from bootlake.query.relations import STORED, Relations
+from bootlake.query.relations import SCOPES, STORED, Relation, Relations
 from bootlake.query.results import query_errors
 from bootlake.query.selection import Selection
 from bootlake.query.sql_files import Query
-from bootlake.schema import COMPONENT_LOGS, RUNS, Row, Table
+from bootlake.schema import COMPONENT_LOGS, Row, Table
 from bootlake.store.parts import unglobbed
 from bootlake.text import has_invalid_byte
 
-_DATES = {
-    RUNS: (
-        "SELECT run_date FROM _runs UNION SELECT started_at::DATE FROM _members",
-        ("_runs", "_members"),
-    ),
-    COMPONENT_LOGS: ("SELECT DISTINCT started_at::DATE AS run_date FROM _logs", ("_logs",)),
-}
-_DATES_OF_NAMED = """
-SELECT DISTINCT run_date FROM stored_runs LEFT JOIN stored_build_runs USING (run_id)
-WHERE run_id IN (SELECT unnest($1::VARCHAR[])) OR build_id IN (SELECT unnest($2::VARCHAR[]))
+_DATES_OF_RUNS = """
+SELECT DISTINCT run_date FROM stored_runs
+WHERE cluster_id IN (SELECT cluster_id FROM _runs WHERE {})
 """
-_OF_ANY_SELECTION = {"_run_places", "_memberships"}
+_DATES_OF_LOGS = "SELECT DISTINCT started_at::DATE FROM _logs WHERE {}"
+_IN_SCOPE = dict(zip(SCOPES, ("is_shown", "is_shown OR period IS NOT NULL", "TRUE"), strict=True))
+_DATES_OF_NAMED = """
+SELECT DISTINCT run_date FROM stored_runs WHERE cluster_id IN (
+    SELECT cluster_id FROM stored_runs
+    WHERE run_id IN (SELECT unnest($1::VARCHAR[])) OR build_id IN (SELECT unnest($2::VARCHAR[]))
+)
+"""
 
 
 class Session:
+    # Gives the rows of a table that SQL only declares. `check/answers.py` sets it.
+    answer: Callable[[str], Iterable[Row]]
+
     def __init__(
         self,
         store: Opener,
@@ -46,76 +51,88 @@ class Session:
         config: Config,
         gated: Opener | None = None,  # the store of the logs that `gate` judges
     ) -> None:
-        self.store, self.selection = store, selection
+        self.store, self.selection, self.config = store, selection, config
         self.relations = Relations(
-            store.manifest.format_version,
             lambda table: f"getvariable('{table.name}_files')",
             (lambda table: f"getvariable('gated_{table.name}_files')") if gated else None,
+            has_own_milestones=bool(config.milestones),
         )
         self._made: set[str] = set()
         self._cached: set[str] = set()
-        self._opened: set[Table] = set()
-        self._dates: dict[Table, set[date]] = {}  # of the runs, and of the logs, that can matter
-        # Of our queries with their defaults, by name and whether they were split.
-        self._results: dict[tuple[str, bool], pl.DataFrame] = {}
+        self._opened: dict[Table, list[Path]] = {}
+        self._dates: dict[str, set[date]] = {}  # by the SQL that gives them
+        self._named_dates: set[date] | None = None
+        self._results: dict[str, pl.DataFrame] = {}  # of our queries with their defaults
         self._are_joins_as_written = False
         self.connection = _connected()
         with query_errors():
-            for variable in (*variables.of_selection(selection), *variables.constants(config)):
+            for variable in self.variables():
                 self._set(*variable)
             if gated:
                 for table in STORED.values():
                     self._set_files(f"gated_{table.name}_files", gated.paths(table, None))
 
+    def variables(self) -> list[variables.Variable]:
+        return [*variables.of_selection(self.selection), *variables.constants(self.config)]
+
     def select(self, selection: Selection) -> None:
-        """Choose other runs from now on. `gate` must go on judging the same ones."""
-        self.selection, self._dates, self._opened, self._results = selection, {}, set(), {}
+        """Choose other runs from now on. It must come before any answer is asked for."""
+        self.selection, self._dates = selection, {}
         with query_errors():
             for variable in variables.of_selection(selection):
                 self._set(*variable)
-            for name in self._cached - _OF_ANY_SELECTION:
+            for name in self._cached:
                 self.connection.execute(f"DROP TABLE {name}")
-                self._cached.remove(name)
-                self._made.remove(name)
+        self._made, self._cached = self._made - self._cached, set()
 
     @contextmanager
     def opening(
         self, run_ids: Iterable[str | None], build_ids: Iterable[str | None] = ()
     ) -> Iterator[None]:
-        """Meanwhile the `stored_` tables have the events of these runs, chosen or not."""
-        uses = "stored_runs", "stored_build_runs"
-        rows = self.rows(_DATES_OF_NAMED, list(run_ids), list(build_ids), uses=uses)
-        before = self._dates
-        self._dates, self._opened = before | {RUNS: {row["run_date"] for row in rows}}, set()
+        """Meanwhile the `stored_` tables have the events of just these runs, chosen or not."""
+        dates = self.frame(_DATES_OF_NAMED, list(run_ids), list(build_ids))
+        self._named_dates = set(dates.to_series())
         try:
             yield
         finally:
-            self._dates, self._opened = before, set()
+            self._named_dates = None
 
     def close(self) -> None:
         self.connection.close()
 
-    def run(
-        self, query: Query, given: Mapping[str, object] | None = None, *, split: bool = False
-    ) -> pl.DataFrame:
-        """With `split`, a query of ours gives its rows for each cohort, and names the cohort."""
+    def run(self, query: Query, given: Mapping[str, object] | None = None) -> pl.DataFrame:
         self._set_parameters(query, given or {})
         if not query.is_ours:
             return self.sql(query.sql)
-        if not given and (query.name, split) in self._results:
-            return self._results[query.name, split]
+        if given:
+            return self.frame(query.sql)
+        if query.name not in self._results:
+            self._results[query.name] = self.frame(query.sql)
+        return self._results[query.name]
+
+    def frame(self, text: str, *values: object) -> pl.DataFrame:
+        """A statement of our own."""
+        with self._joins_as_written(), query_errors():
+            self._make_ready(self.relations.used_by(text))
+            return results.rounded(results.frame_of(self.connection.sql(text, params=values)))
+
+    def typed(self, table: str, rows: Iterable[Row]) -> pl.DataFrame:
+        """These rows, with the columns that SQL declares for that table."""
+        select = self.relations.all[table].filled(rows).body.removeprefix(" AS ")
+        with query_errors():
+            return results.frame_of(self.connection.sql(select))
+
+    def rows(self, text: str, *values: object) -> list[Row]:
+        return [row for batch in self.batches(text, *values) for row in batch]
+
+    def batches(self, text: str, *values: object) -> Iterator[list[Row]]:
         with self._joins_as_written():
-            self._make(query.uses, cache=True)
-            frame = results.rounded(self._fetch(query.sql, split=split))
-        if query.pools:
-            cohort = pl.col("cohort").replace("", None)
-            frame = frame.with_columns(cohort) if split else frame.drop("cohort")
-        elif split and "run_id" in frame.columns and "cohort" not in frame.columns:
-            cohorts = self._fetch("SELECT run_id, nullif(cohort, '') AS cohort FROM _runs")
-            frame = frame.join(cohorts, "run_id", "left", maintain_order="left")
-        if not given:
-            self._results[query.name, split] = frame
-        return frame
+            self._make_ready(self.relations.used_by(text))
+        with query_errors():
+            result = self.connection.execute(text, values)
+            names = [column[0] for column in result.description]
+            while rows := result.fetchmany(10_000):
+                yield [dict(zip(names, row, strict=True)) for row in rows]
 
     def sql(self, text: str) -> pl.DataFrame:
         """A user's statement."""
@@ -129,63 +146,88 @@ class Session:
             if kinds != [duckdb.StatementType.SELECT] and not is_pivot:
                 raise _no_select()
             usage = syntax.usage(self.connection, text)
-        # Making them all takes 0.1 s, but a look at the catalogue or a name in a string needs that.
         known = self.relations.all.keys()
-        is_plain = bool(usage.sources) and usage.sources <= known
-        self.prepare(cached=usage.names & known, others=usage.sources if is_plain else known)
+        if usage.sources and usage.sources <= known:
+            self.prepare(usage.names & known, others=())
+        else:  # it can look at the catalogue, or have a name in a string
+            self.prepare(set(re.findall(r"\w+", text.lower())) & known, others=known)
         return self._fetch_pivot(text) if is_pivot else self._fetch(text)
 
-    def rows(self, text: str, *values: object, uses: Iterable[str]) -> list[Row]:
-        """A small look-up of our own."""
-        return [row for batch in self.batches(text, *values, uses=uses) for row in batch]
-
-    def batches(self, text: str, *values: object, uses: Iterable[str]) -> Iterator[list[Row]]:
-        self._make(uses, cache=True)
-        with query_errors():
-            result = self.connection.execute(text, values)
-            names = [column[0] for column in result.description]
-            while rows := result.fetchmany(10_000):
-                yield [dict(zip(names, row, strict=True)) for row in rows]
-
-    def prepare(self, cached: Iterable[str], others: Iterable[str]) -> None:
-        """Make relations for a user's SQL. What is behind the `cached` ones is computed now."""
+    def prepare(self, names: Collection[str], others: Iterable[str]) -> None:
+        """For a user's SQL. The `others` become mere views, which cost nothing unless read."""
         with self._joins_as_written():
-            self._make(cached, cache=True)
-        self._make(others, cache=False)
+            self._make_ready(names)
+            self._open_behind([*names, *others])
         with query_errors():
+            for name in self.relations.behind(others, but=self._made):
+                self.connection.execute(self._unasked(name).statement())
+                self._made.add(name)
             self.connection.execute("SET TimeZone = 'UTC'")
 
-    def _make(self, names: Iterable[str], *, cache: bool) -> None:
+    def handed_over(self) -> duckdb.DuckDBPyConnection:
+        """The connection, on which any view can then be read at any time."""
+        answers = [name for name, each in self.relations.all.items() if each.is_declared]
+        self.prepare([*answers, "_clusters", "_logs"], others=self.relations.all)
+        self._open(STORED, SCOPES[-1])
+        return self.connection
+
+    def _unasked(self, name: str) -> Relation:
+        """An answer that was not worked out must not pass for one with no rows."""
+        relation = self.relations.all[name]
+        unasked = f" AS SELECT error('{name} must be named in the statement itself')"
+        return replace(relation, body=unasked) if relation.is_declared else relation
+
+    def _make_ready(self, names: Collection[str]) -> None:
         """Relations are made when first used: a small query must not wait for all of them."""
+        for name in self.relations.behind(names, but=self._cached):
+            relation = self.relations.all[name]
+            if name in self._cached or (name in self._made and relation.kind != "TABLE"):
+                continue
+            if relation.is_declared:
+                relation = relation.filled(self.answer(name))
+            elif relation.kind != "VIEW":  # a macro is bound when it is made
+                self._open_behind([name])
+            with query_errors():
+                if name in self._made:
+                    self.connection.execute(f"DROP VIEW {name}")
+                self.connection.execute(relation.statement(cache=True))
+            self._made.add(name)
+            if relation.kind == "TABLE":
+                self._cached.add(name)
+        self._open_behind(names)
+
+    def _open_behind(self, names: Collection[str]) -> None:
+        read = self.relations.behind(names, but=self._cached)
+        scopes = (self.relations.all[name].described.reads for name in read)
+        self._open(read, max(filter(None, scopes), key=SCOPES.index, default=SCOPES[0]))
+
+    def _open(self, names: Iterable[str], scope: str) -> None:
+        """Give the `stored_` tables among these the parts that can hold the runs of that scope."""
+        # Finding the dates opens tables itself, so it comes first.
+        wanted = {
+            table: self.store.paths(table, partial(self._dates_of, table, scope))
+            for name in names
+            if (table := STORED.get(name))
+        }
+        for table, paths in wanted.items():
+            if self._opened.get(table) != paths:
+                self._set_files(f"{table.name}_files", paths)
+                self._opened[table] = paths
+
+    def _dates_of(self, table: Table, scope: str) -> set[date] | None:
+        """None stands for all."""
+        is_of_logs = table.owner is COMPONENT_LOGS
+        if self._named_dates is not None and not is_of_logs:
+            return self._named_dates
+        if not (self.selection.is_narrow or self.selection.named_runs):
+            return None
+        text = (_DATES_OF_LOGS if is_of_logs else _DATES_OF_RUNS).format(_IN_SCOPE[scope])
+        if text not in self._dates:
+            self._dates[text] = set(self.frame(text).to_series())
+        return self._dates[text]
+
+    def _fetch(self, text: str) -> pl.DataFrame:
         with query_errors():
-            for name in self.relations.behind(names):
-                if (table := STORED.get(name)) and table not in self._opened:
-                    self._open(table)
-                to_cache = cache and self.relations.all[name].cached and name not in self._cached
-                if name in self._made and not to_cache:
-                    continue
-                self.connection.execute(self.relations.statement(name, cache=cache))
-                self._made.add(name)
-                if to_cache:
-                    self._cached.add(name)
-
-    def _open(self, table: Table) -> None:
-        owner, dates = table.owner, None
-        if owner and (self.selection.is_narrow or owner in self._dates):
-            dates = partial(self._dates_of, owner)
-        self._set_files(f"{table.name}_files", self.store.paths(table, dates))
-        self._opened.add(table)
-
-    def _dates_of(self, owner: Table) -> set[date]:
-        if owner not in self._dates:
-            text, uses = _DATES[owner]
-            with self._joins_as_written():
-                self._dates[owner] = {row["run_date"] for row in self.rows(text, uses=uses)}
-        return self._dates[owner]
-
-    def _fetch(self, text: str, *, split: bool = False) -> pl.DataFrame:
-        with query_errors():
-            self._set("is_split", split, "BOOLEAN")
             # Unlike a read-only connection, `query()` refuses a COPY even inside a WITH.
             self._set("statement", text, "VARCHAR")
             return results.frame_of(self.connection.sql("FROM query(getvariable('statement'))"))
@@ -195,7 +237,6 @@ class Session:
         if not (select := syntax.pivot_as_subquery(text)):
             raise _no_select()
         with query_errors():
-            self._set("is_split", False, "BOOLEAN")
             try:
                 result = self.connection.sql(select)
             except duckdb.ParserException:

@@ -28,10 +28,8 @@ class Query:
     parameters: dict[str, Parameter] = field(default_factory=dict)
     columns: dict[str, str] = field(default_factory=dict)
     caveats: list[str] = field(default_factory=list)
-    uses: list[str] = field(default_factory=list)  # tables, views and macros
     limit: str = ""  # the parameter that cuts its rows short
-    cached: bool = False  # a view that is worth computing once for several uses
-    pools: bool = False  # it aggregates runs, and has a last column `cohort` for --by
+    reads: str = ""  # in `queries/model/`: `baseline` or `history`, if it reads their events too
     is_ours: bool = False
 
     @property
@@ -43,11 +41,6 @@ class Query:
             return f"getvariable('param_{name}')" if name else token[0]
 
         return _TOKEN.sub(replacement, self.text)
-
-    @property
-    def body(self) -> str:
-        """The text below the header."""
-        return _HEADER.sub("", self.text, count=1).strip()
 
     def values(self, given: Mapping[str, object]) -> dict[Parameter, object]:
         for name in given:
@@ -74,16 +67,12 @@ def parse(name: str, text: str) -> Query:
         key, _, value = line.partition(": ")
         if declared := _PARAMETER.fullmatch(line):
             query.parameters[declared["name"]] = _parameter(name, declared)
-        elif key in ("question", "row", "limit"):
+        elif key in ("question", "row", "limit", "reads"):
             setattr(query, key, value)
-        elif key == "uses":
-            query.uses += value.split(", ")
         elif key.startswith("column "):
             query.columns[key.removeprefix("column ")] = value
         elif key == "caveat":
             query.caveats.append(value)
-        query.cached |= key == "cached"
-        query.pools |= key == "pools"
     for token in _TOKEN.finditer(text):
         if used := token["parameter"]:
             query.parameters.setdefault(used, Parameter(used))

@@ -4,15 +4,11 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from bootlake.query import catalogue, run_names
+from bootlake.query import run_names
 from bootlake.query.session import Session
 from bootlake.schema import Row
 
-_RUNS = """
-SELECT runs.*, _run_title(runs) AS title, _members.is_failed_start
-FROM runs LEFT JOIN _members USING (run_id)
-WHERE list_contains($1, run_id) ORDER BY runs.started_at, run_id
-"""
+_RUNS = "SELECT *, _run_title(runs) AS title FROM runs ORDER BY started_at, run_id"
 _BUILD = "SELECT *, _build_title(job, build) AS title FROM stored_builds WHERE build_id = $1"
 
 
@@ -33,11 +29,10 @@ def timeline(session: Session, name: str) -> Timeline:
     # `--where job=b` asks to compare with that job, even if the run is of another.
     named_labels = [key for key, values in selection.where.items() if "*" not in "".join(values)]
     by = [label for label in selection.by if label not in named_labels]
-    session.select(replace(selection, by=by, shown_runs=named.run_ids))
-    runs = session.rows(_RUNS, named.run_ids, uses=("runs", "_members", "_run_title"))
-    rows = session.run(catalogue.shipped("show")["timeline"], {"run_ids": named.run_ids})
-    build_id = named.build_id or runs[0]["build_id"]
-    builds = session.rows(_BUILD, build_id, uses=("stored_builds", "_build_title"))
+    # A build with no log names no run, and must not have all of them shown for that.
+    session.select(replace(selection, by=by, named_runs=named.run_ids or [""]))
+    runs, rows = session.rows(_RUNS), session.frame("FROM _timeline")
+    builds = session.rows(_BUILD, named.build_id or runs[0]["build_id"])
     names = {run["run_id"]: run["run_name"] for run in runs}
     run_name = rows["run_id"].replace(names).alias("run_name")
     rows = rows.insert_column(1, run_name)

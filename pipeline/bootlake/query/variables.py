@@ -7,10 +7,8 @@ from typing import NamedTuple
 from bootlake.components.apiserver import rules
 from bootlake.config import Config
 from bootlake.query.selection import Selection
-from bootlake.schema import GAP_NOTE
 
-WANTED_TYPE = "STRUCT(label VARCHAR, accepted VARCHAR[])[]"
-_JOBS_TYPE = "STRUCT(job VARCHAR, chain VARCHAR[], done VARCHAR)[]"
+_WANTED_TYPE = "STRUCT(label VARCHAR, accepted VARCHAR[])[]"
 
 
 class Variable(NamedTuple):
@@ -24,8 +22,8 @@ def of_selection(selection: Selection) -> list[Variable]:
         return [{"label": label, "accepted": list(values)} for label, values in where.items()]
 
     return [
-        Variable("wanted", conditions(selection.where), WANTED_TYPE),
-        Variable("unwanted", conditions(selection.where_not), WANTED_TYPE),
+        Variable("wanted", conditions(selection.where), _WANTED_TYPE),
+        Variable("unwanted", conditions(selection.where_not), _WANTED_TYPE),
         Variable("since", selection.since or datetime.min, "TIMESTAMP"),
         Variable("until", selection.until or datetime.max, "TIMESTAMP"),
         Variable("recent_from", selection.recent_from, "TIMESTAMP"),
@@ -34,38 +32,25 @@ def of_selection(selection: Selection) -> list[Variable]:
         Variable("baseline_days", selection.baseline_days, "BIGINT"),
         Variable("history_days", selection.history_days, "BIGINT"),
         Variable("cohort_labels", list(selection.by), "VARCHAR[]"),
-        Variable("shown_runs", list(selection.shown_runs), "VARCHAR[]"),
-        Variable("gated_runs", list(selection.gated_runs), "VARCHAR[]"),
-        Variable("gated_cohorts", list(selection.gated_runs.values()), "VARCHAR[]"),
+        Variable("named_runs", list(selection.named_runs), "VARCHAR[]"),
+        Variable("gated_cohorts", list(selection.gated_cohorts), "VARCHAR[]"),
     ]
 
 
 def constants(config: Config) -> list[Variable]:
     patterns = [each.pattern for each in config.milestones]
-    since_minor = {each.family: each.since_minor for each in rules.MILESTONE_FAMILIES}
-    since_minor |= {each.name.partition(":")[0]: 0 for each in config.milestones}
     lists = {
-        "pinned_chain": list(config.chain),
+        "named_milestones": sorted(config.named_milestones),
         "own_milestones": [each.name for each in config.milestones],
         "own_patterns": patterns,
         "fatal_kinds": rules.FATAL_KINDS,
         "noise_kinds": rules.NOISE_KINDS,
         "failed_call_kinds": rules.FAILED_CALL_KINDS,
-        "families": list(since_minor),
         "families_of_no_landmark": [
             each.family for each in rules.MILESTONE_FAMILIES if not each.is_landmark
         ],
     }
-    jobs = [
-        {"job": name, "chain": list(job.chain), "done": job.done}
-        for name, job in config.jobs.items()
-    ]
     return [
         *(Variable(name, value, "VARCHAR[]") for name, value in lists.items()),
-        Variable("families_since_minor", list(since_minor.values()), "INTEGER[]"),
         Variable("any_own_pattern", "|".join(f"(?:{each})" for each in patterns), "VARCHAR"),
-        Variable("job_settings", jobs, _JOBS_TYPE),
-        Variable("gap_note", GAP_NOTE, "VARCHAR"),
-        Variable("done", config.done, "VARCHAR"),
-        Variable("is_split", False, "BOOLEAN"),  # true only while one of our queries is split
     ]

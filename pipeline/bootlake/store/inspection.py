@@ -9,8 +9,8 @@ from bootlake.errors import DamageError, cause
 from bootlake.schema import (
     ALL_TABLES,
     ALLOCATIONS,
-    BUILD_RUNS,
     BUILDS,
+    CLUSTERS,
     COMPONENT_EVENTS,
     COMPONENT_LOGS,
     COPIES,
@@ -20,11 +20,13 @@ from bootlake.schema import (
     MILESTONES,
     PUBLIC_TABLES,
     REQUESTS,
+    RUN_MILESTONES,
     RUNS,
     SOURCES,
     TRACE_STEPS,
     TRACES,
     Table,
+    tables_of_format,
 )
 from bootlake.store import parts
 from bootlake.store.manifest import Manifest, Part
@@ -65,19 +67,20 @@ def verify(tree: Path, manifest: Manifest) -> None:
 
 def _file_faults(tree: Path, manifest: Manifest) -> Iterator[Fault]:
     listed = {tree / part.path for part in manifest.parts}
-    for table in ALL_TABLES:
+    for table in tables_of_format(manifest.format_version):
+        schema = table.schema_of_format(manifest.format_version)
         for stray in sorted(set((tree / table.name).glob("*.parquet")) - listed):
             yield stray, STRAY
         for part in manifest.of(table):
             path = tree / part.path
-            if fault := parts.fault_of(path, part) or _misfit(path, part, table):
+            if fault := parts.fault_of(path, part) or _misfit(path, part, schema):
                 yield path, fault
 
 
-def _misfit(path: Path, part: Part, table: Table) -> str | None:
+def _misfit(path: Path, part: Part, schema: pl.Schema) -> str | None:
     try:
         frame = parts.scan([path])
-        if frame.collect_schema() != table.schema:
+        if frame.collect_schema() != schema:
             return "its columns are not the table's"
         if frame.select(pl.len()).collect().item() != part.rows:
             return "its row count differs from the manifest's"
@@ -91,7 +94,7 @@ def row_faults(tree: Path, manifest: Manifest) -> Iterator[Fault]:
 
     def scan(table: Table) -> pl.LazyFrame:
         paths = [tree / part.path for part in manifest.of(table)]
-        return parts.scan(paths) if paths else table.frame().lazy()  # an older format lacks it
+        return parts.scan(paths, table) if paths else table.frame().lazy()
 
     def any_in(rows: pl.LazyFrame) -> bool:
         return not rows.head(1).collect(engine="streaming").is_empty()
@@ -101,21 +104,26 @@ def row_faults(tree: Path, manifest: Manifest) -> Iterator[Fault]:
         seen = pl.Series(dtype=pl.String)
         for part in manifest.of(table):
             path = tree / part.path
-            keys = parts.scan([path]).select(table.key).collect()
+            keys = parts.scan([path], table).select(table.key).collect()
             leading = keys.to_series().unique()
             if keys.is_duplicated().any() or leading.is_in(seen.implode()).any():
                 yield path, f"a key ({', '.join(table.key)}) is there twice"
             seen = pl.concat([seen, leading])
             if table.owner:
-                own = scan(table.owner).filter(pl.col(table.key[0]).is_in(leading.implode()))
-                dates = own.select(pl.col("started_at").dt.date().unique()).collect().to_series()
+                runs = scan(table.owner).filter(pl.col(table.key[0]).is_in(leading.implode()))
+                dates = runs.select(pl.col("started_at").dt.date().unique()).collect().to_series()
                 if not all(part.may_hold([each]) for each in dates.drop_nulls()):
                     yield path, "its dates in the manifest are not those of its runs"
 
     traces = scan(EVENTS).filter(pl.col("kind").is_in(["trace", "ip_allocated"]))
     counted = scan(EVENTS).group_by("run_id").agg(event_count=pl.len().cast(pl.Int64))
     in_logs = pl.concat([scan(table).select("log_id") for table in (COMPONENT_EVENTS, REQUESTS)])
-    counted_in_logs = in_logs.group_by("log_id").agg(event_count=pl.len().cast(pl.Int64))
+    counted_in_logs = pl.concat(
+        [
+            in_logs.group_by("log_id").agg(event_count=pl.len().cast(pl.Int64)),
+            scan(COMPONENT_LOGS).filter(event_count=0).select("log_id", "event_count"),
+        ]
+    )
     references = [
         (EVENTS, ["run_id"], scan(RUNS), "has events of no run"),
         (EVENTS, ["source_id"], scan(SOURCES), "has events of no source"),
@@ -127,9 +135,14 @@ def row_faults(tree: Path, manifest: Manifest) -> Iterator[Fault]:
         ),
         *(
             (table, ["run_id"], scan(RUNS), "has rows of no run")
-            for table in (MILESTONES, FAILURES, ENDPOINTS, BUILD_RUNS)
+            for table in (RUN_MILESTONES, FAILURES, ENDPOINTS, MILESTONES)
         ),
-        (BUILD_RUNS, ["build_id"], scan(BUILDS), "has runs of no build"),
+        (RUNS, ["build_id"], scan(BUILDS), "has runs of no build"),
+        *(
+            (table, ["cluster_id"], scan(CLUSTERS), "has rows of no cluster")
+            for table in (RUNS, MILESTONES, COMPONENT_LOGS)
+        ),
+        (CLUSTERS, ["cluster_id"], scan(RUNS), "has a cluster with no run"),
         (TRACE_STEPS, ["run_id", "seq"], scan(TRACES), "has steps of no trace"),
         (COMPONENT_LOGS, ["log_id", "event_count"], counted_in_logs, "has a log that is not whole"),
         *(
@@ -141,5 +154,6 @@ def row_faults(tree: Path, manifest: Manifest) -> Iterator[Fault]:
     for table, key, parent, fault in references:
         known = parent.select(key).collect(engine="streaming").lazy()
         for path in (tree / part.path for part in manifest.of(table)):
-            if any_in(parts.scan([path]).select(key).unique().join(known, key, "anti")):
+            own = parts.scan([path], table).select(key).unique().drop_nulls()
+            if any_in(own.join(known, key, "anti")):
                 yield path, fault

@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from bootlake.errors import DamageError, StoreError
@@ -90,6 +91,9 @@ class Layout:
         if self.current.exists():
             # Whatever else someone has put in the tree comes along.
             _link_tree(self.current, self.next, dropped)
+        for table in {part.table for part in old.parts} - {part.table for part in new.parts}:
+            with suppress(OSError):  # unless someone has put a file there
+                (self.next / table).rmdir()
         for part in new.parts:
             (self.next / part.table).mkdir(parents=True, exist_ok=True)
             if part.path not in old_paths:

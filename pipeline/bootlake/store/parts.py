@@ -17,10 +17,13 @@ from bootlake.schema import Table
 from bootlake.store.manifest import Part
 
 ROW_GROUP_ROWS = 100_000
-_COUNTERS = ("seq", "line_number")  # stored as differences
+_COUNTERS = ("seq", "logged_by_seq", "line_number")  # stored as differences
 # zstd packs these a quarter smaller than it does their differences.
 _TIMES = ("ts", "started_at", "received_at")
-_MOSTLY_UNIQUE = ("audit_id", "trace_id", "duration_ms", "unattributed_ms", "digest", "signature")
+_MOSTLY_UNIQUE = (
+    *("audit_id", "trace_id", "digest", "signature"),
+    *("duration_ms", "unattributed_ms", "elapsed_s"),
+)
 # When it was begun, a random number, and the start of its checksum, which outlives a manifest.
 # Formats 1 and 2 had no checksum there.
 NAME = re.compile(r"[0-9a-f]{14}-[0-9a-f]{12}(?:-(?P<checksum>[0-9a-f]{16}))?\.parquet")
@@ -119,9 +122,11 @@ def fault_of(path: Path, part: Part) -> str | None:
     return None if is_sound else "its checksum differs from the manifest's"
 
 
-def read(paths: Sequence[Path], where: pl.Expr, columns: Sequence[pl.Expr] = ()) -> pl.DataFrame:
+def read(
+    paths: Sequence[Path], table: Table, where: pl.Expr, columns: Sequence[pl.Expr] = ()
+) -> pl.DataFrame:
     with reading(paths[0] if len(paths) == 1 else paths[0].parent):
-        return scan(paths).filter(where).select(columns or pl.all()).collect()
+        return scan(paths, table).filter(where).select(columns or pl.all()).collect()
 
 
 def row_count(path: Path) -> int:
@@ -134,17 +139,25 @@ def distinct(path: Path, column: str) -> pl.Series:
         return scan([path]).select(column).unique().collect(engine="streaming").to_series()
 
 
-def holding(paths: Sequence[Path], where: pl.Expr) -> set[str]:
+def holding(paths: Sequence[Path], table: Table, where: pl.Expr) -> set[str]:
     """The paths of the parts that have such a row."""
     with reading(paths[0].parent):
-        found = scan(paths, "part").filter(where).select("part").unique()
+        found = scan(paths, table, "part").filter(where).select("part").unique()
         return set(found.collect(engine="streaming").to_series())
 
 
-def scan(paths: Sequence[Path], path_column: str | None = None) -> pl.LazyFrame:
+def scan(
+    paths: Sequence[Path], table: Table | None = None, path_column: str | None = None
+) -> pl.LazyFrame:
+    """Given their `table`, parts of an older format have NULL in the columns that it has gained."""
     # Or `[1]` in a folder's name is a pattern, and a folder named `run_id=7` overrides the column.
     return pl.scan_parquet(
-        list(paths), glob=False, hive_partitioning=False, include_file_paths=path_column
+        list(paths),
+        glob=False,
+        hive_partitioning=False,
+        include_file_paths=path_column,
+        schema=table.schema if table else None,
+        missing_columns="insert",
     )
 
 
@@ -165,11 +178,10 @@ def batches(path: Path, table: Table) -> Iterator[pl.DataFrame]:
 
 
 @contextmanager
-def reading(path: Path, *more_errors: type[Exception]) -> Iterator[None]:
-    errors: tuple[type[Exception], ...] = (OSError, ValueError, PolarsError, *more_errors)
+def reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except errors as error:
+    except (OSError, ValueError, PolarsError) as error:
         raise StoreError(
             f"cannot read {path}: {cause(error)}", "`bootlake store verify` lists what is damaged"
         ) from error

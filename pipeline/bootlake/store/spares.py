@@ -7,12 +7,12 @@ import os
 import shutil
 from pathlib import Path
 
-from bootlake.schema import BUILD_FOLDERS, BUILD_RUNS, COMPONENT_LOGS, COPIES, RUNS, SOURCES, Table
+from bootlake.schema import BUILD_FOLDERS, COMPONENT_LOGS, COPIES, RUNS, SOURCES, Table
 from bootlake.store import parts
 from bootlake.store.layout import Layout
 from bootlake.store.manifest import Part
 
-TABLES = (SOURCES, RUNS, COMPONENT_LOGS, COPIES, BUILD_RUNS, BUILD_FOLDERS)
+TABLES = (SOURCES, RUNS, COMPONENT_LOGS, COPIES, BUILD_FOLDERS)
 
 
 def keep(layout: Layout) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from bootlake.errors import DamageError, StoreError, cause
-from bootlake.schema import ALL_TABLES, Table, tables_of_format
+from bootlake.schema import ALL_TABLES, BUILD_RUNS, FORMAT_VERSION, Table, tables_of_format
 from bootlake.store import inspection, manifest, parts, spares
 from bootlake.store.inspection import Fault
 from bootlake.store.layout import Layout
@@ -41,7 +41,7 @@ def survey(layout: Layout) -> Survey:
         listed = Manifest(parts=manifest.salvaged(tree), format_version=version)
         found, path = Survey(tree, listed, is_listed_whole=False), tree / manifest.FILE_NAME
         found.faults.append((path, str(error).removeprefix(f"{path} is ")))
-    for table in tables_of_format(found.listed.format_version):
+    for table in (*ALL_TABLES, BUILD_RUNS):  # a backup can bring those of another format
         _add_files(found, table)
     for table in tables_of_format(found.listed.format_version):
         _add_losses(found, table, spares.sound(layout, table))
@@ -88,7 +88,8 @@ def _examined(
             return None, "its checksum is not that with which it was written"
         if not is_proven and (is_listed_whole or not name):
             return None, inspection.STRAY
-        if parts.scan([path]).collect_schema() != table.schema:
+        schemas = map(table.schema_of_format, range(1, FORMAT_VERSION + 1))
+        if parts.scan([path]).collect_schema() not in schemas:
             return None, "its columns are not the table's"
         rows = parts.row_count(path) if is_proven else sum(map(len, parts.batches(path, table)))
     except PermissionError as error:

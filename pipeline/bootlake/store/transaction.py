@@ -102,27 +102,39 @@ class Transaction:
         if not paths:
             return owner.frame().select(columns)
         is_asked = pl.lit(True) if ids is None else _is_in(owner, key, ids)
-        return parts.read(paths, is_asked, columns).drop_nulls()
+        return parts.read(paths, owner, is_asked, columns).drop_nulls()
 
     def holding(self, table: Table, column: str, values: Values) -> list[Part]:
         """The parts in which `column` has any of these values."""
         own = self.candidates(table, column, values)
-        return self._holding(own, _is_in(table, column, values)) if own else []
+        return self._holding(table, own, _is_in(table, column, values)) if own else []
 
-    def _holding(self, own: Sequence[Part], where: pl.Expr) -> list[Part]:
-        found = parts.holding(list(map(self.path, own)), where) if own else set()
+    def _holding(self, table: Table, own: Sequence[Part], where: pl.Expr) -> list[Part]:
+        found = parts.holding(list(map(self.path, own)), table, where) if own else set()
         return [part for part in own if str(self.path(part)) in found]
 
-    def lookup(self, table: Table, column: str, values: Values, *where: pl.Expr) -> pl.DataFrame:
-        """The rows in which `column` has one of these values."""
+    def lookup(
+        self, table: Table, column: str, values: Values, *where: pl.Expr, only: Sequence[str] = ()
+    ) -> pl.DataFrame:
+        """The rows in which `column` has one of these values, with all columns or `only` some."""
+        columns = [pl.col(only)] if only else []
         if not (paths := list(map(self.path, self.candidates(table, column, values)))):
-            return table.frame()
-        return parts.read(paths, pl.all_horizontal(_is_in(table, column, values), *where))
+            return table.frame().select(columns or pl.all())
+        is_asked = pl.all_horizontal(_is_in(table, column, values), *where)
+        return parts.read(paths, table, is_asked, columns)
 
-    def read(self, table: Table, where: pl.Expr) -> pl.DataFrame:
+    def read(self, table: Table, where: pl.Expr, *columns: pl.Expr) -> pl.DataFrame:
         """For the small tables."""
-        paths = list(map(self.path, self.sound(self.parts(table))))
-        return parts.read(paths, where) if paths else table.frame()
+        if not (paths := list(map(self.path, self.sound(self.parts(table))))):
+            return table.frame().select(columns or pl.all())
+        return parts.read(paths, table, where, columns)
+
+    def replaced(self, table: Table, ids: Values) -> pl.DataFrame:
+        """Of a small table, the committed rows with these keys that may have changed since."""
+        gone = [part for part in self._committed.of(table) if part.rows and part not in self._parts]
+        if not (paths := [self._tree / part.path for part in gone if not self.is_damaged(part)]):
+            return table.frame()
+        return parts.read(paths, table, _is_in(table, table.key[0], ids))
 
     def ids(self, table: Table) -> pl.Series:
         """The values that the first column of its key has."""
@@ -159,22 +171,30 @@ class Transaction:
         among: Collection[Part] | None = None,
     ) -> None:
         """Rewrite, under new names, the parts that hold these values."""
+        is_kept = ~_is_in(table, column, values)
         for part in self.holding(table, column, values):
             if among is None or part in among:
-                self._rewrite(table, part, without=_is_in(table, column, values))
+                self.rewrite(table, part, lambda rows: rows.filter(is_kept))
 
     def delete_rows(self, table: Table, keys: pl.DataFrame) -> None:
         """As `delete`, for the rows that equal one of `keys` in all its columns."""
         is_doomed = pl.struct(keys.columns).is_in(keys.to_struct().implode())
         own = self.candidates(table, keys.columns[0], keys.to_series())
-        for part in self._holding(own, is_doomed):
-            self._rewrite(table, part, without=is_doomed)
+        for part in self._holding(table, own, is_doomed):
+            self.rewrite(table, part, lambda rows: rows.filter(~is_doomed))
 
-    def _rewrite(self, table: Table, part: Part, without: pl.Expr) -> None:
+    def rewrite(
+        self, table: Table, part: Part, change: Callable[[pl.DataFrame], pl.DataFrame]
+    ) -> None:
         writer = PartWriter(table, self.stage, part.parser_version)
         for batch in self.batches(table, part):
-            writer.write(batch.filter(~without))
+            writer.write(change(batch))
         self.drop([part])
+        self.add(writer.close())
+
+    def append(self, table: Table, rows: pl.DataFrame, parser_version: int | None = None) -> None:
+        writer = PartWriter(table, self.stage, parser_version)
+        writer.write(table.conform(rows))
         self.add(writer.close())
 
     def upsert(self, table: Table, rows: pl.DataFrame) -> None:
@@ -182,9 +202,19 @@ class Transaction:
         if rows.height:
             (key,) = table.key
             self.delete(table, key, rows[key])
-            writer = PartWriter(table, self.stage)
-            writer.write(table.conform(rows.unique(key, keep="last", maintain_order=True)))
-            self.add(writer.close())
+            self.append(table, rows.unique(key, keep="last", maintain_order=True))
+
+    def update(self, table: Table, stored: pl.DataFrame, rows: pl.DataFrame) -> None:
+        """Put `rows` in the place of these `stored` rows of a small table, where they differ.
+
+        Their maps and lists are not compared.
+        """
+        (key,), rows = table.key, table.conform(rows)
+        plain = [name for name, dtype in table.schema.items() if not dtype.is_nested()]
+        changed = rows.join(stored, plain, "anti", nulls_equal=True, maintain_order="left")
+        outdated = stored.join(rows, plain, "anti", nulls_equal=True)
+        self.delete(table, key, outdated[key])
+        self.append(table, changed)
 
     def date_parts(self) -> None:
         """Give their dates to the parts that lack them. The rows of their runs must be final."""
@@ -206,19 +236,24 @@ class Transaction:
         unchanged = set(self._parts) == {part for part in self._committed.parts if part.rows}
         if self._dry_run or (unchanged and not format_version):
             return
-        self.date_parts()
-        format_version = format_version or self.format_version
-        # An empty table keeps a file of no rows, so that a glob still finds its columns.
-        blanks = [
-            [part for part in self._committed.of(table) if not part.rows]
-            or PartWriter(table, self.stage).close(keep_empty=True)
-            for table in tables_of_format(format_version)
-            if not self.parts(table)
-        ]
-        every_part = (*self._parts, *(own[0] for own in blanks))
-        new = Manifest(self._committed.generation + 1, every_part, format_version)
+        new = self.manifest(format_version or self.format_version)
         self._layout.commit(self._committed, new)
         self._committed, self._staged = new, set()
+
+    def manifest(self, format_version: int) -> Manifest:
+        """That of the store as it would be committed now."""
+        self.date_parts()
+        tables = tables_of_format(format_version)
+        names = {table.name for table in tables}
+        own = [part for part in self._parts if part.table in names]
+        # An empty table keeps a file of no rows, so that a glob still finds its columns.
+        for table in (each for each in tables if not self.parts(each)):
+            blanks = [part for part in self._committed.of(table) if not part.rows]
+            if not blanks or format_version != self.format_version:
+                blanks = PartWriter(table, self.stage).close(keep_empty=True)
+                self._staged.add(blanks[0].path)
+            own.append(blanks[0])
+        return Manifest(self._committed.generation + 1, tuple(own), format_version)
 
 
 def _is_in(table: Table, column: str, values: Values) -> pl.Expr:

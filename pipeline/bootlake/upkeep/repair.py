@@ -1,23 +1,24 @@
 """`store repair`."""
 
-from collections.abc import Collection
 from os.path import isabs
 
 import polars as pl
 
 from bootlake.errors import StoreError
-from bootlake.ingest import builds, removal
+from bootlake.facts import builds, committing
+from bootlake.ingest import removal
 from bootlake.ingest.summary import Progress
+from bootlake.migrations import migrate
 from bootlake.output import formats
 from bootlake.read.files import is_gone
 from bootlake.schema import (
     BUILD_FOLDERS,
-    BUILD_RUNS,
-    BUILDS,
+    CLUSTERS,
     COPIES,
     FLAG,
     FORMAT_VERSION,
     INPUTS,
+    MILESTONES,
     RUNS,
     SOURCES,
     TEXT,
@@ -26,13 +27,12 @@ from bootlake.schema import (
 from bootlake.store import compaction, inspection, manifest, parts, spares
 from bootlake.store.layout import Layout
 from bootlake.store.locking import Notify
-from bootlake.store.migrations import migrate
 from bootlake.store.survey import Survey, survey
 from bootlake.store.transaction import Transaction
-from bootlake.store.writing import staging
 from bootlake.upkeep import wholeness
 from bootlake.upkeep.reparse import reparse
 from bootlake.upkeep.wholeness import DERIVED_TABLES, EVENT_TABLES
+from bootlake.writing import staging
 
 _LOST = {"run_id": TEXT, "run_name": TEXT, "started_at": TIME, "path": TEXT, "file_exists": FLAG}
 
@@ -68,6 +68,8 @@ def repair(
             or not found.trusts_manifest
         ):
             _rebuild(transaction, progress)
+        else:
+            committing.refresh_all(transaction)
         transaction.date_parts()
         compaction.tidy(transaction)
         outdated = {*rewritten, *(part.path for part in found.unsound), manifest.FILE_NAME}
@@ -82,7 +84,7 @@ def repair(
 
 def _mend(transaction: Transaction, found: Survey) -> tuple[pl.DataFrame, set[str]]:
     """Leave whole runs, each once. Returns the others, and the sound files that lose events."""
-    transaction.drop(found.unsound)
+    transaction.drop([*found.unsound, *transaction.parts(CLUSTERS), *transaction.parts(MILESTONES)])
     for table in EVENT_TABLES | DERIVED_TABLES:
         for part in transaction.parts(table):
             transaction.describe(part._replace(first_date=None, last_date=None))
@@ -91,15 +93,17 @@ def _mend(transaction: Transaction, found: Survey) -> tuple[pl.DataFrame, set[st
     for table, spare in found.spares:
         # An ingest since the damage can have written newer rows.
         is_newer = pl.col(table.key[0]).is_in(transaction.ids(table).implode())
-        transaction.upsert(table, parts.read([spare], ~is_newer))
+        transaction.upsert(table, parts.read([spare], table, ~is_newer))
     migrate(transaction)
     # Files from a backup can bring back what has been pruned since.
     pruned = transaction.read(COPIES, pl.col("pruned"))["run_id"]
     lost = wholeness.broken_runs(transaction)
     removal.prune_runs(transaction, lost["run_id"].filter(lost["run_id"].is_in(pruned.implode())))
     lost = lost.filter(~pl.col("run_id").is_in(pruned.implode()))
+    # A build whose runs are lost goes with them, or it would seem to have left no log.
+    bereft = transaction.lookup(RUNS, "run_id", lost["run_id"])["build_id"].drop_nulls()
+    builds.mark_pruned(transaction, set(bereft))
     removal.remove_runs(transaction, lost["run_id"])
-    _mend_builds(transaction, lost["run_id"])
     _forget_inputs(transaction, found)
     # Of a URL, or of standard input, it is not known.
     exists = [not is_gone(path) if path and isabs(path) else None for path in lost["path"]]
@@ -111,20 +115,11 @@ def _event_files(transaction: Transaction) -> set[str]:
     return {part.path for table in EVENT_TABLES for part in transaction.parts(table)}
 
 
-def _mend_builds(transaction: Transaction, lost_ids: Collection[str]) -> None:
-    """A build whose runs are lost goes with them, or it would seem to have left no log."""
-    bereft = transaction.lookup(BUILD_RUNS, "run_id", lost_ids)["build_id"]
-    builds.mark_pruned(transaction, set(bereft))
-    concerned = builds.link(transaction, {*transaction.ids(RUNS), *transaction.ids(BUILD_RUNS)})
-    others = transaction.ids(BUILD_FOLDERS), transaction.ids(BUILDS)
-    builds.refresh(transaction, concerned.union(*others))
-
-
 def _forget_inputs(transaction: Transaction, found: Survey) -> None:
     """Those whose runs the store no longer has, so that the next ingest reads them again."""
     is_lost = ~pl.element().is_in(transaction.ids(COPIES).implode())
     is_concerned = pl.col("run_ids").list.eval(is_lost).list.any()
-    if found.incomplete & {SOURCES, BUILD_RUNS, BUILD_FOLDERS}:
+    if found.incomplete & {SOURCES, RUNS, BUILD_FOLDERS}:
         is_concerned = pl.lit(True)
     transaction.delete(INPUTS, "path", transaction.read(INPUTS, is_concerned)["path"])
 

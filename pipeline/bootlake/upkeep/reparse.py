@@ -6,6 +6,7 @@ import polars as pl
 
 from bootlake.components import COMPONENTS
 from bootlake.components.component import Component
+from bootlake.facts import committing
 from bootlake.ingest import overlaps, rebuilding
 from bootlake.ingest.runs import with_facts
 from bootlake.ingest.summary import Progress
@@ -30,6 +31,7 @@ def reparse(transaction: Transaction, progress: Progress) -> int:
             new = pl.concat(facts, how="diagonal").rename({"run_id": component.id_column})
             transaction.upsert(component.runs, with_facts(runs, new, component.id_column))
     transaction.drop([part for parts in old.values() for part in parts])
+    committing.refresh_all(transaction)
     for component in COMPONENTS:
         run_ids = transaction.read(component.runs, component.is_fragment)[component.id_column]
         overlaps.count_once(transaction, component, run_ids.to_list())

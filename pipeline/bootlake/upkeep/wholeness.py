@@ -20,7 +20,7 @@ def drop_repeats(transaction: Transaction) -> None:
             _drop_repeated_runs(transaction, table)
         elif table not in DERIVED_TABLES and transaction.parts(table):
             oldest_first = sorted(transaction.parts(table), key=lambda part: part.name)
-            rows = parts.read(list(map(transaction.path, oldest_first)), pl.lit(True))
+            rows = parts.read(list(map(transaction.path, oldest_first)), table, pl.lit(True))
             if rows.select(table.key).is_duplicated().any():
                 transaction.drop(oldest_first)
                 transaction.upsert(table, rows)
@@ -42,8 +42,8 @@ def broken_runs(transaction: Transaction) -> pl.DataFrame:
     events = counts.group_by("run_id").agg(pl.sum("count"), has_sources=has_sources)
     is_whole = pl.all_horizontal(
         pl.col("path", "copy_path").is_not_null(),
-        pl.col("count") == pl.coalesce("event_count", "count"),
-        pl.col("has_sources"),
+        pl.col("count").fill_null(0) == pl.coalesce("event_count", "count"),
+        pl.col("has_sources").fill_null(True),
     )
     return (
         rows.join(copies, "run_id", "full", coalesce=True)

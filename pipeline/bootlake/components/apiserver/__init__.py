@@ -21,7 +21,7 @@ class ApiServer(Component):
         schema.TRACES,
         schema.TRACE_STEPS,
         schema.ALLOCATIONS,
-        schema.MILESTONES,
+        schema.RUN_MILESTONES,
         schema.FAILURES,
         schema.ENDPOINTS,
     )

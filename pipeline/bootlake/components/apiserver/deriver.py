@@ -11,7 +11,7 @@ from bootlake.components.apiserver.repeats import Tallied
 from bootlake.components.apiserver.rules import OLD_START_KINDS
 from bootlake.components.firsts import Firsts
 from bootlake.components.klog.distinct import detached
-from bootlake.schema import ALLOCATIONS, ENDPOINTS, EVENTS, FAILURES, MILESTONES, Table
+from bootlake.schema import ALLOCATIONS, ENDPOINTS, EVENTS, FAILURES, RUN_MILESTONES, Table
 
 # Traces take several times their size in memory. So they wait until their events are freed, which
 # lowers the peak by 5%, and until there are this many bytes of them or the task ends.
@@ -49,7 +49,7 @@ class ApiServerDeriver:
         return self._trace_tables() if saved_bytes >= _TRACE_BYTES_AT_ONCE else {}
 
     def finish(self) -> tuple[dict[Table, pl.DataFrame], pl.DataFrame]:
-        rows = {MILESTONES: milestones.milestones(pl.concat(self._milestones))}
+        rows = {RUN_MILESTONES: milestones.milestones(pl.concat(self._milestones))}
         return rows | self._trace_tables(), self._facts.by_run()
 
     def _trace_tables(self) -> dict[Table, pl.DataFrame]:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from bootlake.components.apiserver.rules import MILESTONE_OF_KIND
-from bootlake.schema import MILESTONES
+from bootlake.schema import RUN_MILESTONES
 
 kind, seq = pl.col("kind"), pl.col("seq")
 
@@ -32,5 +32,5 @@ def milestones(candidates: pl.DataFrame) -> pl.DataFrame:
         )
         .with_columns(milestone=of_family("prefix") + subject)
         .drop_nulls(["ts", "milestone"])
-        .pipe(MILESTONES.conform)
+        .pipe(RUN_MILESTONES.conform)
     )

@@ -13,10 +13,13 @@ from datetime import datetime, time, timedelta
 from itertools import cycle, groupby
 from typing import Literal, NamedTuple
 
-from bootlake.check.outcomes import Finding, counted
-from bootlake.check.result import Reported
+import numpy as np
+
+from bootlake.check.chain import Phase, median_of
+from bootlake.check.finding import Finding, counted
+from bootlake.check.verdict import Reported
 from bootlake.output.report import words
-from bootlake.output.statuses import Phase, Status, median_of, median_total_s, phase_of
+from bootlake.output.statuses import Status, phase_of
 from bootlake.schema import Row
 
 TREND_NIGHTS, TREND_WIDTH, TREND_HEIGHT = 30, 120, 28
@@ -76,16 +79,17 @@ def time_ticks(end_s: float, most: int = 4) -> list[Mark]:
 
 def trend(status: Status) -> Trend | None:
     """Its scale is at least half of the usual time either way, so that noise looks like noise."""
+    cohort = status.cohort
     medians = {
-        night: median_total_s(bootstraps)
-        for night, bootstraps in groupby(status.bootstraps, lambda each: each["night"])
+        night: cohort.bootstraps.among(list(rows)).median_s(cohort.total)
+        for night, rows in groupby(cohort.bootstraps.rows, lambda each: each["night"])
     }
     known = {night: seconds for night, seconds in medians.items() if seconds is not None}
     last = max([0, *known])
     shown = {night: seconds for night, seconds in known.items() if night > last - TREND_NIGHTS}
     if len(shown) < 2:
         return None
-    usual_s = median_total_s(status.usual)
+    usual_s = cohort.usual_s(cohort.total)
     middle = usual_s or max(shown.values()) or 1
     low, high = min(middle / 2, *shown.values()), max(middle * 1.5, *shown.values())
 
@@ -99,7 +103,7 @@ def trend(status: Status) -> Trend | None:
 
 def history(status: Status, reported: Reported, end: datetime, most_dots: int) -> History | None:
     """A dot for each cluster that `check` judged or, for `failing`, for each build."""
-    finding, cohort = reported.finding, status.judged.cohort
+    finding, cohort = reported.finding, status.cohort
     cases, noun = cohort.history, "cluster"
     if finding.finding == "failing":
         cases, noun = [row for row in cohort.every_build if row["counts"]], "build"
@@ -114,10 +118,10 @@ def history(status: Status, reported: Reported, end: datetime, most_dots: int) -
     def x(moment: datetime) -> float:
         return 100 * (moment - first) / (last - first)
 
-    if phase := phase_of(reported, status.chain):
+    if phase := phase_of(status, reported):
         # A budget counts from the start, and a milestone can come without the one before it.
         phase = phase if finding.finding == "slower" else Phase("start", phase.end)
-        chart = _timed(finding, phase, status.among(cases), x)
+        chart = _timed(finding, phase, status, x)
     else:
         chart = _stacked(finding, _bad_ids(status, finding), cases, noun, x)
     if chart.affected_words:
@@ -137,14 +141,21 @@ def history(status: Status, reported: Reported, end: datetime, most_dots: int) -
 
 
 def _timed(
-    finding: Finding, phase: Phase, bootstraps: list[Row], x: Callable[[datetime], float]
+    finding: Finding, phase: Phase, status: Status, x: Callable[[datetime], float]
 ) -> History:
     """Those that never ended the phase have a lane above, and so have times far beyond the rest."""
     affected_ids = finding.affected_ids
-    times = [(each, phase.seconds(each)) for each in bootstraps]
+    own = status.cohort.bootstraps.among([r for r in status.cohort.history if r["is_bootstrap"]])
+    durations = own.seconds(phase)
+    times = [
+        (row, None if math.isnan(s) else s)
+        for row, s in zip(own.rows, durations.tolist(), strict=True)
+    ]
     known = sorted(seconds for _, seconds in times if seconds is not None)
-    of_affected = median_of(seconds for each, seconds in times if each["id"] in affected_ids)
-    reference_s = median_of(known) if finding.finding == "missing" else finding.values[0]
+    of_affected = median_of(durations[np.array([row["id"] in affected_ids for row in own.rows])])
+    reference_s = (
+        status.cohort.usual_s(phase) if finding.finding == "missing" else finding.values[0]
+    )
     needed_s = max(*known[: math.ceil(len(known) * 0.9)], of_affected or 0, reference_s or 0, 0.1)
     levels = time_ticks(max([needed_s, *(s for s in known if s <= 3 * needed_s)]))
 
@@ -209,7 +220,7 @@ def _kind(is_affected: bool) -> Literal["usual", "affected"]:
 
 def _bad_ids(status: Status, finding: Finding) -> set[str]:
     """Also those from before the onset: they are what the finding is measured against."""
-    cohort = status.judged.cohort
+    cohort = status.cohort
     if finding.finding == "failing":
         return cohort.failed_build_ids
     return cohort.crashed if finding.finding == "fatal" else finding.affected_ids

@@ -9,11 +9,11 @@ import jinja2
 import polars as pl
 from markupsafe import Markup
 
-from bootlake.check.outcomes import counted, place
-from bootlake.check.result import CheckResult, Reported, remarks
+from bootlake.check.finding import counted, place
+from bootlake.check.verdict import CheckResult, Reported, remarks
 from bootlake.output.report import charts, words
 from bootlake.output.report.waterfalls import Waterfall, Waterfalls
-from bootlake.output.statuses import KIND_IN_WORDS, Status, median_total_s, most_pressing, phase_of
+from bootlake.output.statuses import KIND_IN_WORDS, Status, most_pressing, phase_of
 from bootlake.query import catalogue
 from bootlake.query.session import Session
 from bootlake.schema import Row
@@ -61,7 +61,7 @@ def html(session: Session, result: CheckResult, statuses: Sequence[Status]) -> s
     for failure in (*builds, *crashes):
         failures.setdefault(failure.status.name, []).append(failure)
     latest = _add_waterfalls(session, statuses, cards, [*builds, *crashes])
-    inputs = session.run(catalogue.shipped("report")["inputs"])
+    inputs = session.frame("FROM _failed_inputs")
     template = _environment().get_template("report.html.j2")
     return template.render(
         result=result,
@@ -90,7 +90,7 @@ def _fairly(items: Sequence[OfAJob], count: int) -> list[OfAJob]:
 
 def _failures(session: Session, statuses: Sequence[Status]) -> tuple[list[Failure], list[Failure]]:
     """The failed builds, and the crashes outside them. Each in the order of the jobs."""
-    clusters = session.run(catalogue.shipped("report")["failures"])
+    clusters = session.frame("FROM _recent_failures")
     # Of a build's clusters, the latest in which a server crashed, else the latest.
     shown = clusters.sort(pl.col("run_id").is_null(), maintain_order=True)
     cluster_ids = dict(shown.unique("build_id", keep="first")["build_id", "id"].iter_rows())
@@ -123,36 +123,35 @@ def _add_waterfalls(
     examples = _fairly(examples, _WATERFALLS)
     failures = _fairly([failure for failure in failures if failure.cluster_id], _WATERFALLS)
     drawn = {each.status.name for each in examples} | {each.status.name for each in failures}
-    others = [each for each in statuses if each.bootstraps and each.name not in drawn][:_WATERFALLS]
+    others = [each for each in statuses if each.cohort.bootstraps.rows and each.name not in drawn]
+    latest = {
+        each.name: (each.cohort.bootstraps.rows[-1]["id"], each) for each in others[:_WATERFALLS]
+    }
     waterfalls = Waterfalls(
         session,
         [
             *(card.reported.row["run_id"] for card in examples),
             *(str(failure.cluster_id) for failure in failures),
-            *(status.bootstraps[-1]["id"] for status in others),
+            *(cluster_id for cluster_id, _ in latest.values()),
         ],
     )
     for card in examples:
-        status, (finding, row) = card.status, card.reported
-        usual = status.among(finding.usual) if finding.finding == "slower" else status.usual
-        marked = phase_of(card.reported, status.chain)
-        card.waterfall = waterfalls.of(row["run_id"], status, usual, marked)
+        marked = phase_of(card.status, card.reported)
+        card.waterfall = waterfalls.of(card.reported.row["run_id"], card.status, marked)
     for each in failures:
-        each.waterfall = waterfalls.of(str(each.cluster_id), each.status, each.status.usual)
-    return {
-        each.name: waterfalls.of(each.bootstraps[-1]["id"], each, each.usual) for each in others
-    }
+        each.waterfall = waterfalls.of(str(each.cluster_id), each.status)
+    return {name: waterfalls.of(*own) for name, own in latest.items()}
 
 
 def _rest(session: Session) -> dict[str, dict[str, list[Row]]]:
     """By query and cohort, the rows that are folded away."""
     canned = catalogue.shipped()
     frames = {
-        "causes": session.run(canned["causes"], split=True),
-        "api_latency": session.run(canned["api_latency"], split=True),
-        "webhooks": session.run(canned["webhooks"], split=True),
-        "problems": session.run(canned["problems"], {"top": _EVERY_ROW}, split=True),
-        "slow": session.run(catalogue.shipped("report")["slow"]),
+        "causes": session.run(canned["causes"]),
+        "api_latency": session.run(canned["api_latency"]),
+        "webhooks": session.run(canned["webhooks"]),
+        "problems": session.run(canned["problems"]),
+        "slow": session.frame("FROM _slow_totals"),
     }
     return {name: _by_cohort(frame) for name, frame in frames.items()}
 
@@ -171,7 +170,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    functions: list[Callable[..., object]] = [counted, median_total_s, place, remarks]
+    functions: list[Callable[..., object]] = [counted, place, remarks]
     environment.globals |= {function.__name__: function for function in functions}
     environment.globals |= {"charts": charts, "words": words, "KIND_IN_WORDS": KIND_IN_WORDS}
     return environment

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bootlake.check.outcomes import Finding, counted
-from bootlake.check.result import CheckResult, Reported, remarks
+from bootlake.check.finding import Finding, counted
+from bootlake.check.verdict import CheckResult, Reported, remarks
 from bootlake.output.formats import markdown_text
 from bootlake.output.report import words
 from bootlake.output.statuses import KIND_IN_WORDS, Level, Status, most_pressing

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from bootlake.check.outcomes import counted
+from bootlake.check.chain import Bootstraps, Phase
+from bootlake.check.cohorts import Cohort
+from bootlake.check.finding import counted
 from bootlake.output.report import words
 from bootlake.output.report.charts import Mark, time_ticks
-from bootlake.output.statuses import Phase, Status, median_of, reached_s
-from bootlake.query import catalogue
+from bootlake.output.statuses import Status
 from bootlake.query.session import Session
 from bootlake.schema import Row
 
@@ -22,6 +23,11 @@ _TROUBLES = {
     "webhook": ("webhook failures", "failed call"),
     "etcd": ("etcd's warnings", "warning"),
 }
+_DELAYS = """
+SELECT cluster_id, from_milestone, to_milestone,
+    concat(cause, ' ' || culprit, ' (', certainty, '). ', evidence) AS why
+FROM _delays WHERE cause != 'unknown' AND list_contains($1::VARCHAR[], cluster_id)
+"""
 
 
 class Bar(NamedTuple):
@@ -57,32 +63,30 @@ class Waterfalls:
     """Those of the clusters that have one of the given runs."""
 
     def __init__(self, session: Session, run_ids: Collection[str]) -> None:
-        def rows(name: str, **given: object) -> dict[str, list[Row]]:
-            frame = session.run(catalogue.shipped("report")[name], given)
+        def rows(text: str, ids: Collection[str]) -> dict[str, list[Row]]:
+            frame = session.frame(text, list(ids))
             return frame.rows_by_key("cluster_id", named=True)
 
-        self._servers = rows("servers", run_ids=list(run_ids))
-        self._troubles = rows("troubles", cluster_ids=list(self._servers))
-        self._delays = rows("delays", cluster_ids=list(self._servers))
+        self._servers = rows("FROM _servers($1::VARCHAR[])", run_ids)
+        self._troubles = rows("FROM _troubles($1::VARCHAR[])", self._servers)
+        self._delays = rows(_DELAYS, self._servers)
         self._cluster_ids = {r["run_id"]: key for key, own in self._servers.items() for r in own}
 
-    def of(
-        self, run_id: str, status: Status, usual: list[Row], marked: Phase | None = None
-    ) -> Waterfall | None:
+    def of(self, run_id: str, status: Status, marked: Phase | None = None) -> Waterfall | None:
         """`marked` is the phase of a finding, whose card gives its cause."""
         if not (cluster_id := self._cluster_ids.get(run_id)):
             return None
         servers, phases, notes = self._servers[cluster_id], [], []
         logged_s = max(server["to_s"] for server in servers)
-        if bootstrap := next(
-            (each for each in status.bootstraps if each["id"] == cluster_id), None
-        ):
+        cohort = status.cohort
+        if own := [row for row in cohort.bootstraps.rows if row["id"] == cluster_id]:
             causes = {
                 Phase(row["from_milestone"], row["to_milestone"]): row["why"]
                 for row in self._delays.get(cluster_id, [])
             }
-            others = [each for each in usual if each is not bootstrap]
-            phases = list(_phase_lanes(bootstrap, status.chain, others, marked, causes, logged_s))
+            phases = list(
+                _phase_lanes(cohort, cohort.bootstraps.among(own), marked, causes, logged_s)
+            )
         else:
             notes.append("Its logs do not show the cluster being made, so it has no phases here.")
         if (left_out := len(phases) - _PHASES_SHOWN) > 0:
@@ -98,21 +102,20 @@ class Waterfalls:
 
 
 def _phase_lanes(
-    bootstrap: Row,
-    chain: Sequence[Phase],
-    usual: list[Row],
+    cohort: Cohort,
+    bootstrap: Bootstraps,
     marked: Phase | None,
     causes: dict[Phase, str],
     logged_s: float,
 ) -> Iterator[Lane]:
-    """The usual bootstrap is the median of each phase, one after the other."""
-    usual_ends = {"start": 0.0}
-    for phase in [*chain, *([marked] if marked and marked not in chain else [])]:
+    """The usual bootstrap is the usual time of each phase, one after the other."""
+    chain, usual_ends = cohort.chain.phases, {"start": 0.0}
+    # A phase beside the chain is drawn only if there is something to say of it.
+    for phase in dict.fromkeys([*chain, *([marked] if marked else []), *causes]):
         lane = Lane(words.phase(phase), is_marked=phase == marked)
-        if (usual_s := phase.median_s(usual)) is not None:
+        if (usual_s := cohort.usual_s(phase)) is not None:
             if phase.start not in usual_ends:
-                starts = (reached_s(each, phase.start) for each in usual)
-                usual_ends[phase.start] = median_of(starts) or 0
+                usual_ends[phase.start] = cohort.usual_s(Phase("start", phase.start)) or 0
             usual_ends.setdefault(phase.end, end_s := usual_ends[phase.start] + usual_s)
             lane.bars.append(Bar(usual_ends[phase.start], end_s, "usual"))
             lane.usual = words.duration(usual_s)
@@ -124,9 +127,9 @@ def _phase_lanes(
 
 
 def _passage(
-    bootstrap: Row, phase: Phase, chain: Sequence[Phase], logged_s: float
+    bootstrap: Bootstraps, phase: Phase, chain: Sequence[Phase], logged_s: float
 ) -> tuple[str, Bar | None]:
-    start_s, end_s = (reached_s(bootstrap, milestone) for milestone in phase)
+    start_s, end_s = (bootstrap.median_s(Phase("start", milestone)) for milestone in phase)
     if start_s is not None and end_s is not None and end_s >= start_s:
         return words.duration(end_s - start_s), Bar(start_s, end_s, "own")
     if end_s is not None:  # its beginning is missing, or came later
@@ -134,7 +137,7 @@ def _passage(
     if start_s is None:
         return "not begun", None
     later = chain[chain.index(phase) + 1 :] if phase in chain else ()
-    went_on = (reached_s(bootstrap, each.end) or 0 for each in later)
+    went_on = (bootstrap.median_s(Phase("start", each.end)) or 0 for each in later)
     until_s = min((each for each in went_on if each > start_s), default=logged_s)
     return "no end logged", Bar(start_s, until_s, "endless")
 

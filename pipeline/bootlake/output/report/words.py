@@ -3,8 +3,9 @@
 import re
 from datetime import date, datetime
 
-from bootlake.check.result import Reported
-from bootlake.output.statuses import Phase, Status
+from bootlake.check.chain import Phase
+from bootlake.check.verdict import Reported
+from bootlake.output.statuses import Status
 from bootlake.query.selection import DEFAULT_BY, Selection
 
 

@@ -1,0 +1,249 @@
+"""The answers of one command, each worked out once, when it is first needed.
+
+Everything that the command prints or writes reads them here, or through the tables that
+`queries/model/answers.sql` declares.
+"""
+
+from collections.abc import Collection, Iterable, Iterator
+from datetime import date, timedelta
+from functools import cached_property
+
+import numpy as np
+
+from bootlake.check import cohorts
+from bootlake.check.causes import usual_phase, with_causes, with_end_causes
+from bootlake.check.chain import (
+    Bootstraps,
+    chain_of,
+    expectations,
+    is_landmark,
+    median_of,
+    pinned_chain,
+    since_minor,
+)
+from bootlake.check.cohorts import Cohort
+from bootlake.check.finding import Finding, NotJudged
+from bootlake.check.judging import aftermath, outcomes
+from bootlake.check.rises import LEAST_BASELINE
+from bootlake.check.rules import missing, newest_run
+from bootlake.check.statistics import core_spread
+from bootlake.check.verdict import CheckResult, CohortResult, Reported
+from bootlake.config import FINDINGS, Acknowledgement
+from bootlake.query import labels
+from bootlake.query.selection import fits
+from bootlake.query.session import Session
+from bootlake.schema import Row
+
+
+class Answers:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        session.answer = self._rows_of
+
+    @cached_property
+    def cohorts(self) -> dict[str, Cohort]:
+        """Each with its chain, and with the milestones that are expected of it."""
+        found = cohorts.with_clusters(self.session)
+        for cohort in found.values():
+            _add_chain(cohort, self.session.selection.baseline_days)
+        return found
+
+    @cached_property
+    def check(self) -> CheckResult:
+        return _checked(self.session, self._judged_cohorts)
+
+    @cached_property
+    def _judged_cohorts(self) -> dict[str, Cohort]:
+        found = dict(self.cohorts)
+        cohorts.add_the_rest(self.session, found)
+        return dict(sorted(found.items()))
+
+    def _rows_of(self, table: str) -> Iterable[Row]:
+        if table == "findings":
+            return (each.row for each in self.check.reported)
+        rows_of = {"_cohorts": _totals, "_usual_milestones": _milestones, "_chains": _phases}[table]
+        count = 0  # of the milestones of the cohorts so far
+        rows = []
+        for name, cohort in self.cohorts.items():
+            names = dict.fromkeys([*(each.end for each in cohort.phases.all), *cohort.reached])
+            numbers = {milestone: count + number for number, milestone in enumerate(names)}
+            rows += [row | {"cohort": name} for row in rows_of(cohort, numbers)]
+            count += len(numbers)
+        return rows
+
+
+def _add_chain(cohort: Cohort, baseline_days: int) -> None:
+    """Both come from before any loss that still stands, or that would soon be usual."""
+    counted = [row for row in cohort.bootstraps.rows if row["counts"]]
+    earlier = [row for row in counted if row["period"] == "baseline"]
+    recent = [] if cohort.is_gate else [row for row in counted if row["period"] == "recent"]
+    if onsets := [each.onset for each in missing(cohort) if isinstance(each, Finding)]:
+        earlier, recent = [row for row in counted if row["night"] < min(onsets)], []
+        last_day = earlier[-1]["day_number"] + baseline_days
+        earlier = [row for row in earlier if row["day_number"] < last_day]
+    # A restart of an old cluster can be all that the baseline has.
+    before, up_to_now = map(cohort.bootstraps.among, (earlier, [*earlier, *recent] or counted))
+    if cohort.settings.chain:
+        cohort.chain = pinned_chain(cohort.settings.chain)
+    else:
+        cohort.chain = chain_of(before if len(earlier) >= LEAST_BASELINE else up_to_now, before)
+    was_expected = {name for name, each in expectations(before).items() if each.is_expected}
+    cohort.expected = {
+        name: each._replace(is_expected=each.is_expected or name in was_expected)
+        for name, each in expectations(up_to_now).items()
+    }
+
+
+def _totals(cohort: Cohort, numbers: dict[str, int]) -> Iterator[Row]:
+    yield {"done": cohort.total and cohort.total.end, "usual_total_s": cohort.usual_s(cohort.total)}
+
+
+def _milestones(cohort: Cohort, numbers: dict[str, int]) -> Iterator[Row]:
+    every, usual = cohort.bootstraps, cohort.phases.usual()
+    days = every.column("day_number")
+    for name, number in numbers.items():
+        has_it = ~np.isnan(every.times(name))
+        times = (usual if name in usual.medians else every).times(name)
+        times = times[~np.isnan(times)]
+        yield {
+            "milestone": name,
+            "milestone_number": number,
+            "usual_s": median_of(times),
+            "usual_p95_s": np.quantile(times, 0.95) if len(times) else None,
+            "is_landmark": is_landmark(name),
+            "is_expected": False,
+            "since_minor": since_minor(name),
+            "first_day": int(days[has_it].max(initial=0)),
+            **(cohort.expected[name]._asdict() if name in cohort.expected else {}),
+        }
+
+
+def _phases(cohort: Cohort, numbers: dict[str, int]) -> Iterator[Row]:
+    for number, phase in enumerate(cohort.phases.all, 1):
+        usual = cohort.phases.usual(phase)
+        yield usual_phase(cohort, phase) | {
+            "phase_number": number if number <= len(cohort.chain.phases) else None,
+            "from_number": numbers.get(phase.start),
+            "to_number": numbers[phase.end],
+            **_usual_start(usual, phase.start),
+        }
+
+
+def _usual_start(usual: Bootstraps, milestone: str) -> Row:
+    times = usual.times(milestone)
+    if (begins_s := median_of(times)) is None:
+        return {}
+    spread = core_spread(times[~np.isnan(times)] - begins_s)
+    return {"begins_s": begins_s, "early_s": begins_s - 2 * spread}
+
+
+def _checked(session: Session, by_name: dict[str, Cohort]) -> CheckResult:
+    results = {name: CohortResult(cohort) for name, cohort in by_name.items()}
+    found, not_judged = list[tuple[str, Finding]](), list[NotJudged]()
+    for name, cohort in by_name.items():
+        which = f" ({name})" if name else ""
+        for outcome in outcomes(cohort, session.selection):
+            if isinstance(outcome, Finding):
+                found.append((name, outcome))
+            else:
+                results[name].not_judged.append(outcome)
+                not_judged.append(outcome._replace(reason=outcome.reason + which))
+    reported = _reported(session, with_end_causes(session, with_causes(session, by_name, found)))
+    for each in reported:
+        results[each.row["cohort"] or ""].findings.append(each)
+    is_gate = bool(session.selection.gated_cohorts)
+    failed_inputs = [] if is_gate else session.rows("FROM _failed_inputs WHERE is_recent")
+    anywhere = [
+        *(() if found else _nothing_recent(session, by_name.values())),
+        *_unused_settings(session),
+        *(NotJudged("all", damage) for damage in session.store.damage()),
+    ]
+    runs = [row for each in by_name.values() if not each.is_retired for row in each.runs.values()]
+
+    def total(period: str, column: str) -> int:
+        return sum(row[column] for row in runs if row["period"] == period)
+
+    return CheckResult(
+        session.typed("findings", (each.row for each in reported)),
+        [*not_judged, *anywhere],
+        total("recent", "run_count"),
+        total("baseline", "run_count"),
+        total("recent", "fatal_run_count"),
+        sum(row["outcome"] == "failed" for each in by_name.values() for row in each.recent_builds),
+        len(failed_inputs),
+        reported=reported,
+        by_cohort=results,
+        not_judged_anywhere=anywhere,
+    )
+
+
+def _nothing_recent(session: Session, every: Collection[Cohort]) -> Iterator[NotJudged]:
+    if any("recent" in cohort.runs for cohort in every):
+        return
+    if silences := [cohort.silence for cohort in every if cohort.silence]:
+        newest = max(silences, key=lambda silence: silence["newest_at"])
+        yield NotJudged("all", f"no run is recent; {newest_run(newest)}")
+    elif session.rows("FROM stored_runs LIMIT 1"):
+        yield NotJudged("all", "no run fits --until and --where; `query overview` shows all")
+    else:
+        yield NotJudged("all", "there are no runs")
+
+
+def _unused_settings(session: Session) -> Iterator[NotJudged]:
+    """A mistyped `[jobs.<name>]` would leave its job without them."""
+    jobs = session.config.jobs
+    for name, error in labels.unknown_values(session, "job", jobs).items():
+        kind = "budget" if jobs[name].budgets else "slower"
+        yield NotJudged(kind, f"[jobs.{name}] is not used: {error.in_one_line}")
+
+
+def _reported(session: Session, found: list[tuple[str, Finding]]) -> list[Reported]:
+    reported, selection = [], session.selection
+    day = (selection.recent_end - timedelta(microseconds=1)).date()
+    for (cohort, finding), example in zip(found, _examples(session, found), strict=True):
+        row = _row(finding, is_gate=bool(selection.gated_cohorts)) | example
+        row = _acknowledged(row | {"cohort": cohort or None}, session.config.acknowledged, day)
+        reported.append(Reported(finding, row))
+    return sorted(reported, key=lambda each: FINDINGS.index(each.finding.finding))
+
+
+def _row(finding: Finding, *, is_gate: bool) -> Row:
+    names = ("baseline", "recent", "baseline_run_count", "recent_run_count")
+    numbers: Row = dict(zip(names, (*finding.values, *finding.run_counts), strict=True))
+    since, detail = None if is_gate else finding.since, finding.detail
+    if since:
+        day = f"since {since:%a} {since.day} {since:%B}"
+        if finding.finding == "new_message":  # the message ends the sentence
+            detail = f"{day}, {detail}"
+        else:
+            gist, semicolon, rest = detail.partition("; ")
+            detail = f"{gist}, {day}{semicolon}{rest}"
+    if finding.followers:
+        detail += f"; in the same clusters, {aftermath(finding.followers)}"
+    return vars(finding) | numbers | {"since": since, "detail": detail}
+
+
+def _examples(session: Session, found: list[tuple[str, Finding]]) -> list[Row]:
+    if not found:
+        return []
+    asked = [(each.run_id, each.seq, each.milestone, each.build_id) for _, each in found]
+    run_ids, seqs, milestones, build_ids = map(list, zip(*asked, strict=True))
+    text = "FROM _examples($1::VARCHAR[], $2::BIGINT[], $3::VARCHAR[], $4::VARCHAR[])"
+    with session.opening(run_ids, build_ids):
+        return session.frame(text, run_ids, seqs, milestones, build_ids).to_dicts()
+
+
+def _acknowledged(row: Row, known: Iterable[Acknowledgement], day: date) -> Row:
+    """The finding's row, with the reason or, if that has run out by `day`, with a word on it."""
+    fitting = [
+        each
+        for each in known
+        if each.finding == row["finding"]
+        and fits(row["subject"], each.subject)
+        and fits(row["job"] or "", each.job)
+    ]
+    for each in fitting:
+        if each.until is None or day <= each.until:
+            return row | {"acknowledged": each.reason}
+    ended = [f"; it was acknowledged until {each.until}" for each in fitting]
+    return row | {"acknowledged": None, "detail": row["detail"] + max(ended, default="")}

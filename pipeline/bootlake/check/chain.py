@@ -1,0 +1,174 @@
+"""When a cohort's bootstraps reached their milestones, and which of those make its chain."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from bootlake.check.statistics import Flags, Floats, Integers, median
+from bootlake.components.apiserver.rules import MILESTONE_FAMILIES, NO_LANDMARKS
+from bootlake.schema import Row
+
+USUAL, STEADY, TOGETHER = 0.8, 0.95, 0.9  # shares of clusters
+LEAST_PHASE_S = 0.5
+_SINCE_MINOR = {each.family: each.since_minor for each in MILESTONE_FAMILIES}
+
+
+class Phase(NamedTuple):
+    start: str
+    end: str
+
+
+def since_minor(milestone: str) -> int:
+    """The first minor version whose log can show it."""
+    return _SINCE_MINOR.get(milestone.partition(":")[0], 0)
+
+
+def is_landmark(milestone: str) -> bool:
+    return not milestone.startswith(NO_LANDMARKS)
+
+
+def median_of(seconds: Floats) -> float | None:
+    known = seconds[~np.isnan(seconds)]
+    return median(known) if len(known) else None
+
+
+@dataclass(frozen=True)
+class Bootstraps:
+    """Some of a cohort's clusters, as rows of `_cases`, with the times of their milestones."""
+
+    rows: list[Row]
+    reached: Mapping[str, Floats]  # by milestone, for each `place` in the cohort; NaN if it was not
+
+    @cached_property
+    def places(self) -> Integers:
+        return np.array([row["place"] for row in self.rows], np.int64)
+
+    def among(self, rows: Sequence[Row]) -> "Bootstraps":
+        return Bootstraps(list(rows), self.reached)
+
+    def where(self, chosen: Flags) -> "Bootstraps":
+        return self.among([self.rows[number] for number in np.flatnonzero(chosen)])
+
+    def of_period(self, period: str) -> "Bootstraps":
+        return self.among([row for row in self.rows if row["period"] == period])
+
+    def column(self, name: str) -> Floats:
+        return np.array([row[name] for row in self.rows], np.float64)
+
+    def times(self, milestone: str) -> Floats:
+        if milestone in self.reached:
+            return self.reached[milestone][self.places]
+        return np.full(len(self.rows), 0.0 if milestone == "start" else np.nan)
+
+    def seconds(self, phase: Phase) -> Floats:
+        """NaN unless a cluster reached both its ends, and in this order."""
+        seconds = np.round(self.times(phase.end) - self.times(phase.start), 6)
+        return np.where(seconds >= 0, seconds, np.nan)
+
+    def median_s(self, phase: Phase | None) -> float | None:
+        return median_of(self.seconds(phase)) if phase else None
+
+    def can_log(self, milestone: str) -> Flags:
+        return self._minor_versions >= since_minor(milestone)
+
+    @cached_property
+    def medians(self) -> dict[str, float]:
+        found = {name: median_of(self.times(name)) for name in self.reached}
+        return {name: seconds for name, seconds in found.items() if seconds is not None}
+
+    def in_order(self) -> list[str]:
+        """The milestones that any of them reached: the landmarks first, by their median times."""
+        return sorted(self.medians, key=lambda n: (not is_landmark(n), self.medians[n], n))
+
+    @cached_property
+    def _minor_versions(self) -> Floats:
+        return self.column("minor_version")
+
+
+class Chain(NamedTuple):
+    phases: Sequence[Phase] = ()  # end to end, from `start`
+    # Each of these ends at a milestone that only some clusters have, or that races with another.
+    sides: Sequence[Phase] = ()
+
+
+def pinned_chain(ends: Sequence[str]) -> Chain:
+    return Chain([Phase(*pair) for pair in pairwise(["start", *ends])])
+
+
+def chain_of(bootstraps: Bootstraps, earlier: Bootstraps) -> Chain:
+    """`earlier` are those before last night. What is usual among them is usual, come what may."""
+    shares, earlier_shares = _shares(bootstraps), _shares(earlier)
+    usual = {name for each in (shares, earlier_shares) for name in each if each[name] >= USUAL}
+    names = [name for name in bootstraps.in_order() if name in shares or name in usual]
+    times = np.array([bootstraps.times(name) for name in ("start", *names)], np.float32)
+    medians = np.array([0, *(bootstraps.medians[name] for name in names)])
+
+    def can_begin(starts: slice, end: int) -> Flags:
+        """Whether each comes steadily before the end, and far enough before it."""
+        gaps = times[end] - times[starts]
+        is_steady = (gaps >= 0).sum(axis=1) >= STEADY * np.maximum((~np.isnan(gaps)).sum(axis=1), 1)
+        return np.asarray(is_steady & (medians[starts] + LEAST_PHASE_S <= medians[end]))
+
+    names, phases, sides, last = ["start", *names], [], [], 0
+    for end in range(1, len(names)):
+        if names[end] in usual and can_begin(slice(last, last + 1), end).item():
+            phases.append(Phase(names[last], names[end]))
+            last = end
+            continue
+        gaps = (times[end] - times[:end])[:, ~np.isnan(times[end])]
+        # What always comes in the same moment as another milestone needs no phase of its own.
+        if ((np.abs(gaps[1:]) < LEAST_PHASE_S).mean(axis=1) >= TOGETHER).any():
+            continue
+        fits = can_begin(slice(end), end) & ((~np.isnan(gaps)).mean(axis=1) >= TOGETHER)
+        if fits.any():
+            start = int(np.where(fits, medians[:end], -1).argmax())
+            sides.append(Phase(names[start], names[end]))
+    return Chain(phases, sides)
+
+
+def _shares(bootstraps: Bootstraps) -> dict[str, float]:
+    """For each landmark that is usual or at least not rare, the share of clusters that reach it.
+
+    A cluster that never came up has no say, and nor has a version that cannot log the milestone.
+    """
+    reached = {n: ~np.isnan(bootstraps.times(n)) for n in bootstraps.reached if is_landmark(n)}
+    came_up = np.any(list(reached.values()), axis=0)
+    counts = {n: (own.sum(), (came_up & bootstraps.can_log(n)).sum()) for n, own in reached.items()}
+    return {
+        name: count / able
+        for name, (count, able) in counts.items()
+        if able and (count >= USUAL * able or count >= max(3, able / 10))
+    }
+
+
+class Expectation(NamedTuple):
+    is_expected: bool
+    order_s: float  # its median
+    overdue_s: float
+
+
+def expectations(bootstraps: Bootstraps) -> dict[str, Expectation]:
+    """For each milestone that three reached: whether they are 80% of those in which it was due.
+
+    The view `gaps` holds each cluster to the same rule.
+    """
+    times = {name: bootstraps.times(name) for name in bootstraps.medians}
+    times = {name: own for name, own in times.items() if (~np.isnan(own)).sum() >= 3}
+    medians, furthest_s = bootstraps.medians, np.zeros(len(bootstraps.rows))
+    for name in filter(is_landmark, times):
+        furthest_s = np.maximum(furthest_s, np.where(np.isnan(times[name]), 0, medians[name]))
+    logged_s, hidden_s = bootstraps.column("logged_s"), bootstraps.column("hidden_s")
+    found = {}
+    for name, own in times.items():
+        lacks = np.isnan(own)
+        overdue_s = 1.25 * float(np.quantile(own[~lacks], 0.95))
+        is_due = (logged_s > overdue_s) | (furthest_s > medians[name])
+        missed = lacks & is_due & bootstraps.can_log(name) & (hidden_s <= medians[name])
+        found[name] = Expectation(
+            bool((~lacks).sum() >= 4 * missed.sum()), medians[name], overdue_s
+        )
+    return found

@@ -1,0 +1,389 @@
+"""Which phases have become slower, since which night, and in what shape. Numbers only.
+
+`slowdowns` takes out each cluster's pace, `slowdown` picks the nights of one phase to compare, and
+`proven_step` decides. After a change here, run `make bench-slower`.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from itertools import pairwise
+from math import log, sqrt
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from bootlake.check.rises import rise
+from bootlake.check.series import (
+    LINGERING,
+    Series,
+    Stretch,
+    drift_start,
+    level_of_each_night,
+    likeliest_onset,
+    stretches,
+)
+from bootlake.check.statistics import (
+    Flags,
+    Floats,
+    Integers,
+    core_spread,
+    mean_level,
+    median,
+    rank_sum_p,
+    row_medians,
+    student_p,
+)
+
+LEAST_EFFECT = log(1.14)
+CLUSTERS_ALPHA = 0.0125  # what the rank-sum test may risk, for all of a cohort's phases together
+HANDFUL = 4  # clusters
+LEAST_CLUSTERS = 7  # of the time before, to say that one or two are far beyond them
+# How many times the usual duration a few clusters must take, to be believed for that alone.
+FAR, FAR_ALONE, FAR_AT_A_GATE = 2, 6.5, 2.5
+Shape = Literal["step", "drift", "tail"]
+ALL = -1  # stands for all the phases of the chain
+SHORTEST_S = 0.05  # below this, a ratio of durations means nothing
+LEAST_EFFECT_S, LEAST_RATIO = 0.5, 1.08  # of the medians that a finding shows
+LEAST_PHASES_FOR_PACE = 5
+PULL_SPREAD = 0.4  # how far from fully a phase is expected to follow its cluster's pace
+LEAST_NIGHTS = 7  # for a level in the midst of the history to be the usual one
+TAIL_ALPHA = 0.03  # counts move in whole steps, so far less than this is really risked
+FAR_AMONG_OTHERS = 8  # times the usual duration, for one of a change's clusters to stop it
+BACK_MISFIT = 8.5  # by so much the latest nights must fit the old level better, for a fix to count
+
+
+class Step(NamedTuple):
+    shape: Shape
+    since: int  # the first slow night
+    before: Integers  # the clusters that show the old level
+    now: Integers  # those that show the new one; in a tail, the slow ones
+    p: float | None  # None if it is believed for its size alone
+
+
+class Context(NamedTuple):
+    """What the whole cohort's history says."""
+
+    series: list[Series]  # of all its phases
+    spells: Callable[[int], float]  # their `common_spells`
+    test_count: int
+    is_gate: bool  # then only the last night is on trial
+    is_pace: bool = False  # whether the series on trial is the pace, and no phase
+
+
+class History(NamedTuple):
+    seconds: Floats  # [cluster, phase] in the order of time; NaN where a cluster lacks the phase
+    nights: Integers  # the night of each cluster
+    in_chain: Flags  # for each phase
+
+
+def slowdowns(history: History, *, is_gate: bool = False) -> dict[int, Step]:
+    """By the index of the phase, or `ALL`. Each phase must have clusters on two nights or more."""
+    logs = np.log(np.maximum(history.seconds, SHORTEST_S))
+    usual = row_medians(logs.T)
+    off, usual_s, phases = logs - usual, np.exp(usual), range(len(usual))
+
+    def series(values: Floats) -> list[Series]:
+        return [Series.of(values[:, phase], history.nights, usual_s[phase]) for phase in phases]
+
+    # A cluster's pace is how slow most of its phases are. It stands for its host.
+    own = series(_less_pace(off, history.in_chain))
+    if history.in_chain.sum() < 2:
+        return _slow_phases(history, own, Context(own, common_spells(own), len(own), is_gate))
+    pace = row_medians(off[:, history.in_chain])
+    of_pace = Series.of(pace, history.nights, usual_s[history.in_chain].sum())
+    every = [*own, of_pace]
+    context = Context(every, common_spells(every), len(every), is_gate)
+    found = _slow_phases(history, own, context)
+    general = slowdown(of_pace, context._replace(is_pace=True))
+    # A quiet phase can show a general slowdown a night before the pace does.
+    for phase, step in [*([(ALL, general)] if general else []), *found.items()]:
+        least = LEAST_EFFECT
+        if phase != ALL:
+            least = max(0.7 * _effect(off[:, phase], step), 3 * _error(of_pace, step))
+        if _effect(pace, step) >= least and _is_general(history, off, own, pace, step):
+            beyond = series(off - np.nan_to_num(pace)[:, None])
+            return {ALL: step} | _slow_phases(history, beyond, context)
+    # If the pace rose, though many phases did not, then it hides the several that did.
+    return found | _slow_phases(history, series(off), context) if general else found
+
+
+def _less_pace(off: Floats, in_chain: Flags) -> Floats:
+    """Each phase less the pace of the others, as far as it follows that: a timer does not."""
+    if in_chain.sum() < LEAST_PHASES_FOR_PACE:
+        return off
+    adjusted, chain = off.copy(), off[:, in_chain]
+    ordered, counts = np.sort(chain, axis=1), (~np.isnan(chain)).sum(axis=1)
+    for phase, values in enumerate(off.T):
+        known = np.flatnonzero(~np.isnan(values))
+        count = counts[known] - in_chain[phase]
+        # The median of the others, from one sort for all: from its own value on, take the next.
+        middles = []
+        for place in ((count - 1) // 2, count // 2):
+            is_past_own = in_chain[phase] & (ordered[known, place] >= values[known])
+            middles.append(ordered[known, place + is_past_own])
+        pace = np.where(count >= LEAST_PHASES_FOR_PACE - 2, sum(middles) / 2, 0)
+        changes, pace_changes = np.diff(values[known]), np.diff(pace)
+        doubt = np.var(changes - pace_changes) / PULL_SPREAD**2 + 1e-9
+        pull = (changes @ pace_changes + doubt) / (pace_changes @ pace_changes + doubt)
+        adjusted[known, phase] -= np.clip(pull, 0, 1) * pace
+    return adjusted
+
+
+def _slow_phases(history: History, series: list[Series], context: Context) -> dict[int, Step]:
+    """The clock must agree: a phase is no slower because the others got faster."""
+    found = {}
+    for phase, own in enumerate(series):
+        if step := slowdown(own, context):
+            old, new = (median(history.seconds[rows, phase]) for rows in (step.before, step.now))
+            judged = np.full(len(history.nights), np.nan)
+            judged[own.rows] = own.values
+            least_ratio = max(LEAST_RATIO, np.exp(_effect(judged, step) / 3))
+            if new >= max(old * least_ratio, old + LEAST_EFFECT_S):
+                found[phase] = step
+    return found
+
+
+def _effect(values: Floats, step: Step) -> float:
+    now, before = (row_medians(values[None, rows])[0] for rows in (step.now, step.before))
+    return float(now - before)
+
+
+def _error(series: Series, step: Step) -> float:
+    return series.spread * sqrt(1 / len(step.now) + 1 / len(step.before))
+
+
+def _is_general(history: History, off: Floats, own: list[Series], pace: Floats, step: Step) -> bool:
+    """Whether the whole takes longer, and at most a fifth of the phases clearly stayed the same."""
+    chain = history.seconds[:, history.in_chain]
+    old, new = (row_medians(chain[rows].T) for rows in (step.before, step.now))
+    if not np.nansum(new - old) >= LEAST_EFFECT_S:
+        return False
+    effects = np.array([_effect(values, step) for values in off.T])
+    errors = np.array([_error(each, step) for each in own])
+    general = _effect(pace, step)
+    stays = (effects < general / 3) & (effects < general - 2 * errors)
+    return bool(stays[history.in_chain].mean() <= 0.2)
+
+
+def slowdown(series: Series, context: Context) -> Step | None:
+    """The newest one that stands."""
+    last_night, tail = _last_night(series, context), _tail(series, context)
+    if context.is_gate:
+        tail = tail if tail and tail.since == series.nights[-1] else None
+        return last_night or tail or _far_ones(series, context)
+    step = _lasting(series, context)
+    is_young = step and step.since in series.nights[-3:]
+    step = step if is_young else last_night or step
+    # A heavy tail raises the nights' means too, but most clusters are as they were.
+    return tail if tail and not (step and _median_effect(series, step) > LEAST_EFFECT) else step
+
+
+def _median_effect(series: Series, step: Step) -> float:
+    now, before = (series.values[np.isin(series.rows, rows)] for rows in (step.now, step.before))
+    return median(now) - median(before)
+
+
+def _last_night(series: Series, context: Context) -> Step | None:
+    if series.levels[-1] - min(each.level for each in series.stretches) < LEAST_EFFECT / 2:
+        return None
+    before = _before_last_night(series)
+    # A phase that has had a night like this, and got over it, has to show it twice.
+    usual = mean_level(series.levels[before], series.variances[before])
+    worst = series.levels[before & (series.counts > 1)].max(initial=usual)
+    if series.levels[-1] - usual < 1.3 * (worst - usual):
+        return None
+    return proven_step(series, before, len(series.nights) - 1, context)
+
+
+def _before_last_night(series: Series) -> Flags:
+    earlier = stretches(series.levels[:-1], series.variances[:-1])
+    usual = earlier[-1]
+    if not _is_established(series, earlier, usual):
+        usual = max(earlier[-2:], key=lambda each: each.level)
+    return _nights_like(series, earlier, usual)
+
+
+def _far_ones(series: Series, context: Context) -> Step | None:
+    """One or two of a change's clusters that are far too slow, though its others are not."""
+    is_before = _before_last_night(series)[series.places]
+    is_last = series.places == series.places[-1]
+    night, usual = int(series.nights[-1]), median(series.values[is_before])
+    slowest = np.flatnonzero(is_last)[np.argsort(-series.values[is_last])]
+    # Two bad hosts among a change's clusters are far likelier than two stalls in one phase.
+    pair_ratio = FAR_AMONG_OTHERS if context.is_pace else FAR_AT_A_GATE
+    for chosen, ratio in ((slowest[:2], pair_ratio), (slowest[:1], FAR_AMONG_OTHERS)):
+        later, earlier = series.values[chosen] - usual, series.values[is_before] - usual
+        if len(chosen) < len(slowest) and is_far(later, earlier, ratio, series, night, context):
+            return Step("tail", night, series.rows[is_before], series.rows[np.sort(chosen)], None)
+    return None
+
+
+def _lasting(series: Series, context: Context) -> Step | None:
+    """Compare the latest stretch with the last established one that was clearly faster."""
+    *earlier, latest = series.stretches
+    for usual in reversed(earlier):
+        if latest.level - usual.level < LEAST_EFFECT or not _is_established(series, earlier, usual):
+            continue
+        onset = max(each.end for each in earlier if each.level < usual.level + LEAST_EFFECT / 2)
+        step = proven_step(series, _nights_like(series, earlier, usual), onset, context)
+        if step and not _is_back(series, latest, usual.level):
+            step = step._replace(now=series.rows[series.places >= latest.start])
+            return _as_drift(series, usual, step) or _dated(series, onset, step)
+    return None
+
+
+def _dated(series: Series, onset: int, step: Step) -> Step:
+    old, new = next(pair for pair in pairwise(series.stretches) if pair[1].start == onset)
+    nights = slice(old.start + 1, new.end)
+    first = likeliest_onset(series.levels[nights], series.variances[nights], old.level, new.level)
+    return step._replace(since=int(series.nights[nights][first]))
+
+
+def _is_established(series: Series, found: list[Stretch], stretch: Stretch) -> bool:
+    """Whether it is the first, or is long, or is too clear a speed-up for a lucky spell."""
+    if stretch.start == 0 or stretch.end - stretch.start >= LEAST_NIGHTS:
+        return True
+    gain = found[found.index(stretch) - 1].level - stretch.level
+    count = series.counts[stretch.start : stretch.end].sum()
+    return bool(gain > log(1.4) and count > LEAST_CLUSTERS)
+
+
+def _nights_like(series: Series, found: list[Stretch], usual: Stretch) -> Flags:
+    """The nights of a stretch, and those of earlier ones at the same level."""
+    is_like = np.zeros(len(series.nights), bool)
+    levels = level_of_each_night(found)[: usual.end]
+    is_like[: usual.end] = np.abs(levels - usual.level) < LEAST_EFFECT / 2
+    return is_like
+
+
+def _is_back(series: Series, latest: Stretch, usual_level: float) -> bool:
+    """A fix needs less proof than a cut between stretches, for the old level is known."""
+    for end in range((latest.start + latest.end + 1) // 2, latest.end):
+        slow = mean_level(series.levels[latest.start : end], series.variances[latest.start : end])
+        levels, variances = series.levels[end:], series.variances[end:]
+        gain = (((levels - slow) ** 2 - (levels - usual_level) ** 2) / variances).sum()
+        is_usual = (levels - usual_level < 3 * np.sqrt(variances)).all()
+        # One cluster can be fast by luck, as when it finds an image in a cache.
+        if gain > BACK_MISFIT and is_usual and series.counts[end:].sum() > 1:
+            return True
+    return False
+
+
+def _as_drift(series: Series, usual: Stretch, step: Step) -> Step | None:
+    found = series.stretches
+    place = found.index(usual)
+    while place and found[place - 1].level < found[place].level:
+        place -= 1
+    first = found[place].start
+    nights, levels, variances = series.nights, series.levels, series.variances
+    start = drift_start(nights[first:], levels[first:], variances[first:], found[place:])
+    if start is None:
+        return None
+    before = series.rows[(series.places >= first) & (series.places < first + start)]
+    now = series.rows[series.places >= len(nights) - 3]
+    return Step("drift", int(nights[first + start]), before, now, step.p)
+
+
+def _tail(series: Series, context: Context) -> Step | None:
+    """Are more of the clusters very slow, while the others are as they were?"""
+    is_slow = series.excess > max(4 * core_spread(series.excess), log(1.5))
+    slow, counts = np.bincount(series.places[is_slow], minlength=len(series.nights)), series.counts
+    is_bad_night = (slow >= 3) & (slow > 0.7 * counts)  # that is one event, and not many
+    slow, counts = np.where(is_bad_night, 0, slow), np.where(is_bad_night, 0, counts)
+    found = rise(slow, counts, len(slow) - 1, TAIL_ALPHA / context.test_count)
+    if not found:
+        return None
+    is_since = series.places >= found.onset
+    now = series.rows[is_since & is_slow]
+    if len(now) < 3 or found.share < max(0.05, 2 * found.old_share):
+        return None
+    night, p = int(series.nights[found.onset]), found.p * context.test_count
+    return Step("tail", night, series.rows[~is_since], now, p)
+
+
+def proven_step(series: Series, before: Flags, onset: int, context: Context) -> Step | None:
+    """Are the nights from the index `onset` on slower than those of `before`?"""
+    since = np.arange(len(series.nights)) >= onset
+    old, new = (mean_level(series.levels[side], series.variances[side]) for side in (before, since))
+    if new - old < LEAST_EFFECT:
+        return None
+    # Slower hosts are as likely as several slow phases, so they get a third of a night's risk.
+    test_count = 3 if context.is_pace and not context.is_gate else context.test_count
+    nights_p = _nights_p(series, before, since, new - old, context) * test_count
+    if nights_p >= _nights_alpha(series.counts[since], new - old, context):
+        return None
+    is_before, is_since = before[series.places], since[series.places]
+    earlier, later = series.values[is_before], series.values[is_since]
+    night = int(series.nights[onset])
+    step = Step("step", night, series.rows[is_before], series.rows[is_since], None)
+    # Stalls and retries are no bell curve, so the order of the clusters must bear it out.
+    clusters_p = rank_sum_p(later, earlier) * test_count
+    # A handful of clusters cannot reach a lower p, once the history has a stall of its own.
+    is_few = len(later) <= HANDFUL or context.is_gate
+    can_be_ranked = len(later) >= (2 if context.is_gate else 3)
+    if can_be_ranked and clusters_p < CLUSTERS_ALPHA * (2 if is_few else 1):
+        return step._replace(p=max(nights_p, clusters_p))
+    ratio = FAR if len(later) > 1 else FAR_AT_A_GATE if context.is_gate else FAR_ALONE
+    return step if is_far(later - old, earlier - old, ratio, series, night, context) else None
+
+
+def _nights_alpha(counts: Integers, effect: float, context: Context) -> float:
+    """What the test of nights may risk. Most goes where a real slowdown is hardest to prove."""
+    if context.is_gate:  # one night is tried, and a false alarm costs only a retest
+        return 0.015 if counts.sum() <= 5 else 0.005
+    # A younger step is often a passing spell, and an older one that is real has ample proof.
+    is_due = 5 <= len(counts) <= 14 and (effect > log(1.3) or counts.sum() >= 15)
+    return 0.001 if is_due else 0.00015
+
+
+def _nights_p(
+    series: Series, before: Flags, since: Flags, effect: float, context: Context
+) -> float:
+    """Against the scatter from night to night, and the spells that the job is known to have."""
+    variances, freedom = series.scatter(apart=since.sum() == 1)
+    weights = np.zeros(len(series.nights))
+    for sign, side in ((-1, before), (1, since)):
+        weights[side] = sign / variances[side] / (1 / variances[side]).sum()
+    shared = LINGERING ** np.abs(series.nights[:, None] - series.nights)
+    spells = _spells(series, before, series.nights[since][0], context)
+    variance = weights**2 @ variances + spells * weights @ shared @ weights
+    return student_p(effect / sqrt(variance), freedom)
+
+
+def _spells(series: Series, before: Flags, night: int, context: Context) -> float:
+    """The variance of the spells that this phase, or most phases, clearly have."""
+    own, own_error = series.spells(before)
+    return max(own - 2 * own_error, context.spells(night), 0)
+
+
+def common_spells(series: list[Series]) -> Callable[[int], float]:
+    """By the night of a step, the variance of the spells that most of these phases clearly have."""
+
+    @cache  # or the time would grow with the square of the phases
+    def around(night: int) -> float:
+        # A step that many phases took on that night is no spell, so only its longer side counts.
+        sides = (max(each.nights < night, each.nights >= night, key=np.sum) for each in series)
+        found = [each.spells(side) for each, side in zip(series, sides, strict=True)]
+        usual, error = np.median(found, axis=0)
+        # A few weeks show half of it, and picking the two sides for their levels doubles it.
+        return 4 * float(usual - 2 * error / sqrt(len(found)))
+
+    return around
+
+
+def is_far(
+    later: Floats, earlier: Floats, ratio: float, series: Series, night: int, context: Context
+) -> bool:
+    """Whether clusters that are too few for a test are beyond all that the job has shown."""
+    size = later.min()
+    are_enough = len(earlier) >= LEAST_CLUSTERS or min(len(earlier), len(later)) >= 3
+    if not are_enough or size < max(log(ratio), earlier.max() + log(1.5)):
+        return False
+    near, spike_count = size - log(1.4), 0
+    for each in context.series:
+        # A phase that often retries is no excuse for a steady one, nor a short one for a long one.
+        in_spreads = each.spread * min(near / series.spread, 6)
+        in_seconds = size + log(series.usual_s / each.usual_s / 15)
+        is_spike = each.excess >= max(near, in_spreads, in_seconds)
+        spike_count += (is_spike & (each.nights[each.places] < night)).sum()
+    return bool(spike_count < len(later))

@@ -1,0 +1,79 @@
+"""Open a store to change it."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from bootlake.errors import DamageError, StoreError, cause
+from bootlake.migrations import migrate
+from bootlake.schema import FORMAT_VERSION
+from bootlake.store import spares
+from bootlake.store.layout import Layout
+from bootlake.store.locking import Notify, locked
+from bootlake.store.manifest import Manifest
+from bootlake.store.transaction import OnDamage, Transaction, refuse
+
+
+@contextmanager
+def writing(
+    layout: Layout,
+    lock_timeout: float,
+    notify: Notify,
+    on_damage: OnDamage = refuse,
+    *,
+    create: bool = False,
+    dry_run: bool = False,
+) -> Iterator[Transaction]:
+    """Wait for the lock, and migrate the store if its format is older."""
+    with _write_errors(layout):
+        if not create:
+            layout.require()
+        elif not layout.snapshot():
+            layout.refuse_if_occupied()
+    with staging(layout, lock_timeout, notify, dry_run=dry_run) as stage:
+        snapshot = layout.snapshot() or (layout.current, Manifest())
+        transaction = Transaction(layout, stage, snapshot, on_damage, dry_run=dry_run)
+        transaction.check_sizes()
+        if (version := transaction.format_version) < FORMAT_VERSION:
+            if not dry_run:
+                notify(f"upgrading the store from format {version} to {FORMAT_VERSION}")
+            migrate(transaction)
+            transaction.commit(FORMAT_VERSION)
+        yield transaction
+        if not dry_run:
+            spares.keep(layout)
+
+
+@contextmanager
+def staging(
+    layout: Layout, lock_timeout: float, notify: Notify, *, dry_run: bool
+) -> Iterator[Path]:
+    """A folder for new parts, under the lock. A dry run gets a temporary one, and takes no lock."""
+    with _write_errors(layout):
+        if dry_run:
+            with tempfile.TemporaryDirectory(prefix="bootlake-") as stage:
+                yield Path(stage)
+            return
+        layout.root.mkdir(parents=True, exist_ok=True)
+        with locked(layout.lock, lock_timeout, notify):
+            with suppress(DamageError):
+                layout.snapshot()  # refuses a newer format, which the last writer may have left
+            layout.recover()
+            layout.stage.mkdir(parents=True)
+            try:
+                yield layout.stage
+            finally:
+                with suppress(OSError):
+                    layout.recover()
+
+
+@contextmanager
+def _write_errors(layout: Layout) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(
+            f"cannot write to the store at {layout.root}: {cause(error)}",
+            "what was committed before stands; the same command goes on from there",
+        ) from error

@@ -1,0 +1,436 @@
+-- The answers, which take a cohort's history and the settings: `bootstraps`, `phases`, `delays` and
+-- `findings`. A table that is only declared here gets its rows from `check/answers.py`.
+
+-- row: a cohort that has a cluster in its history
+CREATE TABLE _cohorts (
+    cohort VARCHAR,
+    done VARCHAR,  -- the milestone that ends its total time
+    usual_total_s DOUBLE
+);
+
+-- row: a milestone that is not rare in a cohort, or that the settings name
+CREATE TABLE _usual_milestones (
+    cohort VARCHAR,
+    milestone VARCHAR,
+    milestone_number BIGINT,  -- a key that is cheaper to join on
+    usual_s DOUBLE,  -- when it is usually reached
+    usual_p95_s DOUBLE,
+    is_landmark BOOLEAN,
+    is_expected BOOLEAN,
+    since_minor BIGINT,  -- the first minor version that can log it
+    first_day BIGINT,  -- the `day_number` on which the history first has it
+    order_s DOUBLE,  -- its median nowadays, which orders the milestones; NULL if few reach it
+    overdue_s DOUBLE  -- it is due in a cluster that has logged for longer
+);
+
+-- row: a phase of a cohort
+CREATE TABLE _chains (
+    cohort VARCHAR,
+    phase_number BIGINT,  -- its place in the chain; NULL beside it
+    from_milestone VARCHAR,
+    to_milestone VARCHAR,
+    from_number BIGINT,  -- their numbers in `_usual_milestones`; NULL for `start`
+    to_number BIGINT,
+    usual_s DOUBLE,
+    usual_from TIMESTAMP,  -- the start of the first cluster that this rests on
+    usual_to TIMESTAMP,  -- and of the last
+    begins_s DOUBLE,  -- when it usually begins
+    early_s DOUBLE  -- to begin before this is unusually early
+);
+
+-- row: a shown bootstrap's milestone that is expected in its cohort, or is a landmark there
+CREATE TABLE _arrivals AS
+SELECT
+    _clusters.number,
+    usual.milestone_number,
+    _milestones.elapsed_s
+FROM _milestones
+INNER JOIN _clusters ON _milestones.cluster_id = _clusters.cluster_id
+INNER JOIN _usual_milestones AS usual
+    ON _clusters.cohort = usual.cohort AND _milestones.milestone = usual.milestone
+WHERE _clusters.is_shown AND _clusters.is_bootstrap AND (usual.is_expected OR usual.is_landmark);
+
+-- row: a milestone that is expected of a shown bootstrap, and that it lacks
+CREATE TABLE _gaps AS
+WITH progress AS (
+    SELECT
+        _arrivals.number,
+        list(usual.milestone_number) FILTER (usual.is_expected) AS reached,
+        max(usual.order_s) FILTER (usual.is_landmark) AS furthest_s
+    FROM _arrivals
+    INNER JOIN _usual_milestones AS usual ON _arrivals.milestone_number = usual.milestone_number
+    GROUP BY _arrivals.number
+),
+
+first_days AS (
+    SELECT
+        _arrivals.milestone_number,
+        max(_clusters.day_number) AS day_number
+    FROM _arrivals
+    INNER JOIN _clusters ON _arrivals.number = _clusters.number
+    GROUP BY _arrivals.milestone_number
+),
+
+oldest_days AS (
+    SELECT
+        cohort,
+        max(day_number) AS day_number
+    FROM _clusters
+    WHERE is_bootstrap AND (is_shown OR is_in_history)
+    GROUP BY cohort
+),
+
+-- What a cohort did without for its first three days was added later, and is not expected before.
+expected AS (
+    SELECT
+        usual.*,
+        greatest(usual.first_day, first_days.day_number) AS first_seen,
+        if(oldest_days.day_number - first_seen >= 3, first_seen, NULL) AS added_day
+    FROM _usual_milestones AS usual
+    INNER JOIN oldest_days ON usual.cohort = oldest_days.cohort
+    LEFT JOIN first_days ON usual.milestone_number = first_days.milestone_number
+    WHERE usual.is_expected
+),
+
+lacking AS (
+    SELECT
+        _clusters.*,
+        progress.reached,
+        progress.furthest_s
+    FROM _clusters
+    LEFT JOIN progress ON _clusters.number = progress.number
+    WHERE
+        _clusters.is_shown AND _clusters.is_bootstrap
+        AND coalesce(len(progress.reached), 0) < (
+            SELECT count(*) FROM _usual_milestones AS usual
+            WHERE usual.cohort = _clusters.cohort AND usual.is_expected
+        )
+)
+
+SELECT
+    lacking.number,
+    lacking.cluster_id,
+    lacking.cohort,
+    expected.milestone_number,
+    expected.milestone,
+    expected.is_landmark,
+    expected.usual_s,
+    expected.usual_p95_s,
+    lacking.hidden_s > expected.order_s AS is_hidden,
+    NOT is_hidden AND (
+        lacking.is_fatal
+        OR lacking.logged_s > expected.overdue_s
+        OR lacking.furthest_s > expected.order_s
+    ) IS TRUE AS is_missed
+FROM lacking
+INNER JOIN expected ON lacking.cohort = expected.cohort
+WHERE
+    lacking.minor_version >= expected.since_minor
+    AND list_contains(lacking.reached, expected.milestone_number) IS NOT TRUE
+    AND (lacking.day_number > expected.added_day) IS NOT TRUE;
+
+-- row: a landmark that a bootstrap could log and did not, though it is expected in its cohort
+-- column run_id: the cluster's first run
+-- column milestone: what the cluster lacks
+-- column is_missed: true if it ended fatally, logged long enough or went on to a later milestone;
+--   else merely unobserved
+-- column p50_s: when it is usually reached
+-- column p95_s: the 95th percentile of that
+-- column is_hidden: whether it may be in a rotated file that is missing. Then it is unobserved.
+CREATE VIEW gaps AS
+SELECT
+    cluster_id AS run_id,
+    milestone,
+    is_missed,
+    usual_s AS p50_s,
+    usual_p95_s AS p95_s,
+    is_hidden
+FROM _gaps
+WHERE is_landmark;
+
+-- row: a row of `phases`, by the numbers of its cluster and of the milestone that ends it
+CREATE TABLE _passages AS
+WITH ends AS (
+    SELECT
+        number,
+        milestone_number,
+        elapsed_s
+    FROM _arrivals
+    UNION ALL
+    SELECT
+        number,
+        milestone_number,
+        NULL AS elapsed_s
+    FROM _gaps
+    WHERE is_missed
+),
+
+starts AS (
+    SELECT _arrivals.* FROM _arrivals
+    SEMI JOIN _chains ON _arrivals.milestone_number = _chains.from_number
+),
+
+timed AS MATERIALIZED (
+    SELECT
+        ends.number,
+        _chains.to_number,
+        _chains.phase_number,
+        if(_chains.from_number IS NULL, 0, starts.elapsed_s) AS from_s,
+        round(ends.elapsed_s - from_s, 6) AS duration_s,
+        from_s + coalesce(duration_s, _chains.usual_s) AS to_s,
+        duration_s - _chains.usual_s AS excess_s,
+        -- The time by which the milestone before came early is no loss, unless it is so much more
+        -- than the excess that the whole cluster was merely quick.
+        if(
+            from_s < _chains.early_s AND _chains.begins_s - from_s < 2 * excess_s + 0.5,
+            _chains.begins_s - from_s,
+            0
+        ) AS head_start_s,
+        (excess_s - head_start_s >= greatest(_chains.usual_s / 2, 0.5)) IS TRUE
+        OR duration_s IS NULL AS is_late
+    FROM ends
+    INNER JOIN _chains ON ends.milestone_number = _chains.to_number
+    LEFT JOIN starts ON ends.number = starts.number AND _chains.from_number = starts.milestone_number
+    WHERE from_s IS NOT NULL AND (duration_s >= 0) IS NOT FALSE
+),
+
+late AS MATERIALIZED (
+    SELECT * FROM timed
+    WHERE is_late
+),
+
+-- Lost time counts once: in the chain, else in the first of the phases beside it that overlap.
+repeated AS (
+    SELECT DISTINCT
+        side.number,
+        side.to_number
+    FROM late AS side
+    INNER JOIN late AS other ON side.number = other.number
+    WHERE
+        side.phase_number IS NULL
+        AND (other.phase_number IS NOT NULL OR other.to_number < side.to_number)
+        AND side.from_s < other.to_s AND other.from_s < side.to_s
+)
+
+SELECT
+    timed.number,
+    timed.to_number,
+    timed.duration_s,
+    timed.is_late AND repeated.number IS NULL AS is_delayed
+FROM timed
+LEFT JOIN repeated ON timed.number = repeated.number AND timed.to_number = repeated.to_number
+WHERE timed.duration_s IS NOT NULL OR repeated.number IS NULL;
+
+-- row: a row of `phases`, with all columns of `_chains` and `_clusters`
+CREATE VIEW _phases AS
+SELECT
+    _clusters.*,
+    _chains.* EXCLUDE (cohort),
+    _passages.duration_s,
+    _passages.is_delayed
+FROM _passages
+INNER JOIN _chains ON _passages.to_number = _chains.to_number
+INNER JOIN _clusters ON _passages.number = _clusters.number;
+
+-- row: a phase of a cluster, on its cohort's chain or beside it. The cluster reached both its ends
+--   in order, or began it and missed its end
+-- column run_id: the cluster's first run
+-- column from_milestone: where the phase begins
+-- column to_milestone: where it ends
+-- column duration_s: how long it took; NULL if it never ended
+-- column phase_number: its place in the chain; NULL for a phase beside it
+-- column seq: the event that ends it; NULL if another server of the cluster logged that first
+-- column run_date: the date on which the cluster started
+-- column period: `recent`, `baseline` or NULL
+-- column logged_by_run_id: the run that logged its end
+-- column logged_by_seq: the event in that run
+-- column usual_s: its median in the cohort, from before any slowdown that still stands
+-- column in_chain: whether it is on the chain. Only those add up, since the others overlap them.
+-- column is_delayed: whether it is in `delays`
+-- column cluster_id: the cluster
+-- column job: its job
+-- column branch: its branch
+-- column build_type: its type of build
+-- column cohort: the clusters that it is compared with
+-- column build_id: its build
+-- column started_at: when it started
+CREATE VIEW phases AS
+SELECT
+    _phases.cluster_id AS run_id,
+    _phases.from_milestone,
+    _phases.to_milestone,
+    _phases.duration_s,
+    _phases.phase_number,
+    _milestones.seq,
+    _phases.run_date,
+    _phases.period,
+    _milestones.logged_by_run_id,
+    _milestones.logged_by_seq,
+    _phases.usual_s,
+    _phases.phase_number IS NOT NULL AS in_chain,
+    _phases.is_delayed,
+    _phases.cluster_id,
+    _phases.job,
+    _phases.branch,
+    _phases.build_type,
+    nullif(_phases.cohort, '') AS cohort,
+    _phases.build_id,
+    _phases.started_at
+FROM _milestones
+RIGHT JOIN _phases
+    ON _milestones.cluster_id = _phases.cluster_id AND _milestones.milestone = _phases.to_milestone;
+
+-- row: a shown bootstrap that reached the milestone that ends its total time
+CREATE TABLE _totals AS
+SELECT
+    _clusters.cluster_id,
+    _milestones.elapsed_s AS total_s
+FROM _milestones
+SEMI JOIN _cohorts AS named ON _milestones.milestone = named.done
+INNER JOIN _clusters ON _milestones.cluster_id = _clusters.cluster_id
+INNER JOIN _cohorts ON _clusters.cohort = _cohorts.cohort AND _milestones.milestone = _cohorts.done
+WHERE _clusters.is_shown AND _clusters.is_bootstrap;
+
+-- row: a cluster whose logs show it being made, or failing to be
+-- column run_id: its first run
+-- column run_name: that run's name
+-- column run_date: the date on which it started
+-- column minor_version: its Kubernetes minor version
+-- column end_kind: how its first run ended
+-- column period: `recent`, `baseline` or NULL
+-- column logged_s: from its start to the latest record of any of its servers
+-- column total_s: from its start to `done`; NULL if it did not get there
+-- column usual_total_s: the median of that in its cohort, from before any slowdown that stands
+-- column done: the milestone that the settings name so, else the last of its cohort's chain
+-- column version: its Kubernetes version
+-- column outcome: that of its build
+-- column url: where its build is in the CI
+-- column labels: those of its build and its first run. In `tables/`, each is a column.
+-- column cluster_id: the cluster
+-- column job: its job
+-- column branch: its branch
+-- column build_type: its type of build
+-- column cohort: the clusters that it is compared with
+-- column build_id: its build
+-- column started_at: when it started
+CREATE VIEW bootstraps AS
+SELECT
+    _clusters.cluster_id AS run_id,
+    _clusters.run_name,
+    _clusters.run_date,
+    _clusters.minor_version,
+    _runs.end_kind,
+    _clusters.period,
+    _clusters.logged_s,
+    _totals.total_s,
+    _cohorts.usual_total_s,
+    _cohorts.done,
+    _clusters.version,
+    stored_builds.outcome,
+    stored_builds.url,
+    map_concat(stored_builds.labels, _runs.labels) AS labels,
+    _clusters.cluster_id,
+    _clusters.job,
+    _clusters.branch,
+    _clusters.build_type,
+    nullif(_clusters.cohort, '') AS cohort,
+    _clusters.build_id,
+    _clusters.started_at
+FROM _clusters
+INNER JOIN _runs ON _clusters.cluster_id = _runs.run_id
+LEFT JOIN _cohorts ON _clusters.cohort = _cohorts.cohort
+LEFT JOIN _totals ON _clusters.cluster_id = _totals.cluster_id
+LEFT JOIN stored_builds ON _clusters.build_id = stored_builds.build_id
+WHERE _clusters.is_shown AND _clusters.is_bootstrap;
+
+-- row: a row of `delays`, as `_causes_of` gives it
+-- reads: history
+CREATE TABLE _delays AS
+WITH delayed AS MATERIALIZED (
+    SELECT * FROM _phases
+    WHERE is_delayed
+)
+
+SELECT * FROM _causes_of('delayed');
+
+-- row: a row of `phases` that took 1.5 times its usual time, and 0.5 s more, or that never ended
+-- column run_id: the cluster's first run
+-- column from_milestone: where the phase begins
+-- column to_milestone: where it ends
+-- column duration_s: how long it took; NULL if it never ended
+-- column usual_s: as in `phases`
+-- column cause: `etcd_disk`, `etcd`, `webhook`, `apiserver`, `client_load`, `refused`, `waiting` or
+--   `unknown`
+-- column certainty: `shown` where a log measured the cause, `likely` where it is inferred, and NULL
+--   for `unknown`
+-- column culprit: the webhook, the client or the refused user
+-- column explained_s: how much of the time beyond `usual_s` the cause accounts for
+-- column evidence: what shows it, in words; or which log or flag would
+-- column path: the file that has the evidence
+-- column line_number: its line
+-- column cluster_id: the cluster
+-- column job: its job
+-- column branch: its branch
+-- column build_type: its type of build
+-- column cohort: the clusters that it is compared with
+-- column build_id: its build
+-- column started_at: when it started
+CREATE TABLE delays AS
+SELECT
+    own.cluster_id AS run_id,
+    own.from_milestone,
+    own.to_milestone,
+    own.duration_s,
+    own.usual_s,
+    own.cause,
+    own.certainty,
+    own.culprit,
+    own.explained_s,
+    own.evidence,
+    own.path,
+    own.line_number,
+    _clusters.cluster_id,
+    _clusters.job,
+    _clusters.branch,
+    _clusters.build_type,
+    nullif(_clusters.cohort, '') AS cohort,
+    _clusters.build_id,
+    _clusters.started_at
+FROM _with_paths('_delays') AS own
+INNER JOIN _clusters ON own.cluster_id = _clusters.cluster_id;
+
+-- row: a row of `check`
+CREATE TABLE findings (
+    finding VARCHAR,  -- its kind
+    subject VARCHAR,  -- the phase, milestone or message
+    baseline DOUBLE,  -- the value before it began. For `slower`, that is the usual time.
+    recent DOUBLE,  -- the value since then
+    unit VARCHAR,  -- `s`, `share` or `runs`
+    baseline_run_count BIGINT,  -- the clusters, or builds, before it began
+    recent_run_count BIGINT,  -- those since then
+    run_id VARCHAR,  -- the run of its example
+    run_name VARCHAR,  -- that run's name
+    ts TIMESTAMP,  -- when the example shows it
+    path VARCHAR,  -- the file that does, or the folder of a build with no log
+    line_number BIGINT,  -- its line
+    p_value DOUBLE,  -- how likely it is by chance
+    cohort VARCHAR,  -- the clusters that were compared
+    acknowledged VARCHAR,  -- the reason, if the settings acknowledge it
+    detail VARCHAR,  -- the finding as a sentence
+    since DATE,  -- the UTC day on which it began
+    shape VARCHAR,  -- for `slower`: `step`, `drift` or `tail`
+    changed VARCHAR,  -- the version or label that changed with it
+    cause VARCHAR,  -- the cause that its clusters share
+    culprit VARCHAR,  -- the webhook, the client or the refused user
+    url VARCHAR,  -- where the example is in the CI
+    build_id VARCHAR,  -- the example's build
+    title VARCHAR,  -- the example's job, build and node
+    why VARCHAR,  -- the cause in words
+    evidence VARCHAR,  -- what shows it, or which log would
+    evidence_at VARCHAR,  -- the file and line of that
+    job VARCHAR,  -- the example's job
+    branch VARCHAR,  -- its branch
+    build_type VARCHAR,  -- its type of build
+    cluster_id VARCHAR,  -- its cluster; NULL for a build with no log
+    started_at TIMESTAMP  -- when that cluster, or else that build, started
+);

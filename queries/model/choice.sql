@@ -1,0 +1,477 @@
+-- Which runs, clusters, builds and logs a command reads, and their cohorts and periods.
+--
+-- --where and --until choose runs. Of those, --since says which are *shown*, and the *history* is
+-- what they are compared with, whatever --since says. The tables here have both kinds. In them, a
+-- cohort with no name is '', so that joins need not care for NULL.
+--
+-- Each `stored_` table is the store's Parquet files. Of a large one, a statement gets only the
+-- parts that can hold shown rows, unless a header says that it `reads` the baseline or the history.
+
+-- A label of a row of `runs`. Three of its columns choose and group runs as labels do.
+CREATE MACRO _label(run, name) AS CASE name
+    WHEN 'version' THEN run.version
+    WHEN 'host' THEN run.host
+    WHEN 'minor_version' THEN run.minor_version::varchar
+    WHEN 'result' THEN upper(map_extract_value(run.labels, name))
+    ELSE map_extract_value(run.labels, name)
+END;
+
+-- Whether a run's `condition.label` is one of `condition.accepted`, in which `*` is any text.
+CREATE MACRO _has_label(run, condition) AS len(list_filter(
+    list_transform(
+        condition.accepted,
+        LAMBDA accepted: replace(regexp_replace(accepted, '[!%_]', '!\0', 'g'), '*', '%')
+    ),
+    LAMBDA pattern: like_escape(_label(run, condition.label), pattern, '!')
+    OR (condition.label = 'version' AND like_escape('v1.' || run.minor_version, pattern, '!'))
+)) > 0;
+
+-- Whether --where and --until leave this run, build or log.
+CREATE MACRO _is_chosen(run) AS
+run.started_at < getvariable('until')
+AND len(list_filter(getvariable('wanted'), LAMBDA wanted: NOT _has_label(run, wanted))) = 0
+AND len(list_filter(getvariable('unwanted'), LAMBDA unwanted: _has_label(run, unwanted))) = 0;
+
+-- Whether --since shows a chosen row. A command that is about named runs shows only those.
+CREATE MACRO _is_shown(started_at) AS
+started_at >= getvariable('since') AND len(getvariable('named_runs')) = 0;
+
+-- The cohort of a run or a build, such as `job=a, branch=main`.
+CREATE MACRO _cohort(run, usual_type) AS coalesce(array_to_string(
+    list_transform(
+        getvariable('cohort_labels'),
+        LAMBDA name: name || '=' || coalesce(
+            _label(run, name), if(name = 'build_type', usual_type, NULL)
+        )
+    ),
+    ', '
+), '');
+
+-- The period of a time. `day_number` counts back the days with runs before the recent ones.
+CREATE MACRO _period(moment, day_number) AS CASE
+    WHEN moment >= getvariable('recent_to') THEN NULL
+    WHEN moment >= getvariable('recent_from') THEN 'recent'
+    WHEN day_number <= getvariable('baseline_days') THEN 'baseline'
+END;
+
+-- Whether a time is recent, or no older than `check` looks back. `day_number` is as for `_period`.
+CREATE MACRO _is_in_history(moment, day_number) AS
+moment < getvariable('recent_to')
+AND coalesce(
+    moment >= getvariable('recent_from') OR day_number <= getvariable('history_days'), FALSE
+);
+
+-- The night of a time: 0 for the first 24 hours of the recent span, -1 for those before, and so on.
+-- So a job that runs through midnight is not cut in two.
+CREATE MACRO _night(moment) AS floor(_elapsed_s(
+    getvariable('recent_from'), least(moment, getvariable('recent_end') - INTERVAL 1 MICROSECOND)
+) / 86400)::bigint;
+
+-- row: a job's branch, and the `build_type` that its builds go by if their sidecars give none
+CREATE VIEW _usual_types AS
+SELECT
+    job,
+    branch,
+    min(build_type) AS build_type
+FROM stored_builds
+GROUP BY job, branch;
+
+-- row: a run that is chosen or named
+-- column is_gated: whether `gate` judges it. Then it is recent, in the cohort that it is held to.
+-- column is_compared: false if it is here only because it was named
+-- column day_number: counts back its cohort's days with runs, before the recent ones
+-- column period: `recent`, `baseline` or NULL
+-- column night: counted from the first recent one
+-- column is_in_history: whether it is recent, or no older than `check` looks back
+CREATE VIEW _chosen_runs AS
+WITH chosen AS (
+    SELECT
+        stored.*,
+        stored.labels['branch'] AS branch,
+        coalesce(stored.labels['build_type'], _usual_types.build_type) AS build_type,
+        list_position(getvariable('named_runs'), stored.run_id) AS named_as,
+        getvariable('gated_cohorts')[named_as] IS NOT NULL AS is_gated,
+        coalesce(
+            getvariable('gated_cohorts')[named_as],
+            -- With the whole row, this view takes a third longer.
+            _cohort({
+                'labels': stored.labels, 'version': stored.version,
+                'minor_version': stored.minor_version, 'host': stored.host
+            }, _usual_types.build_type)
+        ) AS cohort,
+        is_gated OR _is_chosen(stored) AS is_compared
+    FROM stored_runs AS stored
+    LEFT JOIN _usual_types
+        ON
+            if(stored.build_id IS NULL, NULL, coalesce(stored.job, ''))
+            = coalesce(_usual_types.job, '')
+            AND stored.labels['branch'] IS NOT DISTINCT FROM _usual_types.branch
+    WHERE is_compared OR named_as IS NOT NULL
+),
+
+earlier_days AS (
+    SELECT
+        cohort,
+        run_date,
+        dense_rank() OVER (PARTITION BY cohort ORDER BY run_date DESC) AS day_number
+    FROM chosen
+    WHERE is_compared AND NOT is_gated AND started_at < getvariable('recent_from')
+    GROUP BY cohort, run_date
+)
+
+SELECT
+    chosen.* EXCLUDE (named_as),
+    chosen.named_as IS NOT NULL OR _is_shown(chosen.started_at) AS is_shown,
+    if(chosen.is_gated OR chosen.started_at >= getvariable('recent_from'), 0, days.day_number)
+        AS day_number,
+    if(chosen.is_gated, 'recent', _period(chosen.started_at, days.day_number)) AS period,
+    if(chosen.is_gated, 0, _night(chosen.started_at)) AS night,
+    chosen.is_gated OR (chosen.is_compared AND _is_in_history(chosen.started_at, days.day_number))
+        AS is_in_history
+FROM chosen
+LEFT JOIN earlier_days AS days ON chosen.cohort = days.cohort AND chosen.run_date = days.run_date;
+
+-- row: a run that is shown, or is in the history of a cohort that is shown or can have a finding
+-- column is_retired: whether other runs went on for a whole baseline after its cohort's last
+CREATE TABLE _runs AS
+WITH chosen AS MATERIALIZED (
+    SELECT * FROM _chosen_runs
+),
+
+cohorts AS (
+    SELECT
+        cohort,
+        any_value(job) AS job,
+        bool_or(is_shown) AS is_shown,
+        max(started_at) FILTER (started_at < getvariable('recent_to')) AS newest_at,
+        (newest_at + to_days(getvariable('baseline_days')) <= max(newest_at) OVER ()) IS TRUE
+            AS is_retired
+    FROM chosen
+    GROUP BY cohort
+),
+
+building AS (
+    SELECT DISTINCT coalesce(job, '') AS job FROM stored_builds
+    WHERE greatest(started_at, finished_at) >= getvariable('recent_from')
+)
+
+SELECT
+    chosen.*,
+    cohorts.is_retired
+FROM chosen
+INNER JOIN cohorts ON chosen.cohort = cohorts.cohort
+WHERE
+    chosen.is_shown
+    -- A job's rhythm is read from four weeks.
+    OR chosen.day_number <= greatest(getvariable('history_days'), 29) AND (
+        cohorts.is_shown OR len(getvariable('named_runs')) = 0 AND (
+            NOT cohorts.is_retired OR coalesce(cohorts.job, '') IN (FROM building)
+        )
+    );
+
+-- row: a cluster whose first run is in `_runs`, with what that table says of the run
+-- column number: a key that is cheaper to join on than `cluster_id`
+-- column change: the change that it tested, if it is of a presubmit build that is not at the gate
+-- column counts: false if a later build tested that change. Then `check` leaves it out.
+-- column logged_s: from its start to the latest record of any of its runs
+-- column whole_s: for how long it logged with nothing missing
+-- column hidden_s: a milestone that usually comes up to then may be in a file that is missing
+-- column is_cut_short: whether its logs can lack anything: by such a file, or because its build was
+--   aborted or still runs
+CREATE TABLE _clusters AS
+WITH cut_builds AS (
+    SELECT build_id FROM stored_builds
+    -- Where no build of a job shows its end, that sidecar is merely not collected.
+    QUALIFY outcome = 'aborted'
+    OR (outcome = 'running' AND count(finished_at) OVER (PARTITION BY job) > 0)
+),
+
+described AS (
+    SELECT
+        stored.*,
+        _runs.run_name,
+        _runs.run_date,
+        _runs.traces_logged,
+        _runs.year_from,
+        _runs.branch,
+        _runs.build_type,
+        _runs.cohort,
+        _runs.period,
+        _runs.night,
+        _runs.day_number,
+        _runs.is_shown,
+        _runs.is_in_history,
+        if(_runs.build_type = 'presubmit' AND NOT _runs.is_gated, _runs.labels['change'], NULL)
+            AS change,
+        _elapsed_s(stored.started_at, stored.ended_at) AS logged_s,
+        _elapsed_s(stored.started_at, coalesce(stored.lost_from, stored.ended_at)) AS whole_s,
+        coalesce(1.25 * _elapsed_s(stored.started_at, stored.lost_to), 0) AS hidden_s,
+        -- A build can call `gate` before it has ended.
+        (cut_builds.build_id IS NOT NULL AND NOT _runs.is_gated) OR stored.lost_from IS NOT NULL
+            AS is_cut_short
+    FROM stored_clusters AS stored
+    INNER JOIN _runs ON stored.cluster_id = _runs.run_id
+    LEFT JOIN cut_builds ON stored.build_id = cut_builds.build_id
+),
+
+last_builds AS (
+    SELECT
+        cohort,
+        job,
+        change,
+        arg_max(coalesce(build_id, cluster_id), (started_at, cluster_id)) AS id
+    FROM described
+    WHERE change IS NOT NULL
+    GROUP BY cohort, job, change
+)
+
+SELECT
+    described.*,
+    (coalesce(described.build_id, described.cluster_id) = last_builds.id) IS NOT FALSE AS counts,
+    row_number() OVER () AS number
+FROM described
+LEFT JOIN last_builds
+    ON
+        described.cohort = last_builds.cohort
+        AND described.job IS NOT DISTINCT FROM last_builds.job
+        AND described.change = last_builds.change;
+
+-- row: a run of a cluster in `_clusters`. No filter takes a node out of its cluster.
+CREATE VIEW _members AS
+SELECT stored.* FROM stored_runs AS stored
+SEMI JOIN _clusters ON stored.cluster_id = _clusters.cluster_id;
+
+-- row: a build that has a run in `_runs`, or that has no run and is chosen itself
+-- column cohort: that of its first run. With no run it takes that of the job's build before it,
+--   unless it has all the labels itself.
+-- column counts: whether it passed or failed, and no later such build tested the same change
+CREATE TABLE _builds AS
+WITH first_runs AS (
+    SELECT
+        build_id,
+        arg_min(cohort, (started_at, run_id)) AS cohort,
+        bool_or(is_shown) AS is_shown
+    FROM _runs
+    WHERE build_id IS NOT NULL
+    GROUP BY build_id
+),
+
+versions AS (
+    SELECT
+        build_id,
+        arg_min(version, (started_at, cluster_id)) AS version,
+        arg_min(minor_version, (started_at, cluster_id)) AS minor_version
+    FROM stored_clusters
+    WHERE build_id IS NOT NULL
+    GROUP BY build_id
+),
+
+-- For --where, a build with no log has the version that its job had last.
+like_runs AS (
+    SELECT
+        stored.*,
+        last_value(versions.version IGNORE NULLS) OVER earlier AS version,
+        last_value(versions.minor_version IGNORE NULLS) OVER earlier AS minor_version,
+        NULL::VARCHAR AS host,
+        first_runs.cohort AS own_cohort,
+        last_value(first_runs.cohort IGNORE NULLS) OVER earlier AS last_cohort,
+        coalesce(first_runs.is_shown, _is_shown(stored.started_at)) AS is_shown
+    FROM stored_builds AS stored
+    LEFT JOIN versions ON stored.build_id = versions.build_id
+    LEFT JOIN first_runs ON stored.build_id = first_runs.build_id
+    WINDOW earlier AS (
+        PARTITION BY stored.job, stored.branch, stored.build_type
+        ORDER BY stored.started_at, stored.build_id
+    )
+    QUALIFY own_cohort IS NOT NULL OR stored.run_count = 0
+),
+
+chosen AS (
+    SELECT
+        like_runs.* EXCLUDE (host, minor_version, own_cohort, last_cohort),
+        coalesce(
+            like_runs.own_cohort,
+            if(
+                list_has_all(map_keys(like_runs.labels), getvariable('cohort_labels')),
+                NULL,
+                like_runs.last_cohort
+            ),
+            _cohort(like_runs, _usual_types.build_type)
+        ) AS cohort,
+        -- One that was still running at the last check has its result only now.
+        if(
+            like_runs.finished_at BETWEEN getvariable('recent_from') AND getvariable('recent_to'),
+            greatest(like_runs.started_at, getvariable('recent_from')),
+            like_runs.started_at
+        ) AS judged_at,
+        dense_rank() OVER (
+            PARTITION BY cohort, judged_at < getvariable('recent_from')
+            ORDER BY judged_at::DATE DESC
+        ) AS day_number
+    FROM like_runs
+    INNER JOIN _usual_types
+        ON
+            like_runs.job IS NOT DISTINCT FROM _usual_types.job
+            AND like_runs.branch IS NOT DISTINCT FROM _usual_types.branch
+    WHERE like_runs.run_count > 0 OR _is_chosen(like_runs)
+)
+
+SELECT
+    * EXCLUDE (judged_at, day_number),
+    _period(judged_at, day_number) AS period,
+    _is_in_history(judged_at, day_number) AS is_in_history,
+    _night(judged_at) AS night,
+    outcome IN ('passed', 'failed') AND (
+        change IS NULL OR build_type IS DISTINCT FROM 'presubmit' OR row_number() OVER (
+            PARTITION BY cohort, job, build_type, change, outcome IN ('passed', 'failed')
+            ORDER BY started_at DESC, build_id ASC
+        ) = 1
+    ) AS counts
+FROM chosen;
+
+-- row: another component's log whose cluster is in `_clusters`, or that has none and is shown
+-- column shift: the whole years from its own times to its cluster's, if that one's year is a guess
+CREATE TABLE _logs AS
+WITH like_runs AS (
+    SELECT
+        *,
+        NULL::BIGINT AS minor_version
+    FROM stored_component_logs
+)
+
+SELECT
+    like_runs.* EXCLUDE (minor_version),
+    to_years(if(
+        _clusters.year_from IN ('path', 'sidecar', 'mtime'),
+        round(_elapsed_s(like_runs.started_at, _clusters.started_at) / 31557600)::INTEGER,
+        0
+    )) AS shift,
+    coalesce(_clusters.cohort, _cohort(like_runs, NULL)) AS cohort,
+    _clusters.period,
+    _clusters.is_shown IS NOT FALSE AS is_shown
+FROM like_runs
+LEFT JOIN _clusters ON like_runs.cluster_id = _clusters.cluster_id
+WHERE
+    _clusters.cluster_id IS NOT NULL
+    OR (like_runs.cluster_id IS NULL AND _is_chosen(like_runs) AND _is_shown(like_runs.started_at));
+
+-- row: the event with which a run first reached a milestone of `bootlake.toml`
+-- reads: history
+CREATE TABLE _own_milestones AS
+WITH declared AS (
+    SELECT
+        unnest(getvariable('own_milestones')) AS milestone,
+        unnest(getvariable('own_patterns')) AS pattern
+),
+
+-- A pattern that is not constant is compiled for each row, so all of them sift the events first.
+sifted AS MATERIALIZED (
+    SELECT
+        run_id,
+        seq,
+        ts,
+        message
+    FROM stored_events
+    WHERE
+        len(getvariable('own_patterns')) > 0
+        AND ts IS NOT NULL
+        AND regexp_matches(message, getvariable('any_own_pattern'))
+)
+
+SELECT
+    sifted.run_id,
+    min(sifted.seq) AS seq,
+    arg_min(sifted.ts, sifted.seq) AS ts,
+    declared.milestone
+FROM sifted
+INNER JOIN declared ON regexp_matches(sifted.message, declared.pattern)
+GROUP BY sifted.run_id, declared.milestone;
+
+-- row: a cluster's milestone, whether it is stored or one of `bootlake.toml`
+CREATE VIEW _milestones AS
+SELECT * FROM stored_milestones
+UNION ALL BY NAME
+SELECT
+    _clusters.cluster_id,
+    _clusters.cluster_id AS run_id,
+    _clusters.job,
+    own.milestone,
+    own.ts,
+    if(own.run_id = _clusters.cluster_id, own.seq, NULL) AS seq,
+    _elapsed_s(_clusters.started_at, own.ts) AS elapsed_s,
+    own.run_id AS logged_by_run_id,
+    own.seq AS logged_by_seq
+FROM stored_runs
+INNER JOIN _own_milestones AS own ON stored_runs.run_id = own.run_id
+INNER JOIN _clusters ON stored_runs.cluster_id = _clusters.cluster_id
+WHERE
+    len(getvariable('own_patterns')) > 0
+    AND (own.run_id = _clusters.cluster_id OR own.ts >= _clusters.started_at)
+QUALIFY row_number() OVER (
+    PARTITION BY _clusters.cluster_id, own.milestone ORDER BY own.ts, own.run_id
+) = 1;
+
+-- row: an input that could not be read or fetched, unless it is of a build that is not chosen
+-- column path: the file, or the address of a build
+-- column cohort: that of the build in whose folder it lies, or whose id its address ends with
+-- column is_recent: whether that build is recent or, with no build, the input itself
+CREATE TABLE _failed_inputs AS
+WITH failed AS MATERIALIZED (
+    SELECT
+        source_id,
+        path,
+        reason,
+        ingested_at,
+        coalesce(modified_at, ingested_at) AS modified_at,
+        string_split(path, '/') AS steps
+    FROM stored_sources
+    WHERE status = 'failed'
+),
+
+folders AS (
+    SELECT
+        source_id,
+        unnest(list_transform(
+            range(1, len(steps) + 1), LAMBDA depth: array_to_string(steps[:depth], '/')
+        )) AS path
+    FROM failed
+),
+
+owners AS (
+    SELECT
+        folders.source_id,
+        stored_builds.build_id
+    FROM stored_builds
+    INNER JOIN folders ON stored_builds.path = folders.path
+    UNION ALL
+    SELECT
+        failed.source_id,
+        stored_builds.build_id
+    FROM stored_builds
+    INNER JOIN failed ON stored_builds.build = failed.steps[-1]
+    WHERE contains(failed.path, '://') AND contains(stored_builds.path, '://')
+),
+
+owned AS (
+    SELECT
+        failed.*,
+        min(owners.build_id) AS build_id
+    FROM failed
+    LEFT JOIN owners ON failed.source_id = owners.source_id
+    GROUP BY ALL
+)
+
+SELECT
+    owned.path,
+    owned.reason,
+    owned.build_id,
+    _builds.cohort,
+    if(
+        owned.build_id IS NULL,
+        owned.modified_at >= getvariable('recent_from'),
+        _builds.period IS NOT DISTINCT FROM 'recent'
+    ) AS is_recent
+FROM owned
+LEFT JOIN _builds ON owned.build_id = _builds.build_id
+WHERE owned.build_id IS NULL OR _builds.is_shown OR _builds.is_in_history
+ORDER BY _builds.started_at DESC, owned.ingested_at DESC, owned.path ASC;

@@ -1,0 +1,330 @@
+-- What `show` and `diff` print. For them, the runs that the user has named are the shown ones.
+
+-- For the runs in the table named `shown`, what the timeline has besides the server's messages:
+-- single slow requests, and what etcd and the controllers did. Of what is slow, it keeps the 20
+-- longest of each kind.
+CREATE MACRO _beside(shown) AS TABLE
+    WITH own_runs AS MATERIALIZED (
+        SELECT
+            run_id,
+            started_at
+        FROM query_table(shown)
+    ),
+
+    happenings AS (
+        SELECT
+            slow.*,
+            'request' AS what
+        FROM _slow_requests_of('own_runs') AS slow
+        ANTI JOIN held_requests
+            ON slow.run_id = held_requests.run_id AND slow.seq = held_requests.seq
+        UNION ALL BY NAME
+        SELECT
+            _logs.cluster_id AS run_id,
+            stored.ts + _logs.shift AS ts,
+            if(stored.kind = 'other', stored.severity, stored.kind) AS what,
+            stored.duration_ms,
+            CASE stored.kind
+                WHEN 'version' THEN stored.subject
+                WHEN 'slow_sync' THEN 'a sync of its disk'
+                WHEN 'slow_apply' THEN coalesce(stored.subject, 'a request')
+                WHEN 'leader_elected' THEN 'at term ' || stored.subject
+                ELSE coalesce(stored.subject, _shortened(stored.message))
+            END AS detail,
+            _logs.component
+        FROM stored_component_events AS stored
+        INNER JOIN _logs ON stored.log_id = _logs.log_id
+        SEMI JOIN own_runs ON _logs.cluster_id = own_runs.run_id
+        WHERE
+            stored.severity = 'fatal' OR stored.kind IN (
+                'version', 'slow_sync', 'slow_apply', 'leader_elected', 'leader_lost',
+                'lease_acquired', 'renewal_failed', 'lease_lost'
+            )
+    ),
+
+    ranked AS (
+        SELECT
+            *,
+            count(*) OVER alike - 20 AS more_count,
+            row_number() OVER (alike ORDER BY duration_ms DESC, ts ASC, detail ASC) AS place
+        FROM happenings
+        WINDOW alike AS (PARTITION BY run_id, what)
+    )
+
+    SELECT
+        run_id,
+        seq,
+        ts,
+        what,
+        concat(
+            detail,
+            format(' took {:.0f} ms', duration_ms),
+            if(place = 1 AND more_count > 0, format(' ({} more are not shown)', more_count), '')
+        ) AS detail,
+        component
+    FROM ranked
+    WHERE place <= 20;
+
+-- row: a template that half of a cohort's latest 200 other runs print
+-- reads: baseline
+CREATE TABLE _usual_messages AS
+WITH peers AS MATERIALIZED (
+    SELECT
+        run_id,
+        cohort,
+        least(count(*) OVER (PARTITION BY cohort), 200) AS peer_count
+    FROM _runs
+    WHERE period IS NOT NULL AND NOT is_shown
+    QUALIFY row_number() OVER (PARTITION BY cohort ORDER BY started_at DESC, run_id ASC) <= 200
+)
+
+SELECT
+    peers.cohort,
+    _complaints.template
+FROM _complaints
+INNER JOIN peers ON _complaints.run_id = peers.run_id
+GROUP BY peers.cohort, _complaints.template
+HAVING 2 * count(DISTINCT peers.run_id) >= max(peers.peer_count);
+
+-- row: one thing that happened in a run, or a usual milestone that did not
+-- column elapsed_s: seconds from its start; NULL for what did not happen or has no time
+-- column what: `milestone`, `missed`, `unobserved`, `stall`, `webhook`, `request`,
+--   `delay`, a severity, or the `kind` of another component's event
+-- column detail: the milestone, or a description
+-- column fleet_p50_s: for a milestone of a bootstrap, when its cohort usually reaches it
+-- column fleet_p95_s: their 95th percentile
+-- column seq: the event; NULL if another server logged it
+-- column logged_by: that server's node
+-- column component: whose log shows it
+-- column phase: for a milestone or a delay, the phase of the chain that ends there
+CREATE VIEW _timeline AS
+WITH shown AS MATERIALIZED (
+    SELECT * FROM _runs
+    WHERE is_shown
+),
+
+shown_bootstraps AS MATERIALIZED (
+    SELECT * FROM _clusters
+    WHERE is_bootstrap AND is_shown
+),
+
+arrived AS MATERIALIZED (
+    SELECT
+        _milestones.*,
+        shown_bootstraps.cohort
+    FROM _milestones
+    INNER JOIN shown_bootstraps ON _milestones.cluster_id = shown_bootstraps.cluster_id
+),
+
+run_milestones AS (
+    SELECT * FROM stored_run_milestones
+    UNION ALL
+    SELECT * FROM _own_milestones
+),
+
+happenings AS (
+    SELECT
+        arrived.run_id,
+        arrived.seq,
+        arrived.elapsed_s,
+        'milestone' AS what,
+        arrived.milestone AS detail,
+        usual.usual_s AS p50_s,
+        usual.usual_p95_s AS p95_s,
+        nullif(arrived.logged_by_run_id, arrived.run_id) AS logged_by_run_id,
+        _phases.from_milestone || ' -> ' || _phases.to_milestone AS phase,
+        _phases.duration_s,
+        _phases.usual_s,
+        _phases.phase_number
+    FROM arrived
+    LEFT JOIN _usual_milestones AS usual
+        ON arrived.cohort = usual.cohort AND arrived.milestone = usual.milestone
+    LEFT JOIN _phases
+        ON arrived.cluster_id = _phases.cluster_id AND arrived.milestone = _phases.to_milestone
+    UNION ALL BY NAME
+    SELECT
+        delays.* EXCLUDE (path, started_at),
+        arrived.elapsed_s,
+        'delay' AS what,
+        _phases.phase_number,
+        delays.from_milestone || ' -> ' || delays.to_milestone AS phase,
+        concat(
+            delays.cause,
+            ' ' || delays.culprit,
+            ' (' || delays.certainty || ')',
+            '. ' || delays.evidence,
+            format(' See {}:{}', parse_filename(delays.path), delays.line_number)
+        ) AS detail
+    FROM delays
+    INNER JOIN _phases
+        ON delays.cluster_id = _phases.cluster_id AND delays.to_milestone = _phases.to_milestone
+    LEFT JOIN arrived ON delays.run_id = arrived.run_id AND delays.to_milestone = arrived.milestone
+    UNION ALL BY NAME
+    SELECT * FROM _beside('shown')
+    UNION ALL BY NAME
+    -- A restart or a further node has its own clock, and cannot be set beside bootstraps.
+    SELECT
+        own.run_id,
+        own.seq,
+        own.ts,
+        'milestone' AS what,
+        own.milestone AS detail
+    FROM run_milestones AS own
+    SEMI JOIN shown ON own.run_id = shown.run_id
+    ANTI JOIN shown_bootstraps ON own.run_id = shown_bootstraps.cluster_id
+    UNION ALL BY NAME
+    SELECT
+        run_id,
+        if(is_missed, 'missed', 'unobserved') AS what,
+        milestone AS detail,
+        p50_s,
+        p95_s
+    FROM gaps
+    UNION ALL BY NAME
+    SELECT
+        run_id,
+        seq,
+        released_at AS ts,
+        'stall' AS what,
+        format('{} requests held, the longest for {:.0f} ms', trace_count, longest_ms) AS detail
+    FROM stalls
+    UNION ALL BY NAME
+    SELECT
+        run_id,
+        min(seq) AS seq,
+        min(ts) AS ts,
+        'webhook' AS what,
+        format('{} {}: {}', webhook, replace(outcome, '_', ' '), cause)
+        || if(count(*) > 1, format(' ({} times)', count(*)), '') AS detail
+    FROM webhook_failures
+    GROUP BY run_id, webhook, outcome, cause
+    UNION ALL BY NAME
+    SELECT
+        complaints.run_id,
+        min(complaints.seq) AS seq,
+        min(complaints.ts) AS ts,
+        complaints.severity AS what,
+        _shortened(complaints.template)
+        || if(count(*) > 1, format(' ({} times)', count(*)), '')
+        || coalesce('; the cause of its end: ' || min(why.end_detail), '') AS detail
+    FROM complaints
+    LEFT JOIN _crashes AS why
+        ON complaints.run_id = why.run_id AND complaints.seq = why.end_seq AND why.adds_words
+    INNER JOIN shown ON complaints.run_id = shown.run_id
+    LEFT JOIN _usual_messages AS usual
+        ON shown.cohort = usual.cohort AND complaints.template = usual.template
+    WHERE
+        NOT list_contains(getvariable('failed_call_kinds'), complaints.kind)
+        AND (usual.template IS NULL OR complaints.severity = 'fatal' OR why.run_id IS NOT NULL)
+    GROUP BY complaints.run_id, complaints.severity, complaints.template
+),
+
+timed AS (
+    SELECT
+        happenings.* REPLACE (
+            coalesce(happenings.elapsed_s, _elapsed_s(shown.started_at, happenings.ts)) AS elapsed_s
+        ),
+        shown.started_at,
+        if(other.run_id IS NULL, NULL, coalesce(_node_name(other), other.run_name))
+            AS logged_by
+    FROM happenings
+    INNER JOIN shown ON happenings.run_id = shown.run_id
+    LEFT JOIN stored_runs AS other ON happenings.logged_by_run_id = other.run_id
+)
+
+SELECT
+    run_id,
+    elapsed_s,
+    what,
+    detail,
+    p50_s AS fleet_p50_s,
+    p95_s AS fleet_p95_s,
+    seq,
+    logged_by,
+    coalesce(component, 'kube-apiserver') AS component,
+    phase,
+    duration_s,
+    usual_s,
+    cause,
+    certainty,
+    culprit,
+    phase_number
+FROM timed
+-- A run's own events stay in the order of its log, and the other servers' go between them.
+ORDER BY
+    started_at,
+    run_id,
+    if(seq IS NULL, elapsed_s, coalesce(max(elapsed_s) OVER (PARTITION BY run_id ORDER BY seq), 0)),
+    seq,
+    p50_s,
+    detail;
+
+-- row: a landmark that a named run reached or, if it is a bootstrap, that its cluster did
+-- column phase_number: the place of the phase that it ends in the chain of the run's cohort
+CREATE VIEW _named_milestones AS
+WITH bootstrapped AS (
+    SELECT cluster_id FROM _clusters
+    WHERE is_bootstrap
+),
+
+reached AS (
+    SELECT
+        _milestones.run_id,
+        _milestones.milestone,
+        _milestones.ts
+    FROM _milestones
+    SEMI JOIN bootstrapped ON _milestones.cluster_id = bootstrapped.cluster_id
+    UNION ALL
+    SELECT
+        stored.run_id,
+        stored.milestone,
+        stored.ts
+    FROM stored_run_milestones AS stored
+    ANTI JOIN bootstrapped ON stored.run_id = bootstrapped.cluster_id
+)
+
+SELECT
+    reached.run_id,
+    reached.milestone,
+    _elapsed_s(_runs.started_at, reached.ts) AS elapsed_s,
+    _chains.phase_number
+FROM reached
+INNER JOIN _runs ON reached.run_id = _runs.run_id AND _runs.is_shown
+LEFT JOIN _chains ON _runs.cohort = _chains.cohort AND reached.milestone = _chains.to_milestone
+WHERE _is_landmark(reached.milestone)
+ORDER BY reached.run_id, elapsed_s, reached.milestone;
+
+-- row: a flag that a named run printed, which takes `--v=1`
+CREATE VIEW _flags AS
+SELECT
+    run_id,
+    regexp_extract(message, '^FLAG: (--[^=]*)', 1) AS flag,
+    regexp_extract(message, '(?s)^[^=]*="?(.*?)"?\s*$', 1) AS value
+FROM events
+WHERE starts_with(message, 'FLAG: --')
+ORDER BY run_id, seq;
+
+-- The warnings and errors that the runs of one side print, and those of the other do not, or far
+-- less often. The `subject` is a template or, if that varies in generated names, its pattern.
+CREATE MACRO _differing_messages(a_ids, b_ids) AS TABLE
+    WITH printed AS MATERIALIZED (
+        SELECT
+            template,
+            severity,
+            '' AS cohort,
+            list_contains(a_ids, run_id) AS is_a,
+            list_contains(b_ids, run_id) AS is_b,
+            is_b::INTEGER AS occasion
+        FROM complaints
+        WHERE is_a OR is_b
+    )
+
+    SELECT
+        if(count(DISTINCT printed.template) = 1, min(printed.template), patterns.pattern) AS subject,
+        count(*) FILTER (printed.is_a) AS a_count,
+        count(*) FILTER (printed.is_b) AS b_count
+    FROM printed
+    INNER JOIN _patterns_of('printed') AS patterns ON printed.template = patterns.template
+    GROUP BY patterns.pattern
+    HAVING greatest(a_count, b_count) > 3 * least(a_count, b_count)
+    ORDER BY max(_gravity(printed.severity)) DESC, abs(a_count - b_count) DESC, subject ASC;

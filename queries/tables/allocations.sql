@@ -1,8 +1,0 @@
--- row: a row of allocations whose run is chosen
--- column elapsed_s: seconds from the run's `started_at` to `ts`
--- uses: _runs, stored_allocations, _elapsed_s
-SELECT
-    stored.*,
-    _elapsed_s(runs.started_at, stored.ts) AS elapsed_s
-FROM stored_allocations AS stored
-INNER JOIN _runs AS runs ON stored.run_id = runs.run_id
