@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bootlake.check.statistics import Floats, Integers
 from bootlake.check.detector import History
+from bootlake.check.statistics import Floats, Integers
 
 PHASE_COUNT, RETRYING_COUNT = 20, 3
 TARGET = 9  # the phase that changes. It takes 4 to 20 s, and varies by 15%.

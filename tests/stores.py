@@ -35,7 +35,10 @@ def table(lake, name):
     files = sorted((lake.path / "current" / name).glob("*.parquet"))
     frame = pl.read_parquet(files, glob=False, hive_partitioning=False)
     keys = [key for key in _KEYS if key in frame.columns]
-    return frame.sort(keys or ["path", "source_id"], maintain_order=True)
+    return frame.sort(
+        keys or (["path", "source_id"] if name == "sources" else frame.columns[0]),
+        maintain_order=True,
+    )
 
 
 def rows(lake, without=(), tables=(*TABLES[1:], *INDEXES)):

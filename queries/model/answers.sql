@@ -20,7 +20,8 @@ CREATE TABLE _usual_milestones (
     since_minor BIGINT,  -- the first minor version that can log it
     first_day BIGINT,  -- the `day_number` on which the history first has it
     order_s DOUBLE,  -- its median nowadays, which orders the milestones; NULL if few reach it
-    overdue_s DOUBLE  -- it is due in a cluster that has logged for longer
+    overdue_s DOUBLE,  -- it is due in a cluster that has logged for longer
+    is_mostly_seen BOOLEAN  -- whether at least as many reach it as leave it unobserved
 );
 
 -- row: a phase of a cohort
@@ -127,7 +128,9 @@ INNER JOIN expected ON lacking.cohort = expected.cohort
 WHERE
     lacking.minor_version >= expected.since_minor
     AND list_contains(lacking.reached, expected.milestone_number) IS NOT TRUE
-    AND (lacking.day_number > expected.added_day) IS NOT TRUE;
+    AND (lacking.day_number > expected.added_day) IS NOT TRUE
+    -- A late add-on that few logs are long enough to show would list every run.
+    AND (is_missed OR expected.is_mostly_seen);
 
 -- row: a landmark that a bootstrap could log and did not, though it is expected in its cohort
 -- column run_id: the cluster's first run

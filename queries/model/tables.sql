@@ -108,7 +108,7 @@ LEFT JOIN chosen ON stored.source_id = chosen.source_id
 WHERE stored.run_ids IS NULL OR chosen.source_id IS NOT NULL;
 
 -- The rows of the table named `source`, with the time, file and line of the event that each one's
--- `run_id` and `seq` name. For a few rows, this is four times as fast as a join with `places`.
+-- `run_id` and `seq` name. It is fast for a few rows.
 CREATE MACRO located(source) AS TABLE
     WITH sought AS (
         SELECT * FROM query_table(source)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from bootlake.check.changes import Changes
-from bootlake.check.outcomes import Finding
+from bootlake.check.finding import Finding
 
 
 def changed(nights, onset, label="image", kind="slower", affected=None):

@@ -3,14 +3,16 @@
 import json
 from datetime import date
 
-import polars as pl
+import numpy as np
 import pytest
 from pytest import approx
 from scipy import stats
 
+from bootlake.check.chain import pinned_chain
 from bootlake.check.cohorts import Cohort
-from bootlake.check.findings import outcomes
-from bootlake.check.outcomes import Finding
+from bootlake.check.finding import Finding
+from bootlake.check.judging import outcomes
+from bootlake.config import Config
 from bootlake.query.selection import select
 from logs import day
 
@@ -21,37 +23,33 @@ def cohort(nights, *, is_gate=False, **seconds):
     `.` is healthy, `c` crashed, `f` a failed build, `m` lacks the milestone m and `n` the milestone
     n, `w` prints a warning, `b` is over its budget, and `s` is slow. A capital's build failed too.
     """
-    made, words = Cohort(is_gate), nights.split()
+    words = nights.split()
     rows = [
         {"id": f"{place}.{n}", "night": place - len(words) + 1, "letter": letter}
         for place, word in enumerate(words)
         for n, letter in enumerate(word)
     ]
-    passages = []
+    made = Cohort(Config(budgets={"b": 9}), is_gate, chain=pinned_chain(["a"]))
+    times = []
     for number, row in enumerate(rows):
         letter, night = row["letter"].lower(), row["night"]
         period = "recent" if night == 0 else "baseline" if night >= -14 else None
-        row |= {"period": period, "started_at": day(night), "change": None}
+        row |= {"period": period, "started_at": day(night), "change": None, "counts": True}
         row |= {"labels": json.dumps({}), "build_id": "b" + row["id"], "minor_version": 30}
-        made.history.append(row | {"can_lack": True, "fatal_run_id": row["id"] * (letter == "c")})
-        failed = letter == "f" or row["letter"].isupper()
-        flags = dict.fromkeys(("counts", "has_log", "has_folder"), True) | {"has_failed": failed}
-        made.every_build.append(row | flags | {"id": row["build_id"]})
+        case = {"place": number, "job": None, "is_bootstrap": True, "can_lack": True, "whole_s": 0}
+        made.cases.append(row | case | {"fatal_run_id": row["id"] * (letter == "c")})
+        outcome = "failed" if letter == "f" or row["letter"].isupper() else "passed"
+        made.every_build.append(row | {"id": row["build_id"], "has_log": True, "outcome": outcome})
         made.runs[period] = {}
-        event = {"id": row["id"], "run_id": row["id"], "seq": 1}
-        budget = {"subject": "m", "limit_s": 9, "is_general": False, "is_reached": True}
-        made.budgets.append(event | budget | {"time_s": 10 if letter == "b" else 9})
-        duration = seconds.get(letter, 10) + number % 3 / 10
-        phase = {"from_milestone": "start", "to_milestone": "a", "is_side": False}
-        passages.append(event | phase | {"duration_s": duration, "elapsed_s": duration})
-    made.passages = pl.DataFrame(passages)
+        times.append(
+            {"a": seconds.get(letter, 10) + number % 3 / 10, "b": 10 if letter == "b" else 9}
+            | {name: np.nan if letter == name else 1 for name in "mn"}
+        )
+    made.reached = {name: np.array([each[name] for each in times], float) for name in "abmn"}
 
     def having(letter):
         return [row for row in rows if row["letter"].lower() == letter]
 
-    for name in "mn":
-        if lacking := [row["id"] for row in having(name)]:
-            made.milestones.append({"subject": name, "since_minor": 0, "lacking": lacking})
     if printers := having("w"):
         prints = [{"id": row["id"], "run_id": row["id"], "seq": 1} for row in printers]
         message = {"subject": "w", "severity": "warning", "first_night": printers[0]["night"]}
@@ -163,7 +161,7 @@ def test_words_and_examples():
 
 def test_missing_counts_clusters_and_what_is_lost_with_it():
     made = cohort(QUIET3 + "mm. mmm")
-    made.milestones.append(made.milestones[0] | {"subject": "later"})
+    made.reached["later"] = made.reached["m"] + 1
     [lost] = outcomes(made, select())
     assert (
         lost.detail
@@ -171,14 +169,16 @@ def test_missing_counts_clusters_and_what_is_lost_with_it():
     )
 
 
-@pytest.mark.parametrize(("since_minor", "finding_count"), [(30, 1), (31, 0)])
-def test_only_a_version_that_has_the_milestone_can_lack_it(since_minor, finding_count):
+@pytest.mark.parametrize(("minor_version", "finding_count"), [(27, 1), (26, 0)])
+def test_only_a_version_that_has_the_milestone_can_lack_it(minor_version, finding_count):
     made = cohort(QUIET3 + "mmm")
-    made.milestones[0]["since_minor"] = since_minor
+    made.reached["group:m"] = made.reached.pop("m")
+    for row in made.cases[-3:]:
+        row["minor_version"] = minor_version
     assert len(list(outcomes(made, select()))) == finding_count
 
 
 def test_budget_counts_clusters():
     [over] = said(QUIET3 + "b.b")
     assert (over.run_counts, over.values) == ((42, 3), (9, 10))
-    assert over.detail.startswith("2 of 3 recent clusters reached m after its budget of 9 s")
+    assert over.detail.startswith("2 of 3 recent clusters reached b after its budget of 9 s")

@@ -44,7 +44,7 @@ def test_show_marks_what_check_finds_missing_even_when_most_runs_now_lack_it(lak
     finding = lake.check(until="2026-03-02").findings.row(0, named=True)
     timeline = lake.show(finding["run_id"], until="2026-03-02").rows
     assert finding["subject"] == "group:cilium.io"
-    assert timeline.filter(what="absent")["detail"].to_list() == ["group:cilium.io"]
+    assert timeline.filter(what="missed")["detail"].to_list() == ["group:cilium.io"]
 
 
 def test_more_fatal_ends():

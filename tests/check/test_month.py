@@ -54,8 +54,8 @@ def test_by_none_pools_all_jobs(month):
 def test_builds_and_clusters_are_the_generators(month):
     lake, builds = month
     rows = lake.sql(
-        "SELECT url, job, build, change, builds.started_at, run_count, node_count, total_s, result"
-        " FROM builds LEFT JOIN clusters USING (build_id)"
+        "SELECT url, builds.job, build, change, builds.started_at, builds.run_count, node_count,"
+        " total_s, result FROM builds LEFT JOIN clusters USING (build_id)"
     )
     expected = {
         b.url: (
@@ -72,8 +72,8 @@ def test_builds_and_clusters_are_the_generators(month):
 def test_every_milestone_is_reached_whichever_node_logs_it(month):
     lake, builds = month
     rows = lake.sql(
-        "SELECT url, milestone, elapsed_s FROM arrivals"
-        " JOIN clusters ON run_id = cluster_id JOIN builds USING (build_id)"
+        "SELECT url, milestone, elapsed_s FROM milestones"
+        " JOIN clusters USING (cluster_id) JOIN builds USING (build_id)"
     )
     expected = {(b.url, name): at for b in builds for name, at in b.reached.items()}
     assert {(url, name): at for url, name, at in rows.iter_rows()} == approx(expected, abs=1e-5)

@@ -7,8 +7,17 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from bootlake.check.statistics import fisher_p, normal_p, rank_sum_p, student_p
-from bootlake.check.spreads import capped_spread, core_spread, mean_level, median, row_medians
+from bootlake.check.statistics import (
+    capped_spread,
+    core_spread,
+    fisher_p,
+    mean_level,
+    median,
+    normal_p,
+    rank_sum_p,
+    row_medians,
+    student_p,
+)
 
 RNG = np.random.default_rng(1)
 

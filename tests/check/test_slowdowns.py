@@ -6,9 +6,8 @@ from pytest import approx
 from scipy import signal, stats
 
 from benchmarks.histories import TARGET, Change, Noise, job
-from bootlake.check.series import Series
 from bootlake.check.detector import ALL, History, slowdowns
-from bootlake.check.stretches import stretches
+from bootlake.check.series import Series, stretches
 
 
 def history(factors, runs=3, spread=0.05, phases=6, seed=1):

@@ -61,6 +61,7 @@ def test_prow_tree_with_rotation_copies_and_neighbours(lake, pack):
         "job": "e2e",
         "result": "FAILURE",
     }
+    expected["runs"][0] |= {"job": "e2e", "build_id": table(lake, "builds")["build_id"].item()}
     assert found == expected
     lake.verify()
 

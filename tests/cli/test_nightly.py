@@ -110,7 +110,7 @@ def test_metrics_count_builds_by_how_they_ended(lake):
     families = text_string_to_metric_families(Path("out/metrics.prom").read_text())
     (builds,) = (family.samples for family in families if family.name == "bootlake_builds")
     recent = {s.labels["outcome"]: s.value for s in builds if s.labels["period"] == "recent"}
-    assert recent == {"passed": 2, "failed": 1, "aborted": 1, "unknown": 1}
+    assert recent == {"passed": 2, "failed": 1, "aborted": 1, "running": 0, "unknown": 1}
 
 
 def test_nightly_with_no_logs_still_checks(lake, tmp_path):

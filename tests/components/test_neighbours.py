@@ -259,7 +259,7 @@ def test_a_build_binds_logs_that_come_later_and_a_guessed_year_does_not_part_the
     lake.ingest(write("y/2025-05-28/2023-05-28/a.log", SCHEDULER))
     years = "SELECT year(ts) FROM component_events WHERE format = 'klog'"
     assert set(lake.sql(years).to_series()) == {2025}
-    assert 2023 in table(lake, "component_events")["ts"].dt.year()
+    assert set(table(lake, "component_events").filter(format="klog")["ts"].dt.year()) == {2025}
 
 
 def test_end_causes():

@@ -110,14 +110,18 @@ def test_pruned_build_does_not_come_back_as_one_with_no_log(lake):
     assert [build[3] for build in builds(lake)] == [1, 0, 1]
 
 
-def test_zuul_builds_that_end_with_no_log_have_failed(lake):
+def test_builds_with_no_log_and_no_result_have_not_failed_but_are_no_all_clear(lake):
     for number in range(25):
         zuul(number, date="2026-05-28" if number < 20 else "2026-05-29")
         if number < 20:
             write(f"logs/{number}/kube-apiserver.log", log(pid=number + 1))
     lake.ingest("logs")
     found = lake.check(until="2026-05-29", where={"version": "1.30"}).findings
-    assert found["finding", "baseline", "recent", "run_id"].rows() == [("failing", 0, 1, None)]
+    assert found["finding"].to_list() == ["no_runs"]
+    assert set(table(lake, "builds")["outcome"]) == {"unknown"}
+    lake.ingest(write("logs/24/kube-apiserver.log", log(start=day(1))).parent)
+    remarks = lake.check(until="2026-05-29").remarks
+    assert any("4 recent builds left no API server log" in each for each in remarks)
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,9 @@ def test_run_follows_its_file_when_that_is_compressed_or_moved(lake, new):
     old.unlink()
     write(f"logs/{new}", gzip.compress(text) if new.endswith(".gz") else text)
     assert counts(lake.ingest("logs")) == (0, 0, 0, 1)
-    places = lake.sql("SELECT DISTINCT run_name, places.path FROM runs JOIN places USING (run_id)")
+    places = lake.sql(
+        "SELECT DISTINCT run_name, own.path FROM located('events') AS own JOIN runs USING (run_id)"
+    )
     assert places.rows() == [(new, os.path.abspath(f"logs/{new}"))]
     assert content(lake) == content(ingested(sample(2)))
     lake.verify()

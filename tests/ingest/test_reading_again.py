@@ -27,7 +27,8 @@ def test_known_bytes_are_not_parsed(lake, monkeypatch):
     assert counts(lake.ingest(write("z/a.log", sample(2)), labels={"k": "v"})) == (0, 0, 1, 0)
     assert counts(lake.ingest(write("b/a.log", sample(2)))) == (0, 0, 0, 1)
     places = lake.sql(
-        "SELECT DISTINCT runs.path, places.path, labels FROM runs JOIN places USING (run_id)"
+        "SELECT DISTINCT runs.path, own.path, labels FROM located('events') AS own"
+        " JOIN runs USING (run_id)"
     )
     assert places.rows() == [(os.path.abspath("b/a.log"),) * 2 + ({"k": "v"},)]
     lake.verify()

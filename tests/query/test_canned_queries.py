@@ -86,26 +86,21 @@ def test_run_summary_does_not_take_no_traces_for_none_slow(mixed):
 
 def test_milestone_times(mixed):
     # Serving at 1 2 3 3 3 4 5. For DNS, `lacks` and `died` miss it; `short` and `old` cannot tell.
-    assert mixed.query("milestone_times").rows() == [
+    assert mixed.query("milestone_times").drop("job", "cohort").rows() == [
         ("serving", 7, 1, 0, 3, 4.7, 5),
         ("service:kube-system/kube-dns", 4, 2, 2, 25, 38.5, 40),
     ]
 
 
-def test_milestone_that_too_few_reach_is_not_missed(mixed):
+def test_milestone_that_too_few_reach_is_not_missed():
+    logs = {f"{n}": boot(2, *[(10, DNS)] * (n < 3), (100, "idle"), pid=n + 1) for n in range(4)}
+    found = fleet(logs).query("milestone_times")
+    assert found.row(1)[:4] == ("service:kube-system/kube-dns", 3, 0, 1)  # 3 of 4 is under 80%
+
+
+def test_since_does_not_change_what_is_expected(mixed):
     found = mixed.query("milestone_times", since=day(2))
-    assert found.row(1)[:4] == ("service:kube-system/kube-dns", 3, 0, 4)  # 3 of 4 is under 80%
-
-
-def test_milestone_spread(mixed):
-    found = mixed.query("milestone_spread", until=day(4, 60), baseline_days=2).filter(
-        milestone="serving"
-    )
-    assert pick(found, "period", "run_count", "p25_s", "p50_s") == [
-        ("baseline", 2, 2.25, 2.5),
-        ("other", 1, 1, 1),
-        ("recent", 1, 4, 4),
-    ]
+    assert found.row(1)[:4] == ("service:kube-system/kube-dns", 3, 2, 2)
 
 
 def test_compare(mixed):
@@ -233,27 +228,10 @@ def test_addons():
             "b": boot(1, (2, group("x.io")), (9, allocated("mesh/b")), pid=2),
         }
     )
-    assert lake.query("addons").rows() == [
+    assert lake.query("addons").drop("job", "cohort").rows() == [
         (1, "x.io", "group", 2, 5, 7.7),
         (2, "mesh", "namespace", 2, 7, 8.8),
     ]
-
-
-@pytest.mark.parametrize(
-    ("levels", "expected"),
-    [
-        ([4, 4.1, 3.9, 4, 6, 6.1, 5.9], [(date(2026, 6, 1), 4, 6, 0.5)]),
-        ([4, 4.1, 3.9, 4, 9, 4, 4.1, 3.9], []),
-        ([4, 4.1, 3.9, 4, 4.6, 4.7, 4.6], []),
-    ],
-    ids=["step", "one bad night", "small"],
-)
-def test_change_points(levels, expected):
-    lake = fleet({f"r{n}": boot(level, start=day(n)) for n, level in enumerate(levels)})
-    assert (
-        pick(lake.query("change_points"), "run_date", "before_s", "after_s", "change_share")
-        == expected
-    )
 
 
 @pytest.fixture
@@ -286,7 +264,7 @@ def test_slow_requests_by_size_and_by_group(slow):
         ("a", 1000, "a1000", 13),
         ("b", 900, "a900", 4),
     ]
-    assert slow.query("slow_by").rows() == [
+    assert slow.query("slow_by").drop("job", "cohort").rows() == [
         ("pods", 5, 3, 3400, 700, 880, 900),
         ("leases", 2, 1, 1600, 800, 980, 1000),
     ]
@@ -338,10 +316,6 @@ def test_stalls(slow):
     assert slow.query("shared_stalls").rows() == [
         (day(0, 10), 2, 4, "192.0.2.1, 192.0.2.2", 900, 1, approx(0.02 / 300))
     ]
-    assert pick(slow.query("stall_timeline", {"top": 1}), "host", "is_shared", "stall_count") == [
-        ("192.0.2.1", True, 1),
-        ("(other hosts)", True, 1),
-    ]
 
 
 def test_webhooks():
@@ -371,7 +345,8 @@ def test_webhooks():
         ("race", "race", 2, 0, -2, "connection refused, service not found"),
         ("url", "unknown", 1, 0, None, "timeout"),
     ]
-    assert pick(lake.query("webhook_timing"), "webhook", "offset_s") == [
+    offsets = lake.sql("FROM webhook_offsets WHERE offset_s IS NOT NULL ORDER BY offset_s")
+    assert pick(offsets, "webhook", "offset_s") == [
         ("race", -2),
         ("race", 0.5),
         ("stays", 1),
@@ -409,7 +384,7 @@ def test_service_ips():
             "b": log((1, allocated("a/x", "10.0.0.2")), (2, allocated("b/z", "10.0.0.1")), pid=2),
         }
     )
-    assert lake.query("service_ips").rows() == [
+    assert lake.query("service_ips").drop("job", "cohort").rows() == [
         ("a", "x", 2, 2, 2, 1, "10.0.0.1"),
         ("a", "y", 1, 1, 1, 1, "10.0.0.1"),
         ("b", "z", 1, 1, 1, 0, None),

@@ -242,7 +242,7 @@ def test_api_latency_and_busy_clients():
     lake = fleet({"audit.log": "".join(text)})
     latency = lake.query("api_latency")["verb", "request_count", "p50_ms", "p99_ms", "max_ms"]
     assert latency.rows() == [("get", 1, 500, 500, 500), ("list", 101, 50, 99, 100)]
-    assert lake.query("busy_clients").rows() == [
+    assert lake.query("busy_clients").drop("job", "cohort").rows() == [
         ("a", 101, 1, 101, 0, 5.05, 100),
         ("b", 2, 1, 0, 1, 0.5, 1),
     ]

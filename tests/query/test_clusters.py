@@ -84,21 +84,20 @@ def test_clusters(cases):
 
 
 def test_milestone_of_another_server_names_its_event_and_no_wrong_one(cases):
-    for view in ("milestones", "arrivals"):
-        rows = cases.sql(
-            f"SELECT milestone, own.elapsed_s, own.seq, kind, logger.host FROM {view} AS own"
-            " SEMI JOIN bootstraps USING (run_id)"
-            " JOIN events ON (events.run_id, events.seq) = (logged_by_run_id, logged_by_seq)"
-            " JOIN runs AS logger ON logger.run_id = logged_by_run_id ORDER BY 2",
-            where={"build": "b1"},
-        )
-        assert rows.rows() == [
-            ("serving", 2, 4, "serving", A),
-            ("node:2", 32, None, "serving", B),
-            ("priority_classes", 33, None, "priority_classes_ready", B),
-            ("service:shop/cart", 40, None, "ip_allocated", B),
-            ("node:3", 62, None, "serving", C),
-        ]
+    rows = cases.sql(
+        "SELECT milestone, own.elapsed_s, own.seq, kind, logger.host FROM milestones AS own"
+        " SEMI JOIN bootstraps USING (run_id)"
+        " JOIN events ON (events.run_id, events.seq) = (logged_by_run_id, logged_by_seq)"
+        " JOIN runs AS logger ON logger.run_id = logged_by_run_id ORDER BY 2",
+        where={"build": "b1"},
+    )
+    assert rows.rows() == [
+        ("serving", 2, 4, "serving", A),
+        ("node:2", 32, None, "serving", B),
+        ("priority_classes", 33, None, "priority_classes_ready", B),
+        ("service:shop/cart", 40, None, "ip_allocated", B),
+        ("node:3", 62, None, "serving", C),
+    ]
 
 
 def test_node_that_drops_off_the_endpoints_needs_attention(cases):

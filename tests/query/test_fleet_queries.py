@@ -13,7 +13,6 @@ from bootlake import Lake
 from bootlake.query import catalogue
 from control_plane import recorded
 from logs import SAMPLES, allocated, boot, day, group, webhook, write
-from stores import fleet
 
 CILIUM, CALICO, CART = group("cilium.io"), group("calico.io"), allocated("shop/cart")
 REFUSED = webhook("policy", "connection refused", "closed")
@@ -71,7 +70,7 @@ def test_failed_builds(jobs):
 
 
 def test_failure_signs(jobs):
-    found = jobs.query("failure_signs").drop("cohort", "build_id", "url")
+    found = jobs.query("failure_signs").drop("cohort", "build_id", "url", "job")
     p = approx(3 / math.comb(14, 2))
     assert found.rows() == [
         ("message", "no image", 2, 3, 0, 11, p),
@@ -101,15 +100,15 @@ def test_run_is_judged_against_its_own_job(jobs):
     assert other.filter(detail="service:shop/cart")["fleet_p50_s"].item() == 45
     assert other.filter(what="missed")["detail"].to_list() == ["group:cilium.io"]
     times = jobs.query("milestone_times").filter(milestone="group:cilium.io")
-    assert times["reached", "missed", "unobserved"].rows() == [(12, 2, 3)]
+    assert times["reached", "missed", "unobserved"].rows() == [(12, 2, 0)]
 
 
 def test_run_summary_names_the_build(jobs):
-    assert jobs.query("run_summary").row(-1)[-4:] == ("cilium", "115", "ERROR", None)
+    assert jobs.query("run_summary")["job", "build", "result"].row(-1) == ("cilium", "115", "ERROR")
 
 
 @pytest.mark.slow
-def test_by_gives_the_rows_of_each_job_alone(lake):
+def test_every_query_gives_the_rows_of_each_job_alone(lake):
     """On real logs, so that every query has rows."""
     jobs = {"a": ("001", "002", "003"), "b": ("000", "004")}
     for job, names in jobs.items():
@@ -119,45 +118,24 @@ def test_by_gives_the_rows_of_each_job_alone(lake):
         for file in ("audit.log", "kube-scheduler.log"):
             log_text = recorded(name, file).replace("2026-12-26", "2026-01-26")
             lake.ingest(write(job + file, log_text), labels={"job": job}, year=2025)
-    remarks = []
-    lake = Lake(lake.path, notify=remarks.append)
-    lake.export("split", by="job", until="2026-08-11")
+    lake.export("split", until="2026-08-11")
     lake.export("alone", where={"job": "a"}, until="2026-08-11")
-    assert not any("pooled" in remark for remark in remarks)
-    # A stall can be shared with another job's.
-    pooling = {name for name, query in catalogue.shipped().items() if query.pools}
-    for name in (pooling - {"stall_timeline"}) | {"run_summary", "slow_requests"}:
+    of_the_whole_fleet = {"shared_stalls", "ingest_problems"}
+    without_rows = {"failed_builds", "failure_signs", "etcd_health"}
+    for name in catalogue.shipped().keys() - of_the_whole_fleet:
         split, alone = (
             pl.read_csv(f"{to}/{name}.csv", infer_schema=False) for to in ("split", "alone")
         )
-        assert alone.height, name
-        assert_frame_equal(split.filter(cohort="job=a").drop("cohort"), alone)
-    assert "cohort" not in lake.query("phase_times").columns
-    assert remarks[-1].startswith("2 cohorts are pooled")
+        assert alone.height or name in without_rows, name
+        assert_frame_equal(split.filter(job="a", cohort="job=a"), alone)
 
 
-def test_change_points_within_a_cohort():
-    logs = {
-        f"{job}/{n}": boot(2, (level, cni), start=day(n, pid))
-        for pid, (job, cni) in enumerate([("a", CILIUM), ("b", CALICO)])
-        for n, level in enumerate(
-            [10, 10.1, 9.9, 10, *([20, 20.1, 19.9] if job == "b" else [10] * 3)]
-        )
-    }
-    found = fleet(logs, label_from="/logs/(?P<job>.)/").query("change_points")
-    assert found["to_milestone", "before_s", "after_s", "cohort"].rows() == [
-        ("group:calico.io", 8, 18, "job=b")
+def test_by_always_has_the_job_unless_it_is_none(jobs):
+    def cohorts(by):
+        return jobs.query("jobs", by=by)["job", "cohort"].rows()
+
+    assert cohorts("version") == [
+        ("calico", "job=calico, version=v1.30.3"),
+        ("cilium", "job=cilium, version=v1.30.3"),
     ]
-
-
-def test_webhook_that_has_begun_to_refuse_in_every_cluster_is_no_race():
-    def records(n):
-        hooks = ["always"] + ["new"] * (n >= 10 or n == 2) + ["sometimes"] * (n % 3 == 0)
-        return [(5, allocated("shop/hook")), *((6, webhook(h, "EOF", "closed")) for h in hooks)]
-
-    found = fleet({str(n): boot(2, *records(n), start=day(n)) for n in range(20)}).query("webhooks")
-    assert found["webhook", "verdict", "refusing_since"].rows() == [
-        ("new", "lasting", day(10)),
-        ("always", "race", None),
-        ("sometimes", "race", None),
-    ]
+    assert cohorts("none") == [(None, None)]

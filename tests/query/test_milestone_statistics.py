@@ -87,6 +87,6 @@ def test_chain_finds_what_follows_a_crowd_of_racing_services():
         crowd = sorted((10 + 5 * rng.random(), allocated(f"shop/s{n}")) for n in range(150))
         records = [(2, SERVING), (2, CREATED), *crowd, (20, group("a.io")), (30, group("b.io"))]
         logs[f"{number}.log"] = log(*records, pid=number + 1)
-    ends = fleet(logs).sql("FROM chain ORDER BY phase_number")["to_milestone"].to_list()
+    ends = fleet(logs).query("phase_times")["to_milestone"].to_list()
     assert [name.rstrip("0123456789") for name in ends[:2]] == ["serving", "service:shop/s"]
     assert ends[2:] == ["group:a.io", "group:b.io"]

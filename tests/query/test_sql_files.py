@@ -6,13 +6,9 @@ import duckdb
 import pytest
 
 from bootlake import BootlakeError, Lake
-from bootlake.query import catalogue, sql_files, syntax
-from bootlake.query.relations import Relations
-from bootlake.schema import FORMAT_VERSION
-from logs import (
-    log,
-    write,
-)
+from bootlake.query import catalogue, syntax
+from bootlake.query.relations import Relations, model
+from logs import ROOT, log, write
 from stores import ingested
 
 QUERIES = catalogue.shipped()
@@ -28,11 +24,8 @@ def test_headers_are_complete_and_an_empty_store_gives_empty_results(lake):
         with open(f"csv/{name}.csv") as file:
             assert file.read() == ",".join(query.columns) + "\n", name
     with lake.connect() as connection:
-        for name, view in catalogue.shipped("views").items():
-            columns = connection.sql(f"FROM {name}").columns
-            if name.startswith("_"):  # it describes only the columns that it adds
-                columns = [column for column in view.columns if column in columns]
-            assert view.row and columns == list(view.columns), name
+        for (name,), described in lake.schema().group_by("table"):
+            assert connection.sql(f"FROM {name}").columns == described["column"].to_list(), name
     assert lake.check().ok and "There are no runs" in lake.report()
 
 
@@ -58,31 +51,41 @@ def test_export_names_a_label_that_a_users_query_needs_and_the_store_lacks(sampl
         lake.export("csv")
 
 
-def test_each_file_declares_just_what_it_uses():
-    known, connection = Relations(FORMAT_VERSION, str).all.keys(), duckdb.connect()
-    for path in catalogue.ROOT.rglob("*.sql"):
-        query = sql_files.read(path)
-        select = re.sub(r"CREATE OR REPLACE MACRO .*? AS TABLE", "", query.text)
-        select = re.sub(r"CREATE OR REPLACE MACRO .*? AS", "SELECT", select)
+def test_what_each_statement_uses_is_found_from_its_names():
+    """DuckDB's parser is the witness: none of our own names may hide a table or a view."""
+    relations, connection = Relations(str, has_own_milestones=True), duckdb.connect()
+    texts = {name: each.body for name, each in model().items() if not each.is_declared}
+    for name, text in (texts | {name: each.text for name, each in QUERIES.items()}).items():
+        select = re.sub(r"(?s)^(\(.*?\))? AS TABLE|^ AS", "", text)
+        select = re.sub(r"(?s)^\(.*?\) AS", "SELECT", select)
         found = syntax.usage(connection, select)
-        passed = re.findall(r"'(\w+)'", " ".join(re.findall(r"_(?:of|in)\((.*?)\)", select)))
-        assert set(query.uses) == found.names.union(passed) & known, path
-        assert found.limits == ({query.limit} if query.limit else set()), path
+        passed = re.findall(r"'(\w+)'", " ".join(re.findall(r"_(?:of|in|paths)\((.*?)\)", select)))
+        assert set(relations.used_by(text)) == found.names.union(passed) & relations.all.keys(), (
+            name
+        )
 
 
-def test_only_the_released_views_are_public(samples):
-    released = """
-        arrival_times arrivals bootstraps chain clusters complaints delays gaps held_requests
-        landmarks logged_since meetings milestone_stats milestones phases places releases
-        stalls webhook_failures webhook_offsets
+def test_only_these_views_are_public(samples):
+    public = """
+        bootstraps complaints delays findings gaps held_requests meetings phases releases stalls
+        webhook_failures webhook_offsets
     """
-    assert set(samples.schema().filter(kind="view")["table"]) == set(released.split())
-    assert [name for name in catalogue.shipped("macros") if name[0] != "_"] == ["located"]
+    assert set(samples.schema().filter(kind="view")["table"]) == set(public.split())
+    macros = [name for name, each in model().items() if each.kind == "MACRO"]
+    assert [name for name in macros if name[0] != "_"] == ["located"]
+
+
+def test_everything_in_the_model_is_used():
+    relations = Relations(str, has_own_milestones=True)
+    python = "".join(path.read_text() for path in (ROOT / "pipeline").rglob("*.py"))
+    named = [name for name in model() if name[0] != "_" or re.search(rf"\b{name}\b", python)]
+    named += [name for query in QUERIES.values() for name in relations.used_by(query.text)]
+    assert model().keys() - relations.behind(named) == set()
 
 
 @pytest.mark.slow
 def test_view_with_a_private_name_is_usable_and_not_listed(release, samples):
-    release.append("queries/views/_hosts.sql", "-- column host: it\n-- uses: runs\nFROM runs")
+    release.append("queries/model/hosts.sql", "CREATE VIEW _hosts AS FROM runs;")
     assert len(release.rows("sql", "FROM _hosts", "--store", samples.path)) == 5
     assert "_hosts" not in {row["table"] for row in release.rows("schema")}
 

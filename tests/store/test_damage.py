@@ -69,7 +69,7 @@ def test_ingest_says_that_a_part_is_missing_though_no_log_has_changed(lake):
 
 
 def test_readers_name_a_damaged_part_that_they_open(lake, remarks):
-    path = part(lake, "_milestones")
+    path = part(lake, "milestones")
     # In its footer, where the library's name stands, no reader notices.
     write(path, path.read_bytes().replace(b"parquet-cpp", b"parquet-cpq"))
     assert lake.sql("FROM traces").is_empty() and remarks == []

@@ -7,14 +7,14 @@ import duckdb
 import pytest
 
 from bootlake import Lake
-from bootlake.query import catalogue
-from bootlake.schema import ALL_TABLES, FORMAT_VERSION
-from bootlake.store.migrations import STEPS
-from logs import DATA, SAMPLES, SERVING, allocated, group, log, sample, webhook, write
-from stores import INDEXES, TABLES, bootlake, edit_manifest, files, rows, table
+from bootlake.migrations import STEPS
+from bootlake.output.formats import render
+from bootlake.schema import FORMAT_VERSION, RUNS
+from logs import DATA, SAMPLES, sample
+from stores import INDEXES, TABLES, bootlake, files, rows, table
 
-each_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-# All the stores hold the same runs. This one has the indexes that a release made of them.
+each_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
+# These stores all hold the same runs. This one has the indexes that a release made of them.
 INDEXED = DATA / "store-format-3"
 
 
@@ -28,7 +28,7 @@ def format_version(lake):
 
 
 def serving_count(lake):
-    return lake.query("milestone_times").filter(milestone="serving")["reached"].item()
+    return lake.query("milestone_times").filter(milestone="serving")["reached"].sum()
 
 
 @each_format
@@ -66,9 +66,10 @@ def test_first_change_upgrades_and_keeps_every_row(change, version):
     change(lake)
     remark = f"upgrading the store from format {version} to {FORMAT_VERSION}"
     remarks = [each for each in remarks if "older rules" not in each]  # comes with any new rule
-    assert remarks == ([remark] if version < FORMAT_VERSION else [])
+    assert remarks == [remark]
     assert format_version(lake) == FORMAT_VERSION
-    assert rows(lake, tables=TABLES) == before
+    added = [column.name for column in RUNS.columns if column.since_format > version]
+    assert rows(lake, added, TABLES) == before
     assert rows(lake, tables=INDEXES) == rows(Lake(INDEXED), tables=INDEXES)
     lake.verify()
 
@@ -97,57 +98,38 @@ def test_read_only_store_answers_and_stays_as_it_is(version):
     assert (files(lake), sorted(lake.path.rglob("*"))) == (before, paths)
 
 
-def test_indexes_hold_what_format_1_finds_in_the_events(lake):
-    odd = log(
-        *((0, group("early.io")), (1, SERVING), (1, group("early.io")), (2, SERVING + "0")),
-        *((3, group("late.io")), (4, webhook("w", "EOF", "closed")), (5, "F the end")),
-    )
-    write("odd/a.log", odd + "panic: boom\n")
-    write("odd/b.log", log((1, group("unserved.io")), (2, allocated("a/b")), pid=2))
-    lake.ingest(SAMPLES, DATA / "recorded", DATA / "cases", "odd")
-    # Later rules may add milestones and failures, but not take these away.
-    with lake.connect() as connection:
-        for name in INDEXES:
-            stand_ins = catalogue.shipped("format2") | catalogue.shipped("format3")
-            found = connection.sql(stand_ins[name].text).fetchall()
-            assert found and set(found) <= set(connection.sql(f"FROM stored{name}").fetchall())
+def test_fleet_of_format_3_gives_the_answers_that_its_release_gave():
+    """`answers.json` has what that release printed for each statement, as CSV."""
+    lake = old_store("3-fleet")
+    answers = json.loads((lake.path / "answers.json").read_text())
+    stored = table(lake, "requests")
+    assert stored["audit_id"].n_unique() < stored.height
+    for version in (3, FORMAT_VERSION):
+        assert format_version(lake) == version
+        for statement, expected in answers.items():
+            if "requests" in statement:  # it found repeats only within a cluster or a folder
+                expected = list(dict.fromkeys(expected))
+            assert render(lake.sql(statement), "csv").decode().splitlines()[1:] == expected != []
+        lake.verify()
+        lake.compact()
+    assert table(lake, "requests").height == stored["audit_id"].n_unique()
+    outcomes = table(lake, "builds").sort("build")["outcome"].to_list()
+    assert outcomes == ["passed", "failed", "failed", "aborted", "running"]
 
 
-def test_old_store_gets_the_builds_that_an_ingest_would_make(lake):
-    for number, labels in enumerate(
-        [
-            {"job": "é", "build": "1", "result": "success", "node": "a", "branch": "main"},
-            {"job": "é", "build": "1", "result": "failure", "node": "b"},
-            {"build": "1"},
-            {"job": "é"},
-        ]
-    ):
-        lake.ingest(write(f"{number}.log", log(pid=number + 1)), labels=labels)
-    queries = ("FROM builds ORDER BY job", "SELECT run_id, build_id FROM runs ORDER BY 1")
-    expected = [lake.sql(query).rows() for query in queries]
-    assert lake.sql(queries[0])["job", "result", "labels", "run_count"].rows() == [
-        ("é", "FAILURE", {"branch": "main", "build": "1", "job": "é", "result": "FAILURE"}, 2),
-        (None, None, {"build": "1"}, 1),
-    ]
-    as_format_2(lake)
+def test_runs_of_format_2_get_the_builds_that_their_labels_name():
+    lake = old_store("2-builds")
     for version in (2, FORMAT_VERSION):
-        assert [lake.sql(query).rows() for query in queries] == expected
+        builds = lake.sql("FROM builds ORDER BY job")
+        assert builds["job", "outcome", "labels", "run_count"].rows() == [
+            ("é", "failed", {"branch": "main", "build": "1", "job": "é", "result": "FAILURE"}, 2),
+            (None, "unknown", {"build": "1"}, 1),
+        ]
+        runs = lake.sql("FROM runs ORDER BY started_at")
+        assert runs["build_id"].to_list() == [*builds["build_id"].gather([0, 0, 1]), None]
         assert format_version(lake) == version
         lake.verify()
         lake.compact()
-
-
-def as_format_2(lake):
-    """Format 3 changed no table, and only added some."""
-    added = {each.name for each in ALL_TABLES if each.since_format > 2}
-    for name in added:
-        shutil.rmtree(lake.path / "current" / name)
-    edit_manifest(
-        lake,
-        lambda manifest: manifest.update(
-            format_version=2, parts=[p for p in manifest["parts"] if p["table"] not in added]
-        ),
-    )
 
 
 def test_each_format_has_one_step():
@@ -165,7 +147,7 @@ def test_next_format_with_a_new_table_opens_the_oldest_store(release):
         "ALL_TABLES = (",
         f'ALL_TABLES = (Table("_notes", "", ("run_id",), (RUN_ID,), since_format={following}),',
     )
-    release.append("store/migrations.py", f"STEPS[{following}] = lambda transaction: None")
+    release.append("migrations.py", f"STEPS[{following}] = lambda transaction: None")
     lake = old_store(version)
     milestone_count = lake.sql("FROM milestones").height
     counts = "SELECT (FROM stored_notes SELECT count(*)) AS notes, count(*) AS n FROM milestones"

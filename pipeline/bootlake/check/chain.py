@@ -149,6 +149,7 @@ class Expectation(NamedTuple):
     is_expected: bool
     order_s: float  # its median
     overdue_s: float
+    is_mostly_seen: bool  # whether at least as many reached it as left it unobserved
 
 
 def expectations(bootstraps: Bootstraps) -> dict[str, Expectation]:
@@ -162,13 +163,18 @@ def expectations(bootstraps: Bootstraps) -> dict[str, Expectation]:
     for name in filter(is_landmark, times):
         furthest_s = np.maximum(furthest_s, np.where(np.isnan(times[name]), 0, medians[name]))
     logged_s, hidden_s = bootstraps.column("logged_s"), bootstraps.column("hidden_s")
+    is_fatal = bootstraps.column("is_fatal") == 1
     found = {}
     for name, own in times.items():
         lacks = np.isnan(own)
         overdue_s = 1.25 * float(np.quantile(own[~lacks], 0.95))
         is_due = (logged_s > overdue_s) | (furthest_s > medians[name])
-        missed = lacks & is_due & bootstraps.can_log(name) & (hidden_s <= medians[name])
+        could_show = lacks & bootstraps.can_log(name) & (hidden_s <= medians[name])
+        count, is_missed = int((~lacks).sum()), could_show & (is_due | is_fatal)
         found[name] = Expectation(
-            bool((~lacks).sum() >= 4 * missed.sum()), medians[name], overdue_s
+            is_expected=count >= 4 * int((could_show & is_due).sum()),
+            order_s=medians[name],
+            overdue_s=overdue_s,
+            is_mostly_seen=count >= int((lacks & ~is_missed).sum()),
         )
     return found

@@ -109,15 +109,16 @@ def missing(cohort: Cohort) -> Iterator[Outcome]:
 
 
 def _lacks(cohort: Cohort) -> list[_Lack]:
-    """Of the milestones that at least three of the baseline, and a tenth, reached."""
+    """Of the milestones that three clusters, and a tenth, of the baseline or the history reached."""
     rows = [row for row in cohort.history if row["can_lack"]]
     bootstraps, ids = cohort.bootstraps.among(rows), np.array([row["id"] for row in rows])
     is_baseline = np.array([row["period"] == "baseline" for row in rows], bool)
+    is_recent = np.array([row["period"] == "recent" for row in rows], bool)
     found: dict[tuple[int, bytes], _Lack] = {}
     for name in bootstraps.where(is_baseline).in_order():
         is_able, has_it = bootstraps.can_log(name), ~np.isnan(bootstraps.times(name))
-        is_lacking, usual = is_able & ~has_it, has_it[is_able & is_baseline]
-        if is_lacking.any() and usual.sum() >= max(3, len(usual) / 10):
+        is_lacking, earlier = is_able & ~has_it, (is_able & is_baseline, is_able & ~is_recent)
+        if is_lacking.any() and any(has_it[own].sum() >= max(3, own.sum() / 10) for own in earlier):
             key = since_minor(name), is_lacking.tobytes()
             if key not in found:
                 found[key] = _Lack([], since_minor(name), ids[is_lacking].tolist())
@@ -226,7 +227,7 @@ def _over(cohort: Cohort, name: str, limit: float, rows: list[Row]) -> Iterator[
     over = {key: float(s) for key, s in zip(ids, waited, strict=True) if s > limit}
     recent_ids = {row["id"] for row in clusters.recent}.intersection(ids)
     jobs = {row["job"] for row in rows}
-    is_general = all(job and name not in cohort.config.jobs.get(job, Job()).budgets for job in jobs)
+    is_general = all(name not in cohort.config.jobs.get(job or "", Job()).budgets for job in jobs)
     if is_general and not reached and len(rows) > len(recent_ids):
         over = {}  # the budget is meant for other jobs
     count, late = len(recent_ids & {*reached, *over}), clusters.among(over, clusters.first_recent)

@@ -13,7 +13,7 @@ log_id, started_at, ended_at = pl.col("log_id"), pl.col("started_at"), pl.col("e
 
 
 def drop_repeats(transaction: Transaction, log_ids: pl.Series) -> None:
-    """Of these logs, and of the others in their clusters and folders."""
+    """Of these logs, and of the others in their builds, clusters and folders."""
     audits = transaction.read(COMPONENT_LOGS, pl.col("component") == "audit")
     if (overlapping := _overlapping(audits, log_ids)).is_empty():
         return
@@ -35,10 +35,10 @@ def drop_repeats(transaction: Transaction, log_ids: pl.Series) -> None:
 
 def _overlapping(audits: pl.DataFrame, log_ids: pl.Series) -> pl.DataFrame:
     """The logs that share a `place` and some time with another, where one of `log_ids` is too."""
-    folder = pl.col("path").str.replace("[^/]*$", "")
+    places = pl.concat_list("build_id", "cluster_id", pl.col("path").str.replace("[^/]*$", ""))
     latest_end = ended_at.cum_max().shift().over("place")
     return (
-        audits.select(log_id, started_at, ended_at, place=pl.concat_list("cluster_id", folder))
+        audits.select(log_id, started_at, ended_at, place=places)
         .explode("place")
         .drop_nulls("place")
         .sort("place", started_at, log_id)

@@ -148,7 +148,7 @@ class Session:
             usage = syntax.usage(self.connection, text)
         known = self.relations.all.keys()
         if usage.sources and usage.sources <= known:
-            self.prepare(usage.names & known, others=())
+            self.prepare((usage.names | usage.sources) & known, others=())
         else:  # it can look at the catalogue, or have a name in a string
             self.prepare(set(re.findall(r"\w+", text.lower())) & known, others=known)
         return self._fetch_pivot(text) if is_pivot else self._fetch(text)

@@ -1,4 +1,4 @@
-"""What a user's SQL uses, as DuckDB's parser sees it. Our own files declare that in headers."""
+"""What a user's SQL uses, as DuckDB's parser sees it."""
 
 import json
 import re

@@ -61,7 +61,7 @@ def test_milestones(samples, milestone, expected):
     assert found == approx(expected, abs=0.0005)
     row = samples.query("milestone_times").row(by_predicate=pl.col("milestone") == milestone)
     low = sorted(expected)
-    assert row[1:] == approx(
+    assert row[1:7] == approx(
         (5, 0, 0, low[2], low[3] + 0.8 * (low[4] - low[3]), low[4]), abs=0.0005
     )
 

@@ -1,0 +1,193 @@
+"""Every output is asked the same questions of a generated month, and must give its truth."""
+
+import html
+import re
+from dataclasses import replace
+from datetime import datetime, time, timedelta
+from itertools import pairwise
+from statistics import median
+
+import duckdb
+import polars as pl
+import pytest
+from pytest import approx
+
+from benchmarks.month import JOBS, LAST_DAY, write_month
+from bootlake import Lake
+from bootlake.example.made_up import CONTROL_PLANE, SLOW_NIGHTS
+from logs import allocated, boot, day, group, write
+from stores import bootlake, fleet
+
+SLOW = replace(JOBS[0], system="prow", has_presubmits=False, builds_a_night=4)
+FAILING = JOBS[2]
+NIGHTS = 15  # the baseline, and the last night
+LAST_NIGHT = datetime.combine(LAST_DAY, time())
+
+
+@pytest.fixture(scope="module")
+def night(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("night")
+    builds = write_month(folder / "logs", 3, [SLOW, FAILING], NIGHTS)
+    options = ("--store", folder / "store", "--until", LAST_DAY)
+    assert bootlake("nightly", folder / "logs", "--out", folder / "out", *options).returncode == 4
+    return Lake(folder / "store"), folder / "out", builds
+
+
+def truth(job, builds):
+    """The longest phase, its usual time, the median total time, and the share of failed builds."""
+    own = [build for build in builds if build.job == job.name]
+    logged = [build for build in own if build.reached]
+    normal_until = LAST_NIGHT - timedelta(days=SLOW_NIGHTS - 1 if job.slower else 0)
+    usual = [build.reached for build in logged if build.started_at < normal_until]
+    names = [name for name, _ in (*CONTROL_PLANE, *job.add_ons)]
+    seconds = {(a, b): median(each[b] - each[a] for each in usual) for a, b in pairwise(names)}
+    longest = max(seconds, key=seconds.get)
+    return (
+        *longest,
+        seconds[longest],
+        median(build.reached[names[-1]] for build in logged),
+        sum(build.result == "FAILURE" for build in own) / len(own),
+    )
+
+
+QUESTIONS = """
+SELECT from_milestone, to_milestone, usual_s,
+    (SELECT median(total_s) FROM bootstraps WHERE job = '{job}'),
+    (SELECT avg((outcome = 'failed')::INTEGER) FROM builds WHERE job = '{job}')
+FROM phases WHERE job = '{job}' ORDER BY duration_s DESC LIMIT 1
+"""
+
+
+@pytest.mark.parametrize("job", [SLOW, FAILING], ids=lambda job: job.name)
+def test_every_output_gives_the_truth(night, job):
+    lake, out, builds = night
+    expected = start, end, usual_s, total_s, failure_rate = truth(job, builds)
+
+    plain = duckdb.connect()
+    for path in (out / "tables").iterdir():
+        plain.read_parquet(str(path)).create_view(path.stem)
+    assert plain.sql(QUESTIONS.format(job=job.name)).fetchall()[0] == approx(expected)
+    assert lake.sql(QUESTIONS.format(job=job.name), until=LAST_DAY).row(0) == approx(expected)
+    stock = duckdb.connect().execute(lake.duckdb_script()).sql(QUESTIONS.format(job=job.name))
+    assert stock.fetchall()[0][3:] == approx(expected[3:])
+
+    stored = pl.read_parquet(lake.path / "current/milestones/*.parquet").filter(job=job.name)
+    totals = stored.group_by("cluster_id").agg(pl.max("elapsed_s"))["elapsed_s"]
+    outcomes = pl.read_parquet(lake.path / "current/builds/*.parquet").filter(job=job.name)
+    assert (totals.median(), (outcomes["outcome"] == "failed").mean()) == approx(expected[3:])
+
+    phases = pl.read_csv(out / "phase_times.csv").filter(job=job.name).sort("p50_s")
+    summary = pl.read_csv(out / "jobs.csv").filter(job=job.name)
+    in_csv = phases["from_milestone", "to_milestone", "usual_s"].row(-1)
+    assert in_csv + summary["total_p50_s", "failure_rate"].row(0) == approx(expected)
+    assert phases["p50_s"].sum() == approx(total_s, rel=0.05)
+
+    findings = lake.check(until=LAST_DAY).findings.filter(job=job.name)
+    if job.slower:
+        assert findings["subject", "baseline"].rows() == [(f"{start} -> {end}", approx(usual_s))]
+    else:
+        assert findings["finding"].to_list() == ["failing"]
+
+    last = max((b for b in builds if b.job == job.name and b.reached), key=lambda b: b.started_at)
+    shown = lake.show(f"{job.name}/{last.build}", until=LAST_DAY).rows.filter(what="milestone")
+    longest = shown.drop_nulls("phase").sort("duration_s")["phase", "usual_s"].row(-1)
+    assert longest == (f"{start} -> {end}", approx(usual_s))
+    assert shown["elapsed_s"].max() == approx(max(last.reached.values()))
+
+    page = " ".join(
+        html.unescape(re.sub("<[^>]*>", " ", (out / "report.html").read_text())).split()
+    )
+    recent = [b for b in builds if b.job == job.name and b.started_at > LAST_NIGHT]
+    passed = f"{sum(b.result == 'SUCCESS' for b in recent)} of {len(recent)}"
+    recent_s = median(max(b.reached.values()) for b in recent if b.reached)
+    usual_total_s = summary["usual_total_s"].item()
+    assert re.search(rf"{job.name} [^%]* {passed} {recent_s:.1f} s \S+ {usual_total_s:.1f} s", page)
+    assert re.search(rf"{start} → {end} [\d.]+ s {usual_s:.1f} s", page)
+
+
+def test_files_have_the_common_columns_and_no_map(night):
+    common = {"job", "branch", "build_type", "cohort", "build_id", "cluster_id", "started_at"}
+    found = {path.stem: pl.read_parquet(path) for path in (night[1] / "tables").iterdir()}
+    assert found.keys() == {"builds", "bootstraps", "phases", "delays", "findings"}
+    for name, rows in found.items():
+        assert common - set(rows.columns) == ({"cluster_id"} if name == "builds" else set())
+        assert (
+            rows.height and not rows["job", "cohort", "started_at"].null_count().sum_horizontal()[0]
+        )
+        assert not any(kind.is_nested() for kind in rows.dtypes)
+    key = ["cluster_id", "to_milestone", "usual_s"]
+    assert sorted(found["delays"][key].rows()) == sorted(
+        found["phases"].filter("is_delayed")[key].rows()
+    )
+
+
+def test_each_label_is_a_column_even_if_its_name_is_taken():
+    lake = fleet({"a.log": boot(2)}, labels={"build": "1", "provider": "x", "Outcome": "y"})
+    lake.export("out")
+    for name in ("builds", "bootstraps"):
+        row = pl.read_parquet(f"out/tables/{name}.parquet")["provider", "label_Outcome", "outcome"]
+        assert row.rows() == [("x", "y", "unknown")]
+
+
+@pytest.mark.parametrize("name", ["bootstraps", "phases", "delays"])
+def test_since_chooses_rows_and_changes_none(night, name):
+    lake, since = night[0], LAST_DAY - timedelta(days=1)
+    whole = lake.sql(f"FROM {name} WHERE started_at >= '{since}' ORDER BY ALL", until=LAST_DAY)
+    shown = lake.sql(f"FROM {name} ORDER BY ALL", since=since, until=LAST_DAY)
+    assert whole.height and shown.rows() == whole.rows()
+
+
+def test_since_hides_no_slowdown(night):
+    whole = night[0].check(until=LAST_DAY).findings
+    assert night[0].check(since=LAST_DAY, until=LAST_DAY).findings.equals(whole)
+    assert night[0].sql("FROM findings", since=LAST_DAY, until=LAST_DAY).equals(whole)
+
+
+def test_samples_have_two_delays_and_none_is_of_004(samples):
+    delays = samples.sql(
+        "SELECT run_name[:3], cause FROM delays JOIN runs USING (run_id) ORDER BY 1"
+    )
+    assert delays.rows() == [("002", "etcd"), ("003", "unknown")]
+
+
+def test_phase_that_is_long_only_because_the_milestone_before_came_early_is_no_delay():
+    def text(a_s, b_s, number):
+        return boot(2, (a_s, group("a.io")), (b_s, group("b.io")), start=day(number))
+
+    logs = {f"usual{n}": text(20 + n / 10, 24 + n / 10, n) for n in range(8)}
+    lake = fleet(logs | {"early": text(14, 24.5, 8), "late": text(20, 30, 9)})
+    found = lake.sql("SELECT run_name, to_milestone FROM delays JOIN runs USING (run_id)")
+    assert found.rows() == [("late", "group:b.io")]
+    assert lake.query("attention")["run_name", "reason"].rows() == [("late", "slow_phase")]
+
+
+def test_loss_that_stands_is_missed_in_every_output():
+    def text(number):
+        lost = [(10, group("a.io"))] * (number < 12)
+        return boot(2, *lost, (30, allocated("shop/cart")), start=day(number // 2, number))
+
+    lake, until = fleet({f"{n}.log": text(n) for n in range(26)}), day(12).date()
+    assert lake.check(until=until).findings["finding", "subject"].rows() == [
+        ("missing", "group:a.io")
+    ]
+    times = lake.query("milestone_times", until=until).filter(milestone="group:a.io")
+    assert times["reached", "missed"].rows() == [(12, 14)]
+    assert lake.sql("FROM delays WHERE duration_s IS NULL", until=until).height == 14
+    assert lake.query("attention", until=until).filter(reason="missed").height == 14
+    assert (
+        lake.show("25.log", until=until).rows.filter(what="missed")["detail"].item() == "group:a.io"
+    )
+
+
+def test_unread_log_of_a_job_is_no_all_clear_for_that_job(lake):
+    for job in "ab":
+        for number in range(15):
+            finished = f'{{"timestamp": {day(number, 60).timestamp()}, "result": "SUCCESS"}}'
+            write(f"logs/{job}/{100 + number}/finished.json", finished)
+            text = boot(2, start=day(number), pid=ord(job))
+            write(f"logs/{job}/{100 + number}/n1/kube-apiserver.log", text)
+    write("logs/a/114/n2/kube-apiserver.log.gz", b"\x1f\x8b broken")
+    assert lake.ingest("logs").failed == 1
+    of_a, of_b = (lake.check(until=day(14).date(), where={"job": job}) for job in "ab")
+    assert (of_a.failed_input_count, of_b.failed_input_count) == (1, 0)
+    assert "could not be read" in of_a.verdict and "could not be read" not in of_b.verdict
