@@ -3,6 +3,7 @@
 --   that few in their cohort have, then the gravest reason
 -- param top INTEGER = 100: how many rows to list
 -- limit: top
+-- reads: recent first
 -- column run_id: the run
 -- column run_name: its name
 -- column period: `recent`, `baseline` or NULL, in its cohort
@@ -153,6 +154,7 @@ placed AS MATERIALIZED (
         reasons.*,
         _runs.cohort,
         _runs.cluster_id,
+        _runs.period,
         _runs.started_at
     FROM reasons
     INNER JOIN _runs ON reasons.run_id = _runs.run_id AND _runs.is_shown
@@ -163,23 +165,33 @@ sizes AS (
         cohort,
         count(*) AS cluster_count
     FROM _clusters
-    WHERE is_shown
+    WHERE is_shown AND period IS NOT NULL
     GROUP BY cohort
+),
+
+-- Among the recent clusters and the baseline.
+common AS (
+    SELECT
+        placed.cohort,
+        placed.reason,
+        placed.subject
+    FROM placed
+    INNER JOIN sizes ON placed.cohort = sizes.cohort
+    WHERE placed.period IS NOT NULL AND placed.reason != 'fatal'
+    GROUP BY placed.cohort, placed.reason, placed.subject
+    HAVING count(DISTINCT placed.cluster_id) >= greatest(3, min(sizes.cluster_count) / 5)
 ),
 
 marked AS (
     SELECT
         placed.*,
-        placed.reason != 'fatal' AND count(DISTINCT placed.cluster_id) OVER (
-            PARTITION BY placed.cohort, placed.reason, placed.subject
-        ) >= greatest(3, sizes.cluster_count / 5) AS is_common,
+        (placed.cohort, placed.reason, placed.subject) IN (FROM common) IS TRUE AS is_common,
         -- One crash loop must not fill the list.
         placed.reason = 'fatal' AND row_number() OVER (
             PARTITION BY placed.cluster_id, placed.reason, placed.subject
             ORDER BY placed.started_at, placed.run_id
         ) > 1 AS is_repeat
     FROM placed
-    LEFT JOIN sizes ON placed.cohort = sizes.cohort
 ),
 
 leading_reasons AS (
@@ -197,7 +209,6 @@ ranked AS MATERIALIZED (
         own.*,
         _runs.job,
         _runs.run_name,
-        _runs.period,
         _run_title(_runs) AS title,
         coalesce(builds.result, _label(_runs, 'result')) AS run_result,
         builds.url,

@@ -32,7 +32,7 @@ outcomes AS (
         cluster_id,
         milestone,
         is_missed
-    FROM _gaps
+    FROM _gaps_in('_arrivals', TRUE)
 )
 
 SELECT

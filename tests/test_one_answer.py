@@ -190,4 +190,4 @@ def test_unread_log_of_a_job_is_no_all_clear_for_that_job(lake):
     assert lake.ingest("logs").failed == 1
     of_a, of_b = (lake.check(until=day(14).date(), where={"job": job}) for job in "ab")
     assert (of_a.failed_input_count, of_b.failed_input_count) == (1, 0)
-    assert "could not be read" in of_a.verdict and "could not be read" not in of_b.verdict
+    assert "but 1 input" in of_a.verdict and "input" not in of_b.verdict

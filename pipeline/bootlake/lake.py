@@ -148,7 +148,7 @@ class Lake:
 
         def run(answers: "Answers") -> pl.DataFrame:
             labels.check_parameters(answers.session, query, params or {})
-            frame = answers.session.run(query, params)
+            frame = answers.session.run_alone(query, params or {})
             for caveat in caveats.of_result(answers.session, query, params or {}, frame):
                 self._notify(caveat)
             return frame

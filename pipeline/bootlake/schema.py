@@ -415,6 +415,16 @@ REQUESTS = Table(
 
 BUILD_ID = Column("build_id", TEXT, "The build. It is made from the CI's names for job and build.")
 
+LABELS_WITH_COLUMNS = (
+    "job",
+    "build",
+    "branch",
+    "build_type",
+    "change",
+    "result",
+    "revision",
+    "url",
+)
 BUILDS = Table(
     "builds",
     row="one execution of a CI job, whether it left an API server's log or not",

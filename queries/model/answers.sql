@@ -39,98 +39,106 @@ CREATE TABLE _chains (
     early_s DOUBLE  -- to begin before this is unusually early
 );
 
--- row: a shown bootstrap's milestone that is expected in its cohort, or is a landmark there
-CREATE TABLE _arrivals AS
+-- row: a milestone that a shown bootstrap reached, unless it is rare in its cohort
+CREATE VIEW _arrivals AS
 SELECT
     _clusters.number,
     usual.milestone_number,
+    usual.is_landmark,
     _milestones.elapsed_s
 FROM _milestones
 INNER JOIN _clusters ON _milestones.cluster_id = _clusters.cluster_id
 INNER JOIN _usual_milestones AS usual
     ON _clusters.cohort = usual.cohort AND _milestones.milestone = usual.milestone
-WHERE _clusters.is_shown AND _clusters.is_bootstrap AND (usual.is_expected OR usual.is_landmark);
+WHERE _clusters.is_shown AND _clusters.is_bootstrap;
 
--- row: a milestone that is expected of a shown bootstrap, and that it lacks
+-- row: such a milestone that is a landmark
+CREATE TABLE _landmarks AS
+SELECT * FROM _arrivals
+WHERE is_landmark;
+
+-- The milestones that are expected of each shown bootstrap, and that the table named `arrivals`
+-- lacks. That is `_landmarks` or, `with_others`, `_arrivals`.
+CREATE MACRO _gaps_in(arrivals, with_others) AS TABLE
+    WITH arrived AS MATERIALIZED (
+        SELECT
+            number,
+            milestone_number
+        FROM query_table(arrivals)
+    ),
+
+    progress AS (
+        SELECT
+            arrived.number,
+            list(arrived.milestone_number) AS reached,
+            max(if(usual.is_landmark, usual.order_s, NULL)) AS furthest_s
+        FROM arrived
+        INNER JOIN _usual_milestones AS usual ON arrived.milestone_number = usual.milestone_number
+        GROUP BY arrived.number
+    ),
+
+    first_days AS (
+        SELECT
+            arrived.milestone_number,
+            max(_clusters.day_number) AS day_number
+        FROM arrived
+        INNER JOIN _clusters ON arrived.number = _clusters.number
+        GROUP BY arrived.milestone_number
+    ),
+
+    oldest_days AS (
+        SELECT
+            cohort,
+            max(day_number) AS day_number
+        FROM _clusters
+        WHERE is_bootstrap AND (is_shown OR is_in_history)
+        GROUP BY cohort
+    ),
+
+    -- What a cohort did without for its first three days came later, and is not expected before.
+    expected AS MATERIALIZED (
+        SELECT
+            usual.*,
+            greatest(usual.first_day, first_days.day_number) AS first_seen,
+            if(oldest_days.day_number - first_seen >= 3, first_seen, NULL) AS added_day
+        FROM _usual_milestones AS usual
+        INNER JOIN oldest_days ON usual.cohort = oldest_days.cohort
+        LEFT JOIN first_days ON usual.milestone_number = first_days.milestone_number
+        WHERE usual.is_expected AND (usual.is_landmark OR with_others)
+    ),
+
+    due AS (
+        SELECT
+            _clusters.number,
+            _clusters.cluster_id,
+            progress.reached,
+            expected.milestone_number,
+            expected.milestone,
+            expected.usual_s,
+            expected.usual_p95_s,
+            _clusters.hidden_s > expected.order_s AS is_hidden,
+            NOT is_hidden AND (
+                _clusters.is_fatal
+                OR _clusters.logged_s > expected.overdue_s
+                OR progress.furthest_s > expected.order_s
+            ) IS TRUE AS is_missed
+        FROM _clusters
+        LEFT JOIN progress ON _clusters.number = progress.number
+        INNER JOIN expected ON _clusters.cohort = expected.cohort
+        WHERE
+            _clusters.is_shown AND _clusters.is_bootstrap
+            AND _clusters.minor_version >= expected.since_minor
+            AND (_clusters.day_number > expected.added_day) IS NOT TRUE
+            -- A late add-on that few logs are long enough to show would list every run.
+            AND (is_missed OR expected.is_mostly_seen)
+    )
+
+    SELECT * EXCLUDE (reached) FROM due
+    WHERE list_contains(reached, milestone_number) IS NOT TRUE;
+
+-- row: a row of `gaps`
 CREATE TABLE _gaps AS
-WITH progress AS (
-    SELECT
-        _arrivals.number,
-        list(usual.milestone_number) FILTER (usual.is_expected) AS reached,
-        max(usual.order_s) FILTER (usual.is_landmark) AS furthest_s
-    FROM _arrivals
-    INNER JOIN _usual_milestones AS usual ON _arrivals.milestone_number = usual.milestone_number
-    GROUP BY _arrivals.number
-),
-
-first_days AS (
-    SELECT
-        _arrivals.milestone_number,
-        max(_clusters.day_number) AS day_number
-    FROM _arrivals
-    INNER JOIN _clusters ON _arrivals.number = _clusters.number
-    GROUP BY _arrivals.milestone_number
-),
-
-oldest_days AS (
-    SELECT
-        cohort,
-        max(day_number) AS day_number
-    FROM _clusters
-    WHERE is_bootstrap AND (is_shown OR is_in_history)
-    GROUP BY cohort
-),
-
--- What a cohort did without for its first three days was added later, and is not expected before.
-expected AS (
-    SELECT
-        usual.*,
-        greatest(usual.first_day, first_days.day_number) AS first_seen,
-        if(oldest_days.day_number - first_seen >= 3, first_seen, NULL) AS added_day
-    FROM _usual_milestones AS usual
-    INNER JOIN oldest_days ON usual.cohort = oldest_days.cohort
-    LEFT JOIN first_days ON usual.milestone_number = first_days.milestone_number
-    WHERE usual.is_expected
-),
-
-lacking AS (
-    SELECT
-        _clusters.*,
-        progress.reached,
-        progress.furthest_s
-    FROM _clusters
-    LEFT JOIN progress ON _clusters.number = progress.number
-    WHERE
-        _clusters.is_shown AND _clusters.is_bootstrap
-        AND coalesce(len(progress.reached), 0) < (
-            SELECT count(*) FROM _usual_milestones AS usual
-            WHERE usual.cohort = _clusters.cohort AND usual.is_expected
-        )
-)
-
-SELECT
-    lacking.number,
-    lacking.cluster_id,
-    lacking.cohort,
-    expected.milestone_number,
-    expected.milestone,
-    expected.is_landmark,
-    expected.usual_s,
-    expected.usual_p95_s,
-    lacking.hidden_s > expected.order_s AS is_hidden,
-    NOT is_hidden AND (
-        lacking.is_fatal
-        OR lacking.logged_s > expected.overdue_s
-        OR lacking.furthest_s > expected.order_s
-    ) IS TRUE AS is_missed
-FROM lacking
-INNER JOIN expected ON lacking.cohort = expected.cohort
-WHERE
-    lacking.minor_version >= expected.since_minor
-    AND list_contains(lacking.reached, expected.milestone_number) IS NOT TRUE
-    AND (lacking.day_number > expected.added_day) IS NOT TRUE
-    -- A late add-on that few logs are long enough to show would list every run.
-    AND (is_missed OR expected.is_mostly_seen);
+SELECT * FROM _gaps_in('_landmarks', FALSE);
 
 -- row: a landmark that a bootstrap could log and did not, though it is expected in its cohort
 -- column run_id: the cluster's first run
@@ -148,8 +156,7 @@ SELECT
     usual_s AS p50_s,
     usual_p95_s AS p95_s,
     is_hidden
-FROM _gaps
-WHERE is_landmark;
+FROM _gaps;
 
 -- row: a row of `phases`, by the numbers of its cluster and of the milestone that ends it
 CREATE TABLE _passages AS
@@ -158,7 +165,7 @@ WITH ends AS (
         number,
         milestone_number,
         elapsed_s
-    FROM _arrivals
+    FROM _landmarks
     UNION ALL
     SELECT
         number,
@@ -169,8 +176,8 @@ WITH ends AS (
 ),
 
 starts AS (
-    SELECT _arrivals.* FROM _arrivals
-    SEMI JOIN _chains ON _arrivals.milestone_number = _chains.from_number
+    SELECT _landmarks.* FROM _landmarks
+    SEMI JOIN _chains ON _landmarks.milestone_number = _chains.from_number
 ),
 
 timed AS MATERIALIZED (

@@ -281,21 +281,28 @@ CREATE MACRO _spans_of(source) AS TABLE
         SEMI JOIN wanted ON _milestones.cluster_id = wanted.cluster_id
     ),
 
-    bounded AS MATERIALIZED (
+    begun AS (
         SELECT
             wanted.*,
-            if(wanted.from_milestone = 'start', _clusters.started_at, starts.ts) AS from_ts,
-            ends.ts AS to_ts,
+            reached.ts AS from_ts
+        FROM reached
+        RIGHT JOIN wanted
+            ON reached.cluster_id = wanted.cluster_id AND reached.milestone = wanted.from_milestone
+    ),
+
+    bounded AS MATERIALIZED (
+        SELECT
+            begun.* EXCLUDE (from_ts),
+            if(begun.from_milestone = 'start', _clusters.started_at, begun.from_ts) AS from_ts,
+            reached.ts AS to_ts,
             _clusters.started_at,
             _clusters.traces_logged,
             greatest(_clusters.ended_at, other_logs.audited_to) AS logged_to
-        FROM wanted
-        INNER JOIN _clusters ON wanted.cluster_id = _clusters.cluster_id
-        LEFT JOIN other_logs ON wanted.cluster_id = other_logs.cluster_id
-        LEFT JOIN reached AS starts
-            ON wanted.cluster_id = starts.cluster_id AND wanted.from_milestone = starts.milestone
-        LEFT JOIN reached AS ends
-            ON wanted.cluster_id = ends.cluster_id AND wanted.to_milestone = ends.milestone
+        FROM reached
+        RIGHT JOIN begun
+            ON reached.cluster_id = begun.cluster_id AND reached.milestone = begun.to_milestone
+        INNER JOIN _clusters ON begun.cluster_id = _clusters.cluster_id
+        LEFT JOIN other_logs ON begun.cluster_id = other_logs.cluster_id
     ),
 
     chain_points AS (
@@ -374,8 +381,7 @@ CREATE MACRO _causes_of(source) AS TABLE
         GROUP BY given.cluster_id, given.phase
     ),
 
-    -- Fifteen usual clusters give a steady median, however large the fleet is.
-    sampled AS MATERIALIZED (
+    witnessed AS MATERIALIZED (
         SELECT
             given.*,
             ['server', if(given.traces_logged, 'traces', '')] || coalesce(witnesses.logs, [])
@@ -383,13 +389,21 @@ CREATE MACRO _causes_of(source) AS TABLE
             -- Where a phase never ended, a few slow requests are no reason: all its time is lost.
             _elapsed_s(given.from_ts, given.to_ts) - if(given.has_ended, given.usual_s, 0)
                 AS lost_s,
-            row_number() OVER (ORDER BY given.phase, given.cluster_id) AS span
+            row_number() OVER () AS span
         FROM given
         LEFT JOIN witnesses
             ON given.cluster_id = witnesses.cluster_id AND given.phase = witnesses.phase
-        QUALIFY given.is_delayed OR 15 >= row_number() OVER (
-            PARTITION BY given.phase, given.is_delayed
-            ORDER BY len(witnesses.logs) DESC, given.traces_logged DESC, given.cluster_id ASC
+    ),
+
+    sampled AS MATERIALIZED (
+        SELECT * FROM witnessed
+        WHERE is_delayed
+        UNION ALL
+        -- Fifteen usual clusters give a steady median, however large the fleet is.
+        SELECT * FROM witnessed
+        WHERE NOT is_delayed
+        QUALIFY 15 >= row_number() OVER (
+            PARTITION BY phase ORDER BY len(logs) DESC, traces_logged DESC, cluster_id ASC
         )
     ),
 

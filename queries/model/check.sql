@@ -25,7 +25,6 @@ WHERE _runs.is_in_history;
 -- column is_bootstrap: whether this is the period in which it was made, and its logs show that
 -- column can_lack: whether it is a bootstrap that was not cut short
 -- column fatal_run_id: the latest of its runs that ended fatally
--- column labels: its labels, version and host, as JSON
 CREATE TABLE _cases AS
 WITH crashed AS (
     SELECT
@@ -58,14 +57,20 @@ SELECT
     _clusters.logged_s,
     _clusters.whole_s,
     _clusters.hidden_s,
-    crashed.run_id AS fatal_run_id,
-    to_json(map_concat(_runs.labels, map(['version', 'host'], [_runs.version, _runs.host])))::VARCHAR
-        AS labels
+    crashed.run_id AS fatal_run_id
 FROM _runs
 INNER JOIN _judged_runs AS judged ON _runs.run_id = judged.run_id AND _runs.run_id = judged.case_id
 LEFT JOIN _clusters ON _runs.cluster_id = _clusters.cluster_id
 LEFT JOIN crashed ON _runs.run_id = crashed.case_id
 ORDER BY _runs.cohort, place;
+
+-- row: a row of `_cases`, with its labels, version and host as JSON
+CREATE VIEW _case_labels AS
+SELECT
+    run_id AS id,
+    to_json(map_concat(labels, map(['version', 'host'], [version, host])))::VARCHAR AS labels
+FROM _runs
+SEMI JOIN _cases ON _runs.run_id = _cases.id;
 
 -- row: a milestone of a cohort's history, unless it is rare and no setting names it
 -- column places: the bootstraps of `_cases` that reached it

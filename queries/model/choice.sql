@@ -121,10 +121,12 @@ earlier_days AS (
 
 SELECT
     chosen.* EXCLUDE (named_as),
-    chosen.named_as IS NOT NULL OR _is_shown(chosen.started_at) AS is_shown,
     if(chosen.is_gated OR chosen.started_at >= getvariable('recent_from'), 0, days.day_number)
         AS day_number,
     if(chosen.is_gated, 'recent', _period(chosen.started_at, days.day_number)) AS period,
+    chosen.named_as IS NOT NULL
+    OR (_is_shown(chosen.started_at) AND (period IS NOT NULL OR NOT getvariable('hides_older')))
+        AS is_shown,
     if(chosen.is_gated, 0, _night(chosen.started_at)) AS night,
     chosen.is_gated OR (chosen.is_compared AND _is_in_history(chosen.started_at, days.day_number))
         AS is_in_history

@@ -360,12 +360,24 @@ CREATE MACRO _logged_in(spans) AS TABLE
             AND NOT _is_stream(stored.verb, stored.url)
     ),
 
+    -- Few steps name a webhook, and to read the `fields` of all makes `delays` a tenth slower.
+    named_steps AS (
+        SELECT * EXCLUDE (fields) FROM stored_trace_steps
+        WHERE NOT contains(name, 'webhook')
+        UNION ALL BY NAME
+        SELECT
+            * EXCLUDE (fields),
+            fields['webhook'] AS webhook
+        FROM stored_trace_steps
+        WHERE contains(name, 'webhook')
+    ),
+
     steps AS (
         SELECT
             traced.span,
             traced.run_id,
             traced.seq,
-            coalesce(stored.fields['webhook'], traced.webhook) AS culprit,
+            coalesce(stored.webhook, traced.webhook) AS culprit,
             CASE
                 WHEN culprit IS NOT NULL THEN 'hook_traced'
                 WHEN regexp_matches(stored.name, '^(?:Txn call|Transaction comm|initial value)')
@@ -376,7 +388,7 @@ CREATE MACRO _logged_in(spans) AS TABLE
             END AS sign,
             coalesce(stored.started_at, traced.started_at) AS from_ts,
             _after(from_ts, stored.duration_ms) AS to_ts
-        FROM stored_trace_steps AS stored
+        FROM named_steps AS stored
         INNER JOIN traced ON stored.run_id = traced.run_id AND stored.seq = traced.seq
         WHERE stored.duration_ms >= _slow_ms()
     ),
@@ -480,6 +492,7 @@ CREATE MACRO _signs_of(spans, audited) AS TABLE
     clipped AS (
         SELECT
             waits.*,
+            list_has_any(studied.logs, ['audit', 'etcd']) AS has_witness,
             greatest(waits.from_ts, studied.from_ts) AS begins,
             least(waits.to_ts, studied.to_ts) AS ends
         FROM waits
@@ -487,25 +500,29 @@ CREATE MACRO _signs_of(spans, audited) AS TABLE
         WHERE waits.from_ts <= studied.to_ts AND waits.to_ts >= studied.from_ts
     ),
 
-    merged AS (
+    merged AS MATERIALIZED (
         SELECT
             *,
-            max(ends) OVER earlier AS covered_to,
-            greatest(_elapsed_s(greatest(begins, covered_to), ends), 0) AS new_s,
-            -- It began well inside an earlier wait, so the server was running then.
-            _elapsed_s(min(begins) OVER together, begins) * 1000 > _slow_ms()
-            AND _elapsed_s(begins, covered_to) * 1000 > _slow_ms() AS is_late
-        FROM clipped
-        WINDOW
-            earlier AS (
+            max(ends) OVER (
                 PARTITION BY span, sign, culprit ORDER BY begins, ends
                 ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-            ),
-            together AS (
-                PARTITION BY span, sign, culprit ORDER BY ends
+            ) AS covered_to,
+            greatest(_elapsed_s(greatest(begins, covered_to), ends), 0) AS new_s
+        FROM clipped
+    ),
+
+    -- A call to etcd began well inside an earlier one, so the server was running then. That matters
+    -- only where another log could have shown etcd to be slow.
+    staggered AS (
+        SELECT DISTINCT span FROM merged
+        WHERE sign = 'txn' AND has_witness
+        QUALIFY
+            _elapsed_s(begins, covered_to) * 1000 > _slow_ms()
+            AND _elapsed_s(min(begins) OVER (
+                PARTITION BY span ORDER BY ends
                 RANGE BETWEEN INTERVAL 100 MILLISECOND PRECEDING
                 AND INTERVAL 100 MILLISECOND FOLLOWING
-            )
+            ), begins) * 1000 > _slow_ms()
     ),
 
     totals AS MATERIALIZED (
@@ -519,7 +536,6 @@ CREATE MACRO _signs_of(spans, audited) AS TABLE
             count(*) FILTER (new_s > _elapsed_s(begins, ends) / 2) AS stretch_count,
             count(DISTINCT client) AS client_count,
             bool_or(is_read) IS TRUE AS has_read,
-            bool_or(is_late) IS TRUE AS is_staggered,
             bool_or(is_certain) IS TRUE AS is_certain,
             max({
                 'longest_s': _elapsed_s(from_ts, to_ts), 'words': words, 'source_id': source_id,
@@ -560,6 +576,7 @@ CREATE MACRO _signs_of(spans, audited) AS TABLE
 
     SELECT
         found.* EXCLUDE (phase, log),
+        found.span IN (FROM staggered) AS is_staggered,
         greatest(found.seconds - coalesce(usual.seconds, 0), 0) AS excess_s,
         coalesce(usual.wait_count, 0) < 1 AS is_unusual
     FROM found

@@ -33,7 +33,7 @@ WINDOW in_time AS (PARTITION BY run_id ORDER BY ts, seq);
 -- column duration_ms: how long it took
 -- column resource: what it was about
 -- column client_name: who sent it
-CREATE VIEW held_requests AS
+CREATE TABLE held_requests AS
 SELECT
     run_id,
     max(if(follows, NULL, ts)) OVER (PARTITION BY run_id ORDER BY ts, seq) AS released_at,

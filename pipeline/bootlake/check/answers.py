@@ -25,8 +25,8 @@ from bootlake.check.cohorts import Cohort
 from bootlake.check.finding import Finding, NotJudged
 from bootlake.check.judging import aftermath, outcomes
 from bootlake.check.rises import LEAST_BASELINE
-from bootlake.check.rules import missing, newest_run
-from bootlake.check.statistics import core_spread
+from bootlake.check.rules import newest_run, standing_losses
+from bootlake.check.statistics import core_spread, p95
 from bootlake.check.verdict import CheckResult, CohortResult, Reported
 from bootlake.config import FINDINGS, Acknowledgement
 from bootlake.query import labels
@@ -77,7 +77,7 @@ def _add_chain(cohort: Cohort, baseline_days: int) -> None:
     counted = [row for row in cohort.bootstraps.rows if row["counts"]]
     earlier = [row for row in counted if row["period"] == "baseline"]
     recent = [] if cohort.is_gate else [row for row in counted if row["period"] == "recent"]
-    if onsets := [each.onset for each in missing(cohort) if isinstance(each, Finding)]:
+    if onsets := [each.onset for each in standing_losses(cohort)]:
         earlier, recent = [row for row in counted if row["night"] < min(onsets)], []
         last_day = earlier[-1]["day_number"] + baseline_days
         earlier = [row for row in earlier if row["day_number"] < last_day]
@@ -100,7 +100,7 @@ def _totals(cohort: Cohort, numbers: dict[str, int]) -> Iterator[Row]:
 
 def _milestones(cohort: Cohort, numbers: dict[str, int]) -> Iterator[Row]:
     every, usual = cohort.bootstraps, cohort.phases.usual()
-    days = every.column("day_number")
+    days, ends = every.column("day_number"), {phase.end for phase in cohort.phases.all}
     for name, number in numbers.items():
         has_it = ~np.isnan(every.times(name))
         times = (usual if name in usual.medians else every).times(name)
@@ -109,8 +109,8 @@ def _milestones(cohort: Cohort, numbers: dict[str, int]) -> Iterator[Row]:
             "milestone": name,
             "milestone_number": number,
             "usual_s": median_of(times),
-            "usual_p95_s": np.quantile(times, 0.95) if len(times) else None,
-            "is_landmark": is_landmark(name),
+            "usual_p95_s": p95(times) if len(times) else None,
+            "is_landmark": is_landmark(name) or name in ends,
             "is_expected": False,
             "since_minor": since_minor(name),
             "first_day": int(days[has_it].max(initial=0)),

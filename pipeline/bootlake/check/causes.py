@@ -20,13 +20,13 @@ Found = list[tuple[str, Finding]]  # each with the name of its cohort
 
 def usual_phase(cohort: Cohort, phase: Phase) -> Row:
     """A phase as SQL needs it, to compare a cluster with the usual ones."""
-    starts = [row["started_at"] for row in cohort.phases.usual(phase).rows]
+    rows = cohort.phases.usual(phase).rows or [{"started_at": None}]
     return {
         "from_milestone": phase.start,
         "to_milestone": phase.end,
         "usual_s": cohort.usual_s(phase),
-        "usual_from": min(starts, default=None),
-        "usual_to": max(starts, default=None),
+        "usual_from": rows[0]["started_at"],
+        "usual_to": rows[-1]["started_at"],
     }
 
 

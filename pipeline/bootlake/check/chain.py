@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bootlake.check.statistics import Flags, Floats, Integers, median
+from bootlake.check.statistics import Flags, Floats, Integers, median, p95
 from bootlake.components.apiserver.rules import MILESTONE_FAMILIES, NO_LANDMARKS
 from bootlake.schema import Row
 
@@ -167,7 +167,7 @@ def expectations(bootstraps: Bootstraps) -> dict[str, Expectation]:
     found = {}
     for name, own in times.items():
         lacks = np.isnan(own)
-        overdue_s = 1.25 * float(np.quantile(own[~lacks], 0.95))
+        overdue_s = 1.25 * p95(own[~lacks])
         is_due = (logged_s > overdue_s) | (furthest_s > medians[name])
         could_show = lacks & bootstraps.can_log(name) & (hidden_s <= medians[name])
         count, is_missed = int((~lacks).sum()), could_show & (is_due | is_fatal)

@@ -64,7 +64,8 @@ class Cohort:
 
     def usual_s(self, phase: Phase | None) -> float | None:
         """The one usual time that every output gives."""
-        return self.phases.usual(phase).median_s(phase) if phase else None
+        seconds = self.phases.usual(phase).median_s(phase) if phase else None
+        return seconds and round(seconds, 6)
 
     def phase_to(self, milestone: str) -> Phase:
         """Its own phase, else that from the last milestone of the chain that comes before it."""
@@ -112,8 +113,10 @@ class Cohort:
 def with_clusters(session: Session) -> dict[str, Cohort]:
     """By name. That of the runs with none of the labels is ''."""
     is_gate = bool(session.selection.gated_cohorts)
-    by_name = session.frame("FROM _cases").rows_by_key("cohort", named=True)
-    found = {name: Cohort(session.config, is_gate, rows) for name, rows in by_name.items()}
+    found = {
+        name: Cohort(session.config, is_gate, rows.to_dicts())
+        for (name,), rows in session.frame("FROM _cases").group_by("cohort", maintain_order=True)
+    }
     reached = session.frame("FROM _case_times")
     for name, milestone, places, times in zip(*reached, strict=True):
         own = found[name].reached[milestone] = np.full(len(found[name].cases), np.nan)
@@ -130,6 +133,10 @@ def add_the_rest(session: Session, found: dict[str, Cohort]) -> None:
             for row in session.frame(f"FROM {view}").to_dicts()
         ]
 
+    labels = dict(session.frame("FROM _case_labels").iter_rows())
+    for cohort in found.values():
+        for row in cohort.cases:
+            row["labels"] = labels[row["id"]]
     for cohort, row in rows("_periods"):
         cohort.runs[row["period"]] = row
     for cohort, row in rows("_later_messages"):

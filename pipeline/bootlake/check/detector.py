@@ -111,7 +111,7 @@ def _less_pace(off: Floats, in_chain: Flags) -> Floats:
     """Each phase less the pace of the others, as far as it follows that: a timer does not."""
     if in_chain.sum() < LEAST_PHASES_FOR_PACE:
         return off
-    adjusted, chain = off.copy(), off[:, in_chain]
+    adjusted, chain = off.copy("F"), off[:, in_chain]
     ordered, counts = np.sort(chain, axis=1), (~np.isnan(chain)).sum(axis=1)
     for phase, values in enumerate(off.T):
         known = np.flatnonzero(~np.isnan(values))

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -115,7 +116,12 @@ class Cases:
 
     @cached_property
     def counts(self) -> Integers:
-        return self.by_night(self._by_id)
+        return self.by_night(self._night_indexes)
+
+    @cached_property
+    def _night_indexes(self) -> dict[str, int]:
+        indexes = {night: index for index, night in enumerate(self.nights)}
+        return {row["id"]: indexes[row["night"]] for row in self.rows}
 
     @cached_property
     def _by_id(self) -> dict[str, Row]:
@@ -134,8 +140,9 @@ class Cases:
         return sorted(found, key=lambda row: (row["night"], row["started_at"], row["id"]))
 
     def by_night(self, ids: Collection[str]) -> Integers:
-        nights = [self._by_id[each]["night"] for each in ids if each in self._by_id]
-        return np.bincount(np.searchsorted(self.nights, nights), minlength=len(self.nights))
+        beyond = len(self.nights)  # for the ids of other cases
+        indexes = np.fromiter(map(self._night_indexes.get, ids, repeat(beyond)), np.int64)
+        return np.bincount(indexes, minlength=beyond)[:beyond]
 
     def rise(
         self, bad_ids: Collection[str], test_count: int = 1, least_at_a_gate: int = 1

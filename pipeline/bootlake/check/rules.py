@@ -1,8 +1,9 @@
 """The rules for `fatal`, `failing`, `missing`, `new_message`, `budget` and `no_runs`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import timedelta
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -73,10 +74,13 @@ class _Lack(NamedTuple):
     ids: list[str]  # the bootstraps of the history that could log them, and did not
 
 
-def missing(cohort: Cohort) -> Iterator[Outcome]:
+def missing(cohort: Cohort) -> Iterable[Outcome]:
+    return list(standing_losses(cohort)) or _first_loss(*_lacks_and_able(cohort))
+
+
+def standing_losses(cohort: Cohort) -> Iterator[Finding]:
     """What is lost with an earlier milestone is not named."""
-    lacks = _lacks(cohort)
-    able = {minor: _able(cohort, minor) for minor in {lack.since_minor for lack in lacks}}
+    lacks, able = _lacks_and_able(cohort)
     ids = frozenset(row["id"] for row in cohort.clusters.rows)
     test_count = len({ids.intersection(lack.ids) for lack in lacks} - {frozenset()})
 
@@ -88,8 +92,6 @@ def missing(cohort: Cohort) -> Iterator[Outcome]:
         return able[lack.since_minor].among(lack.ids, rise.onset)
 
     lost, unexplained = losses(lacks, able), able
-    if not lost:
-        yield from _first_loss(lacks, able)
     while lost:
         lost_count = sum(len(lack.names) for lack, _ in lost)
         (first, rise), *later = lost
@@ -108,10 +110,10 @@ def missing(cohort: Cohort) -> Iterator[Outcome]:
         yield replace(finding, p_value=min(1, rise.p * test_count))
 
 
-def _lacks(cohort: Cohort) -> list[_Lack]:
-    """Of the milestones that three clusters, and a tenth, of the baseline or the history reached."""
+def _lacks_and_able(cohort: Cohort) -> tuple[list[_Lack], dict[int, Cases]]:
+    """Of the milestones that three clusters and a tenth reached, in the baseline or before."""
     rows = [row for row in cohort.history if row["can_lack"]]
-    bootstraps, ids = cohort.bootstraps.among(rows), np.array([row["id"] for row in rows])
+    bootstraps, ids = cohort.bootstraps.among(rows), np.array([row["id"] for row in rows], object)
     is_baseline = np.array([row["period"] == "baseline" for row in rows], bool)
     is_recent = np.array([row["period"] == "recent" for row in rows], bool)
     found: dict[tuple[int, bytes], _Lack] = {}
@@ -123,10 +125,13 @@ def _lacks(cohort: Cohort) -> list[_Lack]:
             if key not in found:
                 found[key] = _Lack([], since_minor(name), ids[is_lacking].tolist())
             found[key].names.append(name)
-    return list(found.values())
+    # Most cohorts have no version too old for any milestone, and then one set of cases does.
+    oldest = np.nanmin(bootstraps.column("minor_version"), initial=np.inf)
+    able = cache(partial(_able, cohort))
+    return list(found.values()), {minor: able(max(minor, oldest)) for minor, _ in found}
 
 
-def _able(cohort: Cohort, since_minor: int) -> Cases:
+def _able(cohort: Cohort, since_minor: float) -> Cases:
     """At a gate, what the baseline always reaches is not put in doubt by its crashes."""
     rows = [
         row

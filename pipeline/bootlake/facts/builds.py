@@ -10,10 +10,9 @@ from collections.abc import Collection, Mapping, Sequence
 
 import polars as pl
 
-from bootlake.schema import BUILD_FOLDERS, BUILDS, RUNS, TEXT, Row, Table
+from bootlake.schema import BUILD_FOLDERS, BUILDS, LABELS_WITH_COLUMNS, RUNS, TEXT, Row, Table
 from bootlake.store.transaction import Transaction
 
-_LABELS_WITH_COLUMNS = ("job", "build", "branch", "build_type", "change", "result")
 _RESULTS = {
     "failed": "FAIL|ERROR|TIME.*OUT|RETRY_LIMIT|DISK_FULL|LOST",
     "passed": "^(SUCCE|PASS|OK$)",
@@ -104,7 +103,7 @@ def _row(build_id: str, folder: Row, runs: Sequence[Row]) -> Row:
     )
     return {
         "build_id": build_id,
-        **{key: labels.get(key) for key in _LABELS_WITH_COLUMNS},
+        **{key: labels.get(key) for key in LABELS_WITH_COLUMNS},
         "revision": labels.get("revision", folder.get("revision")),
         "url": labels.get("url", folder.get("url")),
         "started_at": next(filter(None, starts)),

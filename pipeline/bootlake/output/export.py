@@ -11,18 +11,10 @@ from bootlake.output.files import save
 from bootlake.query import caveats, labels
 from bootlake.query.session import Session
 from bootlake.query.sql_files import Query
+from bootlake.schema import LABELS_WITH_COLUMNS
 
 _WORKBOOK = "queries.xlsx"
-_LABELS_WITH_COLUMNS = (
-    "job",
-    "build",
-    "branch",
-    "build_type",
-    "change",
-    "revision",
-    "url",
-    "result",
-)
+_WITH_LABELS = ("builds", "bootstraps")
 # With the order of their rows.
 _TABLES = {
     "builds": "started_at, build_id",
@@ -71,27 +63,27 @@ def export(
         written.append(path)
     if target.suffix.lower() != ".xlsx":
         for name in _TABLES:
-            save(
-                target / "tables" / f"{name}.parquet",
-                formats.render(_table(session, name), "parquet"),
-            )
-    for remark in (*caveats.untraced(session), *caveats.none_chosen(session)):
+            save(target / "tables" / f"{name}.parquet", _parquet(session, name))
+    for remark in caveats.of_shown_runs(session, reads_traces=True):
         notify(remark)
     if errors:
         raise BootlakeError("\n".join(errors))
     return written
 
 
-def _table(session: Session, name: str) -> pl.DataFrame:
-    """With a plain column for each label, since pandas and spreadsheets misread a map."""
-    order = _TABLES[name]
-    rows = session.frame(f"FROM {name} ORDER BY {order}") if order else session.sql(f"FROM {name}")
-    if "labels" not in rows.columns:
-        return rows
+def _parquet(session: Session, name: str) -> bytes:
+    text = f"FROM {name} ORDER BY {order}" if (order := _TABLES[name]) else f"FROM {name}"
+    if name in _WITH_LABELS:
+        return formats.render(_with_label_columns(session.frame(text)), "parquet")
+    return session.parquet(text)
+
+
+def _with_label_columns(rows: pl.DataFrame) -> pl.DataFrame:
+    """Since pandas and spreadsheets misread a map."""
     labels, rows = rows["labels"], rows.drop("labels")
     taken, columns = {column.lower() for column in rows.columns}, []
     for key in labels.map.keys().explode().drop_nulls().unique().sort():
-        if key in rows.columns and key in _LABELS_WITH_COLUMNS:
+        if key in rows.columns and key in LABELS_WITH_COLUMNS:
             continue
         own = key
         while own.lower() in taken:  # DuckDB takes no account of case

@@ -8,6 +8,8 @@ from bootlake.query import syntax
 from bootlake.query.session import Session
 from bootlake.query.sql_files import Query
 
+_COUNTS = "SELECT count(*) FILTER (traces_logged IS NOT TRUE), count(*) FROM runs"
+
 
 def of_result(
     session: Session, query: Query, given: Mapping[str, object], result: pl.DataFrame
@@ -19,9 +21,8 @@ def of_result(
         uses = syntax.usage(session.connection, query.text).names & relations.all.keys()
     return [
         *query.caveats,
-        *(untraced(session) if "traces" in relations.behind(uses) else []),
+        *of_shown_runs(session, reads_traces="traces" in relations.behind(uses)),
         *cut_short(session, query, given, result),
-        *none_chosen(session),
     ]
 
 
@@ -39,20 +40,14 @@ def cut_short(
     ]
 
 
-def untraced(session: Session) -> list[str]:
-    (row,) = session.rows(
-        "SELECT count(*) FILTER (traces_logged IS NOT TRUE) AS left_out, count(*) AS total"
-        " FROM runs"
-    )
+def of_shown_runs(session: Session, *, reads_traces: bool) -> list[str]:
+    if not (reads_traces or session.selection.is_narrow):
+        return []
+    untraced_count, count = session.frame(_COUNTS).row(0)
+    if not count and session.selection.is_narrow:
+        return ["no run fits --since, --until and --where; `query overview` shows all"]
     remark = (
-        f"{row['left_out']} of {row['total']} runs could not log traces (from 1.31 that takes "
+        f"{untraced_count} of {count} runs could not log traces (from 1.31 that takes "
         "--v=2) or are fragments with none, and are left out of every figure on slow requests"
     )
-    return [remark] if row["left_out"] else []
-
-
-def none_chosen(session: Session) -> list[str]:
-    is_narrow = session.selection.is_narrow
-    if is_narrow and not session.rows("SELECT 1 FROM runs LIMIT 1"):
-        return ["no run fits --since, --until and --where; `query overview` shows all"]
-    return []
+    return [remark] if untraced_count and reads_traces else []

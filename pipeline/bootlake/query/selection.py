@@ -44,10 +44,11 @@ class Selection:
     # If there are any, just these runs are shown, even if they are not chosen.
     named_runs: Sequence[str] = ()
     gated_cohorts: Sequence[str] = ()  # for each of those, the cohort that `gate` holds it to
+    hides_older: bool = False  # whether only the recent runs and the baseline are shown
 
     @property
     def is_narrow(self) -> bool:
-        return bool(self.since or self.until or self.where or self.where_not)
+        return bool(self.since or self.until or self.where or self.where_not or self.hides_older)
 
     @property
     def recent_to(self) -> datetime:

@@ -29,7 +29,9 @@ class Query:
     columns: dict[str, str] = field(default_factory=dict)
     caveats: list[str] = field(default_factory=list)
     limit: str = ""  # the parameter that cuts its rows short
-    reads: str = ""  # in `queries/model/`: `baseline` or `history`, if it reads their events too
+    # In `queries/model/`: `baseline` or `history`, if it reads their events too. In a query:
+    # `recent first`, if that is the order of its rows.
+    reads: str = ""
     is_ours: bool = False
 
     @property
@@ -56,6 +58,9 @@ class Query:
                 )
             values[parameter] = parameter.value(value)
         return values
+
+    def most_rows(self, given: Mapping[str, object]) -> object:
+        return self.values(given)[self.parameters[self.limit]]
 
 
 def parse(name: str, text: str) -> Query:
