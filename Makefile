@@ -63,6 +63,7 @@ bench-all: bench bench-slower ## Measure audit logs, causes, scaling, the store,
 	$(BIN)/python -m benchmarks.store
 	$(BIN)/python -m benchmarks.queries
 	$(BIN)/python -m benchmarks.growth
+	$(BIN)/python -m benchmarks.release
 	$(BIN)/python -m benchmarks.cohorts
 	$(BIN)/python -m benchmarks.check_rates
 

@@ -33,6 +33,17 @@ def shared_services(count: int) -> Path:
     return _store(f"services-{count}", RUNS_A_DAY, lines)
 
 
+def chained_services(count: int) -> Path:
+    """They come 0.6 s apart, so each ends a phase of the chain. There are 450 clusters."""
+
+    def lines(start: datetime, rng: random.Random) -> Iterator[str]:
+        for number in range(count):
+            message = allocation(f"shop/service-{number}", f"10.97.{number // 250}.{number % 250}")
+            yield line(start + timedelta(seconds=0.6 * number + 0.05 * rng.random()), message)
+
+    return _store(f"chained-{count}", 30, lines)
+
+
 def failed_calls(count: int) -> Path:
     """In each run a webhook's Service is made again and again, and a call fails each time."""
 

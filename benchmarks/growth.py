@@ -26,6 +26,7 @@ def cases() -> list[Case]:
     months = [long_fleet.store(nights) for nights in (15, 150)]
     years = [long_fleet.store(nights) for nights in (60, 600)]
     services = [crowds.shared_services(count) for count in (100, 1000)]
+    chained = [crowds.chained_services(count) for count in (100, 1000)]
     calls = [crowds.failed_calls(count) for count in (5000, 20_000)]
     names = [crowds.generated_names(runs_a_day) for runs_a_day in (30, 300)]
     build = max((long_fleet.logs() / "prow" / "logs" / "kind-ha").iterdir())
@@ -36,6 +37,7 @@ def cases() -> list[Case]:
         Case("check, 600 nights against 60", ("check", *until), years, 1.25),
         Case("gate, likewise", ("gate", build, *until), years, 1.25),
         Case("check, 1,000 shared Services against 100", ("check", *crowd_until), services, 5),
+        Case("check, likewise, with all in the chain", ("check", *crowd_until), chained, 5),
         Case("query webhooks, four times the failures", ("query", "webhooks"), calls, 5),
         Case("check, ten times the runs with generated names", ("check", *crowd_until), names, 10),
         Case("export, likewise", ("export", OUT, *crowd_until), names, 10),

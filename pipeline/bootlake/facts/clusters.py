@@ -106,16 +106,18 @@ def _lost_spans(transaction: Transaction, runs: pl.DataFrame) -> pl.DataFrame:
 def _firsts(runs: pl.DataFrame, reached: pl.DataFrame) -> pl.DataFrame:
     """The event with which each cluster first reached each milestone."""
     start = pl.col("started_at").filter(is_first_run).first().over(cluster_id)
-    own = runs.select(run_id, cluster_id, "run_count", start=start)
-    reached = reached.join(own, "run_id", maintain_order="left")
+    together = runs.filter(pl.col("run_count") > 1).select(run_id, cluster_id, start=start)
+    alone = reached.join(together, "run_id", "anti", maintain_order="left").with_columns(
+        cluster_id=run_id
+    )
     shared = (
-        reached.filter(pl.col("run_count") > 1)
+        reached.join(together, "run_id")
         # A failed start can have listened before the bootstrap began.
         .filter(is_first_run | (pl.col("ts") >= pl.col("start")))
         .sort(cluster_id, "ts", ~is_first_run, run_id, "seq")
         .unique(["cluster_id", "milestone"], keep="first", maintain_order=True)
     )
-    return pl.concat([reached.filter(run_count=1), shared]).select(_EVENT)
+    return pl.concat(each.select(_EVENT) for each in (alone, shared))
 
 
 def _further_nodes(

@@ -25,7 +25,7 @@ def swap_events(
     parsed = winners.filter(is_parsed)
     removal.remove_events(transaction, component, parsed.join(held, "run_id", "semi")["run_id"])
     in_parts = parsed.filter("has_parts")
-    transaction.add(staged.parts)
+    transaction.add(staged.parts, in_parts["run_id"])
     if in_parts.is_empty():
         transaction.drop(staged.parts)
     else:
