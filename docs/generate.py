@@ -78,7 +78,7 @@ def tables() -> Iterator[str]:
     )
     others = ((f"`{v.name}`", v.row) for v in views.values() if v.name not in MAIN_VIEWS)
     yield table(("View", "One row is"), others)
-    yield "## Milestones"
+    yield "## Names of milestones"
     yield (
         "A cluster reaches [a milestone](phases.md) with its first event of that kind and subject. "
         "Only a *landmark* can end a phase, or be named as missed by `show` and `attention`. "
@@ -111,7 +111,8 @@ def queries() -> Iterator[str]:
         "```sh\nbootlake query slow_requests -p top=5 --since 7d --where job=aio\n```\n\n"
         "That lists the five slowest requests of one job in the last week. `-p` sets a parameter, "
         "and `--show-sql` prints a query's text. `bootlake export DIR` writes all the queries as "
-        "CSV files, and [SQL recipes](sql.md) shows how to add your own. Percentiles interpolate."
+        "CSV files, and [SQL recipes](sql.md) shows how to add your own. A query that aggregates "
+        "has a row for each [cohort](fleet.md#cohorts). Percentiles interpolate."
     )
     yield "## Index by question"
     shipped = catalogue.shipped()

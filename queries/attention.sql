@@ -68,7 +68,8 @@ reasons AS (
         lacks.earliest['milestone'] AS subject,
         if(lacks.is_missed, 'never reached ', 'the log stops before ')
         || lacks.earliest['milestone'] || format(' (usually at {:.1f} s)', lacks.earliest['p50_s'])
-        || if(lacks.missed_count > 1, format(', nor {} more', lacks.missed_count - 1), '') AS detail,
+        || if(lacks.missed_count > 1, format(', nor {} more', lacks.missed_count - 1), '')
+            AS detail,
         -lacks.earliest['p50_s'] AS weight,
         lacks.run_id AS logged_by_run_id,
         _runs.event_count AS seq

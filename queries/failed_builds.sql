@@ -29,7 +29,8 @@ own_clusters AS MATERIALIZED (
     SELECT
         _clusters.*,
         row_number() OVER (
-            PARTITION BY _clusters.build_id ORDER BY _clusters.started_at DESC, _clusters.cluster_id ASC
+            PARTITION BY _clusters.build_id
+            ORDER BY _clusters.started_at DESC, _clusters.cluster_id ASC
         ) = 1 AS is_last
     FROM _clusters
     SEMI JOIN failed ON _clusters.build_id = failed.build_id
@@ -38,7 +39,8 @@ own_clusters AS MATERIALIZED (
 furthest AS (
     SELECT
         own_clusters.build_id,
-        arg_max(milestones.milestone, (milestones.elapsed_s, milestones.logged_by_seq)) AS milestone,
+        arg_max(milestones.milestone, (milestones.elapsed_s, milestones.logged_by_seq))
+            AS milestone,
         max(milestones.elapsed_s) AS elapsed_s
     FROM milestones
     INNER JOIN own_clusters ON milestones.cluster_id = own_clusters.cluster_id

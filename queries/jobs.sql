@@ -66,4 +66,4 @@ SELECT
 FROM build_totals
 FULL JOIN cluster_totals ON build_totals.cohort = cluster_totals.cohort
 LEFT JOIN _cohorts ON cluster_totals.cohort = _cohorts.cohort
-ORDER BY 1
+ORDER BY cohort

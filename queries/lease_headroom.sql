@@ -83,7 +83,8 @@ SELECT
     coalesce(clients.cohort, losses.cohort) AS cohort
 FROM clients
 FULL JOIN losses
-    ON coalesce(clients.cohort, '') = coalesce(losses.cohort, '')
-    AND clients.client_name = losses.client_name
+    ON
+        coalesce(clients.cohort, '') = coalesce(losses.cohort, '')
+        AND clients.client_name = losses.client_name
 LEFT JOIN runs ON coalesce(clients.worst['run_id'], losses.cluster_id) = runs.run_id
 ORDER BY cohort, headroom_s, client_name

@@ -12,13 +12,16 @@ import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import duckdb
+import polars as pl
 import pytest
 
 from bootlake import Lake, config
 from control_plane import RECORDINGS
-from logs import ROOT, SAMPLES, lines, log, write
+from logs import ROOT, SAMPLES, boot, lines, log, write
 
 README = ROOT / "README.md"
+RECIPES = ROOT / "docs" / "sql.md"
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 COMMAND_AND_OUTPUT = re.compile(r"(?m)^\$ (.*<<'END'\n(?s:.*?)\nEND|.*)\n((?:(?!\$ ).*\n)*)")
 
@@ -114,7 +117,7 @@ def test_search_recipe_names_the_rotated_file_that_has_the_line(lake):
     write("logs/kube-apiserver.log.1", log() + older)
     write("logs/kube-apiserver.log", newer)
     lake.ingest("logs")
-    (recipe,) = (each for each in blocks(ROOT / "docs" / "sql.md", "sql") if "ILIKE" in each)
+    (recipe,) = (each for each in blocks(RECIPES, "sql") if "ILIKE" in each)
     found = lake.sql(recipe)["path", "line_number"].rows()
     assert [lines(Path(path).read_text())[number - 1] for path, number in found] == [older, newer]
 
@@ -125,7 +128,28 @@ def test_sql_gives_rows_on_the_samples(page, samples):
         assert samples.query(write("recipe.sql", block)).height, block
 
 
-@pages_with("python")
+def test_pandas_polars_and_stock_duckdb_list_a_jobs_phases(lake):
+    lake.ingest("data/samples", labels={"job": "aio"})
+    lake.ingest(write("other.log", boot(90)), labels={"job": "other"})
+    lake.export("out")
+    programs = [write(f"{n}.py", text) for n, text in enumerate(blocks(RECIPES, "python"))]
+    frames = [runpy.run_path(str(path))["times"] for path in programs]
+    for times in (*frames, *map(duckdb.sql, blocks(RECIPES, "duckdb"))):
+        rows = pl.DataFrame(times)["to_milestone", "duration_s"]
+        assert rows.row(0) == ("serving", pytest.approx(1.932, abs=0.001))
+        assert rows.row(4) == ("group:gateway.networking.k8s.io", pytest.approx(32.302, abs=0.001))
+    assert len(frames) == 2 and len(blocks(RECIPES, "duckdb")) == 1
+
+
+def test_sql_in_the_changelog_runs(samples):
+    text = (ROOT / "CHANGELOG.md").read_text()
+    statements = re.findall(r"\| `((?:SELECT \w+[, ]|\w+ JOIN|\w+ WHERE)[^`]*)`", text)
+    for each in statements:
+        assert samples.sql(each if each.startswith("SELECT") else f"FROM {each}").height, each
+    assert len(statements) >= 5
+
+
+@pages_with("python", but=RECIPES)
 def test_python_runs(page):
     for block in blocks(page, "python"):
         runpy.run_path(str(write("example.py", block)))
@@ -154,7 +178,7 @@ def test_readme_leads_to_every_page():
 
 
 def test_links_lead_somewhere():
-    for page in PAGES:
+    for page in (*PAGES, ROOT / "CHANGELOG.md"):
         for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
             linked = page.parent / target if target else page
             assert linked.exists(), (page.name, target)

@@ -61,7 +61,7 @@ FROM phases WHERE job = '{job}' ORDER BY duration_s DESC LIMIT 1
 @pytest.mark.parametrize("job", [SLOW, FAILING], ids=lambda job: job.name)
 def test_every_output_gives_the_truth(night, job):
     lake, out, builds = night
-    expected = start, end, usual_s, total_s, failure_rate = truth(job, builds)
+    expected = start, end, usual_s, total_s, _ = truth(job, builds)
 
     plain = duckdb.connect()
     for path in (out / "tables").iterdir():

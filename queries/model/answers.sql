@@ -200,7 +200,8 @@ timed AS MATERIALIZED (
         OR duration_s IS NULL AS is_late
     FROM ends
     INNER JOIN _chains ON ends.milestone_number = _chains.to_number
-    LEFT JOIN starts ON ends.number = starts.number AND _chains.from_number = starts.milestone_number
+    LEFT JOIN starts
+        ON ends.number = starts.number AND _chains.from_number = starts.milestone_number
     WHERE from_s IS NOT NULL AND (duration_s >= 0) IS NOT FALSE
 ),
 

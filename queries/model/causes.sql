@@ -217,8 +217,8 @@ CREATE MACRO _verdicts_of(spans, signs) AS TABLE
         END IS TRUE AS is_shown
     FROM decided;
 
--- For the phases in the table named `source`, the stretch of time that each took in its cluster, and
--- in some usual ones. A phase that never ended lasts until its cluster went on, or its logs end.
+-- For the phases in the table named `source`, the stretch of time that each took in its cluster,
+-- and in some usual ones. One that never ended lasts until its cluster went on, or its logs end.
 CREATE MACRO _spans_of(source) AS TABLE
     WITH asked AS MATERIALIZED (
         SELECT
@@ -229,7 +229,7 @@ CREATE MACRO _spans_of(source) AS TABLE
             usual_s,
             usual_from,
             usual_to,
-            (cohort, from_milestone, to_milestone)::VARCHAR AS phase,
+            (cohort, from_milestone, to_milestone)::varchar AS phase,
             TRUE AS is_delayed
         FROM query_table(source)
     ),
@@ -263,7 +263,8 @@ CREATE MACRO _spans_of(source) AS TABLE
         WHERE
             _clusters.is_bootstrap AND _clusters.is_in_history
             AND _clusters.started_at BETWEEN asked_phases.usual_from AND asked_phases.usual_to
-        GROUP BY asked_phases.cohort, from_milestone, to_milestone, usual_s, usual_from, usual_to, phase
+        GROUP BY
+            asked_phases.cohort, from_milestone, to_milestone, usual_s, usual_from, usual_to, phase
     ),
 
     wanted AS MATERIALIZED (

@@ -19,7 +19,7 @@ FROM _runs
 LEFT JOIN _clusters ON _runs.cluster_id = _clusters.cluster_id
 WHERE _runs.is_in_history;
 
--- row: a cluster of the history, in the order of time. One that lives on counts once in each period.
+-- row: a cluster of the history, in the order of time. One that lives on counts in each period.
 -- column id: its first run in that period
 -- column place: its place among those of its cohort, from 0
 -- column is_bootstrap: whether this is the period in which it was made, and its logs show that
@@ -188,7 +188,12 @@ SELECT
 FROM printers
 GROUP BY cohort, pattern, subject, severity, first_night, is_fatal, event_count
 ORDER BY
-    cohort ASC, is_fatal DESC, _gravity(severity) DESC, count(*) DESC, event_count DESC, subject ASC;
+    cohort ASC,
+    is_fatal DESC,
+    _gravity(severity) DESC,
+    count(*) DESC,
+    event_count DESC,
+    subject ASC;
 
 -- row: a cohort that has a baseline and no recent run
 -- column run_id: its newest run

@@ -184,8 +184,9 @@ CREATE TABLE _clusters AS
 WITH cut_builds AS (
     SELECT build_id FROM stored_builds
     -- Where no build of a job shows its end, that sidecar is merely not collected.
-    QUALIFY outcome = 'aborted'
-    OR (outcome = 'running' AND count(finished_at) OVER (PARTITION BY job) > 0)
+    QUALIFY
+        outcome = 'aborted'
+        OR (outcome = 'running' AND count(finished_at) OVER (PARTITION BY job) > 0)
 ),
 
 described AS (
@@ -274,17 +275,18 @@ like_runs AS (
         stored.*,
         last_value(versions.version IGNORE NULLS) OVER earlier AS version,
         last_value(versions.minor_version IGNORE NULLS) OVER earlier AS minor_version,
-        NULL::VARCHAR AS host,
+        NULL::varchar AS host,
         first_runs.cohort AS own_cohort,
         last_value(first_runs.cohort IGNORE NULLS) OVER earlier AS last_cohort,
         coalesce(first_runs.is_shown, _is_shown(stored.started_at)) AS is_shown
     FROM stored_builds AS stored
     LEFT JOIN versions ON stored.build_id = versions.build_id
     LEFT JOIN first_runs ON stored.build_id = first_runs.build_id
-    WINDOW earlier AS (
-        PARTITION BY stored.job, stored.branch, stored.build_type
-        ORDER BY stored.started_at, stored.build_id
-    )
+    WINDOW
+        earlier AS (
+            PARTITION BY stored.job, stored.branch, stored.build_type
+            ORDER BY stored.started_at, stored.build_id
+        )
     QUALIFY own_cohort IS NOT NULL OR stored.run_count = 0
 ),
 
@@ -308,7 +310,7 @@ chosen AS (
         ) AS judged_at,
         dense_rank() OVER (
             PARTITION BY cohort, judged_at < getvariable('recent_from')
-            ORDER BY judged_at::DATE DESC
+            ORDER BY judged_at::date DESC
         ) AS day_number
     FROM like_runs
     INNER JOIN _usual_types
@@ -337,7 +339,7 @@ CREATE TABLE _logs AS
 WITH like_runs AS (
     SELECT
         *,
-        NULL::BIGINT AS minor_version
+        NULL::bigint AS minor_version
     FROM stored_component_logs
 )
 
@@ -345,7 +347,7 @@ SELECT
     like_runs.* EXCLUDE (minor_version),
     to_years(if(
         _clusters.year_from IN ('path', 'sidecar', 'mtime'),
-        round(_elapsed_s(like_runs.started_at, _clusters.started_at) / 31557600)::INTEGER,
+        round(_elapsed_s(like_runs.started_at, _clusters.started_at) / 31557600)::integer,
         0
     )) AS shift,
     coalesce(_clusters.cohort, _cohort(like_runs, NULL)) AS cohort,

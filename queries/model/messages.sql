@@ -189,7 +189,8 @@ SELECT
     stored.*,
     fatal.fatal_seq,
     fatal.template,
-    stored.end_seq != fatal.fatal_seq OR (length(fatal.template) > 200 AND stored.end_cause != 'other')
+    stored.end_seq != fatal.fatal_seq
+    OR (length(fatal.template) > 200 AND stored.end_cause != 'other')
         AS adds_words,
     _shortened(fatal.template) || if(adds_words, '; the cause: ' || stored.end_detail, '')
         AS last_words

@@ -314,13 +314,14 @@ CREATE MACRO _differing_messages(a_ids, b_ids) AS TABLE
             '' AS cohort,
             list_contains(a_ids, run_id) AS is_a,
             list_contains(b_ids, run_id) AS is_b,
-            is_b::INTEGER AS occasion
+            is_b::integer AS occasion
         FROM complaints
         WHERE is_a OR is_b
     )
 
     SELECT
-        if(count(DISTINCT printed.template) = 1, min(printed.template), patterns.pattern) AS subject,
+        if(count(DISTINCT printed.template) = 1, min(printed.template), patterns.pattern)
+            AS subject,
         count(*) FILTER (printed.is_a) AS a_count,
         count(*) FILTER (printed.is_b) AS b_count
     FROM printed
