@@ -161,6 +161,28 @@ def test_phase_that_is_long_only_because_the_milestone_before_came_early_is_no_d
     assert lake.query("attention")["run_name", "reason"].rows() == [("late", "slow_phase")]
 
 
+@pytest.mark.parametrize(("b_s", "finding_count"), [(50, 0), (60, 1)])
+def test_nor_is_such_a_phase_a_finding_if_it_stays_so(b_s, finding_count):
+    def text(number):
+        times = (40, 50) if number < 42 else (20, b_s)
+        a, b = (seconds + number % 5 / 10 for seconds in times)
+        return boot(2, (a, group("a.io")), (b, group("b.io")), start=day(number // 3, number))
+
+    lake, until = fleet({f"{n}.log": text(n) for n in range(51)}), day(16).date()
+    assert lake.check(until=until).findings.height == finding_count
+    assert lake.sql("FROM delays", since=until, until=until).height == 3 * finding_count
+
+
+def test_since_does_not_change_what_is_missed_at_the_edge_of_the_history():
+    def text(number):
+        return boot(2, *[(9, group("a.io"))] * (not 4 <= number < 9), (30, "x"), start=day(number))
+
+    lake = fleet({f"{n}.log": text(n) for n in range(21)})
+    options, since = {"until": day(20).date(), "baseline_days": 15}, day(5).date()
+    whole = lake.sql(f"FROM phases WHERE started_at >= '{since}' ORDER BY ALL", **options)
+    assert lake.sql("FROM phases ORDER BY ALL", since=since, **options).rows() == whole.rows()
+
+
 def test_loss_that_stands_is_missed_in_every_output():
     def text(number):
         lost = [(10, group("a.io"))] * (number < 12)

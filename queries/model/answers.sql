@@ -89,18 +89,21 @@ CREATE MACRO _gaps_in(arrivals, with_others) AS TABLE
     oldest_days AS (
         SELECT
             cohort,
-            max(day_number) AS day_number
+            max(day_number) FILTER (is_in_history) AS of_history,
+            max(day_number) AS of_all
         FROM _clusters
         WHERE is_bootstrap AND (is_shown OR is_in_history)
         GROUP BY cohort
     ),
 
     -- What a cohort did without for its first three days came later, and is not expected before.
+    -- In the history, that goes by the history alone, whatever else is shown.
     expected AS MATERIALIZED (
         SELECT
             usual.*,
             greatest(usual.first_day, first_days.day_number) AS first_seen,
-            if(oldest_days.day_number - first_seen >= 3, first_seen, NULL) AS added_day
+            if(oldest_days.of_history - usual.first_day >= 3, usual.first_day, NULL) AS added_day,
+            if(oldest_days.of_all - first_seen >= 3, first_seen, NULL) AS older_added_day
         FROM _usual_milestones AS usual
         INNER JOIN oldest_days ON usual.cohort = oldest_days.cohort
         LEFT JOIN first_days ON usual.milestone_number = first_days.milestone_number
@@ -128,7 +131,10 @@ CREATE MACRO _gaps_in(arrivals, with_others) AS TABLE
         WHERE
             _clusters.is_shown AND _clusters.is_bootstrap
             AND _clusters.minor_version >= expected.since_minor
-            AND (_clusters.day_number > expected.added_day) IS NOT TRUE
+            AND (
+                _clusters.day_number
+                > if(_clusters.is_in_history, expected.added_day, expected.older_added_day)
+            ) IS NOT TRUE
             -- A late add-on that few logs are long enough to show would list every run.
             AND (is_missed OR expected.is_mostly_seen)
     )

@@ -9,7 +9,7 @@ import pytest
 
 from bootlake import BootlakeError, Lake
 from logs import DATA, allocated, boot, day, group, log, write
-from stores import bootlake, files, shared_fleet
+from stores import bootlake, files, fleet, shared_fleet
 
 DNS, CNI, LAST = allocated("kube-system/kube-dns"), group("cilium.io"), allocated("shop/cart")
 PHASE = "service:kube-system/kube-dns -> group:cilium.io"
@@ -123,3 +123,9 @@ def test_store_of_an_older_format_is_read_as_it_is():
     before = files(lake)
     assert gated(lake, cluster(13), labels={}).recent_run_count == 1
     assert files(lake) == before
+
+
+def test_by_none_holds_a_change_to_the_whole_store():
+    lake = fleet({f"{n}.log": boot(2, start=day(n)) for n in range(12)}, labels={"job": "a"})
+    result = lake.gate(write("new.log", boot(30, start=day(12))), labels={"job": "b"}, by="none")
+    assert result.findings["finding", "cohort"].rows() == [("slower", None)]

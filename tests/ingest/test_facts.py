@@ -1,6 +1,7 @@
 """What a plain reader gets from the files is right by itself, in whatever order the logs came."""
 
 import random
+import shutil
 
 import polars as pl
 import pytest
@@ -76,6 +77,21 @@ def test_files_have_outcomes_clusters_milestones_and_causes(at_once):
 def test_plain_reader_gets_no_request_twice(at_once):
     requests = table(at_once, "requests")
     assert requests.height == requests["audit_id"].n_unique() == REQUEST_COUNT
+    # Only the last two are not also in a log that is the cluster's.
+    of_cluster = table(at_once, "component_logs").drop_nulls("cluster_id")
+    assert requests.join(of_cluster, "log_id", "semi").height == REQUEST_COUNT - 2
+
+
+def test_reparsing_changes_no_fact(at_once):
+    lake = Lake(shutil.copytree(at_once.path, "copy"))
+    lake.reparse()
+    assert facts(lake) == facts(at_once)
+
+
+def test_log_with_no_cluster_has_the_job_of_its_build(at_once):
+    lake = Lake(shutil.copytree(at_once.path, "copy"))
+    lake.label("e2e/100", {"job": "renamed"})
+    assert set(table(lake, "component_logs").drop_nulls("build_id")["job"]) == {"renamed"}
 
 
 def test_audit_log_that_rolls_on_under_one_name_keeps_each_request_once(lake):

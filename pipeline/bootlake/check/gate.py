@@ -35,7 +35,7 @@ def gate(
     notify: Callable[[str], None],
 ) -> CheckResult:
     """`gated` is a store of just those logs."""
-    with closing(Session(gated, select(by=selection.by), config)) as own:
+    with closing(Session(gated, select(by=selection.by or "none"), config)) as own:
         runs, lost = own.rows(_GATED_RUNS), own.rows(_LOST_BUILDS)
     for build in lost:
         notify(f"failed: the build {build['title']} left no API server log")

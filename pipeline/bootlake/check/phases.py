@@ -7,9 +7,17 @@ from math import comb
 import numpy as np
 
 from bootlake.check.chain import Bootstraps, Chain, Phase
-from bootlake.check.detector import ALL, CLUSTERS_ALPHA, LEAST_CLUSTERS, History, Step, slowdowns
+from bootlake.check.detector import (
+    ALL,
+    CLUSTERS_ALPHA,
+    LEAST_CLUSTERS,
+    LEAST_EFFECT_S,
+    History,
+    Step,
+    slowdowns,
+)
 from bootlake.check.rises import is_one_change
-from bootlake.check.statistics import Flags, Floats, Integers
+from bootlake.check.statistics import Flags, Floats, Integers, core_spread, median
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,22 @@ class Phases:
             ALL if place == ALL else judged[place]: step
             for place, step in sorted(slowdowns(history, is_gate=self.is_gate).items())
             if not is_one_change([self.clusters.rows[row] for row in step.now])
+            and (place == ALL or not self._only_begins_early(self.all[judged[place]], step))
         }
+
+    def _only_begins_early(self, phase: Phase, step: Step) -> bool:
+        """Whether the milestone before it now comes early, and its end at the usual time."""
+
+        def move(milestone: str) -> tuple[float, float]:
+            """How much later it comes, and how much one cluster differs by chance."""
+            times = self.clusters.times(milestone)
+            usual = median(times[step.before])
+            return median(times[step.now]) - usual, 2 * core_spread(times[step.before] - usual)
+
+        (start_s, start_noise_s), (end_s, end_noise_s) = map(move, phase)
+        # If the end has come earlier too, then the whole cluster is quicker, and this phase slower.
+        is_end_usual = abs(end_s) < max(LEAST_EFFECT_S, min(end_noise_s, -start_s / 4))
+        return start_s < -max(start_noise_s, LEAST_EFFECT_S) and is_end_usual
 
     def usual(self, phase: Phase | None = None) -> Bootstraps:
         """The clusters that show what is usual for a phase: those from before it became slower.

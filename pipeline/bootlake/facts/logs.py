@@ -198,8 +198,9 @@ def _with_own_build(transaction: Transaction, logs: pl.DataFrame) -> pl.DataFram
     builds = transaction.lookup(BUILDS, "build", logs["build"].drop_nulls().unique())
     builds = builds.select(build_id, "build", build_job="job", folder=path + "/")
     fits = pl.col("job").eq_missing(pl.col("build_job")) | path.str.starts_with(pl.col("folder"))
-    own = logs.join(builds, "build").filter(fits).group_by(log_id).agg(build_id.min())
-    return logs.join(own, "log_id", "left")
+    own = logs.join(builds, "build").filter(fits).sort(build_id).unique("log_id", keep="first")
+    logs = logs.join(own["log_id", "build_id", "build_job"], "log_id", "left")
+    return logs.with_columns(job=pl.coalesce("build_job", "job"))
 
 
 def _kept(logs: pl.DataFrame) -> pl.DataFrame:

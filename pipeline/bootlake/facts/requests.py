@@ -1,7 +1,8 @@
 """Keep each audited request once.
 
 A tail of an audit log, or what is left of it after a rotation, is a log of its own, and repeats
-requests. The row of the log that began last is kept, since an earlier one can lack the answer.
+requests. The row that has the answer is kept, then that of a log with a cluster, then that of the
+log that began first. So no cluster loses a request to a log that is not its own.
 """
 
 import polars as pl
@@ -17,12 +18,13 @@ def drop_repeats(transaction: Transaction, log_ids: pl.Series) -> None:
     audits = transaction.read(COMPONENT_LOGS, pl.col("component") == "audit")
     if (overlapping := _overlapping(audits, log_ids)).is_empty():
         return
-    same = "place", "audit_id", "received_at"
-    columns = *REQUESTS.key, "audit_id", "received_at"
+    columns = *REQUESTS.key, "audit_id", "received_at", "status"
+    rank = pl.col("rank") + pl.col("status").is_null() * audits.height
     repeats = (
         transaction.lookup(REQUESTS, "log_id", overlapping["log_id"], only=columns)
         .join(overlapping, "log_id")
-        .filter(pl.col("order") < pl.col("order").max().over(same))
+        .with_columns(rank=rank)
+        .filter(pl.col("rank") > pl.col("rank").min().over("place", "audit_id", "received_at"))
         .select(REQUESTS.key)
         .unique()
     )
@@ -35,15 +37,19 @@ def drop_repeats(transaction: Transaction, log_ids: pl.Series) -> None:
 
 def _overlapping(audits: pl.DataFrame, log_ids: pl.Series) -> pl.DataFrame:
     """The logs that share a `place` and some time with another, where one of `log_ids` is too."""
-    places = pl.concat_list("build_id", "cluster_id", pl.col("path").str.replace("[^/]*$", ""))
+    has_cluster = pl.col("cluster_id").is_not_null()
+    # Among a build's logs with no cluster, it is not yet known which one its cluster will take.
+    build_id = pl.when(has_cluster.any().over("build_id")).then("build_id")
+    places = pl.concat_list(build_id, "cluster_id", pl.col("path").str.replace("[^/]*$", ""))
     latest_end = ended_at.cum_max().shift().over("place")
     return (
-        audits.select(log_id, started_at, ended_at, place=places)
+        audits.sort(~has_cluster, started_at, log_id)
+        .with_row_index("rank")
+        .select(log_id, "rank", started_at, ended_at, place=places)
         .explode("place")
         .drop_nulls("place")
         .sort("place", started_at, log_id)
-        .with_row_index("order")
         .with_columns(group=(started_at > latest_end).fill_null(True).cum_sum())
         .filter((pl.len() > 1).over("group"), log_id.is_in(log_ids.implode()).any().over("group"))
-        .select(log_id, "place", "order")
+        .select(log_id, "place", "rank")
     )

@@ -10,7 +10,7 @@ from bootlake.facts import committing
 from bootlake.ingest import overlaps, rebuilding
 from bootlake.ingest.runs import with_facts
 from bootlake.ingest.summary import Progress
-from bootlake.schema import RUNS
+from bootlake.schema import COMPONENT_LOGS, RUNS
 from bootlake.store.manifest import Part
 from bootlake.store.transaction import Transaction
 
@@ -29,6 +29,8 @@ def reparse(transaction: Transaction, progress: Progress) -> int:
             progress(done, total)
         if runs.height:
             new = pl.concat(facts, how="diagonal").rename({"run_id": component.id_column})
+            if component.runs is COMPONENT_LOGS:  # its rows can lack what another log has too
+                new = new.drop("started_at", "ended_at")
             transaction.upsert(component.runs, with_facts(runs, new, component.id_column))
     transaction.drop([part for parts in old.values() for part in parts])
     committing.refresh_all(transaction)
