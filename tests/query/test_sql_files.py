@@ -85,7 +85,7 @@ def test_everything_in_the_model_is_used():
 
 @pytest.mark.slow
 def test_view_with_a_private_name_is_usable_and_not_listed(release, samples):
-    release.append("queries/model/hosts.sql", "CREATE VIEW _hosts AS FROM runs;")
+    release.append("queries/model/hosts.sql", "CREATE VIEW _hosts AS FROM runs;\n")
     assert len(release.rows("sql", "FROM _hosts", "--store", samples.path)) == 5
     assert "_hosts" not in {row["table"] for row in release.rows("schema")}
 

@@ -9,13 +9,14 @@ import time
 from datetime import timedelta
 from pathlib import Path
 
+import polars as pl
 import psutil
 import pytest
 
 from bootlake import Lake
-from bootlake.schema import FORMAT_VERSION
+from bootlake.schema import FORMAT_VERSION, RUNS
 from logs import DATA, START, allocated, log, request, write
-from stores import COMMAND, INDEXES, TABLES, bootlake, files, flipped, part, rows, table
+from stores import COMMAND, TABLES, bootlake, files, flipped, part, rows, table
 
 
 def run_log(number, length=2):
@@ -92,7 +93,8 @@ def test_failure_at_each_step(lake, mode, operation):
             assert rows(store, tables=TABLES) in (before, after)
         elif before:
             between_renames += 1
-            assert store.info()["row_count"].sum() == sum(map(len, after.values()))
+            counts = store.info().filter(pl.col("table").is_in(TABLES))["row_count"]
+            assert counts.sum() == sum(map(len, after.values()))
         again(store)
         assert rows(store, tables=TABLES) == after
         assert not any((store.path / ".work").iterdir())
@@ -122,11 +124,12 @@ def test_upgrade_failing_at_each_step_leaves_the_old_format_or_the_new(mode, ver
     old = Lake(DATA / f"store-format-{version}")
     *broken, undisturbed = tries(mode, old, ["store", "prune", "--before", "2000-01-01"])
     expected, versions = rows(old, tables=TABLES), set()
+    added = [column.name for column in RUNS.columns if column.since_format > version]
     for store in broken:
         versions.update(store.info()["format_version"])
-        assert rows(store, tables=TABLES) == expected
+        assert rows(store, added, TABLES) == expected
         store.compact()
-        assert rows(store, tables=INDEXES) == rows(undisturbed, tables=INDEXES)
+        assert rows(store) == rows(undisturbed)
     assert versions == {version, FORMAT_VERSION}
 
 
