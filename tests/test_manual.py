@@ -187,6 +187,10 @@ def test_links_lead_somewhere():
                 assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
+def test_each_row_of_a_table_has_its_own_line():
+    assert [page.name for page in PAGES if re.search(r"\| --- \|.*\w", page.read_text())] == []
+
+
 def test_architecture_names_each_module_once():
     text = (ROOT / "docs" / "architecture.md").read_text()
     package = ROOT / "pipeline" / "bootlake"

@@ -370,7 +370,8 @@ WITH delayed AS MATERIALIZED (
 
 SELECT * FROM _causes_of('delayed');
 
--- row: a row of `phases` that took 1.5 times its usual time, and 0.5 s more, or that never ended
+-- row: a row of `phases` that took 1.5 times its usual time, and 0.5 s more, or that never ended.
+--   One that only began early is none, nor is one beside the chain that overlaps another delay
 -- column run_id: the cluster's first run
 -- column from_milestone: where the phase begins
 -- column to_milestone: where it ends
@@ -437,7 +438,7 @@ CREATE TABLE findings (
     since DATE,  -- the UTC day on which it began
     shape VARCHAR,  -- for `slower`: `step`, `drift` or `tail`
     changed VARCHAR,  -- the version or label that changed with it
-    cause VARCHAR,  -- the cause that its clusters share
+    cause VARCHAR,  -- the cause that its clusters share; NULL if none is known
     culprit VARCHAR,  -- the webhook, the client or the refused user
     url VARCHAR,  -- where the example is in the CI
     build_id VARCHAR,  -- the example's build

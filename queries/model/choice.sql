@@ -4,8 +4,8 @@
 -- what they are compared with, whatever --since says. The tables here have both kinds. In them, a
 -- cohort with no name is '', so that joins need not care for NULL.
 --
--- Each `stored_` table is the store's Parquet files. Of a large one, a statement gets only the
--- parts that can hold shown rows, unless a header says that it `reads` the baseline or the history.
+-- Each `stored_` table is a folder of the store, such as `runs` or `_failures`. Of a large one, a
+-- statement gets only the parts with shown rows, unless it `reads` the baseline or the history.
 
 -- A label of a row of `runs`. Three of its columns choose and group runs as labels do.
 CREATE MACRO _label(run, name) AS CASE name
