@@ -23,7 +23,6 @@ class Case(NamedTuple):
 def cases() -> list[Case]:
     until, crowd_until = ("--until", str(LAST_DAY)), ("--until", crowds.UNTIL)
     last_nights = ("--since", str(long_fleet.first_day(15)), *until)
-    months = [long_fleet.store(nights) for nights in (15, 150)]
     years = [long_fleet.store(nights) for nights in (60, 600)]
     services = [crowds.shared_services(count) for count in (100, 1000)]
     chained = [crowds.chained_services(count) for count in (100, 1000)]
@@ -32,9 +31,9 @@ def cases() -> list[Case]:
     build = max((long_fleet.logs() / "prow" / "logs" / "kind-ha").iterdir())
     report = ("report", "-o", OUT / "report.html")
     return [
-        Case("export --since, 150 nights against 15", ("export", OUT, *last_nights), months, 1.25),
-        Case("report --since, likewise", (*report, *last_nights), months, 1.25),
-        Case("check, 600 nights against 60", ("check", *until), years, 1.25),
+        Case("export --since, 600 nights against 60", ("export", OUT, *last_nights), years, 1.25),
+        Case("report --since, likewise", (*report, *last_nights), years, 1.25),
+        Case("check, likewise", ("check", *until), years, 1.25),
         Case("gate, likewise", ("gate", build, *until), years, 1.25),
         Case("check, 1,000 shared Services against 100", ("check", *crowd_until), services, 5),
         Case("check, likewise, with all in the chain", ("check", *crowd_until), chained, 5),

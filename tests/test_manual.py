@@ -33,7 +33,9 @@ def blocks(page, language):
 def pages_with(language, but=None):
     found = [page for page in PAGES if blocks(page, language) and page != but]
     assert found
-    return pytest.mark.parametrize("page", found, ids=lambda page: page.name)
+    marks = {"walkthrough.md": pytest.mark.slow}
+    pages = [pytest.param(page, id=page.name, marks=marks.get(page.name, ())) for page in found]
+    return pytest.mark.parametrize("page", pages)
 
 
 @pytest.fixture(autouse=True)
@@ -96,6 +98,7 @@ def test_commands_print_what_is_shown(page):
     assert status == 0
 
 
+@pytest.mark.slow
 def test_demo_prints_what_the_readme_shows_and_its_two_commands_work():
     Path(".venv").mkdir()
     Path(".venv/bin").symlink_to(sysconfig.get_path("scripts"))

@@ -154,6 +154,7 @@ def test_etcd_3_5_and_zones():
     assert applied["subject", "duration_ms"].rows() == [("/registry/a", 61000)]
 
 
+@pytest.mark.slow
 def test_copies_growth_rotation_reparse_and_pruning(lake):
     texts = {file: recorded("healthy/01", file) for file in FILES}
     for file, text in texts.items():

@@ -76,6 +76,7 @@ def test_run_stays_with_a_file_that_is_still_there_or_held_more(lake):
     assert rows(lake) == before
 
 
+@pytest.mark.slow
 def test_result_does_not_depend_on_the_order_of_copies():
     text = log((1, "a  b"), (2, "c"))
     copies = [

@@ -68,7 +68,7 @@ OPERATIONS = {
 @pytest.mark.parametrize(
     ("mode", "operation"),
     [
-        ("kill", "replacement"),
+        slow("kill", "replacement"),
         slow("kill-two-renames", "compaction"),
         slow("kill", "first ingest"),
         slow("kill", "compaction"),
