@@ -8,7 +8,7 @@ from bootlake import Lake
 
 DAYS, RUNS_A_DAY = 15, 500
 JOB_PATTERNS = {1: r"/(?P<job>run)-\d+/", 50: r"/run-(?P<job>\d\d)\d/"}
-COMMANDS = {"check": ("check",), "export": ("export", str(WORK / "out"), "--by", "job")}
+COMMANDS = {"check": ("check",), "export": ("export", str(WORK / "out"))}
 
 
 def main() -> None:

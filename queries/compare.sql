@@ -34,7 +34,7 @@ times AS (
         quantile_cont(milestones.elapsed_s, 0.95) AS p95_s
     FROM milestones
     INNER JOIN labelled ON milestones.cluster_id = labelled.run_id
-    GROUP BY labelled.job, labelled.cohort, milestones.milestone, rollup(labelled.label_value)
+    GROUP BY labelled.job, labelled.cohort, milestones.milestone, rollup (labelled.label_value)
 )
 
 SELECT
