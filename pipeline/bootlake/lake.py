@@ -37,6 +37,7 @@ if TYPE_CHECKING:  # each method imports what it needs: an ingest does without D
 
     from bootlake.check.answers import Answers
     from bootlake.check.verdict import CheckResult
+    from bootlake.query.session import Session
     from bootlake.query.timeline import Timeline
 
 T = TypeVar("T")
@@ -146,10 +147,10 @@ class Lake:
         query = catalogue.find(os.fspath(name), self._config.query_folders)
         query.values(params or {})  # a mistake here comes before a missing store
 
-        def run(answers: "Answers") -> pl.DataFrame:
-            labels.check_parameters(answers.session, query, params or {})
-            frame = answers.session.run_alone(query, params or {})
-            for caveat in caveats.of_result(answers.session, query, params or {}, frame):
+        def run(session: "Session") -> pl.DataFrame:
+            labels.check_parameters(session, query, params or {})
+            frame = session.run_alone(query, params or {})
+            for caveat in caveats.of_result(session, query, params or {}, frame):
                 self._notify(caveat)
             return frame
 
@@ -157,13 +158,11 @@ class Lake:
 
     def sql(self, text: str, *, by: By = None, **filters: Unpack[Filters]) -> pl.DataFrame:
         """Run one SELECT or PIVOT statement over the tables and views."""
-        return self._read(lambda answers: answers.session.sql(text), filters, by)
+        return self._read(lambda session: session.sql(text), filters, by)
 
     def connect(self, *, by: By = None, **filters: Unpack[Filters]) -> "DuckDBPyConnection":
         """A DuckDB connection with the tables and views, on the parts that the store has now."""
-        return self._read(
-            lambda answers: answers.session.handed_over(), filters, by, keep_open=True
-        )
+        return self._read(lambda session: session.handed_over(), filters, by, keep_open=True)
 
     def export(
         self, folder: StrPath, *, by: By = None, format: str = "csv", **filters: Unpack[Filters]
@@ -175,9 +174,9 @@ class Lake:
             raise UsageError(f"an export is csv or xlsx, not '{format}'")
         queries = catalogue.catalogue(self._config.query_folders).values()
 
-        def write(answers: "Answers") -> list[Path]:
+        def write(session: "Session") -> list[Path]:
             reporters = self._notify, self._progress
-            return export(answers.session, queries, Path(folder), *reporters, format=format)
+            return export(session, queries, Path(folder), *reporters, format=format)
 
         return self._read(write, filters, by)
 
@@ -194,8 +193,13 @@ class Lake:
 
         queries = catalogue.catalogue(self._config.query_folders).values()
         return self._read(
-            lambda answers: publish(
-                answers, queries, Path(folder), self._notify, self._progress, failed_input_count
+            lambda session: publish(
+                _answers(session),
+                queries,
+                Path(folder),
+                self._notify,
+                self._progress,
+                failed_input_count,
             ),
             filters,
             by,
@@ -205,10 +209,10 @@ class Lake:
     def check(self, *, by: By = None, **filters: Unpack[Filters]) -> "CheckResult":
         """Compare each cohort's recent runs with its baseline. `by` names the cohorts' labels."""
 
-        def judge(answers: "Answers") -> "CheckResult":
-            selection = answers.session.selection  # it shows no rows, and needs only the history
-            answers.session.select(replace(selection, since=selection.recent_from))
-            return answers.check
+        def judge(session: "Session") -> "CheckResult":
+            selection = session.selection  # it shows no rows, and needs only the history
+            session.select(replace(selection, since=selection.recent_from))
+            return _answers(session).check
 
         return self._read(judge, filters, by, strict=True)
 
@@ -229,7 +233,7 @@ class Lake:
         filters = Filters(
             since=since, until=until, where=where, recent=recent, baseline_days=baseline_days
         )
-        self._read(lambda answers: None, filters, by)  # a mistake here must not wait for the ingest
+        self._read(lambda session: None, filters, by)  # a mistake here must not wait for the ingest
         inputs = _flat(paths)
         with tempfile.TemporaryDirectory(prefix="bootlake-") as folder:
             apart = copy(self)
@@ -251,7 +255,7 @@ class Lake:
         """Two runs or builds side by side: phases, versions, flags, labels, add-ons, messages."""
         from bootlake.query.diff import diff
 
-        return self._read(lambda answers: diff(answers.session, (a, b), self._notify), filters, by)
+        return self._read(lambda session: diff(session, (a, b), self._notify), filters, by)
 
     def report(self, *, format: str = "html", by: By = None, **filters: Unpack[Filters]) -> str:
         """The report as one HTML page, or its summary for a chat as `markdown`."""
@@ -262,10 +266,11 @@ class Lake:
         if format not in ("html", "markdown"):
             raise UsageError(f"a report is html or markdown, not '{format}'")
 
-        def write(answers: "Answers") -> str:
+        def write(session: "Session") -> str:
+            answers = _answers(session)
             if format == "html":
-                return html(answers.session, answers.check, statuses_of(answers))
-            return markdown(answers.check, statuses_of(answers), answers.session.selection)
+                return html(session, answers.check, statuses_of(answers))
+            return markdown(answers.check, statuses_of(answers), session.selection)
 
         return self._read(write, filters, by, strict=True)
 
@@ -273,7 +278,7 @@ class Lake:
         """A run or a build, beside those of its cohort that the filters choose."""
         from bootlake.query.timeline import timeline
 
-        return self._read(lambda answers: timeline(answers.session, run), filters, by)
+        return self._read(lambda session: timeline(session, run), filters, by)
 
     def cat(
         self,
@@ -290,8 +295,7 @@ class Lake:
 
         wanted = ranges.lines(lines)
 
-        def work(answers: "Answers") -> Iterator[str]:
-            session = answers.session
+        def work(session: "Session") -> Iterator[str]:
             if not (run_ids := run_names.find(session, run).run_ids):
                 raise BootlakeError(f"the build '{run}' left no API server log")
             return klog_text(session, run_ids, wanted, (start, end), self._notify)
@@ -308,7 +312,7 @@ class Lake:
         """SQL that gives stock DuckDB the same tables and views."""
         from bootlake.query import script
 
-        return self._read(lambda answers: script.init_script(answers.session, self._notify), {})
+        return self._read(lambda session: script.init_script(session, self._notify), {})
 
     def info(self) -> pl.DataFrame:
         """Rows, files and bytes by table, and the oldest parser version in each."""
@@ -349,7 +353,7 @@ class Lake:
         names = _listed(runs)
 
         def chosen() -> Doomed:
-            return self._read(lambda answers: doomed(answers.session, names), {"until": until})
+            return self._read(lambda session: doomed(session, names), {"until": until})
 
         if dry_run:
             return chosen().runs
@@ -367,7 +371,7 @@ class Lake:
         check_labels(labels)
         self._warn_of_hidden(labels)
         with self._writing() as transaction:
-            named = self._read(lambda answers: run_names.find(answers.session, run), {})
+            named = self._read(lambda session: run_names.find(session, run), {})
             label(transaction, named.run_ids, named.build_id, labels)
             transaction.commit()
 
@@ -406,7 +410,7 @@ class Lake:
 
     def _read(
         self,
-        work: Callable[["Answers"], T],
+        work: Callable[["Session"], T],
         filters: Filters,
         by: By = None,
         *,
@@ -414,7 +418,6 @@ class Lake:
         keep_open: bool = False,
     ) -> T:
         """With `strict`, a value that the store lacks is an error: it leaves nothing to judge."""
-        from bootlake.check.answers import Answers
         from bootlake.query import labels
         from bootlake.query.session import Session
 
@@ -426,6 +429,7 @@ class Lake:
         def in_session(store: Opener) -> T:
             self._warn_of_older_rules(store.manifest)
             session = Session(store, selection, self._config)
+            session.answer = lambda table: _answers(session).rows_of(table)
             try:
                 labels.check_labels(session, [*selection.where, *selection.where_not, *asked])
                 for error in labels.unknown_filters(session, selection.where):
@@ -434,7 +438,7 @@ class Lake:
                     self._notify(error.in_one_line)
                 for error in labels.unknown_filters(session, selection.where_not):
                     self._notify(error.in_one_line)
-                return work(Answers(session))
+                return work(session)
             finally:
                 if not keep_open:
                     session.close()
@@ -467,6 +471,13 @@ class Lake:
             return result
 
         return consistently(self._layout, checked)
+
+
+def _answers(session: "Session") -> "Answers":
+    """They take over `session.answer`, so they are made once."""
+    from bootlake.check.answers import Answers  # late: `cat` and most SQL do without numpy
+
+    return Answers(session)
 
 
 def _listed(values: str | Sequence[str]) -> Sequence[str]:

@@ -376,10 +376,7 @@ sifted AS MATERIALIZED (
         ts,
         message
     FROM stored_events
-    WHERE
-        len(getvariable('own_patterns')) > 0
-        AND ts IS NOT NULL
-        AND regexp_matches(message, getvariable('any_own_pattern'))
+    WHERE ts IS NOT NULL AND regexp_matches(message, getvariable('any_own_pattern'))
 )
 
 SELECT

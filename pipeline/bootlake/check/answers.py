@@ -38,7 +38,7 @@ from bootlake.schema import Row
 class Answers:
     def __init__(self, session: Session) -> None:
         self.session = session
-        session.answer = self._rows_of
+        session.answer = self.rows_of
 
     @cached_property
     def cohorts(self) -> dict[str, Cohort]:
@@ -58,7 +58,7 @@ class Answers:
         cohorts.add_the_rest(self.session, found)
         return dict(sorted(found.items()))
 
-    def _rows_of(self, table: str) -> Iterable[Row]:
+    def rows_of(self, table: str) -> Iterable[Row]:
         if table == "findings":
             return (each.row for each in self.check.reported)
         rows_of = {"_cohorts": _totals, "_usual_milestones": _milestones, "_chains": _phases}[table]

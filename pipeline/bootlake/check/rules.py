@@ -75,12 +75,16 @@ class _Lack(NamedTuple):
 
 
 def missing(cohort: Cohort) -> Iterable[Outcome]:
-    return list(standing_losses(cohort)) or _first_loss(*_lacks_and_able(cohort))
+    lacks, able = _lacks_and_able(cohort)
+    return list(_losses(cohort, lacks, able)) or _first_loss(lacks, able)
 
 
 def standing_losses(cohort: Cohort) -> Iterator[Finding]:
+    return _losses(cohort, *_lacks_and_able(cohort))
+
+
+def _losses(cohort: Cohort, lacks: list[_Lack], able: dict[int, Cases]) -> Iterator[Finding]:
     """What is lost with an earlier milestone is not named."""
-    lacks, able = _lacks_and_able(cohort)
     ids = frozenset(row["id"] for row in cohort.clusters.rows)
     test_count = len({ids.intersection(lack.ids) for lack in lacks} - {frozenset()})
 

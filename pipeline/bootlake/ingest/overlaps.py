@@ -60,11 +60,10 @@ def _overlapping(
     """Fragments that start during another run of the same build, or of none; and those runs."""
     if not component.tallies or transaction.read(component.runs, component.is_fragment).is_empty():
         return pl.DataFrame(schema={"run_id": pl.String})
-    runs = (
-        transaction.read(component.runs, pl.lit(True))
-        .select("run_id", "build_id", "started_at", "ended_at", is_fragment=component.is_fragment)
-        .with_columns(pl.col("build_id").fill_null(""), is_asked=run_id.is_in(list(run_ids)))
-    )
+    columns = pl.col("run_id", "build_id", "started_at", "ended_at")
+    runs = transaction.read(
+        component.runs, pl.lit(True), columns, component.is_fragment.alias("is_fragment")
+    ).with_columns(pl.col("build_id").fill_null(""), is_asked=run_id.is_in(list(run_ids)))
     pairs = (
         runs.filter(is_fragment)
         .join_where(
