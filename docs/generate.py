@@ -24,7 +24,7 @@ TOPICS = {
     "How is the fleet doing?": ("jobs", "attention", "overview", "run_summary"),
     "What failed?": ("failed_builds", "failure_signs", "new_messages", "problems"),
     "How long does a bootstrap take?": ("phase_times", "milestone_times", "addons", "service_ips"),
-    "Has that changed?": ("trend", "compare"),
+    "Has that changed?": ("changes", "trend", "compare"),
     "Why was it slow?": (
         *("causes", "etcd_health", "api_latency", "busy_clients", "refused_requests"),
     ),
@@ -211,8 +211,9 @@ def commands() -> Iterator[str]:
             ),
             (
                 "`3`",
-                "Some inputs failed, and the rest are committed. An input that failed before "
-                "and has not changed is listed, but does not set this again.",
+                "Some inputs failed, and the rest are committed. A file that failed before "
+                "and has not changed is listed, but does not set this again. For `gate`, also "
+                "that it could not judge.",
             ),
             (
                 "`4`",

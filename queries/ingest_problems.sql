@@ -1,7 +1,7 @@
 -- question: Which inputs were skipped or failed, and why?
--- row: one file that failed, was skipped though its path suggests an API server, or was read
+-- row: one input that failed, was skipped though its path suggests an API server, or was read
 --   with something amiss. It is about the whole fleet, since such a file shows no job
--- column path: the file
+-- column path: the file, folder or address
 -- column status: `failed`, `skipped`, or `ok` for one that was read
 -- column reason: why, or what is amiss
 -- column bytes: its size
@@ -16,4 +16,13 @@ SELECT
     ingested_at
 FROM sources
 WHERE reason IS NOT NULL OR bad_byte_count > 0
-ORDER BY status, path, source_id
+UNION ALL BY NAME
+SELECT
+    unread.path,
+    'failed' AS status,
+    unread.reason,
+    unread.failed_at AS ingested_at
+FROM stored_unread AS unread
+ANTI JOIN stored_sources ON unread.path = stored_sources.path
+WHERE unread.failed_at > getvariable('recent_from')
+ORDER BY status, path, ingested_at, reason

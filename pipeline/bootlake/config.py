@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 FILE_NAME = "bootlake.toml"
 FindingKind = Literal["no_runs", "failing", "fatal", "missing", "slower", "budget", "new_message"]
 FINDINGS: tuple[str, ...] = get_args(FindingKind)
-_LISTS = ("label_from", "chain", "query_folders", "by", "skip")  # one value needs no brackets
+# In these, one value needs no brackets.
+_LISTS = ("label_from", "chain", "query_folders", "by", "skip", "formerly")
 Budgets = Mapping[str, Annotated[float, Gt(0)]]
 Text = Annotated[str, Predicate(str.strip)]
 
@@ -32,6 +33,14 @@ class Acknowledgement:
     subject: str = "*"  # `*` stands for any text
     job: str = "*"
     until: date | None = None  # its last day
+    up_to: Annotated[float, Gt(0)] | None = None  # seconds, or the share of clusters or builds
+
+
+@dataclass(frozen=True)
+class Intended:
+    since: date
+    reason: Text
+    job: str = "*"
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,7 @@ class Job:
     chain: tuple[str, ...] = ()
     budgets: Budgets = field(default_factory=dict)
     done: Text | None = None
+    formerly: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,16 @@ class Config:
     jobs: Mapping[str, Job] = field(default_factory=dict)
     milestones: tuple[OwnMilestone, ...] = ()
     skip: tuple[str, ...] = ()
+    intended: tuple[Intended, ...] = ()
+
+    @property
+    def new_names(self) -> dict[str, str]:
+        """For each former name of a job."""
+        return {old: name for name, job in self.jobs.items() for old in job.formerly}
+
+    def names_of(self, job: str | None) -> list[str]:
+        """A setting that names a job by a former name still applies to it."""
+        return [job or "", *self.jobs.get(job or "", Job()).formerly]
 
     def of_job(self, name: str | None) -> Job:
         """A job's own chain and `done` replace the general ones, and its budgets are added."""
@@ -72,7 +92,12 @@ class Config:
         return {name for job in jobs for name in (*job.chain, *job.budgets, job.done) if name}
 
 
-_TABLES = {"acknowledged": Acknowledgement, "jobs": Job, "milestones": OwnMilestone}
+_TABLES = {
+    "acknowledged": Acknowledgement,
+    "intended": Intended,
+    "jobs": Job,
+    "milestones": OwnMilestone,
+}
 
 
 def load(path: str | os.PathLike[str] | None = None) -> Config:
@@ -85,6 +110,7 @@ def load(path: str | os.PathLike[str] | None = None) -> Config:
         table = tomllib.loads(text.decoded(file.read_bytes()))
         config = _validated(table)
         _check_milestones(config.milestones)
+        _check_former_names(config.jobs)
         return replace(
             config,
             store=file.parent / config.store.expanduser() if table.get("store") else Config.store,
@@ -102,12 +128,18 @@ def _validated(table: dict[str, Any]) -> Config:
     from pydantic import TypeAdapter, ValidationError  # late: only a settings file needs it
     from pydantic_core import to_json
 
-    table = table | {key: [table[key]] for key in _LISTS if isinstance(table.get(key), str)}
+    table = _with_lists(table)
+    if isinstance(jobs := table.get("jobs"), dict):
+        table["jobs"] = {n: _with_lists(j) if isinstance(j, dict) else j for n, j in jobs.items()}
     try:
         # As JSON, a string is a path and an array is a tuple, but "3" is still no number.
         return TypeAdapter(Config).validate_json(to_json(table), strict=True, extra="forbid")
     except ValidationError as error:
         raise _in_our_words(error.errors()) from None
+
+
+def _with_lists(table: dict[str, Any]) -> dict[str, Any]:
+    return table | {key: [table[key]] for key in _LISTS if isinstance(table.get(key), str)}
 
 
 def _in_our_words(errors: list["ErrorDetails"]) -> UsageError:
@@ -125,8 +157,8 @@ def _in_our_words(errors: list["ErrorDetails"]) -> UsageError:
         return UsageError(f"'{name}' must name a milestone")
     if error["type"] in ("missing", "predicate_failed"):
         return UsageError(f"each [[{keys[0]}]] needs a '{keys[-1]}'")
-    if keys[-1] == "until":
-        return UsageError(f"'{name}' must be a day", "write it like until = 2026-07-31")
+    if keys[-1] in ("since", "until"):
+        return UsageError(f"'{name}' must be a day", f"write it like {keys[-1]} = 2026-07-31")
     if keys[-2:-1] == ["budgets"]:
         return UsageError(
             f"the budget of '{keys[-1]}' must be a positive number of seconds",
@@ -142,6 +174,20 @@ def _phase_ends(chain: tuple[str, ...]) -> tuple[str, ...]:
         barred = " or ".join(f"`{prefix}`" for prefix in NO_LANDMARKS)
         raise UsageError(f"'chain' must name each milestone once, and no {barred} milestone")
     return ends
+
+
+def _check_former_names(jobs: Mapping[str, Job]) -> None:
+    olds = [old for job in jobs.values() for old in set(job.formerly)]
+    for old in olds:
+        if olds.count(old) > 1:
+            raise UsageError(
+                f"'{old}' is the former name of two jobs", "only one can go on from it"
+            )
+        if old in jobs:
+            raise UsageError(
+                f"'{old}' is a former name, and still has [jobs.{old}]",
+                "move its settings, and any names before it, to the job's new name",
+            )
 
 
 def _check_milestones(milestones: tuple[OwnMilestone, ...]) -> None:

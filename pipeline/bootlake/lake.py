@@ -23,14 +23,14 @@ from bootlake.migrations import migrated
 from bootlake.query import catalogue, ranges
 from bootlake.query.opening import Opener
 from bootlake.query.selection import RUN_COLUMNS, By, Filters, Selection, When, moment, select, span
-from bootlake.schema import FORMAT_VERSION
+from bootlake.schema import FORMAT_VERSION, RUNS
 from bootlake.store import compaction, inspection
 from bootlake.store.layout import Layout
 from bootlake.store.locking import LOCK_TIMEOUT_S, Notify
 from bootlake.store.manifest import Manifest
 from bootlake.store.reading import consistently
-from bootlake.store.transaction import Transaction
-from bootlake.writing import writing
+from bootlake.store.transaction import Transaction, leaving_alone
+from bootlake.writing import alone, writing
 
 if TYPE_CHECKING:  # each method imports what it needs: an ingest does without DuckDB
     from duckdb import DuckDBPyConnection
@@ -186,25 +186,51 @@ class Lake:
         *,
         by: By = None,
         failed_input_count: int = 0,
+        ingested: Summary | None = None,
         **filters: Unpack[Filters],
     ) -> tuple["CheckResult", BootlakeError | None]:
         """What `nightly` does after its ingest. Returns the check, and any query's error."""
+        from bootlake.ingest import unread
         from bootlake.nightly import publish
 
         queries = catalogue.catalogue(self._config.query_folders).values()
-        return self._read(
-            lambda session: publish(
-                _answers(session),
-                queries,
-                Path(folder),
-                self._notify,
-                self._progress,
-                failed_input_count,
-            ),
-            filters,
-            by,
-            strict=True,
-        )
+        is_read_only = self.exists() and not os.access(self.path, os.W_OK)
+        if is_read_only:
+            self._notify("the store is read-only, so it does not keep this night's findings")
+        with writing(
+            self._layout,
+            self._lock_timeout,
+            self._notify,
+            leaving_alone(self._notify),
+            create=ingested is not None,
+            dry_run=is_read_only,
+        ) as transaction:
+            selection = self._select(filters, by)
+            if ingested:
+                unread.note_night(transaction, ingested.failures, selection.recent_end)
+            transaction.commit(None if self.exists() else FORMAT_VERSION)
+            reporters = self._notify, self._progress
+            published = self._read(
+                lambda session: publish(
+                    _answers(session),
+                    transaction,
+                    queries,
+                    Path(folder),
+                    *reporters,
+                    failed_input_count,
+                ),
+                filters,
+                by,
+                strict=True,
+                is_nightly=True,
+            )
+            compaction.tidy(transaction)
+            transaction.commit()
+        return published
+
+    def alone(self) -> AbstractContextManager[None]:
+        """Meanwhile other writers wait, so an ingest and its `publish` are one step."""
+        return alone(self._layout, self._lock_timeout, self._notify)
 
     def check(self, *, by: By = None, **filters: Unpack[Filters]) -> "CheckResult":
         """Compare each cohort's recent runs with its baseline. `by` names the cohorts' labels."""
@@ -416,9 +442,9 @@ class Lake:
         *,
         strict: bool = False,
         keep_open: bool = False,
+        is_nightly: bool = False,
     ) -> T:
         """With `strict`, a value that the store lacks is an error: it leaves nothing to judge."""
-        from bootlake.query import labels
         from bootlake.query.session import Session
 
         selection = self._select(filters, by)
@@ -431,19 +457,29 @@ class Lake:
             session = Session(store, selection, self._config)
             session.answer = lambda table: _answers(session).rows_of(table)
             try:
-                labels.check_labels(session, [*selection.where, *selection.where_not, *asked])
-                for error in labels.unknown_filters(session, selection.where):
-                    if strict:
-                        raise error
-                    self._notify(error.in_one_line)
-                for error in labels.unknown_filters(session, selection.where_not):
-                    self._notify(error.in_one_line)
+                # A first night whose input failed has no labels, and must still write its page.
+                if not is_nightly or any(part.rows for part in store.manifest.of(RUNS)):
+                    self._check_choice(session, asked, strict=strict)
+                if not selection.until:
+                    session.end_at_newest_on_a_first_night(is_nightly=is_nightly)
                 return work(session)
             finally:
                 if not keep_open:
                     session.close()
 
         return self._opened(in_session, keep_open=keep_open)
+
+    def _check_choice(self, session: "Session", by: Iterable[str], *, strict: bool) -> None:
+        from bootlake.query import labels
+
+        selection = session.selection
+        labels.check_labels(session, [*selection.where, *selection.where_not, *by])
+        for error in labels.unknown_filters(session, selection.where):
+            if strict:
+                raise error
+            self._notify(error.in_one_line)
+        for error in labels.unknown_filters(session, selection.where_not):
+            self._notify(error.in_one_line)
 
     def _opened(self, work: Callable[[Opener], T], *, keep_open: bool = False) -> T:
         def checked(tree: Path, manifest: Manifest) -> T:

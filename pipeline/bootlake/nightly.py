@@ -1,4 +1,4 @@
-"""Everything that a night leaves in its folder, all from one state of the store."""
+"""What a night leaves in its folder and in the store, all from one state of the store."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -14,20 +14,35 @@ from bootlake.output.metrics import metrics
 from bootlake.output.report.page import html
 from bootlake.output.report.summary import markdown
 from bootlake.output.statuses import statuses_of
+from bootlake.query.session import Session
 from bootlake.query.sql_files import Query
+from bootlake.schema import NIGHTS, PAST_FINDINGS, SEEN, Row, make_id, utc_now
+from bootlake.store.transaction import Transaction
+
+_OF_TONIGHT = """
+SELECT {key} FROM stored_{table} SEMI JOIN _chosen_cohorts USING (cohort)
+WHERE night = getvariable('night') AND scope = getvariable('scope')
+"""
 
 
 def publish(
     answers: Answers,
+    transaction: Transaction,
     queries: Collection[Query],
     folder: Path,
     notify: Callable[[str], None],
     progress: Callable[[int, int], None],
     failed_input_count: int,
 ) -> tuple[CheckResult, BootlakeError | None]:
-    """A user's broken query must not cost the report, so its error is returned."""
+    """A user's broken query must not cost the report, so its error is returned.
+
+    The caller commits the night once the files are written. If it is cut short before that, the
+    next night still tells its news.
+    """
     session, result, statuses = answers.session, answers.check, statuses_of(answers)
     result = replace(result, failed_input_count=max(failed_input_count, result.failed_input_count))
+    _keep(transaction, session, result)
+    session.store.follow(transaction)
     save(folder / "check.csv", formats.render(result.findings, "csv"))
     save(folder / "check.xml", result.junit())
     failure = None
@@ -40,3 +55,45 @@ def publish(
     save(folder / "report.md", markdown(result, statuses, selection).encode())
     save(folder / "metrics.prom", metrics(result, statuses, selection.recent_end))
     return result, failure
+
+
+def _keep(transaction: Transaction, session: Session, result: CheckResult) -> None:
+    """A night that is run again takes the place of what it kept before."""
+    selection = session.selection
+    tonight: Row = {"night": selection.night, "scope": selection.scope}
+    findings = [
+        row
+        | tonight
+        | {
+            "past_finding_id": make_id("p", f"{selection.night} {row['finding_id']}"),
+            "cohort": row["cohort"] or "",
+        }
+        for _, row in result.reported
+    ]
+    cohorts = {name: each.cohort for name, each in result.by_cohort.items()}
+    jobs = {name: cohort.job for name, cohort in cohorts.items() if not cohort.is_retired}
+    jobs |= {row["cohort"]: row["job"] for row in (*findings, *(e.row for e in result.ended))}
+    nights = [
+        tonight
+        | {
+            "night_id": make_id("n", repr((tonight, cohort))),
+            "job": job,
+            "cohort": cohort,
+            "judged_to": selection.recent_end,
+            "judged_at": utc_now(),
+            "ends_at_newest": selection.ends_at_newest,
+            "endings": {
+                row["finding_id"]: ending for row, ending in result.ended if row["cohort"] == cohort
+            },
+        }
+        for cohort, job in jobs.items()
+    ]
+    seen = session.frame("FROM _newly_seen")
+    outdated = {
+        table: session.frame(_OF_TONIGHT.format(key=table.key[0], table=table.name.lstrip("_")))
+        for table in (PAST_FINDINGS, NIGHTS)
+    }
+    for table, rows in ((PAST_FINDINGS, findings), (NIGHTS, nights)):
+        transaction.delete(table, table.key[0], outdated[table].to_series())
+        transaction.upsert(table, table.frame(rows))
+    transaction.upsert(SEEN, seen)

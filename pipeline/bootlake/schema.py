@@ -548,10 +548,89 @@ BUILD_FOLDERS = Table(
     since_format=3,
 )
 
+NIGHT = Column("night", pl.Date(), "The UTC day on which the night's recent span ended.")
+COHORT = Column("cohort", TEXT, "The cohort that was judged.")
+SCOPE = Column("scope", TEXT, "The `--where` that chose among the cohort's runs; usually empty.")
+
+PAST_FINDINGS = Table(
+    "past_findings",
+    row="a finding, as `nightly` gave it on one night",
+    key=("past_finding_id",),
+    columns=(
+        Column("past_finding_id", TEXT, "The finding on that night."),
+        Column("finding_id", TEXT, "The finding. It stays the same for as long as that stands."),
+        NIGHT,
+        JOB,
+        COHORT,
+        SCOPE,
+        Column("finding", TEXT, "Its kind. This and the rest are as in `findings`."),
+        Column("subject", TEXT, "The phase, milestone or message."),
+        Column("is_new", FLAG, "Whether it was news on that night."),
+        Column("since", pl.Date(), "The UTC day on which it began."),
+        Column("baseline", REAL, "The value before it began."),
+        Column("recent", REAL, "The value since then."),
+        Column("unit", TEXT, "`s`, `share` or `runs`."),
+        Column("shape", TEXT, "For `slower`: `step`, `drift` or `tail`."),
+        Column("detail", TEXT, "The finding as a sentence."),
+        Column("changed", TEXT, "The version or label that changed with it."),
+        Column("cause", TEXT, "The cause that its clusters shared."),
+        Column("culprit", TEXT, "The webhook, the client or the refused user."),
+        Column("why", TEXT, "The cause in words."),
+        Column("acknowledged", TEXT, "The reason, if the settings acknowledged it."),
+        Column("run_id", TEXT, "The run of its example."),
+        Column("build_id", TEXT, "The example's build."),
+        Column("url", TEXT, "Where the example is in the CI."),
+    ),
+    since_format=4,
+)
+
+NIGHTS = Table(
+    "_nights",
+    row="a cohort that `nightly` judged on one night, with findings or none",
+    key=("night_id",),
+    columns=(
+        Column("night_id", TEXT, "The night, for this cohort and scope."),
+        NIGHT,
+        JOB,
+        COHORT,
+        SCOPE,
+        Column("judged_to", TIME, "The end of the recent span."),
+        Column("judged_at", TIME, "When `nightly` ran."),
+        Column("ends_at_newest", FLAG, "Whether it was a first night with only older logs."),
+        Column("endings", PAIRS, "By `finding_id`, how each finding of the night before ended."),
+    ),
+    since_format=4,
+)
+
+SEEN = Table(
+    "_seen",
+    row="a run or a build that `nightly` has seen",
+    key=("state",),
+    columns=(
+        Column("state", TEXT, "Its id, and how it had ended. A crash or a result can come later."),
+        replace(NIGHT, meaning="The first night that saw it so."),
+    ),
+    since_format=4,
+)
+
+UNREAD = Table(
+    "_unread",
+    row="a path, an address or a file that could not be read when it was last tried",
+    key=("path",),
+    columns=(
+        Column("path", TEXT, "Its absolute path or URL."),
+        Column("reason", TEXT, "Why it failed."),
+        Column("failed_at", TIME, "When it did or, for `nightly`, the end of the recent span."),
+        Column("is_of_nightly", FLAG, "Whether the next `nightly` drops it, whatever that reads."),
+    ),
+    since_format=4,
+)
+
 LEDGERS = (COPIES, INPUTS, BUILD_FOLDERS)  # what ingest remembers, and no query reads
 ALL_TABLES = (
     *(SOURCES, RUNS, EVENTS, TRACES, TRACE_STEPS, ALLOCATIONS, BUILDS, CLUSTERS, MILESTONES),
     *(COMPONENT_LOGS, COMPONENT_EVENTS, REQUESTS),
+    *(PAST_FINDINGS, NIGHTS, SEEN, UNREAD),
     *(RUN_MILESTONES, FAILURES, ENDPOINTS),  # indexes, which spare a scan of `events`
     *LEDGERS,
 )

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from bootlake.errors import DamageError, StoreError, cause
@@ -26,11 +26,7 @@ def writing(
     dry_run: bool = False,
 ) -> Iterator[Transaction]:
     """Wait for the lock, and migrate the store if its format is older."""
-    with _write_errors(layout):
-        if not create:
-            layout.require()
-        elif not layout.snapshot():
-            layout.refuse_if_occupied()
+    _check_place(layout, create=create)
     with staging(layout, lock_timeout, notify, dry_run=dry_run) as stage:
         snapshot = layout.snapshot() or (layout.current, Manifest())
         transaction = Transaction(layout, stage, snapshot, on_damage, dry_run=dry_run)
@@ -43,6 +39,25 @@ def writing(
         yield transaction
         if not dry_run:
             spares.keep(layout)
+
+
+@contextmanager
+def alone(layout: Layout, lock_timeout: float, notify: Notify) -> Iterator[None]:
+    """Hold the lock over several changes, of which the first may make the store."""
+    _check_place(layout, create=True)
+    with ExitStack() as stack:
+        with _write_errors(layout):
+            layout.root.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(locked(layout.lock, lock_timeout, notify))
+        yield
+
+
+def _check_place(layout: Layout, *, create: bool) -> None:
+    with _write_errors(layout):
+        if not create:
+            layout.require()
+        elif not layout.snapshot():
+            layout.refuse_if_occupied()
 
 
 @contextmanager

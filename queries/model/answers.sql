@@ -450,5 +450,6 @@ CREATE TABLE findings (
     branch VARCHAR,  -- its branch
     build_type VARCHAR,  -- its type of build
     cluster_id VARCHAR,  -- its cluster; NULL for a build with no log
-    started_at TIMESTAMP  -- when that cluster, or else that build, started
+    started_at TIMESTAMP,  -- when that cluster, or else that build, started
+    is_new BOOLEAN  -- whether it is news, against the latest earlier night of `nightly`
 );

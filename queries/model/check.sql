@@ -22,6 +22,7 @@ WHERE _runs.is_in_history;
 -- row: a cluster of the history, in the order of time. One that lives on counts in each period.
 -- column id: its first run in that period
 -- column place: its place among those of its cohort, from 0
+-- column is_old: whether it is in the history only because something has long been broken
 -- column is_bootstrap: whether this is the period in which it was made, and its logs show that
 -- column can_lack: whether it is a bootstrap that was not cut short
 -- column fatal_run_id: the latest of its runs that ended fatally
@@ -44,6 +45,7 @@ SELECT
     _runs.period,
     _runs.night,
     _runs.day_number,
+    _runs.day_number > getvariable('history_days') AS is_old,
     _runs.started_at,
     _runs.job,
     _runs.build_id,
@@ -105,23 +107,34 @@ WHERE
 ORDER BY reached.cohort, reached.milestone;
 
 -- row: the runs of one cohort in one period
+-- column path: the file of the newest
 CREATE VIEW _periods AS
 SELECT
     cohort,
     period,
     count(*) AS run_count,
-    count(*) FILTER (end_kind = 'fatal') AS fatal_run_count
+    count(*) FILTER (end_kind = 'fatal') AS fatal_run_count,
+    arg_max(path, started_at) AS path
 FROM _runs
 WHERE period IS NOT NULL
 GROUP BY cohort, period;
 
 -- row: a build of the history, in the order of time
 -- column change: the change that it tested, if it is a presubmit build
+-- column is_unread: whether a log of it could not be read or fetched
 -- column labels: its labels and version, as JSON
 CREATE VIEW _build_cases AS
+-- A listed build that is new, and whose files are not yet where the CI says.
+WITH awaited AS (
+    SELECT string_split(path, '/')[-1] FROM stored_sources
+    WHERE status = 'skipped' AND digest IS NULL AND contains(path, '://')
+)
+
 SELECT
     cohort,
     build_id AS id,
+    job,
+    usual_type AS build_type,
     period,
     night,
     started_at,
@@ -129,6 +142,9 @@ SELECT
     counts,
     outcome,
     run_count > 0 AS has_log,
+    cluster_count,
+    (build_id IN (SELECT _failed_inputs.build_id FROM _failed_inputs) OR build IN (FROM awaited))
+    IS TRUE AS is_unread,
     to_json(map_concat(labels, map(['version'], [if(has_log, version, NULL)])))::VARCHAR AS labels
 FROM _builds
 WHERE is_in_history
@@ -195,7 +211,7 @@ ORDER BY
     event_count DESC,
     subject ASC;
 
--- row: a cohort that has a baseline and no recent run
+-- row: a cohort that has had runs, and no recent one
 -- column run_id: its newest run
 -- column newest_at: when that started
 -- column is_due: whether by its own rhythm it should have had a run
@@ -229,7 +245,7 @@ silent AS MATERIALIZED (
         if(oldest_at < getvariable('recent_end') - INTERVAL 7 DAY, 7, 1) AS step_days
     FROM past
     GROUP BY cohort
-    HAVING newest_at < getvariable('recent_from')
+    HAVING count(*) FILTER (period = 'recent') = 0
 ),
 
 history AS MATERIALIZED (
@@ -294,6 +310,7 @@ running AS (
 SELECT
     silent.cohort,
     silent.run_id,
+    nullif(silent.job, '') AS job,
     silent.newest_at,
     silent.is_retired,
     coalesce(habits.busy_share >= 0.75, FALSE)
@@ -384,7 +401,9 @@ SELECT
     max(chosen.started_at) AS newest_at
 FROM _chosen_runs AS chosen
 SEMI JOIN stored_clusters AS stored ON chosen.run_id = stored.cluster_id AND stored.is_bootstrap
-WHERE chosen.is_in_history AND NOT chosen.is_gated
+WHERE
+    chosen.is_compared AND NOT chosen.is_gated
+    AND _is_in_history(chosen.job, chosen.judged_at, chosen.day_number, NULL)
 GROUP BY chosen.cohort
 ORDER BY chosen.cohort;
 

@@ -5,7 +5,8 @@
 -- cohort with no name is '', so that joins need not care for NULL.
 --
 -- Each `stored_` table is a folder of the store, such as `runs` or `_failures`. Of a large one, a
--- statement gets only the parts with shown rows, unless it `reads` the baseline or the history.
+-- statement gets only the parts with shown rows, unless it `reads` the baseline, the history or
+-- the store.
 
 -- A label of a row of `runs`. Three of its columns choose and group runs as labels do.
 CREATE MACRO _label(run, name) AS CASE name
@@ -16,14 +17,31 @@ CREATE MACRO _label(run, name) AS CASE name
     ELSE map_extract_value(run.labels, name)
 END;
 
+-- Whether a text fits a pattern in which `*` is any text.
+CREATE MACRO _fits(text, pattern) AS
+like_escape(text, replace(regexp_replace(pattern, '[!%_]', '!\0', 'g'), '*', '%'), '!');
+
+-- The name that a job has now, if the settings give this one as `formerly`.
+CREATE MACRO _job_now(job) AS
+coalesce(getvariable('new_job_names')[list_position(getvariable('old_job_names'), job)], job);
+
+-- The day on which a job's baseline begins anew, because of an `intended` change.
+CREATE MACRO _intended_since(job) AS coalesce(
+    list_max(list_transform(
+        getvariable('intended'),
+        LAMBDA change: if(
+            change.since <= getvariable('night') AND _fits(coalesce(job, ''), change.job),
+            change.since, NULL
+        )
+    )),
+    DATE '0001-01-01'
+);
+
 -- Whether a run's `condition.label` is one of `condition.accepted`, in which `*` is any text.
 CREATE MACRO _has_label(run, condition) AS len(list_filter(
-    list_transform(
-        condition.accepted,
-        LAMBDA accepted: replace(regexp_replace(accepted, '[!%_]', '!\0', 'g'), '*', '%')
-    ),
-    LAMBDA pattern: like_escape(_label(run, condition.label), pattern, '!')
-    OR (condition.label = 'version' AND like_escape('v1.' || run.minor_version, pattern, '!'))
+    condition.accepted,
+    LAMBDA accepted: _fits(_label(run, condition.label), accepted)
+    OR (condition.label = 'version' AND _fits('v1.' || run.minor_version, accepted))
 )) > 0;
 
 -- Whether --where and --until leave this run, build or log.
@@ -47,19 +65,23 @@ CREATE MACRO _cohort(run, usual_type) AS coalesce(array_to_string(
     ', '
 ), '');
 
--- The period of a time. `day_number` counts back the days with runs before the recent ones.
-CREATE MACRO _period(moment, day_number) AS CASE
+-- The period of a job's run or build. `day_number` counts back the days with runs before the recent
+-- ones.
+CREATE MACRO _period(job, moment, day_number) AS CASE
     WHEN moment >= getvariable('recent_to') THEN NULL
     WHEN moment >= getvariable('recent_from') THEN 'recent'
-    WHEN day_number <= getvariable('baseline_days') THEN 'baseline'
+    WHEN day_number <= getvariable('baseline_days') AND moment >= _intended_since(job)
+        THEN 'baseline'
 END;
 
--- Whether a time is recent, or no older than `check` looks back. `day_number` is as for `_period`.
-CREATE MACRO _is_in_history(moment, day_number) AS
+-- Whether it is recent, or no older than `check` looks back. `long_since` is of `_long_histories`.
+CREATE MACRO _is_in_history(job, moment, day_number, long_since) AS
 moment < getvariable('recent_to')
-AND coalesce(
-    moment >= getvariable('recent_from') OR day_number <= getvariable('history_days'), FALSE
-);
+AND (
+    moment >= getvariable('recent_from')
+    OR (day_number <= getvariable('history_days') OR moment >= long_since)
+    AND moment >= _intended_since(job)
+) IS TRUE;
 
 -- The night of a time: 0 for the first 24 hours of the recent span, -1 for those before, and so on.
 -- So a job that runs through midnight is not cut in two.
@@ -82,8 +104,7 @@ GROUP BY job, branch;
 -- column day_number: counts back its cohort's days with runs, before the recent ones
 -- column period: `recent`, `baseline` or NULL
 -- column night: counted from the first recent one
--- column is_in_history: whether it is recent, or no older than `check` looks back
-CREATE VIEW _chosen_runs AS
+CREATE TABLE _chosen_runs AS
 WITH chosen AS (
     SELECT
         stored.*,
@@ -99,7 +120,9 @@ WITH chosen AS (
                 'minor_version': stored.minor_version, 'host': stored.host
             }, _usual_types.build_type)
         ) AS cohort,
-        is_gated OR _is_chosen(stored) AS is_compared
+        is_gated OR _is_chosen(stored) AS is_compared,
+        _state(stored.run_id, if(stored.end_kind = 'fatal', 'fatal', NULL), stored.started_at)
+            AS state
     FROM stored_runs AS stored
     LEFT JOIN _usual_types
         ON
@@ -109,46 +132,49 @@ WITH chosen AS (
     WHERE is_compared OR named_as IS NOT NULL
 ),
 
+timed AS MATERIALIZED (
+    SELECT
+        chosen.*,
+        _judged_at(chosen.started_at, chosen.state, _last_nights.judged_to) AS judged_at
+    FROM chosen
+    LEFT JOIN _last_nights ON chosen.cohort = _last_nights.cohort
+),
+
 earlier_days AS (
     SELECT
         cohort,
         run_date,
         dense_rank() OVER (PARTITION BY cohort ORDER BY run_date DESC) AS day_number
-    FROM chosen
-    WHERE is_compared AND NOT is_gated AND started_at < getvariable('recent_from')
+    FROM timed
+    WHERE is_compared AND NOT is_gated AND judged_at < getvariable('recent_from')
     GROUP BY cohort, run_date
 )
 
 SELECT
-    chosen.* EXCLUDE (named_as),
-    if(chosen.is_gated OR chosen.started_at >= getvariable('recent_from'), 0, days.day_number)
+    timed.* EXCLUDE (named_as),
+    if(timed.is_gated OR timed.judged_at >= getvariable('recent_from'), 0, days.day_number)
         AS day_number,
-    if(chosen.is_gated, 'recent', _period(chosen.started_at, days.day_number)) AS period,
-    chosen.named_as IS NOT NULL
-    OR (_is_shown(chosen.started_at) AND (period IS NOT NULL OR NOT getvariable('hides_older')))
+    if(timed.is_gated, 'recent', _period(timed.job, timed.judged_at, days.day_number)) AS period,
+    timed.named_as IS NOT NULL
+    OR (_is_shown(timed.judged_at) AND (period IS NOT NULL OR NOT getvariable('hides_older')))
         AS is_shown,
-    if(chosen.is_gated, 0, _night(chosen.started_at)) AS night,
-    chosen.is_gated OR (chosen.is_compared AND _is_in_history(chosen.started_at, days.day_number))
-        AS is_in_history
-FROM chosen
-LEFT JOIN earlier_days AS days ON chosen.cohort = days.cohort AND chosen.run_date = days.run_date;
+    if(timed.is_gated, 0, _night(timed.judged_at)) AS night
+FROM timed
+LEFT JOIN earlier_days AS days ON timed.cohort = days.cohort AND timed.run_date = days.run_date;
 
 -- row: a run that is shown, or is in the history of a cohort that is shown or can have a finding
 -- column is_retired: whether other runs went on for a whole baseline after its cohort's last
+-- column is_in_history: whether it is recent, or no older than `check` looks back
 CREATE TABLE _runs AS
-WITH chosen AS MATERIALIZED (
-    SELECT * FROM _chosen_runs
-),
-
-cohorts AS (
+WITH cohorts AS (
     SELECT
         cohort,
         any_value(job) AS job,
         bool_or(is_shown) AS is_shown,
-        max(started_at) FILTER (started_at < getvariable('recent_to')) AS newest_at,
+        max(judged_at) FILTER (judged_at < getvariable('recent_to')) AS newest_at,
         (newest_at + to_days(getvariable('baseline_days')) <= max(newest_at) OVER ()) IS TRUE
             AS is_retired
-    FROM chosen
+    FROM _chosen_runs
     GROUP BY cohort
 ),
 
@@ -158,14 +184,18 @@ building AS (
 )
 
 SELECT
-    chosen.*,
-    cohorts.is_retired
-FROM chosen
+    chosen.* EXCLUDE (state, judged_at),
+    cohorts.is_retired,
+    chosen.is_gated OR chosen.is_compared
+    AND _is_in_history(chosen.job, chosen.judged_at, chosen.day_number, _long_histories.since)
+        AS is_in_history
+FROM _chosen_runs AS chosen
 INNER JOIN cohorts ON chosen.cohort = cohorts.cohort
+LEFT JOIN _long_histories ON coalesce(chosen.job, '') = _long_histories.job
 WHERE
     chosen.is_shown
     -- A job's rhythm is read from four weeks.
-    OR chosen.day_number <= greatest(getvariable('history_days'), 29) AND (
+    OR (is_in_history OR chosen.day_number <= 29) AND (
         cohorts.is_shown OR len(getvariable('named_runs')) = 0 AND (
             NOT cohorts.is_retired OR coalesce(cohorts.job, '') IN (FROM building)
         )
@@ -263,7 +293,8 @@ versions AS (
     SELECT
         build_id,
         arg_min(version, (started_at, cluster_id)) AS version,
-        arg_min(minor_version, (started_at, cluster_id)) AS minor_version
+        arg_min(minor_version, (started_at, cluster_id)) AS minor_version,
+        count(*) AS cluster_count
     FROM stored_clusters
     WHERE build_id IS NOT NULL
     GROUP BY build_id
@@ -276,6 +307,7 @@ like_runs AS (
         last_value(versions.version IGNORE NULLS) OVER earlier AS version,
         last_value(versions.minor_version IGNORE NULLS) OVER earlier AS minor_version,
         NULL::varchar AS host,
+        coalesce(versions.cluster_count, sign(stored.run_count)) AS cluster_count,
         first_runs.cohort AS own_cohort,
         last_value(first_runs.cohort IGNORE NULLS) OVER earlier AS last_cohort,
         coalesce(first_runs.is_shown, _is_shown(stored.started_at)) AS is_shown
@@ -302,28 +334,46 @@ chosen AS (
             ),
             _cohort(like_runs, _usual_types.build_type)
         ) AS cohort,
-        -- One that was still running at the last check has its result only now.
-        if(
-            like_runs.finished_at BETWEEN getvariable('recent_from') AND getvariable('recent_to'),
-            greatest(like_runs.started_at, getvariable('recent_from')),
-            like_runs.started_at
-        ) AS judged_at,
-        dense_rank() OVER (
-            PARTITION BY cohort, judged_at < getvariable('recent_from')
-            ORDER BY judged_at::date DESC
-        ) AS day_number
+        coalesce(like_runs.build_type, _usual_types.build_type) AS usual_type,
+        _state(like_runs.build_id, like_runs.outcome, like_runs.started_at) AS state
     FROM like_runs
     INNER JOIN _usual_types
         ON
             like_runs.job IS NOT DISTINCT FROM _usual_types.job
             AND like_runs.branch IS NOT DISTINCT FROM _usual_types.branch
     WHERE like_runs.run_count > 0 OR _is_chosen(like_runs)
+),
+
+timed AS (
+    SELECT
+        chosen.*,
+        _long_histories.since AS long_since,
+        -- One that was still running at the last check has its result only now.
+        if(
+            chosen.finished_at BETWEEN getvariable('recent_from') AND getvariable('recent_to'),
+            greatest(chosen.started_at, getvariable('recent_from')),
+            _judged_at(chosen.started_at, chosen.state, _last_nights.judged_to)
+        ) AS judged_at
+    FROM chosen
+    LEFT JOIN _last_nights ON chosen.cohort = _last_nights.cohort
+    LEFT JOIN _long_histories ON coalesce(chosen.job, '') = _long_histories.job
+),
+
+numbered AS (
+    SELECT
+        *,
+        dense_rank() OVER (
+            PARTITION BY cohort, judged_at < getvariable('recent_from')
+            ORDER BY judged_at::date DESC
+        ) AS day_number
+    FROM timed
 )
 
 SELECT
-    * EXCLUDE (judged_at, day_number),
-    _period(judged_at, day_number) AS period,
-    _is_in_history(judged_at, day_number) AS is_in_history,
+    * EXCLUDE (judged_at, day_number, long_since, is_shown),
+    is_shown OR (run_count = 0 AND _is_shown(judged_at)) AS is_shown,
+    _period(job, judged_at, day_number) AS period,
+    _is_in_history(job, judged_at, day_number, long_since) AS is_in_history,
     _night(judged_at) AS night,
     outcome IN ('passed', 'failed') AND (
         change IS NULL OR build_type IS DISTINCT FROM 'presubmit' OR row_number() OVER (
@@ -331,7 +381,7 @@ SELECT
             ORDER BY started_at DESC, build_id ASC
         ) = 1
     ) AS counts
-FROM chosen;
+FROM numbered;
 
 -- row: another component's log whose cluster is in `_clusters`, or that has none and is shown
 -- column shift: the whole years from its own times to its cluster's, if that one's year is a guess
@@ -413,20 +463,32 @@ QUALIFY row_number() OVER (
 ) = 1;
 
 -- row: an input that could not be read or fetched, unless it is of a build that is not chosen
--- column path: the file, or the address of a build
+-- column path: the file, the folder, or the address of a listing or a build
 -- column cohort: that of the build in whose folder it lies, or whose id its address ends with
--- column is_recent: whether that build is recent or, with no build, the input itself
+-- column is_recent: whether it failed anew tonight, or its build is recent or, with no build, the
+--   file itself
 CREATE TABLE _failed_inputs AS
-WITH failed AS MATERIALIZED (
-    SELECT
-        source_id,
-        path,
-        reason,
-        ingested_at,
-        coalesce(modified_at, ingested_at) AS modified_at,
-        string_split(path, '/') AS steps
-    FROM stored_sources
+WITH unread AS (
+    SELECT * FROM stored_unread
+    WHERE failed_at > getvariable('recent_from')
+),
+
+sources_that_failed AS (
+    SELECT * FROM stored_sources
     WHERE status = 'failed'
+),
+
+failed AS MATERIALIZED (
+    SELECT
+        coalesce(known.path, unread.path) AS path,
+        coalesce(known.source_id, unread.path) AS source_id,
+        coalesce(unread.reason, known.reason) AS reason,
+        coalesce(known.ingested_at, unread.failed_at) AS ingested_at,
+        known.modified_at,
+        unread.path IS NOT NULL AS is_unread,
+        string_split(coalesce(known.path, unread.path), '/') AS steps
+    FROM sources_that_failed AS known
+    FULL JOIN unread ON known.path = unread.path
 ),
 
 folders AS (
@@ -467,11 +529,11 @@ SELECT
     owned.reason,
     owned.build_id,
     _builds.cohort,
-    if(
+    owned.is_unread OR if(
         owned.build_id IS NULL,
         owned.modified_at >= getvariable('recent_from'),
-        _builds.period IS NOT DISTINCT FROM 'recent'
-    ) AS is_recent
+        _builds.period = 'recent'
+    ) IS TRUE AS is_recent
 FROM owned
 LEFT JOIN _builds ON owned.build_id = _builds.build_id
 WHERE owned.build_id IS NULL OR _builds.is_shown OR _builds.is_in_history

@@ -31,7 +31,10 @@ SEMI JOIN runs ON _milestones.cluster_id = runs.run_id;
 -- column cohort: the builds that it is compared with
 CREATE VIEW builds AS
 SELECT
-    * EXCLUDE (version, is_shown, cohort, period, is_in_history, night, counts),
+    * EXCLUDE (
+        version, is_shown, cohort, period, is_in_history, night, counts, cluster_count, usual_type,
+        state
+    ),
     nullif(cohort, '') AS cohort
 FROM _builds
 WHERE is_shown;
@@ -82,6 +85,11 @@ SEMI JOIN component_logs ON stored.log_id = component_logs.log_id;
 CREATE VIEW requests AS
 SELECT stored.* FROM stored_requests AS stored
 SEMI JOIN component_logs ON stored.log_id = component_logs.log_id;
+
+-- --where chooses among these by their cohorts.
+CREATE VIEW past_findings AS
+SELECT * FROM _past_findings
+WHERE night >= getvariable('since')::date;
 
 -- A file is shown with its runs and logs, and always if it has none.
 CREATE VIEW sources AS

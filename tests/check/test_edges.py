@@ -37,9 +37,11 @@ def cohort(nights, *, is_gate=False, **seconds):
         row |= {"period": period, "started_at": day(night), "change": None, "counts": True}
         row |= {"labels": json.dumps({}), "build_id": "b" + row["id"], "minor_version": 30}
         case = {"place": number, "job": None, "is_bootstrap": True, "can_lack": True, "whole_s": 0}
+        case |= {"is_old": night < -60, "is_fatal": letter == "c"}
         made.cases.append(row | case | {"fatal_run_id": row["id"] * (letter == "c")})
         outcome = "failed" if letter == "f" or row["letter"].isupper() else "passed"
-        made.every_build.append(row | {"id": row["build_id"], "has_log": True, "outcome": outcome})
+        build = {"id": row["build_id"], "has_log": True, "cluster_count": 1, "is_unread": False}
+        made.every_build.append(row | build | {"outcome": outcome})
         made.runs[period] = {}
         times.append(
             {"a": seconds.get(letter, 10) + number % 3 / 10, "b": 10 if letter == "b" else 9}
@@ -87,12 +89,18 @@ QUIET, QUIET3 = ". " * 14, "... " * 14
         ("m . . m " + ". " * 10 + "m", []),
         (QUIET + "m m", [("missing", -1)]),
         (QUIET * 2 + "m " * 13, [("missing", -12)]),
-        (QUIET * 2 + "m " * 16, []),
+        (QUIET * 2 + "m " * 16, [("missing", -15)]),
+        ("m " * 40 + QUIET + "m " * 20, [("missing", -19)]),
+        (QUIET + "m " * 20 + QUIET + "m " * 20, [("missing", -19)]),
+        (QUIET3 + "mmm " * 20 + "... " + "mmm " * 20, [("missing", -40)]),
+        (QUIET + "m " * 30 + ". .", []),
+        ("f f f f f", [("failing", -4), "fatal", "missing", "slower", "new_message"]),
+        ("f . f f . f f . f . f f f f f", [("failing", -4)]),
         (QUIET + "f", ["failing"]),
         ("f " + ". " * 13 + "f", ["failing"]),
         ("f . . f " + ". " * 10 + "f", []),
         (QUIET3 * 2 + "c.. " * 15, [("fatal", -14)]),
-        (QUIET3 * 2 + "c.. " * 16, []),
+        (QUIET3 * 2 + "c.. " * 40, [("fatal", -39)]),
         (QUIET3 + "CCC", [("fatal", 0)]),
         (QUIET3 + "MMM", [("missing", 0)]),
         (QUIET3 + "mmm mmm MMM", [("missing", -2), ("failing", 0)]),
@@ -117,7 +125,9 @@ def test_check(nights, expected):
     ("nights", "expected"),
     [
         (QUIET + "c", ["fatal"]),
-        ("c " + ". " * 13 + "c", []),
+        ("c " + ". " * 13 + "c", ["fatal"]),
+        ("c c " + ". " * 12 + "c", []),
+        ("m " + ". " * 13 + "m", []),
         ("c " + ". " * 13 + "ccc", ["fatal"]),
         (". " * 5 + "m", ["missing"]),
         (". " * 4 + "m", []),

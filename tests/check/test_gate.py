@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from bootlake import BootlakeError, Lake
+from ci_nights import CI
 from logs import DATA, allocated, boot, day, group, log, write
 from stores import bootlake, files, fleet, shared_fleet
 
@@ -129,3 +130,32 @@ def test_by_none_holds_a_change_to_the_whole_store():
     lake = fleet({f"{n}.log": boot(2, start=day(n)) for n in range(12)}, labels={"job": "a"})
     result = lake.gate(write("new.log", boot(30, start=day(12))), labels={"job": "b"}, by="none")
     assert result.findings["finding", "cohort"].rows() == [("slower", None)]
+
+
+@pytest.fixture(scope="module")
+def flaky(tmp_path_factory):
+    """In one job a few clusters hang or crash, in one many do, and one is new."""
+    ci = CI(tmp_path_factory.mktemp("flaky") / "logs")
+    for number in range(40):
+        ci.build(number // 4, "few", hangs=number in (3, 17, 30), crashes=number in (5, 21, 33))
+        ci.build(number // 4, "many", hangs=number % 7 == 0)
+    ci.nights(range(3), "new", builds=1)
+    lake = Lake(ci.folder.parent / "store")
+    lake.ingest(ci.folder)
+    return lake
+
+
+@pytest.mark.parametrize(
+    ("job", "fault", "status"),
+    [
+        ("few", {}, 0),
+        ("few", {"hangs": True}, 4),
+        ("few", {"crashes": True}, 4),
+        ("few", {"slower": 2.1}, 4),
+        ("many", {"hangs": True}, 3),
+        ("new", {}, 3),
+    ],
+)
+def test_one_run_passes_only_if_it_was_judged_and_is_sound(flaky, job, fault, status):
+    build = CI("change").build(11, job, kind="presubmit", **fault)
+    assert bootlake("gate", build, "--store", flaky.path).returncode == status

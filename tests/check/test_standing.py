@@ -129,7 +129,7 @@ def test_findings_stand_through_a_night_off_but_not_beyond_the_baseline(jobs):
 
     assert set(kinds(until="2026-06-19")) == {"no_runs", "missing", "slower"}
     assert set(kinds(until="2026-07-19")) == {"no_runs"}
-    assert set(kinds(until="2026-06-18", baseline_days=5)) == set()
+    assert set(kinds(until="2026-06-18", baseline_days=5)) == {"missing"}
 
 
 @pytest.mark.parametrize(("until", "is_open"), [("2026-06-18", False), ("2026-06-17", True)])
@@ -158,7 +158,7 @@ def test_one_crash_is_one_finding_and_a_budget_does_not_repeat_it():
     assert findings["finding", "subject"].rows() == [("new_message", "no storage")]
 
 
-def test_later_fault_is_a_finding_of_its_own_and_an_old_one_stands_to_the_end_of_the_baseline():
+def test_later_fault_is_a_finding_of_its_own_and_an_old_one_stands_beyond_the_baseline():
     def text(night, run):
         if night >= 16 and run == 0:
             return cluster(night, run, (99, f"F no {'quorum' if night >= 26 else 'storage'}"))
@@ -169,7 +169,7 @@ def test_later_fault_is_a_finding_of_its_own_and_an_old_one_stands_to_the_end_of
         ("fatal", "runs", date(2026, 6, 13)),
         ("new_message", "no quorum", date(2026, 6, 23)),
     ]
-    assert "fatal" not in lake.check(until="2026-06-28").findings["finding"]
+    assert "fatal" in lake.check(until="2026-06-28").findings["finding"]
 
 
 def test_messages_are_one_only_if_they_differ_in_a_generated_name():

@@ -86,7 +86,10 @@ def test_nights_of_a_periodic_job(bucket, lake):
     bucket.add_build("logs/e2e-other/100", 1.5)
     summary = lake.ingest("gs://ci/logs/e2e")
     assert (summary.added, summary.problems) == (2, [])
-    assert stored(lake) == [("e2e", "99", "SUCCESS", 1), ("e2e", "100", "SUCCESS", 1)]
+    assert stored(lake)[:2] == [("e2e", "99", "SUCCESS", 1), ("e2e", "100", "SUCCESS", 1)]
+    assert lake.sql("SELECT outcome, run_count FROM builds WHERE build = '101'").rows() == [
+        ("running", 0)
+    ]
     names = {key.split("/", 3)[3] for key in bucket.downloads()}
     assert names == {"started.json", "finished.json", POD_LOG}
 

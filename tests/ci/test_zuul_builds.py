@@ -57,15 +57,16 @@ def test_nights_of_a_job(zuul, logs, lake):
     zuul.add_build(logs, 2, job="other")
 
     summary = lake.ingest(builds_of(zuul))
-    assert (summary.added, summary.build_count, summary.problems) == (1, 3, [])
+    assert (summary.added, summary.build_count, summary.problems) == (1, 4, [])
     assert stored(lake) == [
         (expired["uuid"], "FAILURE", expired["log_url"], 0),
         (no_node["uuid"], "NODE_FAILURE", f"{zuul.url}/t/acme/build/{no_node['uuid']}", 0),
+        (running["uuid"], "RUNNING", running["log_url"], 0),
         (passed["uuid"], "SUCCESS", passed["log_url"], 1),
     ]
     assert lake.sql("SELECT job, branch, build_type, change FROM builds ORDER BY build").rows() == [
         ("aio", "main", "presubmit", "7"),
-        *[("aio", "main", "periodic", None)] * 2,
+        *[("aio", "main", "periodic", None)] * 3,
     ]
     assert lake.sql("SELECT path, labels['result'], year_from FROM runs").rows() == [
         (passed["log_url"] + POD_LOG, "SUCCESS", "sidecar")
@@ -78,11 +79,12 @@ def test_nights_of_a_job(zuul, logs, lake):
     before = files(lake)
     logs.asked.clear()
     summary = lake.ingest(builds_of(zuul))
-    assert (summary.unchanged, summary.build_count, logs.asked) == (1, 3, [])
+    assert (summary.unchanged, summary.build_count, logs.asked) == (1, 4, [])
     assert files(lake) == before
 
     running["result"] = "TIMED_OUT"
     assert lake.ingest(builds_of(zuul)).added == 1
+    assert stored(lake)[2] == (running["uuid"], "TIMED_OUT", running["log_url"], 1)
     assert logs.asked == [path_in(running, name) for name in fetched]
     assert lake.ingest(builds_of(zuul), newer_than="42d").added == 2
     assert lake.ingest(builds_of(zuul), force=True).replaced == 2

@@ -120,8 +120,8 @@ def test_builds_with_no_log_and_no_result_have_not_failed_but_are_no_all_clear(l
     assert found["finding"].to_list() == ["no_runs"]
     assert set(table(lake, "builds")["outcome"]) == {"unknown"}
     lake.ingest(write("logs/24/kube-apiserver.log", log(start=day(1))).parent)
-    remarks = lake.check(until="2026-05-29").remarks
-    assert any("4 recent builds left no API server log" in each for each in remarks)
+    detail = lake.check(until="2026-05-29").findings["detail"].item()
+    assert detail.startswith("4 of 5 recent builds left no API server log")
 
 
 @pytest.mark.parametrize(
@@ -129,8 +129,8 @@ def test_builds_with_no_log_and_no_result_have_not_failed_but_are_no_all_clear(l
     [
         (None, "2026-05-29", []),
         (None, "2026-05-31", ["no_runs"]),
-        ("FAILURE", "2026-06-16", ["no_runs"]),
-        ("SUCCESS", "2026-06-16", []),
+        ("FAILURE", "2026-06-16", ["failing"]),
+        ("SUCCESS", "2026-06-16", ["no_runs"]),
     ],
     ids=["still running", "never ending", "failing for weeks", "no longer making clusters"],
 )

@@ -10,6 +10,7 @@ from pytest import approx
 
 from bootlake import Lake
 from bootlake.query import catalogue
+from ci_nights import CI
 from logs import (
     CLASSES,
     SERVING,
@@ -404,6 +405,23 @@ def test_ingest_problems(lake):
         ("failed", "it has no klog record; it starts: hi"),
         ("skipped", "it is empty"),
     ]
+
+
+def test_changes(lake):
+    ci = CI()
+    ci.nights(range(4))
+    ci.nights([4], crashes=True)
+    ci.nights([5])
+    lake.ingest("logs")
+    for night in (4, 5):
+        lake.publish("out", until=day(night).date())
+    columns = "job", "finding", "since", "raised_on", "fixed_on", "status"
+    began = day(4).date()
+    assert pick(lake.query("changes"), *columns) == [
+        ("aio", "fatal", began, began, day(5).date(), "fixed")
+    ]
+    assert pick(lake.query("changes", until=began), "fixed_on", "status") == [(None, "standing")]
+    assert lake.query("changes", since=day(6).date()).is_empty()
 
 
 def test_every_query_has_a_test():

@@ -6,6 +6,7 @@ import duckdb
 import pytest
 
 from bootlake import BootlakeError, Lake
+from bootlake.config import Config, OwnMilestone
 from bootlake.query import catalogue, syntax
 from bootlake.query.relations import Relations, model
 from logs import ROOT, log, write
@@ -53,7 +54,10 @@ def test_export_names_a_label_that_a_users_query_needs_and_the_store_lacks(sampl
 
 def test_what_each_statement_uses_is_found_from_its_names():
     """DuckDB's parser is the witness: none of our own names may hide a table or a view."""
-    relations, connection = Relations(str, has_own_milestones=True), duckdb.connect()
+    relations, connection = (
+        Relations(Config(milestones=(OwnMilestone("a", "a"),)), str),
+        duckdb.connect(),
+    )
     texts = {name: each.body for name, each in model().items() if not each.is_declared}
     for name, text in (texts | {name: each.text for name, each in QUERIES.items()}).items():
         select = re.sub(r"(?s)^(\(.*?\))? AS TABLE|^ AS", "", text)
@@ -76,7 +80,7 @@ def test_only_these_views_are_public(samples):
 
 
 def test_everything_in_the_model_is_used():
-    relations = Relations(str, has_own_milestones=True)
+    relations = Relations(Config(milestones=(OwnMilestone("a", "a"),)), str)
     python = "".join(path.read_text() for path in (ROOT / "pipeline").rglob("*.py"))
     named = [name for name in model() if name[0] != "_" or re.search(rf"\b{name}\b", python)]
     named += [name for query in QUERIES.values() for name in relations.used_by(query.text)]

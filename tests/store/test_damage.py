@@ -72,7 +72,7 @@ def test_readers_name_a_damaged_part_that_they_open(lake, remarks):
     path = part(lake, "milestones")
     # In its footer, where the library's name stands, no reader notices.
     write(path, path.read_bytes().replace(b"parquet-cpp", b"parquet-cpq"))
-    assert lake.sql("FROM traces").is_empty() and remarks == []
+    assert lake.info().height and remarks == []
     assert lake.query("milestone_times").height and path.name in remarks[-1]
     assert any(path.name in each for each in lake.check(until=day(1).date()).remarks)
     write(path, path.read_bytes()[:-20])

@@ -5,12 +5,12 @@ Everything that the command prints or writes reads them here, or through the tab
 """
 
 from collections.abc import Collection, Iterable, Iterator
-from datetime import date, timedelta
 from functools import cached_property
 
 import numpy as np
 
-from bootlake.check import cohorts
+from bootlake.check import cohorts, news, silence
+from bootlake.check.acknowledging import acknowledged
 from bootlake.check.causes import usual_phase, with_causes, with_end_causes
 from bootlake.check.chain import (
     Bootstraps,
@@ -22,17 +22,21 @@ from bootlake.check.chain import (
     since_minor,
 )
 from bootlake.check.cohorts import Cohort
-from bootlake.check.finding import Finding, NotJudged
+from bootlake.check.finding import Finding, NotJudged, Reported
 from bootlake.check.judging import aftermath, outcomes
 from bootlake.check.rises import LEAST_BASELINE
-from bootlake.check.rules import newest_run, standing_losses
+from bootlake.check.rules import standing_losses
 from bootlake.check.statistics import core_spread, p95
-from bootlake.check.verdict import CheckResult, CohortResult, Reported
-from bootlake.config import FINDINGS, Acknowledgement
+from bootlake.check.verdict import CheckResult, CohortResult
+from bootlake.config import FINDINGS
 from bootlake.query import labels
-from bootlake.query.selection import fits
 from bootlake.query.session import Session
 from bootlake.schema import Row
+
+# A folder or a listing comes before the many files that can fail with it.
+_FAILED_INPUTS = """
+FROM _failed_inputs WHERE is_recent ORDER BY build_id IS NOT NULL, length(path), path
+"""
 
 
 class Answers:
@@ -77,7 +81,7 @@ def _add_chain(cohort: Cohort, baseline_days: int) -> None:
     counted = [row for row in cohort.bootstraps.rows if row["counts"]]
     earlier = [row for row in counted if row["period"] == "baseline"]
     recent = [] if cohort.is_gate else [row for row in counted if row["period"] == "recent"]
-    if onsets := [each.onset for each in standing_losses(cohort)]:
+    if onsets := [] if cohort.is_gate else [each.onset for each in standing_losses(cohort)]:
         earlier, recent = [row for row in counted if row["night"] < min(onsets)], []
         last_day = earlier[-1]["day_number"] + baseline_days
         earlier = [row for row in earlier if row["day_number"] < last_day]
@@ -140,22 +144,31 @@ def _usual_start(usual: Bootstraps, milestone: str) -> Row:
 def _checked(session: Session, by_name: dict[str, Cohort]) -> CheckResult:
     results = {name: CohortResult(cohort) for name, cohort in by_name.items()}
     found, not_judged = list[tuple[str, Finding]](), list[NotJudged]()
+    selection, is_gate = session.selection, bool(session.selection.gated_cohorts)
+    failed_inputs = [] if is_gate else session.frame(_FAILED_INPUTS).to_dicts()
+    cut_off, renamings = silence.cut_off(by_name, failed_inputs), silence.renamings(by_name)
     for name, cohort in by_name.items():
         which = f" ({name})" if name else ""
-        for outcome in outcomes(cohort, session.selection):
+        own = outcomes(cohort, selection)
+        own = silence.without_blame(own) if name in cut_off else own
+        own = silence.with_renaming(own, renamings[name]) if name in renamings else own
+        for outcome in own:
             if isinstance(outcome, Finding):
                 found.append((name, outcome))
             else:
                 results[name].not_judged.append(outcome)
                 not_judged.append(outcome._replace(reason=outcome.reason + which))
-    reported = _reported(session, with_end_causes(session, with_causes(session, by_name, found)))
+    found = with_end_causes(session, with_causes(session, by_name, found))
+    past = [] if is_gate else session.frame("FROM _last_findings").to_dicts()
+    reported, ended = news.compare(_reported(session, by_name, found), past, by_name, selection)
     for each in reported:
         results[each.row["cohort"] or ""].findings.append(each)
-    is_gate = bool(session.selection.gated_cohorts)
-    failed_inputs = [] if is_gate else session.rows("FROM _failed_inputs WHERE is_recent")
+    for gone in ended:
+        if gone.row["cohort"] in results:
+            results[gone.row["cohort"]].ended.append(gone)
     anywhere = [
         *(() if found else _nothing_recent(session, by_name.values())),
-        *_unused_settings(session),
+        *(() if is_gate else _unused_settings(session)),
         *(NotJudged("all", damage) for damage in session.store.damage()),
     ]
     runs = [row for each in by_name.values() if not each.is_retired for row in each.runs.values()]
@@ -174,6 +187,10 @@ def _checked(session: Session, by_name: dict[str, Cohort]) -> CheckResult:
         reported=reported,
         by_cohort=results,
         not_judged_anywhere=anywhere,
+        failed_inputs=failed_inputs,
+        ended=ended,
+        night=None if is_gate else selection.night,
+        ends_at_newest=selection.ends_at_newest,
     )
 
 
@@ -181,8 +198,8 @@ def _nothing_recent(session: Session, every: Collection[Cohort]) -> Iterator[Not
     if any("recent" in cohort.runs for cohort in every):
         return
     if silences := [cohort.silence for cohort in every if cohort.silence]:
-        newest = max(silences, key=lambda silence: silence["newest_at"])
-        yield NotJudged("all", f"no run is recent; {newest_run(newest)}")
+        newest = max(silences, key=lambda each: each["newest_at"])
+        yield NotJudged("all", f"no run is recent; {silence.newest_run(newest)}")
     elif session.rows("FROM stored_runs LIMIT 1"):
         yield NotJudged("all", "no run fits --until and --where; `query overview` shows all")
     else:
@@ -195,14 +212,18 @@ def _unused_settings(session: Session) -> Iterator[NotJudged]:
     for name, error in labels.unknown_values(session, "job", jobs).items():
         kind = "budget" if jobs[name].budgets else "slower"
         yield NotJudged(kind, f"[jobs.{name}] is not used: {error.in_one_line}")
+    patterns = {each.job for each in session.config.intended} - {"*", *session.config.new_names}
+    for error in labels.unknown_filters(session, {"job": sorted(patterns)} if patterns else {}):
+        yield NotJudged("intended", f"an [[intended]] is not used: {error.in_one_line}")
 
 
-def _reported(session: Session, found: list[tuple[str, Finding]]) -> list[Reported]:
+def _reported(
+    session: Session, by_name: dict[str, Cohort], found: list[tuple[str, Finding]]
+) -> list[Reported]:
     reported, selection = [], session.selection
-    day = (selection.recent_end - timedelta(microseconds=1)).date()
-    for (cohort, finding), example in zip(found, _examples(session, found), strict=True):
+    for (name, finding), example in zip(found, _examples(session, found), strict=True):
         row = _row(finding, is_gate=bool(selection.gated_cohorts)) | example
-        row = _acknowledged(row | {"cohort": cohort or None}, session.config.acknowledged, day)
+        row = acknowledged(row | {"cohort": name or None}, finding, by_name[name], selection.night)
         reported.append(Reported(finding, row))
     return sorted(reported, key=lambda each: FINDINGS.index(each.finding.finding))
 
@@ -231,19 +252,3 @@ def _examples(session: Session, found: list[tuple[str, Finding]]) -> list[Row]:
     text = "FROM _examples($1::VARCHAR[], $2::BIGINT[], $3::VARCHAR[], $4::VARCHAR[])"
     with session.opening(run_ids, build_ids):
         return session.frame(text, run_ids, seqs, milestones, build_ids).to_dicts()
-
-
-def _acknowledged(row: Row, known: Iterable[Acknowledgement], day: date) -> Row:
-    """The finding's row, with the reason or, if that has run out by `day`, with a word on it."""
-    fitting = [
-        each
-        for each in known
-        if each.finding == row["finding"]
-        and fits(row["subject"], each.subject)
-        and fits(row["job"] or "", each.job)
-    ]
-    for each in fitting:
-        if each.until is None or day <= each.until:
-            return row | {"acknowledged": each.reason}
-    ended = [f"; it was acknowledged until {each.until}" for each in fitting]
-    return row | {"acknowledged": None, "detail": row["detail"] + max(ended, default="")}

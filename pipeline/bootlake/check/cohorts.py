@@ -30,9 +30,14 @@ class Cohort:
     messages: list[Row] = field(default_factory=list)
 
     @cached_property
+    def job(self) -> str | None:
+        """None if it has several, or none."""
+        jobs = {row["job"] for row in self.cases or self.every_build}
+        return jobs.pop() if len(jobs) == 1 else None
+
+    @cached_property
     def settings(self) -> Job:
-        jobs = {row["job"] for row in self.cases}
-        return self.config.of_job(jobs.pop() if len(jobs) == 1 else None)
+        return self.config.of_job(self.job)
 
     @cached_property
     def history(self) -> list[Row]:
@@ -45,9 +50,9 @@ class Cohort:
 
     @cached_property
     def bootstraps_by_job(self) -> dict[str | None, list[Row]]:
-        """Those that count, of the baseline and the recent span."""
+        """Those that count."""
         found: dict[str | None, list[Row]] = {}
-        for row in self.clusters.rows:
+        for row in self.history:
             if row["is_bootstrap"]:
                 found.setdefault(row["job"], []).append(row)
         return found
@@ -98,7 +103,7 @@ class Cohort:
 
     @property
     def is_retired(self) -> bool:
-        return bool(self.silence and self.silence["is_retired"])
+        return bool(self.silence and self.silence["is_retired"] and not self.recent_builds)
 
     def without(self, cluster_ids: Set[str]) -> "Cohort":
         """As if these clusters and their builds had never been."""

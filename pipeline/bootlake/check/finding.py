@@ -41,6 +41,11 @@ class Finding:
         return {row["id"] for row in self.affected}
 
 
+class Reported(NamedTuple):
+    finding: Finding  # as its rule gave it, with the clusters that show it
+    row: Row  # as `CheckResult.findings` has it
+
+
 class NotJudged(NamedTuple):
     finding: str
     reason: str

@@ -11,25 +11,10 @@ import numpy as np
 
 from bootlake.check.changes import Changes
 from bootlake.check.cohorts import Cohort
-from bootlake.check.finding import (
-    Finding,
-    NotJudged,
-    Outcome,
-    begins_with,
-    counted,
-    shortened,
-    too_few,
-)
+from bootlake.check.finding import Finding, NotJudged, Outcome, begins_with, shortened, too_few
 from bootlake.check.rises import LEAST_BASELINE
-from bootlake.check.rules import (
-    failing,
-    fatal,
-    is_pause,
-    missing,
-    new_messages,
-    no_runs,
-    over_budget,
-)
+from bootlake.check.rules import failing, fatal, missing, new_messages, over_budget
+from bootlake.check.silence import is_fresh, is_pause, no_runs
 from bootlake.check.slower import slower
 from bootlake.query.selection import Selection
 
@@ -47,20 +32,17 @@ def outcomes(cohort: Cohort, selection: Selection) -> Iterator[Outcome]:
             yield replace(each, changed=changes.of(each))
         else:
             yield each
-    lost = [
-        row for row in cohort.recent_builds if row["outcome"] == "unknown" and not row["has_log"]
-    ]
-    if lost and has_recent:
-        reason = f"{counted(len(lost), 'recent build')} left no API server log, and no result"
-        yield NotJudged("missing", reason)
+    yield from no_runs(cohort, selection)
 
 
 def _of_recent(cohort: Cohort) -> Iterator[Outcome]:
     if "baseline" not in cohort.runs:
-        yield from _recent_failing(cohort)
         needed = f"it takes {LEAST_BASELINE} clusters that are older than the recent ones"
         yield NotJudged("all", f"there is no baseline: {needed}")
-        yield from over_budget(cohort)
+        causes = _Folding(cohort)
+        causes.add(fatal(cohort))
+        others = [*causes.unexplained(failing, ["fatal"]), *causes.unexplained(over_budget, [])]
+        yield from (*causes.with_followers(), *others)
         return
     clusters = cohort.clusters
     is_short = clusters.earlier_count < LEAST_BASELINE
@@ -82,26 +64,27 @@ def _unfinished(cohort: Cohort) -> Iterator[NotJudged]:
         yield NotJudged(
             "missing", "no recent bootstrap has a whole log; an aborted build, for one, has none"
         )
-    elif done := cohort.settings.done:
-        recent = cohort.bootstraps.of_period("recent")
-        if recent.rows and np.isnan(recent.times(done)).all():
-            yield NotJudged("missing", f"no recent cluster reached {done}, which `done` names")
+        return
+    recent, done = cohort.bootstraps.of_period("recent"), cohort.settings.done
+    if done and recent.rows and np.isnan(recent.times(done)).all():
+        yield NotJudged("missing", f"no recent cluster reached {done}, which `done` names")
+    elif cohort.is_gate and cohort.total:
+        has_not_ended = np.isnan(recent.seconds(cohort.total)) | (recent.column("is_fatal") == 1)
+        if has_not_ended.any():
+            reason = f"a cluster died or did not reach {cohort.total.end}, as many before it"
+            yield NotJudged("missing", reason)
 
 
-def _of_silence(cohort: Cohort, selection: Selection) -> Iterator[Outcome]:
-    found = list(_recent_failing(cohort))
-    yield from found
-    if not any(isinstance(each, Finding) for each in found):
-        yield from no_runs(cohort, selection)
-    if is_pause(cohort.silence, selection) and len(cohort.clusters.nights) > 1:
-        told = {each.finding for each in found}
-        standing = (each for each in _folded(cohort) if isinstance(each, Finding))
-        yield from (each for each in standing if each.finding not in told)
-
-
-def _recent_failing(cohort: Cohort) -> Iterator[Outcome]:
-    if any(row["counts"] for row in cohort.recent_builds):
-        yield from failing(cohort)
+def _of_silence(cohort: Cohort, selection: Selection) -> Iterable[Outcome]:
+    """The last night with runs, or with builds, stands in for a while."""
+    of_builds = list(failing(cohort)) if cohort.builds.rows else []
+    if not any(row["counts"] for row in cohort.recent_builds):
+        is_of_late = of_builds and is_fresh(cohort.builds.rows[-1], selection)
+        of_builds = [*_findings(of_builds)] if is_of_late else []
+    if not (is_pause(cohort.silence, selection) and len(cohort.clusters.nights) > 1):
+        return of_builds
+    notes = [each for each in of_builds if isinstance(each, NotJudged)]
+    return [*_findings(_folded(cohort)), *notes]
 
 
 def _folded(cohort: Cohort) -> list[Outcome]:

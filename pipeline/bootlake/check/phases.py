@@ -38,8 +38,9 @@ class Phases:
 
     @cached_property
     def seconds(self) -> Floats:
-        """NaN where a cluster lacks the phase."""
-        columns = [self.clusters.seconds(phase) for phase in self.all]
+        """NaN where a cluster lacks the phase, or is older than `slower` looks back."""
+        is_old = self.clusters.column("is_old") == 1
+        columns = [np.where(is_old, np.nan, self.clusters.seconds(phase)) for phase in self.all]
         return np.array(columns).reshape(len(columns), len(self.clusters.rows)).T
 
     @cached_property

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import repeat
+from itertools import repeat, takewhile
 
 import numpy as np
 
@@ -15,6 +15,8 @@ TRIES = 4
 FIXED_ODDS = 50  # so much likelier the latest nights must be under the old share than the new
 ALPHA = 0.01
 LEAST_BASELINE = 10  # cases, to say that something has never happened
+RARE = 0.1  # a change must not hang or crash if less than this share of the history did
+_WEEK = 7
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Rise:
     count: int
     old_bad: int  # before
     old_count: int
+    night: int = 0  # the number of its first night. `Cases` sets it.
 
     @property
     def share(self) -> float:
@@ -31,7 +34,7 @@ class Rise:
 
     @property
     def old_share(self) -> float:
-        return self.old_bad / self.old_count
+        return self.old_bad / max(self.old_count, 1)
 
     @property
     def p(self) -> float:
@@ -59,6 +62,27 @@ def rise(bad: Integers, counts: Integers, first_recent: int, alpha: float) -> Ri
         if end is None:
             return best
         found = [each for each in found if each.onset >= min(end, first_recent)]
+    return None
+
+
+def long_rise(bad: Integers, counts: Integers, first_of_baseline: int, alpha: float) -> Rise | None:
+    """One that has filled so much of the baseline that it takes older nights to show it.
+
+    Going back, each night is tried at which the share of today most likely began.
+    """
+    share = min(bad[first_of_baseline:].sum() / counts[first_of_baseline:].sum(), 0.98)
+    gains = bad * np.log(4) + (counts - bad) * np.log((1 - share) / (1 - share / 4))
+    gains = gains[::-1].cumsum()[::-1]
+    for onset in np.flatnonzero(bad[1:-1])[::-1] + 1:
+        if gains[onset] < gains[max(onset - _WEEK, 0) :].max():
+            continue
+        # All nights before it give more proof, unless an older fault or a new add-on is among them.
+        for start, needed in ((0, alpha / TRIES), (max(onset - 2 * _WEEK, 0), alpha / TRIES**2)):
+            found = split(bad[start:], counts[start:], onset - start)
+            is_clean_break = found.bad == found.count and not found.old_bad
+            if found.share > found.old_share and found.p < (alpha if is_clean_break else needed):
+                is_over = _end(bad[start:], counts[start:], found) is not None
+                return None if is_over else replace(found, onset=int(onset))
     return None
 
 
@@ -125,7 +149,7 @@ class Cases:
 
     @cached_property
     def _by_id(self) -> dict[str, Row]:
-        return {row["id"]: row for row in self.rows}
+        return {row["id"]: row for row in self.whole.rows}
 
     def index(self, night: int) -> int:
         return int(np.searchsorted(self.nights, night))
@@ -134,9 +158,12 @@ class Cases:
         return self.rows[self.counts[:index].sum() :]
 
     def among(self, ids: Collection[str], index: int) -> list[Row]:
-        """Those of `ids`, from a night on."""
+        """Those of `ids`, from the night with that index on."""
+        return self.from_night(ids, self.nights[index])
+
+    def from_night(self, ids: Collection[str], night: int) -> list[Row]:
         rows = (self._by_id[each] for each in ids if each in self._by_id)
-        found = [row for row in rows if row["night"] >= self.nights[index]]
+        found = [row for row in rows if row["night"] >= night]
         return sorted(found, key=lambda row: (row["night"], row["started_at"], row["id"]))
 
     def by_night(self, ids: Collection[str]) -> Integers:
@@ -144,34 +171,49 @@ class Cases:
         indexes = np.fromiter(map(self._night_indexes.get, ids, repeat(beyond)), np.int64)
         return np.bincount(indexes, minlength=beyond)[:beyond]
 
-    def rise(
-        self, bad_ids: Collection[str], test_count: int = 1, least_at_a_gate: int = 1
-    ) -> Rise | None:
+    def rise(self, bad_ids: Collection[str], test_count: int = 1) -> Rise | None:
         """Whether these have become more common, and still are."""
-        if len(self.nights) < 2 or not (bad := self.by_night(bad_ids)).any():
+        if not (bad := self.by_night(bad_ids)).any():
             return None
-        alpha = ALPHA / test_count
-        if self.is_gate:  # a change is held to what always works, and not to what broke before it
-            last = split(bad, self.counts, self.first_recent)
-            is_unheard_of = last.old_count >= least_at_a_gate and last.old_share <= ALPHA
-            return last if last.bad and (is_unheard_of or last.p < alpha) else None
-        found = rise(bad, self.counts, self.first_recent, alpha) or self._old_rise(bad_ids, alpha)
-        return found if found and not is_one_change(self.among(bad_ids, found.onset)) else None
+        alpha, whole = ALPHA / test_count, self.whole
+        found = self._dated(rise(bad, self.counts, self.first_recent, alpha))
+        if self.older and not found:
+            first = whole.index(self.nights[0])
+            found = whole._dated(long_rise(whole.by_night(bad_ids), whole.counts, first, alpha))
+        is_news = found and not is_one_change(self.from_night(bad_ids, found.night))
+        return found if is_news else None
 
-    def _old_rise(self, bad_ids: Collection[str], alpha: float) -> Rise | None:
-        """One that has filled so much of the baseline that it takes older nights to show it."""
-        whole = self._with_older
-        found = rise(whole.by_night(bad_ids), whole.counts, whole.first_recent, alpha)
-        if not found or not self.nights[0] <= whole.nights[found.onset] < self.recent[0]["night"]:
+    def at_a_gate(
+        self, bad_ids: Collection[str], rare: float, least_count: int = 1, test_count: int = 1
+    ) -> Rise | None:
+        """A change is held to what nearly always works, and not to what broke before it."""
+        for cases in (self, self.whole) if len(self.nights) > 1 else ():
+            last = split(cases.by_night(bad_ids), cases.counts, cases.first_recent)
+            is_rare = last.old_count >= least_count and last.old_share < rare
+            if last.bad and (is_rare or (cases is self and last.p < ALPHA / test_count)):
+                return cases._dated(last)
+        return None
+
+    def streak(self, bad_ids: Set[str]) -> Rise | None:
+        """The latest cases, for as far back as all are bad."""
+        rows = self.whole.rows
+        count = sum(1 for _ in takewhile(lambda row: row["id"] in bad_ids, reversed(rows)))
+        if not count:
             return None
-        return replace(found, onset=self.index(whole.nights[found.onset]))
+        old_bad = sum(row["id"] in bad_ids for row in rows) - count
+        return Rise(0, count, count, old_bad, len(rows) - count, rows[-count]["night"])
+
+    def _dated(self, found: Rise | None) -> Rise | None:
+        return found and replace(found, night=self.nights[found.onset])
 
     @cached_property
-    def _with_older(self) -> "Cases":
-        return Cases([*self.older, *self.rows])
+    def whole(self) -> "Cases":
+        """With the older ones."""
+        return Cases([*self.older, *self.rows]) if self.older else self
 
     def without(self, ids: Set[str]) -> "Cases":
-        return replace(self, rows=[row for row in self.rows if row["id"] not in ids])
+        rows, older = ([r for r in own if r["id"] not in ids] for own in (self.rows, self.older))
+        return replace(self, rows=rows, older=older)
 
 
 def is_one_change(rows: list[Row]) -> bool:

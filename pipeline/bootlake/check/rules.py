@@ -1,8 +1,7 @@
-"""The rules for `fatal`, `failing`, `missing`, `new_message`, `budget` and `no_runs`."""
+"""The rules for `fatal`, `failing`, `missing`, `new_message` and `budget`."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from datetime import timedelta
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -11,21 +10,29 @@ import numpy as np
 from bootlake.check.chain import since_minor
 from bootlake.check.cohorts import Cohort
 from bootlake.check.finding import Finding, NotJudged, Outcome, begins_with, shortened, too_few
-from bootlake.check.rises import ALPHA, LEAST_BASELINE, Cases, Rise, is_one_change, split
+from bootlake.check.rises import ALPHA, LEAST_BASELINE, RARE, Cases, Rise, is_one_change, split
+from bootlake.check.statistics import Flags
 from bootlake.config import Job
-from bootlake.query.selection import RUN_COLUMNS, Selection
 from bootlake.schema import Row
 
 ALWAYS = 5  # clusters, to say at a gate that a milestone is always reached
 LEAST_QUIET_NIGHTS = 3
+STREAK = 5  # builds that fail in a row, or clusters that die, are a finding whatever came before
 
 
 def fatal(cohort: Cohort) -> Iterator[Outcome]:
-    if rise := cohort.clusters.rise(cohort.crashed):
-        crashed = cohort.clusters.among(cohort.crashed, rise.onset)
+    clusters, ids = cohort.clusters, cohort.crashed
+    if cohort.is_gate:
+        rise = clusters.at_a_gate(ids, RARE)
+    else:
+        # In some jobs a server's first start always fails, and its second does not.
+        dead = {row["id"] for row in cohort.history if row["is_fatal"] and not row["change"]}
+        rise = clusters.rise(ids) or _streak(clusters, dead & ids)
+    if rise:
+        crashed = clusters.from_night(ids, rise.night)
         detail = (
             f"in {rise.bad} of {rise.count} recent clusters a server ended fatally, "
-            f"against {rise.old_bad} of {rise.old_count} before"
+            f"{_against(rise.old_bad, rise)}"
         )
         finding = _of_rise("fatal", "runs", rise, crashed, detail)
         yield replace(finding, run_id=crashed[-1]["fatal_run_id"])
@@ -33,12 +40,10 @@ def fatal(cohort: Cohort) -> Iterator[Outcome]:
 
 def failing(cohort: Cohort) -> Iterator[Outcome]:
     builds, failed_ids = cohort.builds, cohort.failed_build_ids
-    if rise := builds.rise(failed_ids):
-        failed = builds.among(failed_ids, rise.onset)
-        detail = (
-            f"{rise.bad} of {rise.count} recent builds failed, "
-            f"against {rise.old_bad} of {rise.old_count} before"
-        )
+    of_merged_work = failed_ids - {row["id"] for row in cohort.every_build if row["change"]}
+    if rise := builds.rise(failed_ids) or _streak(builds, of_merged_work):
+        failed = builds.from_night(failed_ids, rise.night)
+        detail = f"{rise.bad} of {rise.count} recent builds failed, {_against(rise.old_bad, rise)}"
         if no_log := sum(not row["has_log"] for row in failed):
             detail += f"; {no_log} of them left no API server log"
         finding = _of_rise("failing", "builds", rise, failed, detail)
@@ -51,6 +56,17 @@ def failing(cohort: Cohort) -> Iterator[Outcome]:
             yield NotJudged("failing", "too few builds ended to tell; a night or two more will")
 
 
+def _streak(cases: Cases, bad_ids: set[str]) -> Rise | None:
+    found = cases.streak(bad_ids)
+    return found if found and found.count >= STREAK else None
+
+
+def _against(old: int, rise: Rise) -> str:
+    return (
+        f"against {old} of {rise.old_count} before" if rise.old_count else "with none before them"
+    )
+
+
 def _of_rise(kind: str, subject: str, rise: Rise, bad: list[Row], detail: str) -> Finding:
     return Finding(
         kind,
@@ -59,7 +75,7 @@ def _of_rise(kind: str, subject: str, rise: Rise, bad: list[Row], detail: str) -
         "share",
         (rise.old_count, rise.count),
         detail,
-        p_value=rise.p,
+        p_value=rise.p if rise.old_count else None,
         since=bad[0]["started_at"].date(),
         onset=bad[0]["night"],
         affected=bad,
@@ -76,7 +92,9 @@ class _Lack(NamedTuple):
 
 def missing(cohort: Cohort) -> Iterable[Outcome]:
     lacks, able = _lacks_and_able(cohort)
-    return list(_losses(cohort, lacks, able)) or _first_loss(lacks, able)
+    return list(_losses(cohort, lacks, able)) or (
+        () if cohort.is_gate else _first_loss(lacks, able)
+    )
 
 
 def standing_losses(cohort: Cohort) -> Iterator[Finding]:
@@ -88,12 +106,21 @@ def _losses(cohort: Cohort, lacks: list[_Lack], able: dict[int, Cases]) -> Itera
     ids = frozenset(row["id"] for row in cohort.clusters.rows)
     test_count = len({ids.intersection(lack.ids) for lack in lacks} - {frozenset()})
 
+    hung = _hung(cohort) if cohort.is_gate else set()
+
+    def rise_of(lack: _Lack, cases: Cases) -> Rise | None:
+        if not cohort.is_gate:
+            return cases.rise(lack.ids, test_count)
+        # A job has many milestones that a healthy cluster skips now and then.
+        rare = ALPHA if hung.isdisjoint(lack.ids) else RARE
+        return cases.at_a_gate(lack.ids, rare, ALWAYS, test_count)
+
     def losses(own: list[_Lack], cases: dict[int, Cases]) -> list[tuple[_Lack, Rise]]:
-        rises = (cases[lack.since_minor].rise(lack.ids, test_count, ALWAYS) for lack in own)
+        rises = (rise_of(lack, cases[lack.since_minor]) for lack in own)
         return [(lack, rise) for lack, rise in zip(own, rises, strict=True) if rise]
 
     def lacking(lack: _Lack, rise: Rise) -> list[Row]:
-        return able[lack.since_minor].among(lack.ids, rise.onset)
+        return able[lack.since_minor].from_night(lack.ids, rise.night)
 
     lost, unexplained = losses(lacks, able), able
     while lost:
@@ -114,6 +141,13 @@ def _losses(cohort: Cohort, lacks: list[_Lack], able: dict[int, Cases]) -> Itera
         yield replace(finding, p_value=min(1, rise.p * test_count))
 
 
+def _hung(cohort: Cohort) -> set[str]:
+    """The recent bootstraps that did not get to their end."""
+    recent = cohort.bootstraps.of_period("recent")
+    lacking = recent.where(np.isnan(recent.seconds(cohort.total))).rows if cohort.total else []
+    return {row["id"] for row in lacking}
+
+
 def _lacks_and_able(cohort: Cohort) -> tuple[list[_Lack], dict[int, Cases]]:
     """Of the milestones that three clusters and a tenth reached, in the baseline or before."""
     rows = [row for row in cohort.history if row["can_lack"]]
@@ -121,10 +155,11 @@ def _lacks_and_able(cohort: Cohort) -> tuple[list[_Lack], dict[int, Cases]]:
     is_baseline = np.array([row["period"] == "baseline" for row in rows], bool)
     is_recent = np.array([row["period"] == "recent" for row in rows], bool)
     found: dict[tuple[int, bytes], _Lack] = {}
-    for name in bootstraps.where(is_baseline).in_order():
+    for name in bootstraps.where(~is_recent).in_order():
         is_able, has_it = bootstraps.can_log(name), ~np.isnan(bootstraps.times(name))
         is_lacking, earlier = is_able & ~has_it, (is_able & is_baseline, is_able & ~is_recent)
-        if is_lacking.any() and any(has_it[own].sum() >= max(3, own.sum() / 10) for own in earlier):
+        is_known = any(has_it[own].sum() >= max(3, own.sum() / 10) for own in earlier)
+        if (is_lacking & (is_baseline | is_recent)).any() and (is_known or _was_usual(has_it)):
             key = since_minor(name), is_lacking.tobytes()
             if key not in found:
                 found[key] = _Lack([], since_minor(name), ids[is_lacking].tolist())
@@ -133,6 +168,12 @@ def _lacks_and_able(cohort: Cohort) -> tuple[list[_Lack], dict[int, Cases]]:
     oldest = np.nanmin(bootstraps.column("minor_version"), initial=np.inf)
     able = cache(partial(_able, cohort))
     return list(found.values()), {minor: able(max(minor, oldest)) for minor, _ in found}
+
+
+def _was_usual(has_it: Flags) -> bool:
+    """For a while, however long ago."""
+    counts = has_it.cumsum()
+    return bool((counts[LEAST_BASELINE:] - counts[:-LEAST_BASELINE] >= 0.8 * LEAST_BASELINE).any())
 
 
 def _able(cohort: Cohort, since_minor: float) -> Cases:
@@ -151,7 +192,7 @@ def _able(cohort: Cohort, since_minor: float) -> Cases:
 def _loss(name: str, rise: Rise, lacking: list[Row], follower_count: int) -> Finding:
     detail = (
         f"{rise.count - rise.bad} of {rise.count} recent clusters reached {name}, "
-        f"against {rise.old_count - rise.old_bad} of {rise.old_count} before"
+        f"{_against(rise.old_count - rise.old_bad, rise)}"
     )
     if follower_count:
         detail += f"; {follower_count} more {'is' if follower_count == 1 else 'are'} lost with it"
@@ -237,7 +278,8 @@ def _over(cohort: Cohort, name: str, limit: float, rows: list[Row]) -> Iterator[
     recent_ids = {row["id"] for row in clusters.recent}.intersection(ids)
     jobs = {row["job"] for row in rows}
     is_general = all(name not in cohort.config.jobs.get(job or "", Job()).budgets for job in jobs)
-    if is_general and not reached and len(rows) > len(recent_ids):
+    is_of_late = not reached.isdisjoint(row["id"] for row in clusters.rows)
+    if is_general and not is_of_late and len(rows) > len(recent_ids):
         over = {}  # the budget is meant for other jobs
     count, late = len(recent_ids & {*reached, *over}), clusters.among(over, clusters.first_recent)
     if not count:
@@ -252,16 +294,18 @@ def _over(cohort: Cohort, name: str, limit: float, rows: list[Row]) -> Iterator[
     else:
         detail += f"reached {name} after its budget of {limit:g} s, "
         detail += f"the slowest at {over[worst]:.1f} s"
-    onset, by_night = clusters.first_recent, clusters.by_night(over)
-    while onset and by_night[onset - 1] and not clusters.is_gate:
+    whole = clusters.whole
+    onset, by_night, timed = whole.first_recent, whole.by_night(over), whole.by_night(reached)
+    # A night on which no cluster got there says nothing either way.
+    while onset and (by_night[onset - 1] or not timed[onset - 1]) and not clusters.is_gate:
         onset -= 1
-    affected = clusters.among(over, onset)
+    affected = whole.among(over, onset)
     yield Finding(
         "budget",
         name,
         (limit, over[worst]),
         "s",
-        (len(reached - recent_ids), count),
+        (len(reached.intersection(row["id"] for row in clusters.rows) - recent_ids), count),
         detail,
         worst,
         milestone=name,
@@ -269,43 +313,3 @@ def _over(cohort: Cohort, name: str, limit: float, rows: list[Row]) -> Iterator[
         onset=affected[0]["night"],
         affected=affected,
     )
-
-
-def no_runs(cohort: Cohort, selection: Selection) -> Iterator[Outcome]:
-    silence = cohort.silence
-    builds = [row for row in cohort.recent_builds if row["outcome"] not in ("aborted", "running")]
-    failed = sum(row["outcome"] == "failed" for row in builds)
-    if not silence or not silence["is_due"] or _has_moved(silence, selection):
-        return
-    if silence["is_retired"] and not failed:
-        return
-    if silence["is_running"]:
-        yield NotJudged("all", "the recent builds have not ended, and have no log yet")
-        return
-    detail = f"no run has started since {selection.recent_from:%Y-%m-%d %H:%M} UTC"
-    if builds:
-        detail += f", though there are recent builds ({failed} of {len(builds)} failed)"
-    detail += f"; {newest_run(silence)}"
-    count = cohort.runs["baseline"]["run_count"]
-    yield Finding("no_runs", "runs", (count, 0), "runs", (count, 0), detail, silence["run_id"])
-
-
-def is_pause(silence: Row | None, selection: Selection) -> bool:
-    """Whether the findings of the cohort's last night still stand, as over a weekend."""
-    if not silence or _has_moved(silence, selection):
-        return False
-    longest = timedelta(days=selection.baseline_days)
-    return bool(selection.recent_end - silence["newest_at"] < longest)
-
-
-def newest_run(silence: Row) -> str:
-    newest = silence["newest_at"]
-    return (
-        f"the newest run started at {newest:%Y-%m-%d %H:%M} UTC, "
-        f"and --until {newest:%Y-%m-%d} would judge it"
-    )
-
-
-def _has_moved(silence: Row, selection: Selection) -> bool:
-    """To another version or host, where those make cohorts."""
-    return bool(silence["job_goes_on"] and set(selection.by) & set(RUN_COLUMNS))

@@ -34,7 +34,8 @@ def slower(cohort: Cohort) -> Iterator[Outcome]:
 
     # A milestone that only some nights have is not worth a note on the others.
     (recent, earlier), judged = phases.counts, set(phases.judged)
-    if short := [column for column in np.flatnonzero(recent).tolist() if column not in judged]:
+    needed = np.flatnonzero(recent * phases.in_chain if cohort.is_gate else recent).tolist()
+    if short := [column for column in needed if column not in judged]:
         which = f" for {', '.join(map(name, short))}" if judged else ""
         counts = int(recent[short].max()), int(earlier[short].max())
         yield NotJudged("slower", too_few(*counts) + which)
@@ -46,7 +47,7 @@ def slower(cohort: Cohort) -> Iterator[Outcome]:
         )
     elif not recent[phases.in_chain].any():
         yield NotJudged("slower", "no recent cluster went through a phase of the baseline")
-    if not named:
+    if not named and not cohort.is_gate:
         yield from _slow_night(cohort, [column for column in phases.judged if recent[column]])
 
 

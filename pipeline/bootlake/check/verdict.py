@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from datetime import date
 from xml.etree import ElementTree
 
 import polars as pl
 
 from bootlake.check.cohorts import Cohort
-from bootlake.check.finding import Finding, NotJudged, counted, place
+from bootlake.check.finding import NotJudged, Reported, counted, place, shortened
+from bootlake.check.news import Ended
 from bootlake.config import FINDINGS
 from bootlake.schema import Row
 from bootlake.terminal import visible
@@ -25,16 +26,12 @@ _HEADLINES = {
 }
 
 
-class Reported(NamedTuple):
-    finding: Finding  # as its rule gave it, with the clusters that show it
-    row: Row  # as `CheckResult.findings` has it
-
-
 @dataclass
 class CohortResult:
     cohort: Cohort
     findings: list[Reported] = field(default_factory=list)
     not_judged: list[NotJudged] = field(default_factory=list)
+    ended: list[Ended] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -49,6 +46,10 @@ class CheckResult:
     reported: list[Reported] = field(default_factory=list, repr=False)
     by_cohort: dict[str, CohortResult] = field(default_factory=dict, repr=False)
     not_judged_anywhere: list[NotJudged] = field(default_factory=list)  # those of no one cohort
+    failed_inputs: list[Row] = field(default_factory=list)  # each with a `path` and a `reason`
+    ended: list[Ended] = field(default_factory=list)  # the findings of the night before that did
+    night: date | None = None  # None at a gate
+    ends_at_newest: bool = False  # as in `Selection`
 
     @property
     def open_findings(self) -> pl.DataFrame:
@@ -58,28 +59,100 @@ class CheckResult:
     def ok(self) -> bool:
         return self.open_findings.is_empty()
 
+    @property
+    def new_findings(self) -> pl.DataFrame:
+        """Of the open ones."""
+        return self.open_findings.filter("is_new")
+
+    @property
+    def standing_findings(self) -> pl.DataFrame:
+        return self.open_findings.filter(~pl.col("is_new"))
+
+    @property
+    def fixed(self) -> list[Ended]:
+        return [each for each in self.ended if each.ending == "fixed"]
+
+    @property
+    def told_endings(self) -> list[Ended]:
+        """The fixed ones first. What got worse is told as a new finding."""
+        return self.fixed + [each for each in self.ended if each.ending in ("intended", "lapsed")]
+
+    def age_days(self, row: Row) -> int:
+        """A finding that began on the day that is judged is one day old."""
+        return max((self.night - row["since"]).days, 0) + 1 if self.night else 0
+
     def most_pressing(self, count: int) -> list[Row]:
-        """For where not all fit: the open findings first, and of each kind before many of one."""
+        """For where not all fit: the new, the standing, and then the acknowledged findings.
+
+        Among those, one of each kind goes before many of one.
+        """
         turn = pl.int_range(pl.len())
+        rank = pl.when(pl.col("acknowledged").is_null()).then(~pl.col("is_new")).otherwise(2)
         places = turn.over("finding", "cohort"), turn.over("finding")
-        rows = self.findings.with_row_index("order")
-        rows = rows.sort(pl.col("acknowledged").is_not_null(), *places, "order").head(count)
-        return rows.sort(pl.col("acknowledged").is_not_null(), "order").drop("order").to_dicts()
+        rows = self.findings.with_row_index("order").sort(rank, *places, "order").head(count)
+        return rows.sort(rank, "order").drop("order").to_dicts()
 
     @property
     def verdict(self) -> str:
+        """What could not be read, what is new, what was fixed, and what still stands."""
+        sentences = [self._unread, self._news, self._fixes, self._standing]
+        if self.ends_at_newest and self.night:
+            day = f"{self.night:%a} {self.night.day} {self.night:%B %Y}"
+            sentences.append(f"This first night ends with the newest run, on {day}.")
+        return " ".join(filter(None, sentences))
+
+    @property
+    def _unread(self) -> str:
+        if not self.failed_inputs:
+            return ""
+        first, *others = self.failed_inputs
+        more = f", and {counted(len(others), 'more input')}" if others else ""
+        path = first["path"] if len(first["path"]) <= 300 else "..." + first["path"][-300:]
+        return f"Could not read {path} ({shortened(first['reason'])}){more}."
+
+    @property
+    def _news(self) -> str:
         recent = counted(self.recent_run_count, "recent run")
         runs = f"{recent} against {counted(self.baseline_run_count, 'baseline run')}"
-        if kinds := self.open_findings["finding"].unique(maintain_order=True).to_list():
-            count, news = self.open_findings.height, "; ".join(_HEADLINES[kind] for kind in kinds)
-            if self.recent_run_count:
-                news = news.replace(_HEADLINES["no_runs"], "not every job sent logs")
-            return f"{news.capitalize()}. {counted(count, 'finding')} in {runs}."
+        if new := self.new_findings.height:
+            noun = "new finding" if self.standing_findings.height or self.ended else "finding"
+            return f"{self._kinds(self.new_findings).capitalize()}. {counted(new, noun)} in {runs}."
+        if not self.ok:
+            return f"No new findings in {runs}."
         known = f", besides {self.findings.height} acknowledged" if self.findings.height else ""
         if buts := self._reservations:
             return f"No findings{known}, but {', and '.join(buts)}: {runs}."
         nothing = "nothing else" if known else "nothing"
         return f"No findings{known}: {nothing} got slower or broke in {runs}."
+
+    @property
+    def _fixes(self) -> str:
+        count = len(self.fixed)
+        return (
+            f"{counted(count, 'finding')} {'is' if count == 1 else 'are'} fixed." if count else ""
+        )
+
+    @property
+    def _standing(self) -> str:
+        if (rows := self.standing_findings).is_empty():
+            return ""
+        age = counted(max(map(self.age_days, rows.to_dicts())), "day")
+        if rows.height == 1:
+            return f"1 finding still stands, for {age}: {self._kinds(rows)}."
+        return f"{rows.height:,} findings still stand, the oldest for {age}: {self._kinds(rows)}."
+
+    def _kinds(self, findings: pl.DataFrame) -> str:
+        words = dict(_HEADLINES)
+        if findings.filter(finding="no_runs")["run_id"].null_count():
+            words["no_runs"] = "builds left no logs"
+        elif self.recent_run_count:
+            words["no_runs"] = "not every job sent logs"
+        return "; ".join(words[kind] for kind in findings["finding"].unique(maintain_order=True))
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether each input was read, and could be held to a history."""
+        return not self.failed_input_count and not leaves_doubt(self.not_judged)
 
     @property
     def is_all_clear(self) -> bool:
@@ -103,7 +176,7 @@ class CheckResult:
         return remarks(self.not_judged)
 
     def junit(self) -> bytes:
-        return _junit(self.findings, self.not_judged)
+        return _junit(self.findings, self.not_judged, self._unread)
 
 
 def leaves_doubt(not_judged: Iterable[NotJudged]) -> bool:
@@ -119,14 +192,16 @@ def remarks(not_judged: Iterable[NotJudged]) -> list[str]:
     return [f"could not judge {', '.join(kinds)}: {why}" for why, kinds in by_reason.items()]
 
 
-def _junit(findings: pl.DataFrame, not_judged: Sequence[NotJudged]) -> bytes:
+def _junit(findings: pl.DataFrame, not_judged: Sequence[NotJudged], unread: str) -> bytes:
     """One test case for each finding, and one for each kind that has none."""
     suite = ElementTree.Element("testsuite", name="bootlake check")
     suite.extend(list(_cases(findings, not_judged)))
+    if unread:
+        suite.append(_case("inputs", "inputs", "error", unread))
     counts = {
         "tests": str(len(suite)),
         "failures": str(len(suite.findall("*/failure"))),
-        "errors": "0",
+        "errors": str(len(suite.findall("*/error"))),
         "skipped": str(len(suite.findall("*/skipped"))),
     }
     suite.attrib |= counts

@@ -8,6 +8,15 @@ from typing import IO, NamedTuple
 from bootlake.read.files import EPOCH
 
 MAX_SIDECAR_BYTES = 64 << 20
+RECAP = "_recap"  # among a folder's labels, a result that holds only if the CI gives none itself
+
+
+def with_result(labels: Mapping[str, str]) -> dict[str, str]:
+    """A folder's labels, as its build and its runs get them."""
+    own = dict(labels)
+    if (result := own.pop(RECAP, None)) and own.get("result", "RUNNING") == "RUNNING":
+        own["result"] = result
+    return own
 
 
 @dataclass

@@ -1,16 +1,32 @@
-"""Zuul's sidecars. A build's result is in none of its own, but in what its API says of it."""
+"""Zuul's sidecars. A build's result is what its API says, or else what its recaps show."""
 
 import json
 import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
 from typing import IO, Any
 
 from bootlake import text
-from bootlake.ci.build import MAX_SIDECAR_BYTES, Facts, Sidecar, from_epoch, from_text
+from bootlake.ci.build import MAX_SIDECAR_BYTES, RECAP, Facts, Sidecar, from_epoch, from_text
 
 FOLDER = re.compile(r"/(?P<build>[0-9a-f]{32})$")
 
 MANIFEST, JOB_OUTPUT, API_REPLY = "zuul-manifest.json", "job-output.txt", "zuul-build.json"
-HEADER_BYTES = 64 << 10  # of the job's output, which can be very long
+_HEADER_BYTES = 64 << 10
+_MOST_BLOCKS = 16 << 10  # of that size: a job's output is read up to 1 GiB
+# Zuul's own lines. Those of a nested Ansible have a host's name first, and their counts have `=`.
+_OF_PLAYBOOKS = re.compile(
+    rb"\n[\d :.T-]{19,26} \| (?:(?P<stage>(?:PRE-|POST-|CLEANUP-)?RUN) (?:START|END (?P<end>\w+))"
+    rb"|[^|\n]{1,300}\| ok: +\d+ +changed: +\d+"
+    rb" +unreachable: +(?P<lost>\d+) +failed: +(?P<failed>\d+))"
+)
+_BAD_ENDS = {
+    b"RESULT_TIMED_OUT": "TIMED_OUT",
+    b"RESULT_UNREACHABLE": "FAILURE",
+    b"RESULT_DISK_FULL": "DISK_FULL",
+    b"RESULT_ABORTED": "ABORTED",
+}
 
 
 def _inventory(file: IO[bytes]) -> Facts:
@@ -60,7 +76,7 @@ def _api_reply(file: IO[bytes]) -> Facts:
         "change": ref.get("change"),
         "pipeline": build.get("pipeline"),
         "build_type": _build_type(said) if "uuid" in build else None,
-        "result": str(build.get("result") or "").upper(),
+        "result": str(build.get("result") or ("RUNNING" if "result" in build else "")).upper(),
     }
     times = from_text(build.get("start_time")), from_text(build.get("end_time"))
     return Facts(labels, ref.get("newrev"), build.get("log_url"), *times)
@@ -79,10 +95,43 @@ def _last_modified(tree: list[Any]) -> float:
 
 
 def _job_output(file: IO[bytes]) -> Facts:
-    header = text.decoded(file.read(HEADER_BYTES), errors="replace")
+    blocks = text.Decoder().utf_8(
+        islice(iter(partial(file.read, _HEADER_BYTES), b""), _MOST_BLOCKS)
+    )
+    first = next(blocks, b"")
+    header = first.decode("utf-8-sig", errors="replace")
     start = re.match(r"\s*(20\d\d-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d+)?)?)", header)
     url = re.search(r"Log\sURL\s\(when\scompleted\):\s+([!-~]+)", header)
-    return Facts(url=url and url[1], started_at=from_text(start and start[1]))
+    return Facts(
+        {RECAP: _result(_lines_of_playbooks(chain([first], blocks)))},
+        url=url and url[1],
+        started_at=from_text(start and start[1]),
+    )
+
+
+def _lines_of_playbooks(blocks: Iterable[bytes]) -> Iterator[re.Match[bytes]]:
+    rest = b"\n"
+    for block in chain(blocks, [b"\n"]):
+        whole, end, rest = (rest + block).rpartition(b"\n")
+        rest = (end + rest)[:_HEADER_BYTES]
+        if b"RUN " in whole or b"unreachable: " in whole:
+            yield from _OF_PLAYBOOKS.finditer(whole)
+
+
+def _result(lines: Iterable[re.Match[bytes]]) -> str | None:
+    """The playbooks that follow the run ones gather logs, and say nothing of the job."""
+    stage, has_recap, has_passed = b"RUN", False, False
+    for line in lines:
+        stage = line["stage"] or stage
+        if stage not in (b"PRE-RUN", b"RUN"):
+            continue
+        if line["end"] in _BAD_ENDS:
+            return _BAD_ENDS[line["end"]]
+        if int(line["lost"] or 0) or int(line["failed"] or 0):
+            return "FAILURE"
+        has_passed = stage == b"RUN" and line["end"] == b"RESULT_NORMAL" and has_recap
+        has_recap = not line["stage"]
+    return "SUCCESS" if has_passed else None
 
 
 SIDECARS = (

@@ -143,8 +143,7 @@ def _files(folder: str, client: web.Client) -> list[InputFile]:
     build, files = folder.rpartition("/")[2], []
     for name, size, mtime_ns in entries:
         own = f"{folder}/{quote(name, safe='/=@,:', errors='replace')}"
-        first_bytes = zuul.HEADER_BYTES if name.startswith(zuul.JOB_OUTPUT) else None
-        opener = partial(_open, client, own, first_bytes)
+        opener = partial(_open, client, own)
         files.append(InputFile(own, f"{build}/{name}", size, mtime_ns, opener))
     newest = max((file.modified_at for file in files), default=EPOCH)
     return [in_memory(url, zuul.MANIFEST, data, newest), *(f for f in files if f.path != url)]
@@ -166,5 +165,5 @@ def _entries(tree: list[Any], below: str) -> Iterator[tuple[str, int, int]]:
             )
 
 
-def _open(client: web.Client, url: str, first_bytes: int | None) -> IO[bytes]:
-    return client.get(url, first_bytes).body
+def _open(client: web.Client, url: str) -> IO[bytes]:
+    return client.get(url).body

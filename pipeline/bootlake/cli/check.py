@@ -51,7 +51,7 @@ def gate(
     _remark(result)
     if not result.ok:
         raise Exit(errors.Exit.FINDINGS)
-    if result.failed_input_count:
+    if not result.is_judged:
         raise Exit(errors.Exit.SOME_INPUTS_FAILED)
 
 

@@ -12,19 +12,53 @@ MOST_PRINTED = 10  # findings, and notes on what could not be judged
 
 
 def finding_lines(
-    result: "CheckResult", count: int, show: str | None, *, room: int | None = None
+    result: "CheckResult",
+    count: int,
+    show: str | None,
+    *,
+    is_brief: bool = False,
+    room: int | None = None,
 ) -> list[str]:
-    """`show` is the command for an example, if that is stored, with `{}` for its id.
+    """What is new, what has ended, and what still stands.
 
-    Where they would take more than `room` lines, the last ones have only their first line.
+    `show` is the command for an example, if that is stored, with `{}` for its id. With `is_brief`,
+    a finding that is not new has only its first line. So have the last new ones, where they would
+    take more than `room` lines.
     """
-    blocks = [_block(row, show) for row in result.most_pressing(count)]
-    more = result.findings.height - len(blocks)
-    ending = [f"... and {more:,} more; --format csv, and check.csv, have them all"] if more else []
+    from bootlake.check.news import span
+
+    rows, endings = result.most_pressing(count), result.told_endings
+    new = [_block(row, show) for row in rows if row["is_new"] and not row["acknowledged"]]
+    old = [_block(row, show) for row in rows[len(new) :]]
+    for row, block in zip(rows[len(new) :], old, strict=True):
+        if not row["is_new"]:
+            days = result.age_days(row)
+            known = "acknowledged, " if row["acknowledged"] else ""
+            block[0] += f" ({known}{days:,} day{'s' * (days != 1)} old)"
+            del block[1 if is_brief else len(block) :]
+    ended = [
+        [f"{ending}: {row['finding']}{_cohort(row)}: {row['subject'][:200]}, {span(row)}"]
+        for row, ending in endings[: count // 2 or None]
+    ]
+    if more := len(endings) - len(ended):
+        ended.append([f"... and {more:,} more; the query `changes` has them all"])
+    has_past = ended or not all(row["is_new"] for row in rows)
+    parts = {"NEW": new, "FIXED" if result.fixed else "ENDED": ended, "STILL STANDING": old}
+    blocks = [
+        block
+        for title, own in parts.items()
+        for block in ([[title], *own] if own and has_past else own)
+    ]
+    if more := result.findings.height - len(rows):
+        blocks.append([f"... and {more:,} more; --format csv, and check.csv, have them all"])
     for block in reversed(blocks):
-        if room is not None and sum(map(len, blocks)) + len(ending) > room:
+        if room is not None and sum(map(len, blocks)) > room:
             del block[1:]
-    return [visible(line) for block in (*blocks, ending) for line in block]
+    return [visible(line) for block in blocks for line in block]
+
+
+def _cohort(row: "Row") -> str:
+    return f" [{row['cohort']}]" if row["cohort"] else ""
 
 
 def note_lines(result: "CheckResult", count: int = MOST_PRINTED) -> list[str]:
@@ -38,7 +72,6 @@ def note_lines(result: "CheckResult", count: int = MOST_PRINTED) -> list[str]:
 def _block(row: "Row", show: str | None) -> list[str]:
     from bootlake.check.finding import place
 
-    cohort = f" [{row['cohort']}]" if row["cohort"] else ""
     command = f" ({show.replace('{}', row['run_id'] or row['build_id'], 1)})" if show else ""
     cause = row["why"] or (row["evidence"] and "unknown")
     further = {
@@ -50,6 +83,6 @@ def _block(row: "Row", show: str | None) -> list[str]:
         "acknowledged:": row["acknowledged"],
     }
     return [
-        f"{row['finding']}{cohort}: {row['detail']}",
+        f"{row['finding']}{_cohort(row)}: {row['detail']}",
         *(f"    {name} {text}" for name, text in further.items() if text),
     ]

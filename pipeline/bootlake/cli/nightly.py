@@ -61,31 +61,34 @@ def nightly(
         Option(metavar="DIR", help="Where the report, the check, the metrics and the CSVs go."),
     ],
     by: By = None,
+    only_new: Annotated[
+        bool, Option("--only-new", help="Exit with 4 only for findings that are new tonight.")
+    ] = False,
 ) -> None:
     """Ingest, export, report and check in one go."""
+    from bootlake.masking import masked
     from bootlake.output.files import save
     from bootlake.query.selection import select
 
     mail, filters = _Mail(), runs.filters
     lake = place.lake(inputs.lock_timeout, mail.note)
     select(**filters, by=by)  # a mistyped date must not show only after an hour's ingest
-    summary = lake.ingest(inputs.paths, **inputs.options)
-    printing.end_progress()
-    mail.remark(problem_lines(summary, _PROBLEM_LINES))
-    mail.write(sentence(summary).splitlines())
-    # A night with no logs is a finding, if there are earlier nights to compare it with.
-    failures = [summary.no_log(inputs.paths)] if summary.found_nothing else []
-    if not lake.exists():
-        raise failures[0]
-    mail.notes_left = _NOTE_LINES
-    failed_count = sum(not failure.known for failure in summary.failures) or len(failures)
-    result, failure = lake.publish(out, by=by, failed_input_count=failed_count, **filters)
-    failures += [failure] if failure else []
-    error_lines = [line for each in failures for line in f"error: {each}".splitlines() if line]
-    notes = [*error_lines, *summary.problems, *mail.kept, *result.remarks]
-    save(out / "notes.txt", "".join(f"{visible(line)}\n" for line in notes).encode())
+    with lake.alone():
+        summary = lake.ingest(inputs.paths, **inputs.options)
+        printing.end_progress()
+        mail.remark(problem_lines(summary, _PROBLEM_LINES))
+        counts, *guesses = sentence(summary).splitlines()
+        mail.write([counts, *guesses])
+        failures = [summary.no_log(inputs.paths)] if summary.found_nothing else []
+        mail.notes_left = _NOTE_LINES
+        result, failure = lake.publish(out, by=by, ingested=summary, **filters)
+        failures += [failure] if failure else []
+        error_lines = [line for each in failures for line in f"error: {each}".splitlines() if line]
+        warnings = [*summary.problems, *(f"warning: {line}" for line in guesses)]
+        notes = [*error_lines, *warnings, *mail.kept, *result.remarks]
+        save(out / "notes.txt", "".join(f"{visible(masked(line))}\n" for line in notes).encode())
     _conclude(mail, result, out, error_lines, place.show_command)
-    if not result.ok:
+    if (result.new_findings if only_new else result.open_findings).height:
         raise Exit(errors.Exit.FINDINGS)
     if failures:
         raise Exit(errors.Exit.FAILED)
@@ -101,7 +104,7 @@ def _conclude(
     if more := mail.unprinted_count + len(error_lines[_ERROR_LINES:]):
         ending.append(f"... and {more:,} more in {out / 'notes.txt'}")
     room = _MOST_LINES - mail.line_count - len(ending)
-    spare = room - len(finding_lines(result, MOST_PRINTED, show)) - 1
+    spare = room - len(finding_lines(result, MOST_PRINTED, show, is_brief=True)) - 1
     notes = note_lines(result, min(max(spare, _NOTE_LINES), MOST_PRINTED))
-    mail.write(finding_lines(result, MOST_PRINTED, show, room=room - len(notes)))
+    mail.write(finding_lines(result, MOST_PRINTED, show, is_brief=True, room=room - len(notes)))
     mail.remark([*notes, *ending])

@@ -29,7 +29,9 @@ _NARROWEST_TEXT = 24
 
 
 def remark(text: str) -> None:
-    print(visible(text, keep="\n"), file=sys.stderr)
+    from bootlake.masking import masked
+
+    print(visible(masked(text), keep="\n"), file=sys.stderr)
 
 
 def note(text: str) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import polars as pl
 
+from bootlake.ci.build import with_result
 from bootlake.schema import BUILD_FOLDERS, BUILDS, LABELS_WITH_COLUMNS, RUNS, TEXT, Row, Table
 from bootlake.store.transaction import Transaction
 
@@ -92,7 +93,8 @@ def refresh(transaction: Transaction, build_ids: Collection[str]) -> None:
 
 
 def _row(build_id: str, folder: Row, runs: Sequence[Row]) -> Row:
-    labels = _shared_labels(runs) | (folder.get("labels") or {}) | (folder.get("set_labels") or {})
+    own = with_result(folder.get("labels") or {})
+    labels = _shared_labels(runs) | own | (folder.get("set_labels") or {})
     if "result" in labels:
         labels["result"] = labels["result"].upper()
     starts = (

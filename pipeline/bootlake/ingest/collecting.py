@@ -149,12 +149,13 @@ def _fetch(build: Listed, folder: Path, options: Options) -> _Fetched:
     facts = [_saved(build.facts, folder, options)] if build.facts else []
     try:
         contents = build.contents()
-        if build.started_at and contents.is_running:
-            return _Fetched(build, [], contents)
         logs: list[InputFile] = []
         for file in choosing.of_build(contents.folder, contents.files, options.skip):
-            is_sidecar = file.path.endswith(sidecars.NAMES)
-            (facts if is_sidecar else logs).append(_saved(file, folder, options))
+            if file.path.endswith(sidecars.NAMES):
+                facts.append(_saved(file, folder, options))
+            # Of a listed build that still runs it is enough to know that it does.
+            elif not (build.started_at and contents.is_running):
+                logs.append(_saved(file, folder, options))
     except (InputError, OSError) as error:
         return _Fetched(build, facts, error=error)
     return _Fetched(build, facts + logs, contents)
@@ -169,22 +170,23 @@ def _saved(file: InputFile, folder: Path, options: Options) -> InputFile:
 
 
 def _note_problems(transaction: Transaction, fetched: list[_Fetched], tally: Tally) -> None:
-    """A failure is news every night, unless the server says that the file is gone."""
+    """A failure is news every night, unless the server says that a listed build's file is gone."""
     ids = {each.build.url: make_id("s", each.build.url) for each in fetched}
     before = set(transaction.lookup(SOURCES, "source_id", ids.values())["path"])
     transaction.delete(SOURCES, "source_id", [ids[url] for url in before])
     rows, now = [], utc_now()
-    for build, files, contents, error in fetched:
+    for build, _, contents, error in fetched:
         row = {"source_id": ids[build.url], "path": build.url, "ingested_at": now}
         if error:
             is_gone = isinstance(error, FileNotFoundError) or getattr(error, "is_gone", False)
             reason = printable(cause(error).removeprefix(f"{build.url} "))
-            tally.add_failure(Failure(build.url, reason, known=is_gone and build.url in before))
+            is_known = is_gone and build.url in before and build.started_at is not None
+            tally.add_failure(Failure(build.url, reason, is_known))
             rows.append(row | {"status": "failed", "reason": reason})
         elif contents and contents.warning:
             tally.add_warnings([(build.url, contents.warning)])
             rows.append(row | {"status": "skipped", "reason": contents.warning})
-        elif contents and contents.is_running and not files:
+        elif contents and contents.is_running and build.started_at:
             tally.add_running_build()
     transaction.upsert(SOURCES, SOURCES.frame(rows))
 

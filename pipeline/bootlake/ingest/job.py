@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from bootlake.ci import sidecars
 from bootlake.errors import InputError, UsageError
-from bootlake.ingest import choosing, executors
+from bootlake.ingest import choosing, executors, unread
 from bootlake.ingest.commit import commit
 from bootlake.ingest.options import Options
 from bootlake.ingest.planning import plan
@@ -46,10 +46,11 @@ def ingest(
     executor = executors.dask(scheduler) if scheduler and not dry_run else executors.local(jobs)
     with tempfile.TemporaryDirectory(prefix="bootlake-") as temporary, ExitStack() as stack:
         workers = stack.enter_context(executor)
-        found, listings, missing = _find(
+        found, listings, missing, empty = _find(
             paths, Path(temporary), layout.root, options, workers.warm_up
         )
-        if not found and not any(listing.builds for listing in listings):
+        has_nothing = not found and not any(listing.builds for listing in listings)
+        if has_nothing and not layout.snapshot():
             return Summary(failures=missing)
         above = sidecars.above(path for path in paths if path != "-" and not is_url(path))
         on_damage = leaving_alone(notify)
@@ -60,6 +61,8 @@ def ingest(
             stack.pop_all(),  # the workers stop before the lock is given up
         ):
             tally = Tally()
+            missing += (Failure(p, unread.EMPTY) for p in empty if unread.was_read(transaction, p))
+            unread.note_ingest(transaction, paths, missing)
 
             def read(files: list[InputFile], progress: Progress) -> None:
                 work = plan(transaction, files, above, options, workers.size)
@@ -94,9 +97,10 @@ def _find(
     store: Path,
     options: Options,
     on_many: Callable[[], None],
-) -> tuple[list[InputFile], list["Listing"], list[Failure]]:
-    """Files, the builds that are yet to be fetched, and the paths that lead nowhere."""
-    found, listings, missing = [], [], []
+) -> tuple[list[InputFile], list["Listing"], list[Failure], list[str]]:
+    """Files, the builds that are yet to be fetched, and the paths that fail, or have no file."""
+    found: list[InputFile] = []
+    listings, missing, empty = [], [], []
     for path in dict.fromkeys(paths):
         try:
             if is_web(path) or remote.is_google(path):
@@ -105,17 +109,20 @@ def _find(
                 if listing := collecting.listing(path, options):
                     listings.append(listing)
                     continue
+            count = len(found)
             for file in _files(path, temporary, store, options):
                 found.append(file)
                 if len(found) == _MANY_FILES:
                     on_many()
+            if len(found) == count:
+                empty.append(printable(shown(path)))
         except InputError as error:
             missing.append(
                 Failure(printable(shown(path)), str(error).removeprefix(f"{shown(path)} "))
             )
     if options.newer_than:
         found = choosing.newer(found, options)
-    return found, listings, missing
+    return found, listings, missing, empty
 
 
 def _files(path: str, temporary: Path, store: Path, options: Options) -> Iterable[InputFile]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from bootlake.ci.build import Build
+from bootlake.ci.build import Build, with_result
 from bootlake.components.component import Found, Refusal
 from bootlake.facts import builds
 from bootlake.ingest.options import Options
@@ -110,7 +110,9 @@ class Ledger:
     def _add_labels(self, family: Family) -> None:
         path, build = family.newest.file.path, family.build
         given = self._options.labels_of(path)
-        self._labels += [(path, key, value) for key, value in (build.labels | given).items()]
+        self._labels += [
+            (path, key, value) for key, value in with_result(build.labels | given).items()
+        ]
         if build.path is not None:
             self._folder_of[path] = build.path
         for key, value in given.items():

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from bootlake.read.files import EPOCH
 from bootlake.schema import COPIES, INPUTS, SOURCES, utc_now
 from bootlake.store.transaction import Transaction
 
@@ -23,7 +24,8 @@ def write_sources(
     transaction.delete(SOURCES, "source_id", set(earlier["source_id"]) - needed)
 
     transaction.upsert(SOURCES, changed.with_columns(ingested_at=utc_now()))
-    failed = old.filter(status="failed")["source_id"]
+    # A folder that cannot be listed has no time, and is news for as long as it hides its logs.
+    failed = old.filter(pl.col("modified_at") > EPOCH, status="failed")["source_id"]
     return files.with_columns(failed_before=pl.col("source_id").is_in(failed.implode()))
 
 

@@ -73,9 +73,10 @@ def export(
 
 def _parquet(session: Session, name: str) -> bytes:
     text = f"FROM {name} ORDER BY {order}" if (order := _TABLES[name]) else f"FROM {name}"
-    if name in _WITH_LABELS:
-        return formats.render(_with_label_columns(session.frame(text)), "parquet")
-    return session.parquet(text)
+    if name == "phases":
+        return session.parquet(text)
+    rows = session.frame(text)
+    return formats.render(_with_label_columns(rows) if name in _WITH_LABELS else rows, "parquet")
 
 
 def _with_label_columns(rows: pl.DataFrame) -> pl.DataFrame:

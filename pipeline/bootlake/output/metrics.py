@@ -21,6 +21,10 @@ def metrics(result: CheckResult, statuses: Sequence[Status], judged_until: datet
     def gauge(name: str, meaning: str, *labels: str) -> Gauge:
         return Gauge(name, meaning, labels, namespace="bootlake", registry=registry)
 
+    new = gauge("new_findings", "Findings that are new tonight.", *_OF_COHORT, "finding")
+    fixed = gauge("fixed_findings", "Last night's findings that are fixed.", *_OF_COHORT)
+    standing = gauge("standing_findings", "Findings that are not new.", *_OF_COHORT)
+    age = gauge("oldest_finding_age_days", "The age of the oldest finding, or 0.", *_OF_COHORT)
     findings = gauge("findings", "Findings that are not acknowledged.", *_OF_COHORT, "finding")
     acknowledged = gauge("acknowledged_findings", "Acknowledged findings.", *_OF_COHORT)
     not_judged = gauge("not_judged", "1 if a slowdown or a loss could not be judged.", *_OF_COHORT)
@@ -35,8 +39,14 @@ def metrics(result: CheckResult, statuses: Sequence[Status], judged_until: datet
     for status in statuses:
         cohort = status.name, status.labels.get("job", "")
         counts = Counter(each.finding.finding for each in status.open_findings)
+        rows = [each.row for each in status.open_findings]
+        new_counts = Counter(row["finding"] for row in rows if row["is_new"])
         for kind in FINDINGS:
+            new.labels(*cohort, kind).set(new_counts[kind])
             findings.labels(*cohort, kind).set(counts[kind])
+        fixed.labels(*cohort).set(sum(each.ending == "fixed" for each in status.judged.ended))
+        standing.labels(*cohort).set(counts.total() - new_counts.total())
+        age.labels(*cohort).set(max(map(result.age_days, rows), default=0))
         acknowledged.labels(*cohort).set(len(status.findings) - counts.total())
         not_judged.labels(*cohort).set(status.is_in_doubt)
         if started_at := status.totals["newest_run_at"]:

@@ -12,8 +12,8 @@ import numpy as np
 from bootlake.check.answers import Answers
 from bootlake.check.chain import Bootstraps, Phase
 from bootlake.check.cohorts import Cohort
-from bootlake.check.finding import counted
-from bootlake.check.verdict import CohortResult, Reported, leaves_doubt
+from bootlake.check.finding import Reported, counted
+from bootlake.check.verdict import CohortResult, leaves_doubt
 from bootlake.config import FINDINGS
 from bootlake.schema import Row
 
@@ -150,14 +150,17 @@ def most_pressing(statuses: Sequence[Status], count: int) -> list[tuple[Status, 
 
 
 def _mildness(reported: Reported) -> int:
-    """New messages come in dozens, and must not bury what got slower or broke."""
-    return 2 if reported.row["acknowledged"] else reported.finding.finding == "new_message"
+    """News comes first. New messages come in dozens, and must not bury what got slower or broke."""
+    if reported.row["acknowledged"]:
+        return 4
+    return 2 * (not reported.row["is_new"]) + (reported.finding.finding == "new_message")
 
 
-def _urgency(status: Status) -> tuple[int, int]:
-    """What broke comes before what got slower, as in `check`."""
+def _urgency(status: Status) -> tuple[int, bool, int]:
+    """News comes first, and what broke before what got slower, as in `check`."""
+    has_news = any(each.row["is_new"] for each in status.open_findings)
     kinds = (FINDINGS.index(each.finding.finding) for each in status.open_findings)
-    return _LEVELS.index(status.verdicts[0].level), min(kinds, default=0)
+    return _LEVELS.index(status.verdicts[0].level), not has_news, min(kinds, default=0)
 
 
 def phase_of(status: Status, reported: Reported) -> Phase | None:

@@ -5,9 +5,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import date
 from pathlib import Path
 
-from bootlake.schema import Table
+from bootlake.schema import FORMAT_VERSION, Table
 from bootlake.store import parts
 from bootlake.store.manifest import Manifest, Part
+from bootlake.store.transaction import Transaction
 
 
 class Opener:
@@ -21,6 +22,10 @@ class Opener:
         self.path = path or (lambda part: tree / part.path)
         self._checker = ThreadPoolExecutor(1)
         self._faults: dict[Part, Future[str | None]] = {}
+
+    def follow(self, transaction: Transaction) -> None:
+        """From now on, open the store as it would be if that were committed."""
+        self.manifest, self.path = transaction.manifest(FORMAT_VERSION), transaction.path
 
     def paths(
         self, table: Table, dates: Callable[[], Collection[date] | None] | None

@@ -9,6 +9,7 @@ from functools import cache, cached_property
 import polars as pl
 
 from bootlake import schema
+from bootlake.config import Config
 from bootlake.query import catalogue, sql_files
 from bootlake.schema import ALL_TABLES, LEDGERS, RUN_MILESTONES, Row, Table
 
@@ -30,7 +31,7 @@ SQL_TYPES = {
     pl.Date(): "DATE",
 }
 # Whose events a statement can need, from the fewest runs to the most.
-SCOPES = ("shown", "baseline", "history")
+SCOPES = ("shown", "baseline", "history", "store")
 
 _STATEMENT = re.compile(
     r"(?P<header>(?:^--[^\n]*\n)*)^CREATE (?P<kind>\w+) (?P<name>\w+)(?P<body>.*?);\n(?:\n|\Z)",
@@ -97,14 +98,13 @@ class Relations:
     `gated_files` gives those of a second store, whose rows are laid over the first one's.
     """
 
-    def __init__(
-        self, files: Files, gated_files: Files | None = None, *, has_own_milestones: bool
-    ) -> None:
-        self.all = model() | {
-            name: Relation(name, "VIEW", f" AS {_stored(table, files, gated_files)}")
-            for name, table in STORED.items()
-        }
-        if not has_own_milestones:  # or every command would open, and check, the parts of `events`
+    def __init__(self, config: Config, files: Files, gated_files: Files | None = None) -> None:
+        self.all = dict(model())
+        for name, table in STORED.items():
+            rows = _stored(table, files, gated_files)
+            rows = _renamed(table, rows) if config.new_names else rows
+            self.all[name] = Relation(name, "VIEW", f" AS {rows}")
+        if not config.milestones:  # or every command would open, and check, the parts of `events`
             own = self.all["_own_milestones"]
             self.all[own.name] = replace(own, body=_NO_OWN_MILESTONES)
 
@@ -154,6 +154,19 @@ def _stored(table: Table, files: Files, gated_files: Files | None) -> str:
             " AND old.labels['build_type'] = 'presubmit'"
         )
     return f"{own} UNION ALL BY NAME FROM {_parquet(gated_files(table))}"
+
+
+def _renamed(table: Table, rows: str) -> str:
+    """With each job under the name that it has now."""
+    if "job" not in table.schema:
+        return rows
+    new = {
+        "job": "_job_now(job)",
+        "labels": "if(job IS NULL, labels, map_concat(labels, MAP {'job': _job_now(job)}))",
+        "cohort": "coalesce(replace(cohort, 'job=' || job, 'job=' || _job_now(job)), cohort)",
+    }
+    columns = (f"{value} AS {name}" for name, value in new.items() if name in table.schema)
+    return f"SELECT * REPLACE ({', '.join(columns)}) FROM ({rows})"
 
 
 def _parquet(files: str) -> str:

@@ -16,7 +16,7 @@ _HEAD = """\
 -- Write it anew after an ingest.
 """
 # The other tables become views, so that DuckDB starts at once.
-_SMALL_TABLES = ("_runs", "_clusters", "_builds", "_logs")
+_SMALL_TABLES = ("_chosen_runs", "_long_histories", "_runs", "_clusters", "_builds", "_logs")
 
 
 def init_script(session: Session, notify: Callable[[str], None]) -> str:
@@ -34,7 +34,7 @@ def init_script(session: Session, notify: Callable[[str], None]) -> str:
         folder = kept / table.name if (kept / table.name).exists() else store.tree / table.name
         return literal(unglobbed(folder) + "/*.parquet")
 
-    known = relations.Relations(files, has_own_milestones=bool(session.config.milestones))
+    known = relations.Relations(session.config, files)
     statements = [
         f"SET VARIABLE {name} = {literal(value)}::{sql_type}"
         for name, value, sql_type in session.variables()

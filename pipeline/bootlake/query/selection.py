@@ -45,6 +45,23 @@ class Selection:
     named_runs: Sequence[str] = ()
     gated_cohorts: Sequence[str] = ()  # for each of those, the cohort that `gate` holds it to
     hides_older: bool = False  # whether only the recent runs and the baseline are shown
+    ends_at_newest: bool = False  # whether the recent span was moved back to the newest run
+
+    @property
+    def night(self) -> date:
+        return (self.recent_end - timedelta(microseconds=1)).date()
+
+    @property
+    def scope(self) -> str:
+        """What --where says besides choosing whole cohorts. Only nights of one scope compare."""
+        conditions = (
+            f"{label}{sign}{value}"
+            for sign, where in (("=", self.where), ("!=", self.where_not))
+            for label, values in where.items()
+            if label not in self.by
+            for value in values
+        )
+        return ", ".join(sorted(conditions))
 
     @property
     def is_narrow(self) -> bool:

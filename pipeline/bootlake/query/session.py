@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import polars as pl
 
 from bootlake.config import Config
 from bootlake.errors import QueryError, UsageError
+from bootlake.masking import masked_rows
 from bootlake.query import results, syntax, variables
 from bootlake.query.opening import Opener
 from bootlake.query.parameters import UNDECLARED
@@ -22,7 +23,7 @@ from bootlake.query.relations import SCOPES, STORED, Relation, Relations
 from bootlake.query.results import query_errors
 from bootlake.query.selection import Selection
 from bootlake.query.sql_files import Query
-from bootlake.schema import COMPONENT_LOGS, Row, Table
+from bootlake.schema import COMPONENT_LOGS, NIGHTS, Row, Table
 from bootlake.store.parts import unglobbed
 from bootlake.text import has_invalid_byte
 
@@ -31,7 +32,7 @@ SELECT DISTINCT run_date FROM stored_runs
 WHERE cluster_id IN (SELECT cluster_id FROM _runs WHERE {})
 """
 _DATES_OF_LOGS = "SELECT DISTINCT started_at::DATE FROM _logs WHERE {}"
-_IN_SCOPE = dict(zip(SCOPES, ("is_shown", "is_shown OR period IS NOT NULL", "TRUE"), strict=True))
+_IN_SCOPE = {"shown": "is_shown", "baseline": "is_shown OR period IS NOT NULL", "history": "TRUE"}
 _DATES_OF_NAMED = """
 SELECT DISTINCT run_date FROM stored_runs WHERE cluster_id IN (
     SELECT cluster_id FROM stored_runs
@@ -53,9 +54,9 @@ class Session:
     ) -> None:
         self.store, self.selection, self.config = store, selection, config
         self.relations = Relations(
+            config,
             lambda table: f"getvariable('{table.name}_files')",
             (lambda table: f"getvariable('gated_{table.name}_files')") if gated else None,
-            has_own_milestones=bool(config.milestones),
         )
         self._made: set[str] = set()
         self._cached: set[str] = set()
@@ -85,6 +86,15 @@ class Session:
                 self.connection.execute(f"DROP TABLE {name}")
         self._made, self._cached = self._made - self._cached, set()
 
+    def end_at_newest_on_a_first_night(self, *, is_nightly: bool) -> None:
+        """A newcomer's logs are often old, and it would be no help to say that none arrived."""
+        if not (is_nightly or any(part.rows for part in self.store.manifest.of(NIGHTS))):
+            return
+        for row in self.rows("FROM _first_night($1)", is_nightly):
+            own, end = self.selection, row["newest_at"] + timedelta(microseconds=1)
+            start = end - (own.recent_end - own.recent_from)
+            self.select(replace(own, recent_from=start, recent_end=end, ends_at_newest=True))
+
     @contextmanager
     def opening(
         self, run_ids: Iterable[str | None], build_ids: Iterable[str | None] = ()
@@ -103,7 +113,7 @@ class Session:
     def run(self, query: Query, given: Mapping[str, object] | None = None) -> pl.DataFrame:
         self._set_parameters(query, given or {})
         if not query.is_ours:
-            return self.sql(query.sql)
+            return masked_rows(self.sql(query.sql))
         if given:
             return self.frame(query.sql)
         if query.name not in self._results:
@@ -122,13 +132,14 @@ class Session:
         return self.run(query, given)
 
     def frame(self, text: str, *values: object) -> pl.DataFrame:
-        """A statement of our own."""
+        """A statement of our own. What is passed on comes from here, so secrets are masked."""
         with self._joins_as_written(), query_errors():
             self._make_ready(self.relations.used_by(text))
-            return results.rounded(results.frame_of(self.connection.sql(text, params=values)))
+            rows = results.frame_of(self.connection.sql(text, params=values))
+        return masked_rows(results.rounded(rows))
 
     def parquet(self, text: str) -> bytes:
-        """As `frame`, in a file's bytes. A million rows take a third of the time this way."""
+        """Rows with no log text, as a file's bytes. A million take a third of the time this way."""
         with self._joins_as_written(), query_errors(), tempfile.TemporaryDirectory() as folder:
             self._make_ready(self.relations.used_by(text))
             path = Path(folder, "rows.parquet")
@@ -187,7 +198,7 @@ class Session:
         """The connection, on which any view can then be read at any time."""
         answers = [name for name, each in self.relations.all.items() if each.is_declared]
         self.prepare([*answers, "_clusters", "_logs"], others=self.relations.all)
-        self._open(STORED, SCOPES[-1])
+        self._open(STORED, "history")
         return self.connection
 
     def _unasked(self, name: str) -> Relation:
@@ -235,6 +246,8 @@ class Session:
 
     def _dates_of(self, table: Table, scope: str) -> set[date] | None:
         """None stands for all."""
+        if scope == "store":
+            return None
         is_of_logs = table.owner is COMPONENT_LOGS
         if self._named_dates is not None and not is_of_logs:
             return self._named_dates

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bootlake.components.apiserver import rules
 from bootlake.config import Config
-from bootlake.query.selection import Selection
+from bootlake.query.selection import Selection, fits
 
 _WANTED_TYPE = "STRUCT(label VARCHAR, accepted VARCHAR[])[]"
 
@@ -29,6 +29,8 @@ def of_selection(selection: Selection) -> list[Variable]:
         Variable("recent_from", selection.recent_from, "TIMESTAMP"),
         Variable("recent_to", selection.recent_to, "TIMESTAMP"),
         Variable("recent_end", selection.recent_end, "TIMESTAMP"),
+        Variable("night", selection.night, "DATE"),
+        Variable("scope", selection.scope, "VARCHAR"),
         Variable("baseline_days", selection.baseline_days, "BIGINT"),
         Variable("history_days", selection.history_days, "BIGINT"),
         Variable("cohort_labels", list(selection.by), "VARCHAR[]"),
@@ -44,6 +46,8 @@ def constants(config: Config) -> list[Variable]:
         "named_milestones": sorted(config.named_milestones),
         "own_milestones": [each.name for each in config.milestones],
         "own_patterns": patterns,
+        "old_job_names": list(config.new_names),
+        "new_job_names": list(config.new_names.values()),
         "fatal_kinds": rules.FATAL_KINDS,
         "noise_kinds": rules.NOISE_KINDS,
         "failed_call_kinds": rules.FAILED_CALL_KINDS,
@@ -51,7 +55,22 @@ def constants(config: Config) -> list[Variable]:
             each.family for each in rules.MILESTONE_FAMILIES if not each.is_landmark
         ],
     }
+    intended = [
+        {"job": job, "since": each.since}
+        for each in config.intended
+        for job in (
+            each.job,
+            *(new for old, new in config.new_names.items() if fits(old, each.job)),
+        )
+    ]
+    budgets = [
+        {"milestone": milestone, "limit_s": limit_s}
+        for own in map(config.of_job, (None, *config.jobs))
+        for milestone, limit_s in own.budgets.items()
+    ]
     return [
+        Variable("budgets", budgets, "STRUCT(milestone VARCHAR, limit_s DOUBLE)[]"),
+        Variable("intended", intended, "STRUCT(job VARCHAR, since DATE)[]"),
         *(Variable(name, value, "VARCHAR[]") for name, value in lists.items()),
         Variable("any_own_pattern", "|".join(f"(?:{each})" for each in patterns), "VARCHAR"),
     ]

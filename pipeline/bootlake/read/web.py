@@ -59,7 +59,7 @@ class Client:
         with self.get(url).body as body:
             return as_json(body.read(), url)
 
-    def get(self, url: str, first_bytes: int | None = None) -> Reply:
+    def get(self, url: str) -> Reply:
         """Raises `InputError`, which names the URL, once further attempts seem of no use."""
         if not is_web(url):
             raise InputError(f"{shown(url)} is no http or https address, and is not followed")
@@ -72,7 +72,7 @@ class Client:
             reraise=True,
         )
         try:
-            reply = retrying(self._get, without_login(url), first_bytes)
+            reply = retrying(self._get, without_login(url))
         except (StatusError, requests.RequestException, ValueError) as error:
             self._failures[server] += _may_pass(error)
             if isinstance(error, StatusError):
@@ -81,7 +81,7 @@ class Client:
         self._failures[server] = 0
         return reply
 
-    def _get(self, url: str, first_bytes: int | None) -> Reply:
+    def _get(self, url: str) -> Reply:
         if not hasattr(self._local, "session"):
             self._local.session = _Session()
         session: requests.Session = self._local.session
@@ -93,7 +93,7 @@ class Client:
             if reply.status_code != requests.codes.ok:
                 raise StatusError(url, reply)
             body = tempfile.SpooledTemporaryFile(CHUNK_BYTES)  # noqa: SIM115
-            for chunk in reply.iter_content(first_bytes or CHUNK_BYTES):
+            for chunk in reply.iter_content(CHUNK_BYTES):
                 if not body.tell() and _is_web_page(reply, chunk):
                     raise InputError(
                         f"{shown(url)} gave a web page, such as a login page, in place of JSON "
@@ -102,8 +102,6 @@ class Client:
                 body.write(chunk)
                 if body.tell() > self._max_bytes:
                     raise InputError(f"{shown(url)} is {too_large(self._max_bytes)}")
-                if first_bytes and body.tell() >= first_bytes:
-                    break
         body.seek(0)
         with suppress(KeyError, ValueError):
             return Reply(body, parsedate_to_datetime(reply.headers["Last-Modified"]).timestamp())

@@ -13,9 +13,10 @@ Notify = Callable[[str], None]
 
 @contextmanager
 def locked(path: Path, timeout: float, notify: Notify) -> Iterator[None]:
+    """A thread that holds it can take it again."""
     from filelock import FileLock, Timeout
 
-    lock = FileLock(path)
+    lock = FileLock(path, is_singleton=True)
     try:
         try:
             lock.acquire(timeout=0)

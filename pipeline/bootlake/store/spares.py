@@ -7,12 +7,22 @@ import os
 import shutil
 from pathlib import Path
 
-from bootlake.schema import BUILD_FOLDERS, COMPONENT_LOGS, COPIES, RUNS, SOURCES, Table
+from bootlake.schema import (
+    BUILD_FOLDERS,
+    COMPONENT_LOGS,
+    COPIES,
+    NIGHTS,
+    PAST_FINDINGS,
+    RUNS,
+    SEEN,
+    SOURCES,
+    Table,
+)
 from bootlake.store import parts
 from bootlake.store.layout import Layout
 from bootlake.store.manifest import Part
 
-TABLES = (SOURCES, RUNS, COMPONENT_LOGS, COPIES, BUILD_FOLDERS)
+TABLES = (SOURCES, RUNS, COMPONENT_LOGS, COPIES, BUILD_FOLDERS, PAST_FINDINGS, NIGHTS, SEEN)
 
 
 def keep(layout: Layout) -> None:

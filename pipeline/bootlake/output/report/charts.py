@@ -16,8 +16,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from bootlake.check.chain import Phase, median_of
-from bootlake.check.finding import Finding, counted
-from bootlake.check.verdict import Reported
+from bootlake.check.finding import Finding, Reported, counted
 from bootlake.output.report import words
 from bootlake.output.statuses import Status, phase_of
 from bootlake.schema import Row
@@ -131,7 +130,7 @@ def history(status: Status, reported: Reported, end: datetime, most_dots: int) -
         by_kind = ([dot for dot in chart.dots if dot.kind == k] for k in ("usual", "affected"))
         chart.dots = [dot for dots in by_kind for dot in dots[::step]]
     chart.days = [Mark(x(day), words.short_day(day)) for day in _days(first, last) or starts[:1]]
-    if finding.since:
+    if finding.since and finding.affected:
         onset = next(n for n, row in enumerate(cases) if row["night"] >= finding.onset)
         since = f"since {words.short_day(finding.since)}"
         chart.onset = Mark(x(_just_before(cases, onset, margin)), since)

@@ -9,8 +9,8 @@ import jinja2
 import polars as pl
 from markupsafe import Markup
 
-from bootlake.check.finding import counted, place
-from bootlake.check.verdict import CheckResult, Reported, remarks
+from bootlake.check.finding import Reported, counted, place
+from bootlake.check.verdict import CheckResult, remarks
 from bootlake.output.report import charts, words
 from bootlake.output.report.waterfalls import Waterfall, Waterfalls
 from bootlake.output.statuses import KIND_IN_WORDS, Status, most_pressing, phase_of

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bootlake.check.finding import Finding, counted
-from bootlake.check.verdict import CheckResult, Reported, remarks
+from bootlake.check.finding import Finding, Reported, counted
+from bootlake.check.news import Ended
+from bootlake.check.verdict import CheckResult, remarks
 from bootlake.output.formats import markdown_text
 from bootlake.output.report import words
 from bootlake.output.statuses import KIND_IN_WORDS, Level, Status, most_pressing
@@ -37,7 +38,7 @@ def markdown(result: CheckResult, statuses: Sequence[Status], selection: Selecti
         for detail in _details(result)
     )
     fitting = (text for text in texts if len(text.encode()) <= _MOST_BYTES)
-    return next(fitting, f"## bootlake: {result.verdict}\n")
+    return next(fitting, f"## bootlake: {_text(result.verdict, 900)}\n")
 
 
 def _details(result: CheckResult) -> Iterator[Detail]:
@@ -72,17 +73,27 @@ def _lines(
     selection: Selection,
     detail: Detail,
 ) -> Iterator[str]:
-    yield from (f"## bootlake: {result.verdict}", "", _text(words.span(selection), 250))
+    yield from (f"## bootlake: {_text(result.verdict, 900)}", "", _text(words.span(selection), 250))
     for remark in remarks(result.not_judged_anywhere)[:2]:
         yield from ("", _text(words.sentence(remark), 150))
     shown = most_pressing(statuses, detail.finding_count)
-    if result.findings.height:
-        yield from ("", "### Findings", "")
+    new = [each for each in shown if each[1].row["is_new"] and not each[1].row["acknowledged"]]
+    has_past = result.told_endings or not result.findings["is_new"].all()
+    if not has_past:
+        new = shown
+    if new or (result.findings.height and not has_past):
+        yield from ("", "### New" if has_past else "### Findings", "")
     if detail.is_grouped:
-        yield from _grouped_lines(shown, names, detail)
+        yield from _grouped_lines(new, names, detail)
     else:
-        for status, reported in shown:
+        for status, reported in new:
             yield from _finding_lines(names[status.name], reported, detail)
+    if endings := result.told_endings:
+        yield from ("", "### Fixed" if result.fixed else "### Ended", "")
+        yield from _ending_lines(endings, names, detail)
+    if old := shown[len(new) :]:
+        yield from ("", "### Still standing", "")
+        yield from _standing_lines(result, old, names, detail)
     if more := result.findings.height - len(shown):
         yield f"- {counted(more, 'more finding')}, which check.csv lists"
     # Where room is short, a job's findings stand for its verdict.
@@ -107,6 +118,28 @@ def _finding_lines(name: str, reported: Reported, detail: Detail) -> Iterator[st
         is_link = words.is_link(row["url"]) and not {"<", ">"} & set(row["url"])
         link = f"<{row['url']}> " if is_link else ""
         yield f"  - example: {link}`bootlake show {row['run_id'] or row['build_id']}`"
+
+
+def _ending_lines(endings: list[Ended], names: dict[str, str], detail: Detail) -> Iterator[str]:
+    most = min(detail.finding_count, 5) if detail.is_grouped else _FINDINGS_AT_MOST
+    for each in endings[:most]:
+        name = names.get(each.row["cohort"]) or each.row["cohort"]
+        yield f"- **{_text(name, 100)}**: {_text(words.ended(each), detail.finding_length + 100)}"
+    if more := len(endings[most:]):
+        yield f"- {more:,} more, which changes.csv lists"
+
+
+def _standing_lines(
+    result: CheckResult, old: list[tuple[Status, Reported]], names: dict[str, str], detail: Detail
+) -> Iterator[str]:
+    if detail.is_grouped:
+        yield from _grouped_lines(old, names, detail)
+        return
+    for status, reported in old:
+        known = "acknowledged, " if reported.row["acknowledged"] else ""
+        age = counted(result.age_days(reported.row), "day")
+        gist = _text(words.finding(reported), detail.finding_length)
+        yield f"- **{_text(names[status.name], 100)}** ({known}{age} old): {gist}"
 
 
 def _grouped_lines(

@@ -3,9 +3,11 @@
 import re
 from datetime import date, datetime
 
+from bootlake.check import news
 from bootlake.check.chain import Phase
-from bootlake.check.verdict import Reported
-from bootlake.output.statuses import Status
+from bootlake.check.finding import Reported
+from bootlake.check.news import Ended
+from bootlake.output.statuses import KIND_IN_WORDS, Status
 from bootlake.query.selection import DEFAULT_BY, Selection
 
 
@@ -94,10 +96,20 @@ def _label_words(status: Status) -> list[str]:
 
 def subject(reported: Reported) -> str:
     """A finding's phase or milestone by its short name, or its message."""
-    found = reported.finding
-    if found.finding in ("slower", "missing", "budget"):
-        return " → ".join(map(milestone, found.subject.split(" -> ")))
-    return found.subject if found.finding == "new_message" else ""
+    return _subject(reported.finding.finding, reported.finding.subject)
+
+
+def _subject(kind: str, text: str) -> str:
+    if kind in ("slower", "missing", "budget"):
+        return " → ".join(map(milestone, text.split(" -> ")))
+    return text if kind == "new_message" else ""
+
+
+def ended(gone: Ended) -> str:
+    row, endings = gone.row, {"lapsed": "no longer raised, though nothing shows a fix"}
+    about = cut(_subject(row["finding"], row["subject"]), 80)
+    what = KIND_IN_WORDS[row["finding"]] + (f" ({about})" if about else "")
+    return f"{what}, {news.span(row)}, is {endings.get(gone.ending, gone.ending)}"
 
 
 def finding(reported: Reported) -> str:
