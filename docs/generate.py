@@ -212,8 +212,8 @@ def commands() -> Iterator[str]:
             (
                 "`3`",
                 "Some inputs failed, and the rest are committed. A file that failed before "
-                "and has not changed is listed, but does not set this again. For `gate`, also "
-                "that it could not judge.",
+                "and has not changed is listed, but does not set this again. For `check`, "
+                "that left a job with no recent run. For `gate`, it could not judge.",
             ),
             (
                 "`4`",

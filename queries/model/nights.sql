@@ -46,7 +46,10 @@ CREATE MACRO _first_night(is_nightly) AS TABLE
     SELECT max(stored.started_at) AS newest_at
     FROM stored_runs AS stored
     CROSS JOIN nights
-    WHERE if(nights.night_count = 0, is_nightly, nights.are_of_today) AND _is_chosen(stored)
+    WHERE
+        if(nights.night_count = 0, is_nightly, nights.are_of_today) AND _is_chosen(stored)
+        -- An earlier release kept no nights.
+        AND (SELECT count(DISTINCT stored_sources.ingested_at::date) FROM stored_sources) < 3
     HAVING
         newest_at < getvariable('recent_from') AND NOT EXISTS (
             SELECT 1 FROM stored_builds
@@ -66,6 +69,19 @@ SEMI JOIN _last_nights ON past.cohort = _last_nights.cohort AND past.night = _la
 SEMI JOIN _chosen_cohorts ON past.cohort = _chosen_cohorts.cohort
 WHERE past.scope = getvariable('scope')
 ORDER BY past.cohort, past.since, past.finding_id;
+
+-- row: a slowdown that was acknowledged for this reason, as it last was; the first comes first
+CREATE VIEW _acknowledged_slowdowns AS
+SELECT
+    cohort,
+    subject,
+    acknowledged,
+    baseline,
+    recent
+FROM stored_past_findings
+WHERE finding = 'slower' AND acknowledged IS NOT NULL AND night < getvariable('night')
+QUALIFY night = max(night) OVER (PARTITION BY finding_id, acknowledged)
+ORDER BY night, finding_id;
 
 -- row: a row of `_seen` that tonight adds, or moves to an earlier night
 CREATE VIEW _newly_seen AS

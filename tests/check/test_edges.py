@@ -94,7 +94,7 @@ QUIET, QUIET3 = ". " * 14, "... " * 14
         (QUIET + "m " * 20 + QUIET + "m " * 20, [("missing", -19)]),
         (QUIET3 + "mmm " * 20 + "... " + "mmm " * 20, [("missing", -40)]),
         (QUIET + "m " * 30 + ". .", []),
-        ("f f f f f", [("failing", -4), "fatal", "missing", "slower", "new_message"]),
+        ("f f f f f", ["fatal", "missing", "slower", ("failing", -4), "new_message"]),
         ("f . f f . f f . f . f f f f f", [("failing", -4)]),
         (QUIET + "f", ["failing"]),
         ("f " + ". " * 13 + "f", ["failing"]),

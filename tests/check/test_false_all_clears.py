@@ -1,9 +1,11 @@
 """Mornings on which something is broken, and must not pass for fine."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
+from pytest import approx
 
 from bootlake import BootlakeError, Lake
 from ci_nights import ADD_ON, CI, PHASE, date_of
@@ -62,6 +64,11 @@ def test_what_broke_stands_however_long_it_takes_and_is_dated_when_it_began(long
 def test_an_old_loss_is_still_missed_in_the_other_outputs(long_ago):
     options = {"until": date_of(99), "since": date_of(99), "where": {"job": "hangs"}}
     assert long_ago.sql("SELECT milestone FROM gaps", **options).rows() == [(ADD_ON,)]
+
+
+def test_the_chain_is_whole_from_the_first_night_after_a_loss_is_fixed(long_ago):
+    options = {"until": date_of(90), "since": date_of(90), "where": {"job": "mended"}}
+    assert long_ago.sql("SELECT total_s FROM bootstraps", **options).item() == approx(56, abs=2)
 
 
 def test_a_budget_is_dated_when_it_was_first_exceeded(long_ago):
@@ -160,6 +167,15 @@ def test_an_acknowledgement_covers_the_first_step_and_none_on_top(steps):
     details = dict(result.open_findings["job", "detail"].rows())
     assert set(details) == {"soon", "late", "flaky"} and result.findings.height == 4
     assert "it was acknowledged at 40%, and is worse now" in details["flaky"]
+
+
+def test_a_further_step_stays_open_when_the_first_has_left_the_history(steps):
+    lake = acknowledging(Lake(shutil.copytree(steps.path, "store")))
+    options = {"where": {"job": "late"}, "baseline_days": 13}
+    assert lake.publish("out", until=date_of(20), **options)[0].ok
+    assert lake.check(until=date_of(27), **options).findings["since", "acknowledged"].rows() == [
+        (date_of(24), None)
+    ]
 
 
 def test_up_to_says_how_much_more_is_accepted(steps):

@@ -128,6 +128,7 @@ def test_folder_that_is_not_mounted_is_named_while_it_fails_and_no_job_is_blamed
     Path("logs").mkdir()
     assert nightly(6).returncode == 1 and "is it mounted?" in headline()
     page = lake.report(until=date_of(6))
+    assert bootlake("check", "--store", "store", "--until", date_of(6)).returncode == 3
     assert "is it mounted?" in page and "No logs arrived" not in page
     Path("elsewhere").rename("logs")
     lake.ingest("logs")

@@ -63,7 +63,7 @@ def _end_of(known: Acknowledgement, finding: Finding, cohort: Cohort, night: dat
         return f"up to {_figure(known.up_to, finding)}" if level > known.up_to else None
     accepted = None
     if finding.finding == "slower":
-        accepted = _outgrown_time(finding, cohort.phases)
+        accepted = _outgrown_time(finding, cohort.phases) or _used_up(known, finding, cohort)
     elif finding.unit == "share":
         accepted = _outgrown_share(*_cases(finding, cohort), finding.onset)
     return None if accepted is None else f"at {_figure(accepted, finding)}, and is worse now"
@@ -98,6 +98,17 @@ def _outgrown_time(finding: Finding, phases: Phases) -> float | None:
         chance = exp(3 * 1.25 * spread * sqrt(1 / len(then) + 1 / max(len(now), 1)))
         if len(now) and median(seconds[now]) > accepted_s * max(least, chance):
             return accepted_s
+    return None
+
+
+def _used_up(known: Acknowledgement, finding: Finding, cohort: Cohort) -> float | None:
+    """Likewise, where the first step is older than the history, and only `nightly` remembers it."""
+    before, now = finding.values
+    for row in cohort.acknowledged_slowdowns:
+        is_same = row["subject"].endswith(finding.subject[finding.subject.index(" -> ") :])
+        if is_same and row["acknowledged"] == masked(known.reason):
+            is_on_top = before > sqrt(row["baseline"] * row["recent"])
+            return row["recent"] if is_on_top and now > _LEAST_FURTHER * row["recent"] else None
     return None
 
 

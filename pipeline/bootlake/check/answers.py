@@ -25,7 +25,7 @@ from bootlake.check.cohorts import Cohort
 from bootlake.check.finding import Finding, NotJudged, Reported
 from bootlake.check.judging import aftermath, outcomes
 from bootlake.check.rises import LEAST_BASELINE
-from bootlake.check.rules import standing_losses
+from bootlake.check.rules import nights_of_losses
 from bootlake.check.statistics import core_spread, p95
 from bootlake.check.verdict import CheckResult, CohortResult
 from bootlake.config import FINDINGS
@@ -77,14 +77,15 @@ class Answers:
 
 
 def _add_chain(cohort: Cohort, baseline_days: int) -> None:
-    """Both come from before any loss that still stands, or that would soon be usual."""
+    """Both leave out the nights of a loss, or that would soon be usual."""
     counted = [row for row in cohort.bootstraps.rows if row["counts"]]
     earlier = [row for row in counted if row["period"] == "baseline"]
     recent = [] if cohort.is_gate else [row for row in counted if row["period"] == "recent"]
-    if onsets := [] if cohort.is_gate else [each.onset for each in standing_losses(cohort)]:
-        earlier, recent = [row for row in counted if row["night"] < min(onsets)], []
-        last_day = earlier[-1]["day_number"] + baseline_days
-        earlier = [row for row in earlier if row["day_number"] < last_day]
+    if lost := set() if cohort.is_gate else nights_of_losses(cohort):
+        recent = [row for row in recent if row["night"] not in lost]
+        earlier = [row for row in counted if row["night"] not in lost and row["period"] != "recent"]
+        days = sorted({row["day_number"] for row in earlier})[:baseline_days]
+        earlier = [row for row in earlier if row["day_number"] in days]
     # A restart of an old cluster can be all that the baseline has.
     before, up_to_now = map(cohort.bootstraps.among, (earlier, [*earlier, *recent] or counted))
     if cohort.settings.chain:
@@ -188,6 +189,7 @@ def _checked(session: Session, by_name: dict[str, Cohort]) -> CheckResult:
         by_cohort=results,
         not_judged_anywhere=anywhere,
         failed_inputs=failed_inputs,
+        is_cut_off=any("recent" not in by_name[name].runs for name in cut_off & by_name.keys()),
         ended=ended,
         night=None if is_gate else selection.night,
         ends_at_newest=selection.ends_at_newest,

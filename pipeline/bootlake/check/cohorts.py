@@ -28,6 +28,7 @@ class Cohort:
     every_build: list[Row] = field(default_factory=list)
     silence: Row | None = None
     messages: list[Row] = field(default_factory=list)
+    acknowledged_slowdowns: list[Row] = field(default_factory=list)  # on earlier nights
 
     @cached_property
     def job(self) -> str | None:
@@ -151,3 +152,7 @@ def add_the_rest(session: Session, found: dict[str, Cohort]) -> None:
             cohort.every_build.append(row)
         for cohort, row in rows("_silences"):
             cohort.silence = row
+    if session.config.acknowledged:
+        for row in session.frame("FROM _acknowledged_slowdowns").to_dicts():
+            if row["cohort"] in found:
+                found[row["cohort"]].acknowledged_slowdowns.append(row)

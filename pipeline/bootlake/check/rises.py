@@ -148,8 +148,8 @@ class Cases:
         return {row["id"]: indexes[row["night"]] for row in self.rows}
 
     @cached_property
-    def _by_id(self) -> dict[str, Row]:
-        return {row["id"]: row for row in self.whole.rows}
+    def _places(self) -> dict[str, int]:
+        return {row["id"]: place for place, row in enumerate(self.rows)}
 
     def index(self, night: int) -> int:
         return int(np.searchsorted(self.nights, night))
@@ -162,9 +162,11 @@ class Cases:
         return self.from_night(ids, self.nights[index])
 
     def from_night(self, ids: Collection[str], night: int) -> list[Row]:
-        rows = (self._by_id[each] for each in ids if each in self._by_id)
-        found = [row for row in rows if row["night"] >= night]
-        return sorted(found, key=lambda row: (row["night"], row["started_at"], row["id"]))
+        """The night can be older than the baseline."""
+        own = self if night >= self.nights[0] else self.whole
+        places = np.sort(np.fromiter(map(own._places.get, ids, repeat(-1)), np.int64))
+        first = own.counts[: own.index(night)].sum()
+        return [own.rows[place] for place in places[places >= first].tolist()]
 
     def by_night(self, ids: Collection[str]) -> Integers:
         beyond = len(self.nights)  # for the ids of other cases

@@ -97,8 +97,21 @@ def missing(cohort: Cohort) -> Iterable[Outcome]:
     )
 
 
-def standing_losses(cohort: Cohort) -> Iterator[Finding]:
-    return _losses(cohort, *_lacks_and_able(cohort))
+def nights_of_losses(cohort: Cohort) -> set[int]:
+    """The nights since a loss that stands began, and those of one that was fixed of late."""
+    lacks, able = _lacks_and_able(cohort)
+    nights = {row["night"] for row in cohort.history}
+    spans = [(each.onset, max(nights)) for each in _losses(cohort, lacks, able)]
+    for lack in lacks:
+        cases = able[lack.since_minor]
+        lacking = cases.by_night(lack.ids)
+        # A few that lack it do not take it out of the chain.
+        if lacking.sum() > len(cases.rows) / 10 and (is_bad := lacking >= cases.counts / 2).any():
+            last = cases.nights[np.flatnonzero(is_bad)[-1]]
+            then = Cases.of(row for row in cases.whole.rows if row["night"] <= last)
+            if rise := then.rise(lack.ids):
+                spans.append((rise.night, last))
+    return {night for night in nights if any(first <= night <= last for first, last in spans)}
 
 
 def _losses(cohort: Cohort, lacks: list[_Lack], able: dict[int, Cases]) -> Iterator[Finding]:
@@ -260,6 +273,8 @@ def _stands(clusters: Cases, printer_ids: Collection[str], onset: int) -> bool:
 
 
 def over_budget(cohort: Cohort) -> Iterator[Outcome]:
+    if not cohort.config.named_milestones:
+        return
     owing: dict[tuple[str, float], list[Row]] = {}  # by milestone and limit
     for job, rows in cohort.bootstraps_by_job.items():
         for budget in cohort.config.of_job(job).budgets.items():

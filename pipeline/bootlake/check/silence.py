@@ -47,7 +47,7 @@ def _few_logs(cohort: Cohort, selection: Selection) -> Iterator[Outcome]:
     has_none = not any(row["has_log"] for row in lacking)
     what = "no API server log" if has_none else "the logs of at most half their usual clusters"
     words = f"{len(lacking)} of {counted(len(builds.recent), 'recent build')} left {what}"
-    words += ", and did not fail"
+    words += " though they did not fail"
     rise = builds.rise(ids) if len(lacking) >= len(builds.recent) / 2 else None
     if has_none and lacking == builds.recent and not (has_runs or is_one_change(lacking)):
         rise = rise or builds.streak(ids)
@@ -58,7 +58,7 @@ def _few_logs(cohort: Cohort, selection: Selection) -> Iterator[Outcome]:
         return
     affected = builds.from_night(ids, rise.night)
     if rise.old_count:
-        words += f"; before, {rise.old_bad} of {rise.old_count} did"
+        words += f", against {rise.old_bad} of {rise.old_count} before"
     counts = rise.old_count, rise.count
     yield Finding(
         "no_runs",
@@ -140,7 +140,7 @@ def cut_off(cohorts: Mapping[str, Cohort], failed_inputs: Iterable[Row]) -> set[
         places = {PurePosixPath(path), *PurePosixPath(path).parents}
         shared = {name: len(own & places) for name, own in folders.items()}
         most = max(shared.values(), default=0)
-        found |= {name for name, count in shared.items() if count == most}
+        found |= {name for name, count in shared.items() if count == most > 0}
     return found
 
 

@@ -47,6 +47,7 @@ class CheckResult:
     by_cohort: dict[str, CohortResult] = field(default_factory=dict, repr=False)
     not_judged_anywhere: list[NotJudged] = field(default_factory=list)  # those of no one cohort
     failed_inputs: list[Row] = field(default_factory=list)  # each with a `path` and a `reason`
+    is_cut_off: bool = False  # whether those leave a cohort with no recent run
     ended: list[Ended] = field(default_factory=list)  # the findings of the night before that did
     night: date | None = None  # None at a gate
     ends_at_newest: bool = False  # as in `Selection`

@@ -34,6 +34,8 @@ def check(
     _remark(result)
     if not result.ok:
         raise Exit(errors.Exit.FINDINGS)
+    if result.is_cut_off:
+        raise Exit(errors.Exit.SOME_INPUTS_FAILED)
 
 
 @grouped

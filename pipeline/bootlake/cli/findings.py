@@ -37,7 +37,7 @@ def finding_lines(
             block[0] += f" ({known}{days:,} day{'s' * (days != 1)} old)"
             del block[1 if is_brief else len(block) :]
     ended = [
-        [f"{ending}: {row['finding']}{_cohort(row)}: {row['subject'][:200]}, {span(row)}"]
+        [f"{ending}: {row['finding']}{_cohort(row)}: {_about(row)}{span(row)}"]
         for row, ending in endings[: count // 2 or None]
     ]
     if more := len(endings) - len(ended):
@@ -55,6 +55,10 @@ def finding_lines(
         if room is not None and sum(map(len, blocks)) > room:
             del block[1:]
     return [visible(line) for block in blocks for line in block]
+
+
+def _about(row: "Row") -> str:
+    return "" if row["subject"] in ("runs", "builds") else f"{row['subject'][:200]}, "
 
 
 def _cohort(row: "Row") -> str:

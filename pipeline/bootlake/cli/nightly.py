@@ -92,7 +92,7 @@ def nightly(
         raise Exit(errors.Exit.FINDINGS)
     if failures:
         raise Exit(errors.Exit.FAILED)
-    if summary.has_new_failures:
+    if summary.has_new_failures or result.is_cut_off:
         raise Exit(errors.Exit.SOME_INPUTS_FAILED)
 
 
