@@ -23,6 +23,5 @@ SELECT
     unread.reason,
     unread.failed_at AS ingested_at
 FROM stored_unread AS unread
-ANTI JOIN stored_sources ON unread.path = stored_sources.path
-WHERE unread.failed_at > getvariable('recent_from')
+WHERE unread.failed_at > getvariable('recent_from') AND NOT unread.is_source
 ORDER BY status, path, ingested_at, reason

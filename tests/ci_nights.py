@@ -17,8 +17,8 @@ def date_of(night):
 
 
 class CI:
-    def __init__(self, folder="logs"):
-        self.folder, self._rng, self._numbers = Path(folder), random.Random(1), count(1)
+    def __init__(self, folder="logs", first_number=1):
+        self.folder, self._rng, self._numbers = Path(folder), random.Random(1), count(first_number)
 
     def build(self, night, job="aio", *, result="SUCCESS", kind="periodic", log=True, **fault):
         """Returns its folder. `log` is False for none, or the text to leave in its place."""

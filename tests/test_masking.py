@@ -27,12 +27,22 @@ LEAKS = [
     "with DB_PASSWORD={} set",
     "ran join --token {}",
     "X-Api-Key: {}",
+    "config {{User:admin Password:{}}}",
+    "open kine:{}@tcp(db:3306)/kubernetes",
+    "header Authorization: ApiKey {}",
+    'config {{"password" : "it\'s {}"}}',
+    'pod env {{"name":"DB_PASSWORD","value":"{}"}}',
+    "kubeadm join --certificate-key={0} --api-key {0}",
+    "reading client-key-data: {}",
+    "redirect ?next=%2F%3Fapi_key%3D{}",
+    "request exec?command=mysql+-p'{}'",
     "Cookie: a=1; sid={}",
     "was given eyJhbGciOiJSUzI1NiJ9.{}.abc",
     "was given ghp_{}abcdefgh",
     "Post https://hooks.slack.com/services/T0/B0/{}",
     "-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----",
     "the quote ends at https://ann:{}...",
+    "it starts: https://ann:{}",
 ]
 HARMLESS = [
     "invalid bearer token, service account token has been invalidated",
@@ -42,6 +52,11 @@ HARMLESS = [
     'Get "https://[::1]:6443/api/v1/secrets?limit=500&resourceVersion=0": EOF',
     'Post "https://hook.shop.svc:443/mutate?timeout=10s" as ann@example.org',
     "pull https://registry.example.org:5000/app@sha256:abc",
+    'failed secret="kube-system/webhook-ca1"',
+    "couldn't get secret: kube-system/cilium-ca1 not found",
+    "docker://nginx:1.25@sha256:abc",
+    "the quote ends at https://10.0.0.1:6443...",
+    'FLAG: --use-service-account-credentials="true"',
     "group:external-secrets.io",
 ]
 
@@ -63,7 +78,7 @@ def test_ordinary_text_stays_as_it_is():
 def test_no_output_has_a_secret_and_the_log_is_exact():
     ci = CI()
     ci.nights(range(12), builds=1)
-    for number, text in enumerate(LEAKS[:-2]):
+    for number, text in enumerate(LEAKS[:-3]):
         ci.build(12, says=f"{'EF'[number % 4 == 2]} {text.format(SECRET)}")
     write("mine/own.sql", "SELECT message, attrs FROM events")
     ci.build(12, says=f'E "refused" token="{SECRET}"')
@@ -78,8 +93,10 @@ def test_no_output_has_a_secret_and_the_log_is_exact():
     with zipfile.ZipFile(io.BytesIO(Path("book.xlsx").read_bytes())) as book:
         texts["the workbook"] = "".join(book.read(name).decode() for name in book.namelist())
     texts["show"] = str(lake.show("aio/13").rows.rows())
+    texts["show of a crash"] = bootlake("show", "aio/15").stdout
+    assert "ann:***@db" in texts["show of a crash"]
     assert [name for name, text in texts.items() if SECRET in text] == []
     for name in ("check.csv", "report.html", "findings.parquet", "own.csv", "the workbook", "show"):
         assert "api_key=***" in texts[name]
     assert LEAKS[0].format(SECRET) in "".join(lake.cat("aio/13"))
-    assert lake.sql(f"FROM events WHERE contains(message, '{SECRET}')").height == len(LEAKS) - 1
+    assert lake.sql(f"FROM events WHERE contains(message, '{SECRET}')").height == len(LEAKS) - 2

@@ -20,7 +20,7 @@ from bootlake.schema import NIGHTS, PAST_FINDINGS, SEEN, Row, make_id, utc_now
 from bootlake.store.transaction import Transaction
 
 _OF_TONIGHT = """
-SELECT {key} FROM stored_{table} SEMI JOIN _chosen_cohorts USING (cohort)
+FROM stored_{} SEMI JOIN _chosen_cohorts USING (cohort)
 WHERE night = getvariable('night') AND scope = getvariable('scope')
 """
 
@@ -73,13 +73,18 @@ def _keep(transaction: Transaction, session: Session, result: CheckResult) -> No
     cohorts = {name: each.cohort for name, each in result.by_cohort.items()}
     jobs = {name: cohort.job for name, cohort in cohorts.items() if not cohort.is_retired}
     jobs |= {row["cohort"]: row["job"] for row in (*findings, *(e.row for e in result.ended))}
+    outdated = {
+        table: session.frame(_OF_TONIGHT.format(table.name.lstrip("_")))
+        for table in (PAST_FINDINGS, NIGHTS)
+    }
+    first_ends = dict(outdated[NIGHTS]["cohort", "judged_to"].iter_rows())
     nights = [
         tonight
         | {
             "night_id": make_id("n", repr((tonight, cohort))),
             "job": job,
             "cohort": cohort,
-            "judged_to": selection.recent_end,
+            "judged_to": min(selection.recent_end, first_ends.get(cohort, selection.recent_end)),
             "judged_at": utc_now(),
             "ends_at_newest": selection.ends_at_newest,
             "endings": {
@@ -89,11 +94,7 @@ def _keep(transaction: Transaction, session: Session, result: CheckResult) -> No
         for cohort, job in jobs.items()
     ]
     seen = session.frame("FROM _newly_seen")
-    outdated = {
-        table: session.frame(_OF_TONIGHT.format(key=table.key[0], table=table.name.lstrip("_")))
-        for table in (PAST_FINDINGS, NIGHTS)
-    }
     for table, rows in ((PAST_FINDINGS, findings), (NIGHTS, nights)):
-        transaction.delete(table, table.key[0], outdated[table].to_series())
+        transaction.delete(table, table.key[0], outdated[table][table.key[0]])
         transaction.upsert(table, table.frame(rows))
     transaction.upsert(SEEN, seen)

@@ -124,10 +124,9 @@ GROUP BY cohort, period;
 -- column is_unread: whether a log of it could not be read or fetched
 -- column labels: its labels and version, as JSON
 CREATE VIEW _build_cases AS
--- A listed build that is new, and whose files are not yet where the CI says.
-WITH awaited AS (
+WITH absent AS (
     SELECT string_split(path, '/')[-1] FROM stored_sources
-    WHERE status = 'skipped' AND digest IS NULL AND contains(path, '://')
+    WHERE _is_absent_build(stored_sources)
 )
 
 SELECT
@@ -143,7 +142,7 @@ SELECT
     outcome,
     run_count > 0 AS has_log,
     cluster_count,
-    (build_id IN (SELECT _failed_inputs.build_id FROM _failed_inputs) OR build IN (FROM awaited))
+    (build_id IN (SELECT _failed_inputs.build_id FROM _failed_inputs) OR build IN (FROM absent))
     IS TRUE AS is_unread,
     to_json(map_concat(labels, map(['version'], [if(has_log, version, NULL)])))::VARCHAR AS labels
 FROM _builds

@@ -135,9 +135,9 @@ WITH chosen AS (
 timed AS MATERIALIZED (
     SELECT
         chosen.*,
-        _judged_at(chosen.started_at, chosen.state, _last_nights.judged_to) AS judged_at
+        _judged_at(chosen.started_at, chosen.state, spans.night_from, spans.last_to) AS judged_at
     FROM chosen
-    LEFT JOIN _last_nights ON chosen.cohort = _last_nights.cohort
+    LEFT JOIN _night_spans AS spans ON chosen.cohort = spans.cohort
 ),
 
 earlier_days AS (
@@ -352,10 +352,10 @@ timed AS (
         if(
             chosen.finished_at BETWEEN getvariable('recent_from') AND getvariable('recent_to'),
             greatest(chosen.started_at, getvariable('recent_from')),
-            _judged_at(chosen.started_at, chosen.state, _last_nights.judged_to)
+            _judged_at(chosen.started_at, chosen.state, spans.night_from, spans.last_to)
         ) AS judged_at
     FROM chosen
-    LEFT JOIN _last_nights ON chosen.cohort = _last_nights.cohort
+    LEFT JOIN _night_spans AS spans ON chosen.cohort = spans.cohort
     LEFT JOIN _long_histories ON coalesce(chosen.job, '') = _long_histories.job
 ),
 
@@ -462,6 +462,11 @@ QUALIFY row_number() OVER (
     PARTITION BY _clusters.cluster_id, own.milestone ORDER BY own.ts, own.run_id
 ) = 1;
 
+-- Whether a source stands for a listed build whose files are not where the CI says. It has a reason
+-- if the build is too new for them to have expired.
+CREATE MACRO _is_absent_build(source) AS
+source.status = 'skipped' AND source.digest IS NULL AND source.bytes IS NULL;
+
 -- row: an input that could not be read or fetched, unless it is of a build that is not chosen
 -- column path: the file, the folder, or the address of a listing or a build
 -- column cohort: that of the build in whose folder it lies, or whose id its address ends with
@@ -475,7 +480,7 @@ WITH unread AS (
 
 sources_that_failed AS (
     SELECT * FROM stored_sources
-    WHERE status = 'failed'
+    WHERE status = 'failed' OR (_is_absent_build(stored_sources) AND reason IS NOT NULL)
 ),
 
 failed AS MATERIALIZED (
@@ -489,6 +494,7 @@ failed AS MATERIALIZED (
         string_split(coalesce(known.path, unread.path), '/') AS steps
     FROM sources_that_failed AS known
     FULL JOIN unread ON known.path = unread.path
+    WHERE known.path IS NOT NULL OR NOT unread.is_source
 ),
 
 folders AS (

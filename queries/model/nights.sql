@@ -11,6 +11,23 @@ FROM stored_nights
 WHERE night < getvariable('night') AND scope = getvariable('scope')
 GROUP BY cohort;
 
+-- row: a cohort that `nightly` has judged
+-- column night_from: when tonight began for it. A night that is run again hours later keeps the
+--   runs that it had, unless --recent asks for less than a day.
+-- column last_to: when its last night ended
+CREATE VIEW _night_spans AS
+SELECT
+    cohort,
+    getvariable('recent_end') - getvariable('recent_from') AS span,
+    least(
+        getvariable('recent_from'),
+        min(judged_to) FILTER (night = getvariable('night') AND span >= INTERVAL 1 DAY) - span
+    ) AS night_from,
+    max(judged_to) FILTER (night < getvariable('night')) AS last_to
+FROM stored_nights
+WHERE scope = getvariable('scope') AND len(getvariable('gated_cohorts')) = 0
+GROUP BY cohort;
+
 -- How `_seen` knows a run or a build. NULL if it is too old to be judged as late.
 CREATE MACRO _state(id, ending, started_at) AS
 if(started_at >= getvariable('recent_end') - INTERVAL 8 DAY, concat_ws(' ', id, ending), NULL);
@@ -22,12 +39,10 @@ WHERE night != getvariable('night') AND night > getvariable('night') - 10;
 
 -- The time by which a run or a build is judged. It is recent if no night has seen it, though its
 -- own is over: it came late, or began in the minutes by which `nightly` was later than yesterday.
-CREATE MACRO _judged_at(started_at, state, last_judged_to) AS if(
-    state IS NOT NULL AND state NOT IN (FROM _seen_before)
-    AND len(getvariable('gated_cohorts')) = 0
-    AND (
-        started_at < last_judged_to
-        OR getvariable('recent_from') < last_judged_to + INTERVAL 12 HOUR
+CREATE MACRO _judged_at(started_at, state, night_from, last_to) AS if(
+    started_at >= night_from OR (
+        state IS NOT NULL AND state NOT IN (FROM _seen_before)
+        AND (started_at < last_to OR night_from < last_to + INTERVAL 12 HOUR)
     ),
     greatest(started_at, getvariable('recent_from')),
     started_at

@@ -101,6 +101,10 @@ def last_night(tmp_path_factory):
     ci.build(12, "failed", result="FAILURE", log=False)
     ci.build(12, "running", result=None, log=False)
     ci.nights([12], "corrupt", builds=2, log=bytes([0, 1, 255]))
+    for night in range(13):
+        ci.build(night, "sparse")
+        ci.nights([night], "sparse", builds=2, log=False)
+        ci.build(night, "aborted", hangs=True, result="ABORTED")
     ci.nights([12], "new", builds=2, log=False)
     ci.nights([12], "new-name", slower=3)
     ci.nights(range(8, 13), "dies", builds=1, crashes=True, result="FAILURE")

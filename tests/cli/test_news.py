@@ -92,6 +92,31 @@ def test_a_finding_that_ends_for_want_of_runs_is_not_fixed(lake):
     assert [each.ending for each in result.ended] == ["lapsed"] and "fixed" not in result.verdict
 
 
+def test_a_loss_stands_when_the_nights_before_it_are_pruned(lake):
+    lake.publish("out", until=date_of(13), where={"job": "breaks"})
+    CI("more", 1000).nights([14], "breaks", hangs=True)
+    lake.ingest("more")
+    lake.prune(before=date_of(13))
+    options = {"until": date_of(14), "where": {"job": "breaks"}}
+    found = lake.check(**options).findings["finding", "since", "is_new"]
+    assert found.rows() == [("missing", date_of(13), False)]
+    assert "3 of 3 recent clusters did not reach shop/cart" in lake.report(**options)
+
+
+def test_a_bad_night_that_nightly_skipped_is_no_all_clear_and_a_late_rerun_keeps_its_runs(lake):
+    ci = CI("more", 1000)
+    ci.nights([14], "heals", crashes=True)
+    ci.nights([15], "heals")
+    lake.ingest("more")
+    heals = {"where": {"job": "heals"}}
+    result = lake.check(until=date_of(15), **heals)
+    assert not result.is_all_clear and f"--until {date_of(14)} does" in result.remarks[0]
+    # The builds start from 10:00 on, so by the evening they are more than a day old.
+    for hour in ("06:00", "23:00"):
+        result, _ = lake.publish("out", until=f"{date_of(15)} {hour}", **heals)
+        assert result.findings["finding"].to_list() == ["fatal"]
+
+
 def test_past_findings_come_back_after_damage(lake):
     before = table(lake, "past_findings")
     flipped(part(lake, "past_findings"))

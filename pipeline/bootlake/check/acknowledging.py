@@ -102,13 +102,14 @@ def _outgrown_time(finding: Finding, phases: Phases) -> float | None:
 
 
 def _used_up(known: Acknowledgement, finding: Finding, cohort: Cohort) -> float | None:
-    """Likewise, where the first step is older than the history, and only `nightly` remembers it."""
+    """Likewise, where only `nightly` remembers the first step: it is old, or was fixed."""
     before, now = finding.values
     for row in cohort.acknowledged_slowdowns:
         is_same = row["subject"].endswith(finding.subject[finding.subject.index(" -> ") :])
         if is_same and row["acknowledged"] == masked(known.reason):
             is_on_top = before > sqrt(row["baseline"] * row["recent"])
-            return row["recent"] if is_on_top and now > _LEAST_FURTHER * row["recent"] else None
+            least = _LEAST_FURTHER if is_on_top else _FAR
+            return row["recent"] if now > least * row["recent"] else None
     return None
 
 
@@ -123,7 +124,7 @@ def _cases(finding: Finding, cohort: Cohort) -> tuple[Cases, Set[str]]:
     if finding.finding == "failing":
         return cohort.builds, cohort.failed_build_ids
     if finding.finding == "fatal":
-        return cohort.clusters, cohort.crashed
+        return cohort.survivals, cohort.crashed
     able = cohort.bootstraps.among([row for row in cohort.history if row["can_lack"]])
     lacking = able.where(np.isnan(able.times(finding.subject)))
     return Cases.of(able.rows), {row["id"] for row in lacking.rows}

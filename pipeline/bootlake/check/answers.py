@@ -81,7 +81,7 @@ def _add_chain(cohort: Cohort, baseline_days: int) -> None:
     counted = [row for row in cohort.bootstraps.rows if row["counts"]]
     earlier = [row for row in counted if row["period"] == "baseline"]
     recent = [] if cohort.is_gate else [row for row in counted if row["period"] == "recent"]
-    if lost := set() if cohort.is_gate else nights_of_losses(cohort):
+    if lost := nights_of_losses(cohort):
         recent = [row for row in recent if row["night"] not in lost]
         earlier = [row for row in counted if row["night"] not in lost and row["period"] != "recent"]
         days = sorted({row["day_number"] for row in earlier})[:baseline_days]
@@ -148,11 +148,15 @@ def _checked(session: Session, by_name: dict[str, Cohort]) -> CheckResult:
     selection, is_gate = session.selection, bool(session.selection.gated_cohorts)
     failed_inputs = [] if is_gate else session.frame(_FAILED_INPUTS).to_dicts()
     cut_off, renamings = silence.cut_off(by_name, failed_inputs), silence.renamings(by_name)
+    past = [] if is_gate else session.frame("FROM _last_findings").to_dicts()
     for name, cohort in by_name.items():
-        which = f" ({name})" if name else ""
-        own = outcomes(cohort, selection)
-        own = silence.without_blame(own) if name in cut_off else own
-        own = silence.with_renaming(own, renamings[name]) if name in renamings else own
+        which, before = f" ({name})" if name else "", [r for r in past if r["cohort"] == name]
+        own = list(outcomes(cohort, selection))
+        own += list(news.left_over(own, before, cohort, selection.night))
+        if name in cut_off and not any(row["finding"] == "no_runs" for row in before):
+            own = list(silence.without_blame(own))
+        if name in renamings:
+            own = list(silence.with_renaming(own, renamings[name]))
         for outcome in own:
             if isinstance(outcome, Finding):
                 found.append((name, outcome))
@@ -160,7 +164,6 @@ def _checked(session: Session, by_name: dict[str, Cohort]) -> CheckResult:
                 results[name].not_judged.append(outcome)
                 not_judged.append(outcome._replace(reason=outcome.reason + which))
     found = with_end_causes(session, with_causes(session, by_name, found))
-    past = [] if is_gate else session.frame("FROM _last_findings").to_dicts()
     reported, ended = news.compare(_reported(session, by_name, found), past, by_name, selection)
     for each in reported:
         results[each.row["cohort"] or ""].findings.append(each)

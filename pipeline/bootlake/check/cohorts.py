@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +30,7 @@ class Cohort:
     silence: Row | None = None
     messages: list[Row] = field(default_factory=list)
     acknowledged_slowdowns: list[Row] = field(default_factory=list)  # on earlier nights
+    last_judged_to: datetime | None = None  # the end of its last night of `nightly`
 
     @cached_property
     def job(self) -> str | None:
@@ -85,6 +87,12 @@ class Cohort:
     @cached_property
     def clusters(self) -> Cases:
         return Cases.of(self.history, is_gate=self.is_gate)
+
+    @cached_property
+    def survivals(self) -> Cases:
+        """The clusters that show whether servers crash. One that was cut short may yet have."""
+        ids = {row["id"] for row in self.history if row["is_bootstrap"] and not row["can_lack"]}
+        return self.clusters.without(ids - self.crashed) if ids else self.clusters
 
     @cached_property
     def builds(self) -> Cases:
@@ -145,13 +153,21 @@ def add_the_rest(session: Session, found: dict[str, Cohort]) -> None:
             row["labels"] = labels[row["id"]]
     for cohort, row in rows("_periods"):
         cohort.runs[row["period"]] = row
+    messages: dict[tuple[str, str], Row] = {}  # those that differ only in a secret are one
     for cohort, row in rows("_later_messages"):
-        cohort.messages.append(row)
+        if (first := messages.setdefault((row["cohort"], row["subject"]), row)) is row:
+            cohort.messages.append(row)
+        else:
+            first["first_night"] = min(first["first_night"], row["first_night"])
+            first["prints"] += row["prints"]
     if not session.selection.gated_cohorts:
         for cohort, row in rows("_build_cases"):
             cohort.every_build.append(row)
         for cohort, row in rows("_silences"):
             cohort.silence = row
+        for row in session.frame("FROM _last_nights").to_dicts():
+            if row["cohort"] in found:
+                found[row["cohort"]].last_judged_to = row["judged_to"]
     if session.config.acknowledged:
         for row in session.frame("FROM _acknowledged_slowdowns").to_dicts():
             if row["cohort"] in found:

@@ -23,7 +23,7 @@ FROM _members JOIN _clusters USING (cluster_id) JOIN _runs ON _members.cluster_i
 """
 _LOST_BUILDS = """
 SELECT _build_title(job, build) AS title FROM stored_builds
-WHERE run_count = 0 AND outcome IN ('failed', 'unknown') ORDER BY title
+WHERE run_count = 0 AND outcome NOT IN ('aborted', 'running') ORDER BY title
 """
 
 

@@ -60,13 +60,12 @@ def _of_recent(cohort: Cohort) -> Iterator[Outcome]:
 def _unfinished(cohort: Cohort) -> Iterator[NotJudged]:
     """Neither is a finding, but with either it is not known that bootstraps still get through."""
     periods = {row["period"] for row in cohort.history if row["can_lack"]}
-    if "baseline" in periods and "recent" not in periods:
+    recent, done = cohort.bootstraps.of_period("recent"), cohort.settings.done
+    if "recent" not in periods and ("baseline" in periods or recent.rows):
         yield NotJudged(
             "missing", "no recent bootstrap has a whole log; an aborted build, for one, has none"
         )
-        return
-    recent, done = cohort.bootstraps.of_period("recent"), cohort.settings.done
-    if done and recent.rows and np.isnan(recent.times(done)).all():
+    elif done and recent.rows and np.isnan(recent.times(done)).all():
         yield NotJudged("missing", f"no recent cluster reached {done}, which `done` names")
     elif cohort.is_gate and cohort.total:
         has_not_ended = np.isnan(recent.seconds(cohort.total)) | (recent.column("is_fatal") == 1)
@@ -187,5 +186,6 @@ def _goes_with(cause: Finding, message: Finding, is_of_crashes: bool) -> bool:
     shared = len(message.affected_ids & cause.affected_ids)
     if cause.finding == "slower":  # which clusters are slow is less sure, so it takes several
         return shared >= max(3, MOST * len(cause.affected), MOST * len(message.affected))
-    is_close = is_of_crashes or shared >= MOST * len(cause.affected)
-    return is_close and shared == len(message.affected)
+    if is_of_crashes:  # an earlier spell of crashes may have printed it too
+        return 0 < shared == sum(row["night"] >= cause.onset for row in message.affected)
+    return shared >= MOST * len(cause.affected) and shared == len(message.affected)

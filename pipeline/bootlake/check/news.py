@@ -1,15 +1,17 @@
 """Tonight's findings beside those of the night before: what is new, and what has ended."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
+from itertools import groupby
 from math import sqrt
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from bootlake.check.chain import Phase
+from bootlake.check.chain import Bootstraps, Phase
 from bootlake.check.cohorts import Cohort
-from bootlake.check.finding import Finding, Reported
+from bootlake.check.finding import Finding, NotJudged, Outcome, Reported
+from bootlake.check.rises import is_one_change
 from bootlake.query.selection import Selection, fits
 from bootlake.schema import Row, make_id
 
@@ -55,6 +57,72 @@ def compare(
     return reported, ended
 
 
+def left_over(
+    tonight: Sequence[Outcome], past: Sequence[Row], cohort: Cohort, night: date
+) -> Iterator[Outcome]:
+    """What only earlier nights of `nightly` can add to a cohort's outcomes."""
+    kinds = {
+        each.finding
+        for own in tonight
+        if isinstance(own, Finding)
+        for each in (own, *own.followers)
+    }
+    for row in past:
+        is_taken_in = kinds & {"fatal", row["finding"]}
+        if row["unit"] == "share" and not is_taken_in and not _is_intended(row, cohort, night):
+            yield from _carried(row, cohort)
+    if not kinds:
+        yield from _skipped_nights(cohort)
+
+
+def _carried(row: Row, cohort: Cohort) -> Iterator[Finding]:
+    """A fault that is as bad as last night stands, even if the nights that proved it are pruned."""
+    kind, subject = row["finding"], row["subject"]
+    cases, bad = _recent_cases(row, cohort)
+    if not bad or len(bad) / len(cases) <= _halfway(row) or is_one_change(bad):
+        return
+    words = {
+        "missing": f"clusters did not reach {subject}",
+        "fatal": "clusters had a server that ended fatally",
+        "failing": "builds failed",
+    }
+    share = len(bad) / len(cases)
+    yield Finding(
+        kind,
+        subject,
+        (row["baseline"], 1 - share if kind == "missing" else share),
+        "share",
+        (0, len(cases)),
+        f"{len(bad)} of {len(cases)} recent {words[kind]}",
+        run_id=None if kind == "failing" else bad[-1]["fatal_run_id"] or bad[-1]["id"],
+        build_id=bad[-1]["id"] if kind == "failing" else None,
+        since=row["since"],
+        onset=bad[0]["night"],
+        affected=bad,
+    )
+
+
+def _skipped_nights(cohort: Cohort) -> Iterator[NotJudged]:
+    """A night that went badly, and on which `nightly` did not run."""
+    if not (judged_to := cohort.last_judged_to):
+        return
+
+    def unjudged(rows: list[Row]) -> list[Row]:
+        return [r for r in rows if r["period"] == "baseline" and r["started_at"] >= judged_to]
+
+    clusters = cohort.bootstraps.among([r for r in unjudged(cohort.history) if r["can_lack"]])
+    hung = clusters.where(np.isnan(clusters.seconds(cohort.total))).rows if cohort.total else []
+    bad_ids = {row["id"] for row in hung} | cohort.crashed | cohort.failed_build_ids
+    for rows in (clusters.rows, unjudged(cohort.builds.rows)):
+        for _, group in groupby(rows, lambda row: row["night"]):
+            own = list(group)
+            if len(bad := [row for row in own if row["id"] in bad_ids]) > len(own) / 2:
+                day = f"{bad[0]['started_at']:%Y-%m-%d}"
+                reason = f"most went wrong on {day}, which no night judged; --until {day} does"
+                yield NotJudged("all", reason)
+                return
+
+
 def _key(row: Row) -> tuple[str, str, str]:
     """A phase is known by its end, since it gets another start when the chain changes."""
     subject = row["subject"].rpartition(" -> ")[2] if row["finding"] == "slower" else row["subject"]
@@ -82,11 +150,8 @@ def _bad_share(row: Row, column: str) -> float:
 def _ending(row: Row, cohort: Cohort | None, tonight: list[Finding], night: date) -> Ending:
     if not cohort:
         return "lapsed"
-    names = cohort.config.names_of(row["job"])
-    for change in cohort.config.intended:
-        is_in_time = row["since"] - timedelta(days=1) <= change.since <= night
-        if is_in_time and any(fits(name, change.job) for name in names):
-            return "intended"
+    if _is_intended(row, cohort, night):
+        return "intended"
     is_folded = any(
         (follower.finding, follower.subject) == (row["finding"], row["subject"])
         for each in tonight
@@ -95,25 +160,50 @@ def _ending(row: Row, cohort: Cohort | None, tonight: list[Finding], night: date
     return "fixed" if not is_folded and _is_over(row, cohort) else "lapsed"
 
 
+def _is_intended(row: Row, cohort: Cohort, night: date) -> bool:
+    return any(
+        row["since"] - timedelta(days=1) <= change.since <= night and fits(name, change.job)
+        for change in cohort.config.intended
+        for name in cohort.config.names_of(row["job"])
+    )
+
+
 def _is_over(row: Row, cohort: Cohort) -> bool:
     """Whether the recent runs show it. A finding also ends when it grows old, or logs stop."""
-    kind, subject = row["finding"], row["subject"]
-    clusters = [each for each in cohort.history if each["period"] == "recent"]
+    kind, subject, whole = row["finding"], row["subject"], _whole_bootstraps(cohort)
     if kind == "no_runs":
-        return bool(clusters)
+        return "recent" in cohort.runs
     if kind == "new_message":
+        has_ended = whole.median_s(cohort.total) is not None
         # Once the baseline's first night has it, it is not looked for.
-        return bool(clusters) and row["since"] > cohort.clusters.rows[0]["started_at"].date()
-    bootstraps = cohort.bootstraps.among([each for each in clusters if each["can_lack"]])
+        return has_ended and row["since"] > cohort.clusters.rows[0]["started_at"].date()
     if kind == "budget":
-        return bool((bootstraps.times(subject) <= row["baseline"]).any())
+        return bool((whole.times(subject) <= row["baseline"]).any())
     if kind == "slower":
-        now_s = bootstraps.median_s(Phase(*subject.split(" -> ", 1)))
+        now_s = whole.median_s(Phase(*subject.split(" -> ", 1)))
         return now_s is not None and now_s < (row["baseline"] + row["recent"]) / 2
-    are_bad = {
-        "missing": np.isnan(bootstraps.times(subject)).tolist(),
-        "fatal": [bool(each["fatal_run_id"]) for each in clusters],
-        "failing": [each["outcome"] == "failed" for each in cohort.recent_builds if each["counts"]],
-    }[kind]
-    halfway = (_bad_share(row, "baseline") + _bad_share(row, "recent")) / 2
-    return bool(are_bad) and sum(are_bad) / len(are_bad) <= halfway
+    cases, bad = _recent_cases(row, cohort)
+    return bool(cases) and len(bad) / len(cases) <= _halfway(row)
+
+
+def _whole_bootstraps(cohort: Cohort) -> Bootstraps:
+    """The recent ones that were not cut short."""
+    rows = cohort.bootstraps.of_period("recent").rows
+    return cohort.bootstraps.among([row for row in rows if row["counts"] and row["can_lack"]])
+
+
+def _recent_cases(row: Row, cohort: Cohort) -> tuple[list[Row], list[Row]]:
+    """For a finding about a share: the recent clusters or builds, and the bad ones among them."""
+    if row["finding"] == "missing":
+        whole = _whole_bootstraps(cohort)
+        return whole.rows, whole.where(np.isnan(whole.times(row["subject"]))).rows
+    if row["finding"] == "fatal":
+        cases, ids = cohort.survivals.rows, cohort.crashed
+    else:
+        cases, ids = cohort.builds.rows, cohort.failed_build_ids
+    recent = [each for each in cases if each["period"] == "recent"]
+    return recent, [each for each in recent if each["id"] in ids]
+
+
+def _halfway(row: Row) -> float:
+    return (_bad_share(row, "baseline") + _bad_share(row, "recent")) / 2

@@ -86,6 +86,32 @@ def long_rise(bad: Integers, counts: Integers, first_of_baseline: int, alpha: fl
     return None
 
 
+def standing_rise(
+    bad: Integers, counts: Integers, width: int, recent_count: int, alpha: float
+) -> Rise | None:
+    """The last `width` nights are the baseline and the recent ones."""
+    first = max(len(bad) - width, 0)
+    if found := rise(bad[first:], counts[first:], len(bad) - first - recent_count, alpha):
+        return replace(found, onset=first + found.onset)
+    return long_rise(bad, counts, first, alpha) if first and bad[first:].any() else None
+
+
+def without_fixed(bad: Integers, counts: Integers, width: int, recent_count: int) -> Integers:
+    """The indexes of the nights, less those of faults that were fixed. They excuse no relapse."""
+    kept, is_bad = np.arange(len(bad)), bad >= counts / 2
+    lasts = np.flatnonzero(is_bad[:-1] & ~is_bad[1:])
+    for last in lasts[(lasts >= len(bad) - 4 * width) & (lasts < len(bad) - recent_count)]:
+        stop = last + 1 + np.argmax([*is_bad[last + 1 :], True])
+        # One good cluster can be luck, in a fault that strikes only most.
+        if counts[last + 1 : stop].sum() < 3:
+            continue
+        then, after = kept[kept <= last], kept[kept < stop]
+        found = standing_rise(bad[then], counts[then], width, 1, ALPHA)
+        if found and _end(bad[after], counts[after], found) is not None:
+            kept = kept[(kept < then[found.onset]) | (kept > last)]
+    return kept
+
+
 def _end(bad: Integers, counts: Integers, found: Rise) -> int | None:
     """The night from which on it is over."""
     for end in range(found.onset + 1, len(bad)):
@@ -175,26 +201,38 @@ class Cases:
 
     def rise(self, bad_ids: Collection[str], test_count: int = 1) -> Rise | None:
         """Whether these have become more common, and still are."""
-        if not (bad := self.by_night(bad_ids)).any():
+        if not self.by_night(bad_ids).any():
             return None
-        alpha, whole = ALPHA / test_count, self.whole
-        found = self._dated(rise(bad, self.counts, self.first_recent, alpha))
-        if self.older and not found:
-            first = whole.index(self.nights[0])
-            found = whole._dated(long_rise(whole.by_night(bad_ids), whole.counts, first, alpha))
-        is_news = found and not is_one_change(self.from_night(bad_ids, found.night))
-        return found if is_news else None
+        nights, bad, counts = self._counted(bad_ids)
+        found = standing_rise(bad, counts, len(self.nights), self._recent_count, ALPHA / test_count)
+        if not found or is_one_change(self.from_night(bad_ids, nights[found.onset])):
+            return None
+        return replace(found, night=nights[found.onset])
 
     def at_a_gate(
         self, bad_ids: Collection[str], rare: float, least_count: int = 1, test_count: int = 1
     ) -> Rise | None:
-        """A change is held to what nearly always works, and not to what broke before it."""
-        for cases in (self, self.whole) if len(self.nights) > 1 else ():
-            last = split(cases.by_night(bad_ids), cases.counts, cases.first_recent)
+        """A change is held to what nearly always works, in the baseline or in the history."""
+        if len(self.nights) < 2 or not self.by_night(bad_ids)[self.first_recent :].any():
+            return None
+        nights, bad, counts = self._counted(bad_ids)
+        for first in (max(len(nights) - len(self.nights), 0), 0):
+            last = split(bad[first:], counts[first:], len(nights) - first - self._recent_count)
             is_rare = last.old_count >= least_count and last.old_share < rare
-            if last.bad and (is_rare or (cases is self and last.p < ALPHA / test_count)):
-                return cases._dated(last)
+            if is_rare or last.p < ALPHA / test_count:
+                return replace(last, night=self.nights[self.first_recent])
         return None
+
+    def _counted(self, bad_ids: Collection[str]) -> tuple[list[int], Integers, Integers]:
+        """The nights of the whole history that count, with their bad cases and all their cases."""
+        whole = self.whole
+        bad = whole.by_night(bad_ids)
+        kept = without_fixed(bad, whole.counts, len(self.nights), self._recent_count)
+        return [whole.nights[index] for index in kept], bad[kept], whole.counts[kept]
+
+    @property
+    def _recent_count(self) -> int:
+        return len(self.nights) - self.first_recent
 
     def streak(self, bad_ids: Set[str]) -> Rise | None:
         """The latest cases, for as far back as all are bad."""
@@ -205,8 +243,17 @@ class Cases:
         old_bad = sum(row["id"] in bad_ids for row in rows) - count
         return Rise(0, count, count, old_bad, len(rows) - count, rows[-count]["night"])
 
-    def _dated(self, found: Rise | None) -> Rise | None:
-        return found and replace(found, night=self.nights[found.onset])
+    def mostly(self, bad_ids: Set[str]) -> Rise | None:
+        """If four in five of the baseline's and the recent cases are bad: since when most are."""
+        are_bad = np.array([row["id"] in bad_ids for row in reversed(self.whole.rows)], bool)
+        bad, counts = are_bad.cumsum(), np.arange(1, len(are_bad) + 1)
+        if not self.rows or not self.by_night(bad_ids)[-1]:
+            return None
+        if len(self.rows) < LEAST_BASELINE or bad[len(self.rows) - 1] < 0.8 * len(self.rows):
+            return None
+        count = int((bad - 0.6 * counts).argmax()) + 1
+        own, rows = int(bad[count - 1]), self.whole.rows
+        return Rise(0, own, count, int(bad[-1]) - own, len(rows) - count, rows[-count]["night"])
 
     @cached_property
     def whole(self) -> "Cases":

@@ -21,7 +21,7 @@ STREAK = 5  # builds that fail in a row, or clusters that die, are a finding wha
 
 
 def fatal(cohort: Cohort) -> Iterator[Outcome]:
-    clusters, ids = cohort.clusters, cohort.crashed
+    clusters, ids = cohort.survivals, cohort.crashed
     if cohort.is_gate:
         rise = clusters.at_a_gate(ids, RARE)
     else:
@@ -57,8 +57,9 @@ def failing(cohort: Cohort) -> Iterator[Outcome]:
 
 
 def _streak(cases: Cases, bad_ids: set[str]) -> Rise | None:
+    """One that passes now and then does not make a broken job sound."""
     found = cases.streak(bad_ids)
-    return found if found and found.count >= STREAK else None
+    return cases.mostly(bad_ids) or (found if found and found.count >= STREAK else None)
 
 
 def _against(old: int, rise: Rise) -> str:
@@ -99,6 +100,9 @@ def missing(cohort: Cohort) -> Iterable[Outcome]:
 
 def nights_of_losses(cohort: Cohort) -> set[int]:
     """The nights since a loss that stands began, and those of one that was fixed of late."""
+    if cohort.is_gate:  # what the change does has no say
+        stored = [row for row in cohort.cases if row["period"] != "recent"]
+        cohort = replace(cohort, is_gate=False, cases=stored)
     lacks, able = _lacks_and_able(cohort)
     nights = {row["night"] for row in cohort.history}
     spans = [(each.onset, max(nights)) for each in _losses(cohort, lacks, able)]

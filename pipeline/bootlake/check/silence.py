@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 from difflib import SequenceMatcher
 from pathlib import PurePosixPath
 from statistics import median
@@ -53,7 +53,7 @@ def _few_logs(cohort: Cohort, selection: Selection) -> Iterator[Outcome]:
         rise = rise or builds.streak(ids)
     if not rise:
         old_count = sum(row["id"] in ids for row in earlier)
-        if len(lacking) * max(len(earlier), 1) > 2 * old_count * len(builds.recent):
+        if len(lacking) / len(builds.recent) > min(2 * old_count / max(len(earlier), 1), 0.49):
             yield NotJudged("missing", words)
         return
     affected = builds.from_night(ids, rise.night)
@@ -97,8 +97,17 @@ def _silence(cohort: Cohort, selection: Selection) -> Iterator[Outcome]:
             (count, 0),
             f"{detail}; {newest_run(silence)}",
             silence["run_id"],
-            since=min(newest.date() + timedelta(days=1), selection.night),
+            since=min(_next_day(cohort, newest.date()), selection.night),
         )
+
+
+def _next_day(cohort: Cohort, newest: date) -> date:
+    """On which it would have run. Its days of the week are known once it is a week old."""
+    days = {row["started_at"].date() for row in cohort.cases}
+    weekdays = {day.weekday() for day in days}
+    is_young = not days or newest - min(days) < timedelta(days=7)
+    later = (newest + timedelta(days=count) for count in range(1, 8))
+    return next((day for day in later if is_young or day.weekday() in weekdays), newest)
 
 
 def is_fresh(row: Row, selection: Selection, time: str = "started_at") -> bool:
@@ -145,7 +154,7 @@ def cut_off(cohorts: Mapping[str, Cohort], failed_inputs: Iterable[Row]) -> set[
 
 
 def without_blame(outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
-    """For a cohort that is cut off."""
+    """For a cohort that is cut off, and was not silent before."""
     for each in outcomes:
         is_silence = isinstance(each, Finding) and each.finding == "no_runs" and each.run_id
         yield NotJudged("all", "its recent logs could not be read") if is_silence else each

@@ -9,12 +9,15 @@ from bootlake.read.files import EPOCH
 
 MAX_SIDECAR_BYTES = 64 << 20
 RECAP = "_recap"  # among a folder's labels, a result that holds only if the CI gives none itself
+NO_RESULT = "none"  # its value where the recaps show neither
 
 
 def with_result(labels: Mapping[str, str]) -> dict[str, str]:
     """A folder's labels, as its build and its runs get them."""
     own = dict(labels)
-    if (result := own.pop(RECAP, None)) and own.get("result", "RUNNING") == "RUNNING":
+    if (result := own.pop(RECAP, NO_RESULT)) != NO_RESULT and own.get(
+        "result", "RUNNING"
+    ) == "RUNNING":
         own["result"] = result
     return own
 
@@ -29,8 +32,14 @@ class Build:
     url: str | None = None
     started_at: datetime | None = None
     finished_at: datetime | None = None
+    recap: str | None = None  # the result that its output shows, or `NO_RESULT`
     modified_at: datetime | None = None  # of its oldest sidecar
     damage: dict[str, str] = field(default_factory=dict)  # by path, why a sidecar cannot be read
+
+    @property
+    def folder_labels(self) -> dict[str, str]:
+        """As the store keeps them, for `with_result`."""
+        return self.labels | ({RECAP: self.recap} if self.recap else {})
 
     @property
     def date(self) -> datetime | None:
@@ -45,6 +54,7 @@ class Facts(NamedTuple):
     url: object = None
     started_at: datetime | None = None
     finished_at: datetime | None = None
+    recap: str | None = None
 
 
 class Sidecar(NamedTuple):

@@ -16,6 +16,7 @@ class Contents(NamedTuple):
     is_running: bool = False
     may_change: bool = False  # though it has ended, so it is to be fetched again
     warning: str | None = None
+    has_expired: bool = False
 
 
 class Listed(NamedTuple):

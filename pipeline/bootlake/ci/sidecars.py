@@ -90,6 +90,7 @@ def _add_facts(build: Build, sidecar: Sidecar, file: InputFile) -> None:
             build.labels.setdefault(key, text)
     build.revision = build.revision or _text(facts.revision)
     build.url = build.url or _text(facts.url)
+    build.recap = build.recap or facts.recap
     build.started_at = build.started_at or facts.started_at
     build.finished_at = build.finished_at or facts.finished_at
 

@@ -8,7 +8,15 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from bootlake import text
-from bootlake.ci.build import MAX_SIDECAR_BYTES, RECAP, Facts, Sidecar, from_epoch, from_text
+from bootlake.ci.build import (
+    MAX_SIDECAR_BYTES,
+    NO_RESULT,
+    RECAP,
+    Facts,
+    Sidecar,
+    from_epoch,
+    from_text,
+)
 
 FOLDER = re.compile(r"/(?P<build>[0-9a-f]{32})$")
 
@@ -103,7 +111,7 @@ def _job_output(file: IO[bytes]) -> Facts:
     start = re.match(r"\s*(20\d\d-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d+)?)?)", header)
     url = re.search(r"Log\sURL\s\(when\scompleted\):\s+([!-~]+)", header)
     return Facts(
-        {RECAP: _result(_lines_of_playbooks(chain([first], blocks)))},
+        recap=_result(_lines_of_playbooks(chain([first], blocks))) or NO_RESULT,
         url=url and url[1],
         started_at=from_text(start and start[1]),
     )

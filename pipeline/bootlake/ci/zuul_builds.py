@@ -113,7 +113,7 @@ def _listed(build: dict[str, Any], api: str, page: str, client: web.Client) -> L
             if _is_since(build, utc_now() - _NO_LOG_EXPIRES_IN):
                 warning = f"{error}, though the build is new; the next ingest asks again"
                 return Contents(folder, [], may_change=True, warning=warning)
-            return Contents(folder, [])
+            return Contents(folder, [], has_expired=True)
         # The API has said all that the job's output would.
         return Contents(folder, [file for file in files if f"/{zuul.JOB_OUTPUT}" not in file.path])
 

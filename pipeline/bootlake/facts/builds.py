@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import polars as pl
 
-from bootlake.ci.build import with_result
+from bootlake.ci.build import RECAP, with_result
 from bootlake.schema import BUILD_FOLDERS, BUILDS, LABELS_WITH_COLUMNS, RUNS, TEXT, Row, Table
 from bootlake.store.transaction import Transaction
 
@@ -121,8 +121,10 @@ def _outcome(labels: Mapping[str, str], folder: Row) -> str:
     if result := labels.get("result"):
         fitting = (outcome for outcome, words in _RESULTS.items() if re.search(words, result))
         return next(fitting, "unknown")
-    # Zuul, which alone has pipelines, uploads nothing before a build has ended.
-    has_ended = folder.get("finished_at") or "pipeline" in labels
+    # Zuul, which alone has pipelines and recaps, uploads nothing before a build has ended.
+    has_ended = (
+        folder.get("finished_at") or "pipeline" in labels or RECAP in folder.get("labels", ())
+    )
     return "running" if folder.get("started_at") and not has_ended else "unknown"
 
 

@@ -186,6 +186,8 @@ def _note_problems(transaction: Transaction, fetched: list[_Fetched], tally: Tal
         elif contents and contents.warning:
             tally.add_warnings([(build.url, contents.warning)])
             rows.append(row | {"status": "skipped", "reason": contents.warning})
+        elif contents and contents.has_expired:
+            rows.append(row | {"status": "skipped"})
         elif contents and contents.is_running and build.started_at:
             tally.add_running_build()
     transaction.upsert(SOURCES, SOURCES.frame(rows))

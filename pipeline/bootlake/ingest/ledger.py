@@ -44,7 +44,7 @@ class Ledger:
         # What the user calls the job must not change which build this is.
         names = given | build.labels
         if build_id := builds.id_of(names.get("job"), names.get("build")):
-            labels = build.labels | given
+            labels = build.folder_labels | given
             own = {"build_id": build_id, "build": names["build"], "labels": labels}
             self._folders.append(vars(build) | own)
 
@@ -111,7 +111,7 @@ class Ledger:
         path, build = family.newest.file.path, family.build
         given = self._options.labels_of(path)
         self._labels += [
-            (path, key, value) for key, value in with_result(build.labels | given).items()
+            (path, key, value) for key, value in with_result(build.folder_labels | given).items()
         ]
         if build.path is not None:
             self._folder_of[path] = build.path

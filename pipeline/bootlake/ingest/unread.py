@@ -9,7 +9,7 @@ import polars as pl
 
 from bootlake.ingest.summary import Failure
 from bootlake.read.files import is_url, is_web, printable, shown
-from bootlake.schema import INPUTS, UNREAD, utc_now
+from bootlake.schema import INPUTS, SOURCES, UNREAD, utc_now
 from bootlake.store.transaction import Transaction
 
 EMPTY = "it is empty, though it had logs before; is it mounted?"
@@ -48,4 +48,6 @@ def _add(
 ) -> None:
     common = {"failed_at": time, "is_of_nightly": is_of_nightly}
     rows = [{"path": address(each.path), "reason": each.reason} | common for each in failed]
-    transaction.upsert(UNREAD, UNREAD.frame(rows))
+    sources = transaction.lookup(SOURCES, "path", [row["path"] for row in rows])
+    is_source = pl.col("path").is_in(sources.filter(status="failed")["path"].implode())
+    transaction.upsert(UNREAD, UNREAD.frame(rows).with_columns(is_source=is_source))

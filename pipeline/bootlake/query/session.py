@@ -15,7 +15,7 @@ import polars as pl
 
 from bootlake.config import Config
 from bootlake.errors import QueryError, UsageError
-from bootlake.masking import masked_rows
+from bootlake.masking import masked_row, masked_rows
 from bootlake.query import results, syntax, variables
 from bootlake.query.opening import Opener
 from bootlake.query.parameters import UNDECLARED
@@ -153,7 +153,7 @@ class Session:
             return results.frame_of(self.connection.sql(select))
 
     def rows(self, text: str, *values: object) -> list[Row]:
-        return [row for batch in self.batches(text, *values) for row in batch]
+        return [masked_row(row) for batch in self.batches(text, *values) for row in batch]
 
     def batches(self, text: str, *values: object) -> Iterator[list[Row]]:
         with self._joins_as_written():
