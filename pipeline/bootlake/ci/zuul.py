@@ -11,7 +11,6 @@ from bootlake import text
 from bootlake.ci.build import (
     MAX_SIDECAR_BYTES,
     NO_RESULT,
-    RECAP,
     Facts,
     Sidecar,
     from_epoch,
