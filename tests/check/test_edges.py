@@ -95,6 +95,7 @@ QUIET, QUIET3 = ". " * 14, "... " * 14
         (QUIET + "m " * 20 + ". " + "m " * 20, [("missing", -40)]),
         (QUIET3 + "mmm " * 3 + "... " * 5 + "mmm", [("missing", 0)]),
         (QUIET3 + "ccc " * 26 + "... " * 2 + "ccc ccc", [("fatal", -1)]),
+        (QUIET + "m m m . . . . . m", ["missing"]),
         (QUIET + "m m m . . . . . m m", [("missing", -1)]),
         ("f " * 10 + ". f f f", [("failing", -13)]),
         (QUIET + "m " * 30 + ". .", []),

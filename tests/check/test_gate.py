@@ -159,3 +159,9 @@ def flaky(tmp_path_factory):
 def test_one_run_passes_only_if_it_was_judged_and_is_sound(flaky, job, fault, status):
     build = CI("change").build(11, job, kind="presubmit", **fault)
     assert bootlake("gate", build, "--store", flaky.path).returncode == status
+
+
+def test_an_early_hang_is_one_finding_though_the_last_stored_night_had_a_later_one(flaky):
+    build = CI("change", 100).build(11, "few", kind="presubmit", log=boot(2, start=day(11)))
+    findings = flaky.gate(build, until=day(7).date()).findings
+    assert findings["subject"].to_list() == ["service:kube-system/kube-dns"]

@@ -213,15 +213,22 @@ class Cases:
         self, bad_ids: Collection[str], rare: float, least_count: int = 1, test_count: int = 1
     ) -> Rise | None:
         """A change is held to what nearly always works, in the baseline or in the history."""
-        if len(self.nights) < 2 or not self.by_night(bad_ids)[self.first_recent :].any():
+        if len(self.nights) < 2 or not self.by_night(bad_ids)[self.index(0) :].any():
             return None
-        nights, bad, counts = self._counted(bad_ids)
-        for first in (max(len(nights) - len(self.nights), 0), 0):
-            last = split(bad[first:], counts[first:], len(nights) - first - self._recent_count)
+        for last in self.recent_rises(bad_ids):
             is_rare = last.old_count >= least_count and last.old_share < rare
             if is_rare or last.p < ALPHA / test_count:
-                return replace(last, night=self.nights[self.first_recent])
+                return last
         return None
+
+    def recent_rises(self, bad_ids: Collection[str]) -> list[Rise]:
+        """The recent cases against the baseline, and against the whole history."""
+        nights, bad, counts = self._counted(bad_ids)
+        onset = len(nights) - self._recent_count
+        return [
+            replace(split(bad[first:], counts[first:], onset - first), night=nights[onset])
+            for first in (max(len(nights) - len(self.nights), 0), 0)
+        ]
 
     def _counted(self, bad_ids: Collection[str]) -> tuple[list[int], Integers, Integers]:
         """The nights of the whole history that count, with their bad cases and all their cases."""

@@ -224,9 +224,9 @@ def _first_loss(lacks: list[_Lack], able: dict[int, Cases]) -> Iterator[NotJudge
         if cases.earlier_count < LEAST_BASELINE:
             continue
         lacking = cases.among(lack.ids, cases.first_recent)
-        old_count = len(cases.among(lack.ids, 0)) - len(lacking)
-        is_rare = old_count <= (cases.earlier_count / 10 if lacking == cases.recent else 0)
-        if lacking and is_rare and not is_one_change(lacking):
+        if not lacking or is_one_change(lacking):
+            continue
+        if cases.recent_rises(lack.ids)[0].old_share <= (RARE if lacking == cases.recent else 0):
             yield NotJudged(
                 "missing",
                 f"{len(lacking)} of {len(cases.recent)} recent clusters did not reach "
