@@ -168,11 +168,12 @@ def test_slow_and_fast_hosts_hide_nothing_and_a_timer_does_not_follow_them():
         (6, 1, [7.5], False, False),
         (1, 6, [7.5], False, False),
         (1, 4.5, [7.5], False, True),
-        (1, 1, [1.8, 1.8], False, False),
-        (1, 1, [2.3, 2.3], False, True),
-        (1, 1, [2.2], True, False),
-        (1, 1, [2.9], True, True),
-        (1, 2.5, [2.9], True, False),
+        (1, 1, [1.6, 1.6], False, False),
+        (1, 1, [2, 2], False, True),
+        (1, 1, [1.6], True, False),
+        (1, 1, [2], True, True),
+        (1, 2.5, [2], True, True),
+        (2.5, 1, [2], True, False),
     ],
 )
 def test_one_or_two_clusters_must_be_far_beyond_the_history(

@@ -14,6 +14,7 @@ import numpy as np
 
 from bootlake.check.rises import rise
 from bootlake.check.series import (
+    HIGH_STEP,
     LINGERING,
     Series,
     Stretch,
@@ -39,16 +40,21 @@ CLUSTERS_ALPHA = 0.0125  # what the rank-sum test may risk, for all of a cohort'
 HANDFUL = 4  # clusters
 LEAST_CLUSTERS = 7  # of the time before, to say that one or two are far beyond them
 # How many times the usual duration a few clusters must take, to be believed for that alone.
-FAR, FAR_ALONE, FAR_AT_A_GATE = 2, 6.5, 2.5
+# `FAR` is less than 2, so that a phase which doubles is not saved by a lucky cluster.
+FAR, FAR_ALONE = 1.8, 6.5
+RARE = 0.03  # of the clusters
 Shape = Literal["step", "drift", "tail"]
 ALL = -1  # stands for all the phases of the chain
 SHORTEST_S = 0.05  # below this, a ratio of durations means nothing
 LEAST_EFFECT_S, LEAST_RATIO = 0.5, 1.08  # of the medians that a finding shows
 LEAST_PHASES_FOR_PACE = 5
 PULL_SPREAD = 0.4  # how far from fully a phase is expected to follow its cluster's pace
-LEAST_NIGHTS = 7  # for a level in the midst of the history to be the usual one
+# For a level in the midst of the history to be the usual one.
+LEAST_NIGHTS, LEAST_NIGHTS_IF_FAR_BELOW = 7, 5
+LEAST_IN_A_TAIL = 3  # clusters
 TAIL_ALPHA = 0.03  # counts move in whole steps, so far less than this is really risked
-FAR_AMONG_OTHERS = 8  # times the usual duration, for one of a change's clusters to stop it
+# Times the usual duration, for one or two of a change's clusters to stop it if the rest are normal.
+FAR_AMONG_OTHERS, FAR_IN_A_PAIR = 8, 2.5
 BACK_MISFIT = 8.5  # by so much the latest nights must fit the old level better, for a fix to count
 
 
@@ -134,6 +140,7 @@ def _slow_phases(history: History, series: list[Series], context: Context) -> di
     found = {}
     for phase, own in enumerate(series):
         if step := slowdown(own, context):
+            step = step._replace(before=_latest_level(history, phase, step.before))
             old, new = (median(history.seconds[rows, phase]) for rows in (step.before, step.now))
             judged = np.full(len(history.nights), np.nan)
             judged[own.rows] = own.values
@@ -141,6 +148,15 @@ def _slow_phases(history: History, series: list[Series], context: Context) -> di
             if new >= max(old * least_ratio, old + LEAST_EFFECT_S):
                 found[phase] = step
     return found
+
+
+def _latest_level(history: History, phase: int, rows: Integers) -> Integers:
+    """Those at the last level by the clock. Less the pace, all phases' speed-up does not show."""
+    if len(rows) <= LEAST_CLUSTERS:
+        return rows
+    logs = np.log(np.maximum(history.seconds[rows, phase], SHORTEST_S))
+    clock = Series.of(logs, history.nights[rows], 1)
+    return rows[_nights_like(clock, clock.stretches, clock.stretches[-1])[clock.places]]
 
 
 def _effect(values: Floats, step: Step) -> float:
@@ -190,7 +206,7 @@ def _last_night(series: Series, context: Context) -> Step | None:
     # A phase that has had a night like this, and got over it, has to show it twice.
     usual = mean_level(series.levels[before], series.variances[before])
     worst = series.levels[before & (series.counts > 1)].max(initial=usual)
-    if series.levels[-1] - usual < 1.3 * (worst - usual):
+    if series.levels[-1] - usual < 1.3 * (worst - usual) and not context.is_gate:
         return None
     return proven_step(series, before, len(series.nights) - 1, context)
 
@@ -198,7 +214,7 @@ def _last_night(series: Series, context: Context) -> Step | None:
 def _before_last_night(series: Series) -> Flags:
     earlier = stretches(series.levels[:-1], series.variances[:-1])
     usual = earlier[-1]
-    if not _is_established(series, earlier, usual):
+    if not _is_established(series, usual, series.levels[-1]):
         usual = max(earlier[-2:], key=lambda each: each.level)
     return _nights_like(series, earlier, usual)
 
@@ -210,7 +226,7 @@ def _far_ones(series: Series, context: Context) -> Step | None:
     night, usual = int(series.nights[-1]), median(series.values[is_before])
     slowest = np.flatnonzero(is_last)[np.argsort(-series.values[is_last])]
     # Two bad hosts among a change's clusters are far likelier than two stalls in one phase.
-    pair_ratio = FAR_AMONG_OTHERS if context.is_pace else FAR_AT_A_GATE
+    pair_ratio = FAR_AMONG_OTHERS if context.is_pace else FAR_IN_A_PAIR
     for chosen, ratio in ((slowest[:2], pair_ratio), (slowest[:1], FAR_AMONG_OTHERS)):
         later, earlier = series.values[chosen] - usual, series.values[is_before] - usual
         if len(chosen) < len(slowest) and is_far(later, earlier, ratio, series, night, context):
@@ -222,7 +238,9 @@ def _lasting(series: Series, context: Context) -> Step | None:
     """Compare the latest stretch with the last established one that was clearly faster."""
     *earlier, latest = series.stretches
     for usual in reversed(earlier):
-        if latest.level - usual.level < LEAST_EFFECT or not _is_established(series, earlier, usual):
+        if latest.level - usual.level < LEAST_EFFECT or not _is_established(
+            series, usual, latest.level
+        ):
             continue
         onset = max(each.end for each in earlier if each.level < usual.level + LEAST_EFFECT / 2)
         step = proven_step(series, _nights_like(series, earlier, usual), onset, context)
@@ -239,13 +257,14 @@ def _dated(series: Series, onset: int, step: Step) -> Step:
     return step._replace(since=int(series.nights[nights][first]))
 
 
-def _is_established(series: Series, found: list[Stretch], stretch: Stretch) -> bool:
-    """Whether it is the first, or is long, or is too clear a speed-up for a lucky spell."""
-    if stretch.start == 0 or stretch.end - stretch.start >= LEAST_NIGHTS:
+def _is_established(series: Series, stretch: Stretch, new_level: float) -> bool:
+    """Whether it is the first, or is long, or is too far below the new level for a lucky spell."""
+    counts = series.counts[stretch.start : stretch.end]
+    if stretch.start == 0 or len(counts) >= LEAST_NIGHTS:
         return True
-    gain = found[found.index(stretch) - 1].level - stretch.level
-    count = series.counts[stretch.start : stretch.end].sum()
-    return bool(gain > log(1.4) and count > LEAST_CLUSTERS)
+    # A few fast clusters may come from a job that was broken, and skipped its work.
+    are_enough = len(counts) >= LEAST_NIGHTS_IF_FAR_BELOW or counts.sum() > LEAST_CLUSTERS
+    return bool(are_enough and new_level - stretch.level > log(1.4))
 
 
 def _nights_like(series: Series, found: list[Stretch], usual: Stretch) -> Flags:
@@ -287,6 +306,8 @@ def _as_drift(series: Series, usual: Stretch, step: Step) -> Step | None:
 def _tail(series: Series, context: Context) -> Step | None:
     """Are more of the clusters very slow, while the others are as they were?"""
     is_slow = series.excess > max(4 * core_spread(series.excess), log(1.5))
+    if is_slow.sum() < LEAST_IN_A_TAIL:
+        return None
     slow, counts = np.bincount(series.places[is_slow], minlength=len(series.nights)), series.counts
     is_bad_night = (slow >= 3) & (slow > 0.7 * counts)  # that is one event, and not many
     slow, counts = np.where(is_bad_night, 0, slow), np.where(is_bad_night, 0, counts)
@@ -295,7 +316,7 @@ def _tail(series: Series, context: Context) -> Step | None:
         return None
     is_since = series.places >= found.onset
     now = series.rows[is_since & is_slow]
-    if len(now) < 3 or found.share < max(0.05, 2 * found.old_share):
+    if len(now) < LEAST_IN_A_TAIL or found.share < max(0.05, 2 * found.old_share):
         return None
     night, p = int(series.nights[found.onset]), found.p * context.test_count
     return Step("tail", night, series.rows[~is_since], now, p)
@@ -313,24 +334,30 @@ def proven_step(series: Series, before: Flags, onset: int, context: Context) -> 
     if nights_p >= _nights_alpha(series.counts[since], new - old, context):
         return None
     is_before, is_since = before[series.places], since[series.places]
-    earlier, later = series.values[is_before], series.values[is_since]
+    earlier, later = series.values[is_before] - old, series.values[is_since] - old
     night = int(series.nights[onset])
     step = Step("step", night, series.rows[is_before], series.rows[is_since], None)
-    # Stalls and retries are no bell curve, so the order of the clusters must bear it out.
-    clusters_p = rank_sum_p(later, earlier) * test_count
+    # Stalls and retries are no bell curve, so the order of the clusters must bear it out. Every
+    # earlier cluster has a say, by how far it was above the level of its own time.
+    usual_excess = series.excess[~is_since]
+    clusters_p = rank_sum_p(later, usual_excess) * test_count
     # A handful of clusters cannot reach a lower p, once the history has a stall of its own.
     is_few = len(later) <= HANDFUL or context.is_gate
     can_be_ranked = len(later) >= (2 if context.is_gate else 3)
     if can_be_ranked and clusters_p < CLUSTERS_ALPHA * (2 if is_few else 1):
         return step._replace(p=max(nights_p, clusters_p))
-    ratio = FAR if len(later) > 1 else FAR_AT_A_GATE if context.is_gate else FAR_ALONE
-    return step if is_far(later - old, earlier - old, ratio, series, night, context) else None
+    # A rare stall in the history excuses no change. Bad hosts do, or they would stop too many.
+    if context.is_gate and not context.is_pace and len(usual_excess) >= LEAST_CLUSTERS:
+        least = max(log(FAR), np.quantile(usual_excess, 1 - RARE) + log(1.25))
+        return step if later.min() >= least else None
+    ratio = FAR if len(later) > 1 or context.is_gate else FAR_ALONE
+    return step if is_far(later, earlier, ratio, series, night, context) else None
 
 
 def _nights_alpha(counts: Integers, effect: float, context: Context) -> float:
     """What the test of nights may risk. Most goes where a real slowdown is hardest to prove."""
     if context.is_gate:  # one night is tried, and a false alarm costs only a retest
-        return 0.015 if counts.sum() <= 5 else 0.005
+        return 0.015 if 2 <= counts.sum() <= 5 else 0.005
     # A younger step is often a passing spell, and an older one that is real has ample proof.
     is_due = 5 <= len(counts) <= 14 and (effect > log(1.3) or counts.sum() >= 15)
     return 0.001 if is_due else 0.00015
@@ -345,7 +372,8 @@ def _nights_p(
     for sign, side in ((-1, before), (1, since)):
         weights[side] = sign / variances[side] / (1 / variances[side]).sum()
     shared = LINGERING ** np.abs(series.nights[:, None] - series.nights)
-    spells = _spells(series, before, series.nights[since][0], context)
+    # Old steps and speed-ups count as spells too, and would hide a new step of any height.
+    spells = 0 if effect > HIGH_STEP else _spells(series, before, series.nights[since][0], context)
     variance = weights**2 @ variances + spells * weights @ shared @ weights
     return student_p(effect / sqrt(variance), freedom)
 
@@ -366,7 +394,7 @@ def common_spells(series: list[Series]) -> Callable[[int], float]:
         found = [each.spells(side) for each, side in zip(series, sides, strict=True)]
         usual, error = np.median(found, axis=0)
         # A few weeks show half of it, and picking the two sides for their levels doubles it.
-        return 4 * float(usual - 2 * error / sqrt(len(found)))
+        return 4 * float(usual - error / sqrt(len(found)))
 
     return around
 

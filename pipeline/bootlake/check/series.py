@@ -36,8 +36,9 @@ def stretches(levels: Floats, variances: Floats) -> list[Stretch]:
     costs = np.minimum((levels[:, None] - levels) ** 2 / variances[:, None], MOST_MISFIT)
     with_a_cut = np.zeros(len(levels))
     for night in range(1, len(levels)):
-        with_a_cut[night] = costs[night - 1].min() + COST_OF_A_CUT
-        costs[night] += np.minimum(costs[night - 1], with_a_cut[night])
+        so_far = costs[night - 1]
+        with_a_cut[night] = so_far[so_far.argmin()] + COST_OF_A_CUT  # `min` is slower
+        costs[night] += np.minimum(so_far, with_a_cut[night])
     cuts, level = [len(levels)], costs[-1].argmin()
     for night in reversed(range(1, len(levels))):
         if costs[night - 1, level] > with_a_cut[night]:

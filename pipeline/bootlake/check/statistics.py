@@ -98,9 +98,10 @@ def mean_level(levels: Floats, variances: Floats) -> float:
 
 
 def capped_spread(differences: Floats) -> float:
-    """A standard deviation about zero that steps and rare stalls hardly widen, but retries do."""
+    """A standard deviation about zero that steps and stalls hardly widen, but retries do."""
     sizes = np.sort(np.abs(differences))
-    capped = np.minimum(sizes, sizes[int(0.9 * (len(sizes) - 1))])
+    # Each odd value makes two large differences, so these can be far more than a tenth.
+    capped = np.minimum(sizes, min(sizes[int(0.9 * (len(sizes) - 1))], 4 * sizes[len(sizes) // 2]))
     return sqrt(capped @ capped / len(capped) / 0.83)  # the cap leaves 83% of a normal variance
 
 
