@@ -50,9 +50,10 @@ bench: $(VENV)/.run ## Race ingest against hand-tuned DuckDB SQL
 	$(BIN)/python -m benchmarks.ingest
 
 # Otava's own dependencies are for its command line, and would pin numpy.
-bench-slower: $(VENV)/.run ## Measure how often slower and gate are right, beside Apache Otava
+bench-slower: $(VENV)/.run ## Measure how often slower and gate are right; TIMINGS=file.csv adds real ones
 	$(INSTALL) ".[bench]"
 	$(BIN)/pip install -q --no-deps apache-otava==0.8.0
+	$(if $(TIMINGS),$(BIN)/python -m benchmarks.real_rates "$(TIMINGS)")
 	$(BIN)/python -m benchmarks.slower_rates
 
 bench-all: bench bench-slower ## Measure audit logs, causes, scaling, the store, queries and check too

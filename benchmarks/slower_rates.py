@@ -5,21 +5,18 @@ The rule gets the jobs as numbers. The first job of each row also goes through a
 """
 
 import argparse
-import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import pairwise
 from multiprocessing import get_context
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.histories import TARGET, Change, Noise, job
-from benchmarks.history_logs import MILESTONES, day_of, phase_name, write_logs
+from benchmarks.history_logs import product_findings, rule_findings
 from benchmarks.measuring import print_table
-from bootlake import Lake
 from bootlake.check.detector import ALL, History, slowdowns
 from bootlake.tuning import tune_process
 
@@ -57,6 +54,8 @@ NOISES = {
 WITH_TARGETS = ("normal", "Student's t, 4")  # the others get a fifth of the jobs
 GATE_CASES = (
     *(Case(runs, "unchanged", Change(), 1) for runs in (1, 2, 3, 5, 10)),
+    Case(1, "+100%", DOUBLE, 1),
+    Case(1, "2.4 times slower", Change(2.4), 1),
     Case(1, "ten times slower", Change(10), 1),
     Case(3, "+100%", DOUBLE, 1),
     Case(5, "+50%", HALF, 1),
@@ -110,17 +109,8 @@ def is_stopped(case: Case, seed: int) -> bool:
 
 def through_ingest(history: History, *, is_gate: bool = False) -> str:
     """Stops the benchmark if the product does not say what the rule says."""
-    expected = {
-        (f"start -> {MILESTONES[-1]}" if phase == ALL else phase_name(phase), step.shape)
-        for phase, step in slowdowns(history, is_gate=is_gate).items()
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        logs, lake = Path(folder, "logs"), Lake(Path(folder, "store"))
-        write_logs(logs, history)
-        *earlier, last = sorted(logs.iterdir())
-        lake.ingest(earlier if is_gate else logs, jobs=1)
-        result = lake.gate(last) if is_gate else lake.check(until=day_of(int(history.nights[-1])))
-    found = set(result.findings["subject", "shape"].rows())
+    expected = rule_findings(history, is_gate=is_gate)
+    found = product_findings(history, is_gate=is_gate)
     if found != expected:
         raise SystemExit(f"after an ingest {found}, but on the numbers {expected}")
     return "same"
@@ -157,10 +147,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--workers", type=int, help="by default, one for each core")
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.jobs)
     tune_process()  # the workers inherit its environment
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+    with ProcessPoolExecutor(arguments.workers, mp_context=get_context("spawn")) as pool:
         header = "change", "runs", "night", "target %", "right %", "Otava %", "since %", "shape %"
         print_table((*header, "ingested"), slowdown_rows(pool, seeds))
         more_seeds = range(seeds.start, seeds.start + 5 * len(seeds))

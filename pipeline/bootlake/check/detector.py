@@ -50,7 +50,7 @@ LEAST_EFFECT_S, LEAST_RATIO = 0.5, 1.08  # of the medians that a finding shows
 LEAST_PHASES_FOR_PACE = 5
 PULL_SPREAD = 0.4  # how far from fully a phase is expected to follow its cluster's pace
 # For a level in the midst of the history to be the usual one.
-LEAST_NIGHTS, LEAST_NIGHTS_IF_FAR_BELOW = 7, 5
+LEAST_NIGHTS, LEAST_CLEAR_NIGHTS = 7, 4
 LEAST_IN_A_TAIL = 3  # clusters
 TAIL_ALPHA = 0.03  # counts move in whole steps, so far less than this is really risked
 # Times the usual duration, for one or two of a change's clusters to stop it if the rest are normal.
@@ -214,7 +214,7 @@ def _last_night(series: Series, context: Context) -> Step | None:
 def _before_last_night(series: Series) -> Flags:
     earlier = stretches(series.levels[:-1], series.variances[:-1])
     usual = earlier[-1]
-    if not _is_established(series, usual, series.levels[-1]):
+    if not _is_established(usual, series.levels[-1]):
         usual = max(earlier[-2:], key=lambda each: each.level)
     return _nights_like(series, earlier, usual)
 
@@ -238,9 +238,7 @@ def _lasting(series: Series, context: Context) -> Step | None:
     """Compare the latest stretch with the last established one that was clearly faster."""
     *earlier, latest = series.stretches
     for usual in reversed(earlier):
-        if latest.level - usual.level < LEAST_EFFECT or not _is_established(
-            series, usual, latest.level
-        ):
+        if latest.level - usual.level < LEAST_EFFECT or not _is_established(usual, latest.level):
             continue
         onset = max(each.end for each in earlier if each.level < usual.level + LEAST_EFFECT / 2)
         step = proven_step(series, _nights_like(series, earlier, usual), onset, context)
@@ -257,14 +255,16 @@ def _dated(series: Series, onset: int, step: Step) -> Step:
     return step._replace(since=int(series.nights[nights][first]))
 
 
-def _is_established(series: Series, stretch: Stretch, new_level: float) -> bool:
-    """Whether it is the first, or is long, or is too far below the new level for a lucky spell."""
-    counts = series.counts[stretch.start : stretch.end]
-    if stretch.start == 0 or len(counts) >= LEAST_NIGHTS:
-        return True
-    # A few fast clusters may come from a job that was broken, and skipped its work.
-    are_enough = len(counts) >= LEAST_NIGHTS_IF_FAR_BELOW or counts.sum() > LEAST_CLUSTERS
-    return bool(are_enough and new_level - stretch.level > log(1.4))
+def _is_established(stretch: Stretch, new_level: float) -> bool:
+    """Whether it is the first, or is long, or is too far below the new level for a lucky spell.
+
+    A few nights that were many times as fast are those of a broken job, which skipped its work.
+    """
+    night_count, is_clear = (
+        stretch.end - stretch.start,
+        log(1.4) < new_level - stretch.level < log(4),
+    )
+    return stretch.start == 0 or night_count >= (LEAST_CLEAR_NIGHTS if is_clear else LEAST_NIGHTS)
 
 
 def _nights_like(series: Series, found: list[Stretch], usual: Stretch) -> Flags:

@@ -33,7 +33,9 @@ class Stretch(NamedTuple):
 def stretches(levels: Floats, variances: Floats) -> list[Stretch]:
     """The cuts that fit best, by Viterbi's algorithm. Any night's level can be a stretch's."""
     # [night, level]: the least cost of the nights so far, if they end at that level.
-    costs = np.minimum((levels[:, None] - levels) ** 2 / variances[:, None], MOST_MISFIT)
+    misfits = (levels[:, None] - levels) ** 2 / variances[:, None]
+    # The trifle puts an odd night at a cut with the nearer level, so a fast one begins no slowdown.
+    costs = np.minimum(misfits, MOST_MISFIT) + 1e-9 * misfits
     with_a_cut = np.zeros(len(levels))
     for night in range(1, len(levels)):
         so_far = costs[night - 1]
