@@ -12,14 +12,16 @@ from bootlake.check.detector import ALL, History, slowdowns
 from bootlake.example.made_up import line
 
 NIGHT_0 = datetime(2026, 6, 1)
-Findings = set[tuple[str, str, date]]  # the subject, shape and first day of each
+Findings = set[
+    tuple[str, str, date | None]
+]  # the subject, shape and first day; `gate` gives no day
 
 
 def rule_findings(history: History, *, is_gate: bool) -> Findings:
     names = ["start", *milestones(history)]
     subjects = {ALL: f"start -> {names[-1]}"} | dict(enumerate(map(" -> ".join, pairwise(names))))
     steps = slowdowns(history, is_gate=is_gate)
-    return {(subjects[phase], step.shape, day_of(step.since)) for phase, step in steps.items()}
+    return {(subjects[p], s.shape, None if is_gate else day_of(s.since)) for p, s in steps.items()}
 
 
 def product_findings(history: History, *, is_gate: bool) -> Findings:

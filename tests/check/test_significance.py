@@ -70,6 +70,12 @@ def test_spreads_are_standard_deviations_that_stalls_hardly_widen():
     assert (capped_spread(values), core_spread(values)) == approx((2, 2), 0.05)
 
 
+def test_spread_is_hardly_widened_by_a_fifth_of_huge_differences():
+    values = stats.norm.ppf(np.linspace(0.0005, 0.9995, 1000))
+    values[::5] = 100
+    assert 1 < capped_spread(values) < 2.1
+
+
 def test_mean_level_weighs_by_precision_and_holds_an_odd_night():
     assert mean_level(np.array([0.0, 1]), np.array([1.0, 4])) == approx(0.2)
     assert mean_level(np.array([-90.0, 0, 0, 0, 90]), np.array([1.0, 1, 1, 1, 4])) == approx(

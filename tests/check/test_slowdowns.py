@@ -36,7 +36,7 @@ def found(history, **options):
         ([1] * 20 + [1.5] * 5 + [1], None),
         ([1] * 20 + [2] * 5 + [1.5] * 4, -9),
         ([1] * 20 + [1.5] * 9 + [2.2] * 3, -3),
-        ([1] * 20 + [1.5] * 4 + [2.2] * 3, -7),
+        ([1] * 20 + [1.5] * 3 + [2.2] * 3, -6),
         ([2] * 30 + [1] * 8 + [1.5] * 2, -2),
         ([1] * 20 + [0.75] * 4 + [1] * 4, None),
         ([1] * 20 + [0.75] * 4 + [1], None),
@@ -77,6 +77,93 @@ def found(history, **options):
 )
 def test_step(factors, since):
     assert found(history({2: factors})) == ({2: ("step", since)} if since else {})
+
+
+def nightly(*phases):
+    """One cluster a night, from the seconds of each phase."""
+    noise = np.random.default_rng(1).lognormal(0, 0.02, (len(phases[0]), len(phases)))
+    return History(
+        noise * np.transpose(phases), np.arange(-len(noise), 0), np.ones(len(phases), bool)
+    )
+
+
+@pytest.mark.parametrize("night_count", [2, 3, 7])
+@pytest.mark.parametrize("other_count", [1, 2])
+def test_old_speed_up_hides_no_step_in_a_short_chain(night_count, other_count):
+    seconds = [11] * 20 + [6.3] * 28 + [12.7] * night_count
+    made = nightly(seconds, *[[20] * len(seconds)] * other_count)
+    assert found(made) == {0: ("step", -night_count)}
+
+
+@pytest.mark.parametrize(
+    ("seconds", "since"),
+    [
+        ([10] * 30 + [20], None),
+        ([10] * 30 + [20] * 2, -2),
+        ([20] * 25 + [14] * 10 + [10] * 10 + [15] * 3, -3),
+        ([20] * 30 + [10] * 4 + [15] * 3, -3),
+        ([10] * 20 + [0.2] * 4 + [10] * 6, None),
+        ([10] * 20 + [0.2] * 4 + [10] * 10 + [15] * 3, -3),
+        ([10, 10, 3, 10, 10, 10] * 6 + [15] * 3, -3),
+        ([10] * 30 + [3] + [15] * 3, -3),
+        ([40, 110, 40, 40, 110] * 8 + [110] * 2, None),
+    ],
+    ids=[
+        "one night at double",
+        "two of them",
+        "after two speed-ups",
+        "soon after a speed-up",
+        "broken nights are over",
+        "after broken nights",
+        "among fast clusters",
+        "right after a fast one",
+        "two modes",
+    ],
+)
+def test_step_at_one_cluster_a_night(seconds, since):
+    made = nightly(seconds, *[[20] * len(seconds)] * 2)
+    assert found(made) == ({0: ("step", since)} if since else {})
+
+
+def test_phase_with_two_modes_is_named_when_both_double():
+    assert list(found(nightly([40, 110, 40, 40, 110] * 8 + [80, 220, 80, 80, 220, 80, 220]))) == [0]
+
+
+def test_step_after_all_phases_got_faster_is_compared_with_the_faster_nights():
+    others = [20] * 30 + [10] * 13
+    step = slowdowns(nightly(others[:-3] + [15] * 3, *[others] * 5))[0]
+    assert (step.since, list(step.before)) == (-3, list(range(30, 40)))
+
+
+def test_one_bad_cluster_is_no_excuse_for_two_slow_nights():
+    others = [10] * 10 + [40] + [10] * 21
+    assert found(nightly([10] * 30 + [20] * 2, others, others)) == {0: ("step", -2)}
+
+
+@pytest.mark.parametrize(
+    ("earlier", "is_stopped"),
+    [
+        ([10] * 10, True),
+        ([10] * 20 + [40] + [10] * 20, True),
+        ([20] * 30 + [10] * 5, True),
+        ([10, 10, 20, 10, 10] * 8, False),
+        ([7, 14, 10, 6, 16, 9, 12] * 6, False),
+    ],
+    ids=["steady", "one old stall", "after a speed-up", "two modes", "wide scatter"],
+)
+def test_one_run_at_double_fails_the_gate_if_that_is_far_outside_the_scatter(earlier, is_stopped):
+    made = nightly([*earlier, 20], [20] * (len(earlier) + 1))
+    assert list(found(made, is_gate=True)) == [0] * is_stopped
+
+
+def test_one_run_with_all_phases_at_double_fails_the_gate():
+    assert list(found(nightly(*[[10] * 20 + [20]] * 6), is_gate=True)) == [ALL]
+
+
+def test_clusters_that_lack_every_phase_change_nothing():
+    made = history({2: [1] * 30 + [1.5] * 3})
+    made.seconds[:20] = made.seconds[-2] = np.nan
+    assert found(made) == {2: ("step", -3)}
 
 
 def test_step_names_the_clusters_on_either_side():

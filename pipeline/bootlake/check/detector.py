@@ -42,7 +42,7 @@ LEAST_CLUSTERS = 7  # of the time before, to say that one or two are far beyond 
 # How many times the usual duration a few clusters must take, to be believed for that alone.
 # `FAR` is less than 2, so that a phase which doubles is not saved by a lucky cluster.
 FAR, FAR_ALONE = 1.8, 6.5
-RARE = 0.03  # of the clusters
+RARE = 0.03  # so many of the clusters can stall, and be no part of the usual scatter
 Shape = Literal["step", "drift", "tail"]
 ALL = -1  # stands for all the phases of the chain
 SHORTEST_S = 0.05  # below this, a ratio of durations means nothing
@@ -151,7 +151,10 @@ def _slow_phases(history: History, series: list[Series], context: Context) -> di
 
 
 def _latest_level(history: History, phase: int, rows: Integers) -> Integers:
-    """Those at the last level by the clock. Less the pace, all phases' speed-up does not show."""
+    """Those of the clusters at their last level by the clock.
+
+    Once the pace is taken out, the nights before and after a speed-up of all phases look alike.
+    """
     if len(rows) <= LEAST_CLUSTERS:
         return rows
     logs = np.log(np.maximum(history.seconds[rows, phase], SHORTEST_S))
@@ -260,10 +263,8 @@ def _is_established(stretch: Stretch, new_level: float) -> bool:
 
     A few nights that were many times as fast are those of a broken job, which skipped its work.
     """
-    night_count, is_clear = (
-        stretch.end - stretch.start,
-        log(1.4) < new_level - stretch.level < log(4),
-    )
+    night_count = stretch.end - stretch.start
+    is_clear = log(1.4) < new_level - stretch.level < log(4)
     return stretch.start == 0 or night_count >= (LEAST_CLEAR_NIGHTS if is_clear else LEAST_NIGHTS)
 
 
@@ -372,7 +373,7 @@ def _nights_p(
     for sign, side in ((-1, before), (1, since)):
         weights[side] = sign / variances[side] / (1 / variances[side]).sum()
     shared = LINGERING ** np.abs(series.nights[:, None] - series.nights)
-    # Old steps and speed-ups count as spells too, and would hide a new step of any height.
+    # Old steps and speed-ups are measured as spells too, and must not hide a high step.
     spells = 0 if effect > HIGH_STEP else _spells(series, before, series.nights[since][0], context)
     variance = weights**2 @ variances + spells * weights @ shared @ weights
     return student_p(effect / sqrt(variance), freedom)
@@ -407,11 +408,11 @@ def is_far(
     are_enough = len(earlier) >= LEAST_CLUSTERS or min(len(earlier), len(later)) >= 3
     if not are_enough or size < max(log(ratio), earlier.max() + log(1.5)):
         return False
-    near, spike_count = size - log(1.4), 0
+    near, spiked = size - log(1.4), set[int]()  # one bad cluster counts once
     for each in context.series:
         # A phase that often retries is no excuse for a steady one, nor a short one for a long one.
         in_spreads = each.spread * min(near / series.spread, 6)
         in_seconds = size + log(series.usual_s / each.usual_s / 15)
         is_spike = each.excess >= max(near, in_spreads, in_seconds)
-        spike_count += (is_spike & (each.nights[each.places] < night)).sum()
-    return bool(spike_count < len(later))
+        spiked.update(each.rows[is_spike & (each.nights[each.places] < night)])
+    return len(spiked) < len(later)

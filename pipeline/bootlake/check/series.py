@@ -17,7 +17,7 @@ from bootlake.check.statistics import Flags, Floats, Integers, capped_spread, me
 # at either end of the history, and three in its midst.
 MOST_MISFIT, COST_OF_A_CUT = 9.0, 10.5
 SHORTEST_DRIFT = 5  # nights
-# A high step, and a steep climb, are mostly steps, and get a lead over a drift for that.
+# A high step is no spell. It and a steep climb are mostly steps, and get a lead over a drift.
 HIGH_STEP, STEEP_CLIMB, LEAD = log(1.33), 0.025, 7.0
 LEAST_SPREAD, LEAST_NIGHT_SPREAD = 0.01, 0.02
 FIRST_NIGHT_SPREAD = 0.1  # assumed on top of that, and shared out as nights come
@@ -83,6 +83,7 @@ def likeliest_onset(levels: Floats, variances: Floats, old: float, new: float) -
         np.minimum((levels - level) ** 2 / variances, MOST_MISFIT) for level in (old, new)
     )
     new_misfits[(old_misfits == MOST_MISFIT) & (levels > old)] = 0  # slow nights can be erratic
+    old_misfits[(old_misfits == MOST_MISFIT) & (levels < old)] = 0  # and broken ones fast
     gains = (old_misfits - new_misfits)[::-1].cumsum()[::-1]
     chances = np.exp((gains - gains.max()) / 2)
     return int(np.convolve(chances, [1, 1.05, 1])[1:-1].argmax())
