@@ -373,8 +373,10 @@ def _nights_p(
     for sign, side in ((-1, before), (1, since)):
         weights[side] = sign / variances[side] / (1 / variances[side]).sum()
     shared = LINGERING ** np.abs(series.nights[:, None] - series.nights)
+    spells = _spells(series, before, series.nights[since][0], context)
     # Old steps and speed-ups are measured as spells too, and must not hide a high step.
-    spells = 0 if effect > HIGH_STEP else _spells(series, before, series.nights[since][0], context)
+    if effect > HIGH_STEP:
+        spells = min(spells, (series.spread / 2) ** 2)
     variance = weights**2 @ variances + spells * weights @ shared @ weights
     return student_p(effect / sqrt(variance), freedom)
 

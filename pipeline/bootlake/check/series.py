@@ -17,7 +17,7 @@ from bootlake.check.statistics import Flags, Floats, Integers, capped_spread, me
 # at either end of the history, and three in its midst.
 MOST_MISFIT, COST_OF_A_CUT = 9.0, 10.5
 SHORTEST_DRIFT = 5  # nights
-# A high step is no spell. It and a steep climb are mostly steps, and get a lead over a drift.
+# A high step, and a steep climb, are mostly steps, and get a lead over a drift for that.
 HIGH_STEP, STEEP_CLIMB, LEAD = log(1.33), 0.025, 7.0
 LEAST_SPREAD, LEAST_NIGHT_SPREAD = 0.01, 0.02
 FIRST_NIGHT_SPREAD = 0.1  # assumed on top of that, and shared out as nights come
