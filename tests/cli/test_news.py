@@ -92,6 +92,7 @@ def test_a_finding_that_ends_for_want_of_runs_is_not_fixed(lake):
     assert [each.ending for each in result.ended] == ["lapsed"] and "fixed" not in result.verdict
 
 
+@pytest.mark.slow
 def test_a_loss_stands_when_the_nights_before_it_are_pruned(lake):
     lake.publish("out", until=date_of(13), where={"job": "breaks"})
     CI("more", 1000).nights([14], "breaks", hangs=True)
@@ -103,6 +104,7 @@ def test_a_loss_stands_when_the_nights_before_it_are_pruned(lake):
     assert "3 of 3 recent clusters did not reach shop/cart" in lake.report(**options)
 
 
+@pytest.mark.slow
 def test_a_bad_night_that_nightly_skipped_is_no_all_clear_and_a_late_rerun_keeps_its_runs(lake):
     ci = CI("more", 1000)
     ci.nights([14], "heals", crashes=True)
@@ -132,6 +134,7 @@ def test_a_night_whose_files_were_not_written_is_not_kept(lake, night_12):
     assert table(lake, "past_findings")["night"].max() == date_of(12)
 
 
+@pytest.mark.slow
 def test_first_night_ends_with_the_newest_run_and_only_the_first():
     for _ in range(2):
         done = nightly(None, inputs=SAMPLES)
@@ -143,6 +146,7 @@ def test_first_night_ends_with_the_newest_run_and_only_the_first():
     assert lake.check().findings["finding"].to_list() == ["no_runs"]
 
 
+@pytest.mark.slow
 def test_folder_that_is_not_mounted_is_named_while_it_fails_and_no_job_is_blamed():
     assert nightly(0, "--where", "job=aio").returncode == 1
     assert f"Could not read {Path('logs').resolve()} (No such file" in headline()
