@@ -209,7 +209,10 @@ def test_failed_input_of_a_recent_build_is_no_all_clear_on_a_second_ingest(lake)
     for _ in range(2):
         lake.ingest("logs")
     summary = lake.report(format="markdown", until=until)
-    assert "## bootlake: Could not read /" in summary and "1 failed input**: kind-upgrade" in summary
+    assert (
+        "## bootlake: Could not read /" in summary
+        and "1 failed input, not fully judged**: kind-upgrade" in summary
+    )
     build = newest.parts[4]
     lake.label(f"kind-upgrade/{build}", {"result": "FAILURE"})
     detail = lake.query("failed_builds").filter(build=build)["detail"].item()

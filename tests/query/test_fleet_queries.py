@@ -121,7 +121,7 @@ def test_every_query_gives_the_rows_of_each_job_alone(lake):
     lake.export("split", until="2026-08-11")
     lake.export("alone", where={"job": "a"}, until="2026-08-11")
     of_the_whole_fleet = {"shared_stalls", "ingest_problems"}
-    without_rows = {"failed_builds", "failure_signs", "etcd_health"}
+    without_rows = {"changes", "failed_builds", "failure_signs", "etcd_health"}
     for name in catalogue.shipped().keys() - of_the_whole_fleet:
         split, alone = (
             pl.read_csv(f"{to}/{name}.csv", infer_schema=False) for to in ("split", "alone")

@@ -68,19 +68,22 @@ def rise(bad: Integers, counts: Integers, first_recent: int, alpha: float) -> Ri
 def long_rise(bad: Integers, counts: Integers, first_of_baseline: int, alpha: float) -> Rise | None:
     """One that has filled so much of the baseline that it takes older nights to show it.
 
-    Going back, each night is tried at which the share of today most likely began.
+    Going back from the middle of the baseline, each night is tried at which the share of today
+    most likely began.
     """
     share = min(bad[first_of_baseline:].sum() / counts[first_of_baseline:].sum(), 0.98)
     gains = bad * np.log(4) + (counts - bad) * np.log((1 - share) / (1 - share / 4))
     gains = gains[::-1].cumsum()[::-1]
-    for onset in np.flatnonzero(bad[1:-1])[::-1] + 1:
+    for onset in np.flatnonzero(bad[1 : first_of_baseline + _WEEK + 1])[::-1] + 1:
         if gains[onset] < gains[max(onset - _WEEK, 0) :].max():
             continue
         # All nights before it give more proof, unless an older fault or a new add-on is among them.
         for start, needed in ((0, alpha / TRIES), (max(onset - 2 * _WEEK, 0), alpha / TRIES**2)):
             found = split(bad[start:], counts[start:], onset - start)
             is_clean_break = found.bad == found.count and not found.old_bad
-            if found.share > found.old_share and found.p < (alpha if is_clean_break else needed):
+            # So many nights are tried that a small rise would often be chance.
+            is_large = found.share > found.old_share + (0.05 if onset < first_of_baseline else 0)
+            if is_large and found.p < (alpha if is_clean_break else needed):
                 is_over = _end(bad[start:], counts[start:], found) is not None
                 return None if is_over else replace(found, onset=int(onset))
     return None
