@@ -109,9 +109,11 @@ def nights_of_losses(cohort: Cohort) -> set[int]:
     for lack in lacks:
         cases = able[lack.since_minor]
         lacking = cases.by_night(lack.ids)
+        is_bad = lacking >= cases.counts / 2
+        ends = np.flatnonzero(is_bad[:-1] & ~is_bad[1:])
         # A few that lack it do not take it out of the chain.
-        if lacking.sum() > len(cases.rows) / 10 and (is_bad := lacking >= cases.counts / 2).any():
-            last = cases.nights[np.flatnonzero(is_bad)[-1]]
+        if lacking.sum() > len(cases.rows) / 10 and len(ends):
+            last = cases.nights[ends[-1]]
             then = Cases.of(row for row in cases.whole.rows if row["night"] <= last)
             if rise := then.rise(lack.ids):
                 spans.append((rise.night, last))
