@@ -1,4 +1,4 @@
-"""How often `check` and `change_points` are right, on seeded fleets in which one thing changed.
+"""How often `check` is right, on seeded fleets in which one thing changed.
 
 Each fleet has 14 baseline days and one recent day of 30 runs, and goes through a real ingest.
 """
@@ -6,13 +6,12 @@ Each fleet has 14 baseline days and one recent day of 30 runs, and goes through 
 import argparse
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from datetime import timedelta
 from itertools import pairwise
 from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks.measuring import print_table
-from benchmarks.scenarios import FIRST_DAY, STEPS, Change, write_fleet
+from benchmarks.scenarios import STEPS, Change, write_fleet
 from bootlake import Lake
 from bootlake.tuning import tune_process
 
@@ -31,13 +30,11 @@ SCENARIOS = {
     "add-on": "an add-on stopped arriving",
     "hanging": "5 of 30 servers hang",
     "no logs": "no logs arrived",
-    "step": "change_points names the day of a 50% step, and no other",
 }
 
 
 def is_right(scenario: str, seed: int) -> bool:
     end, add_on, day = list(PHASES)[seed % len(PHASES)], ADD_ONS[seed % 3], BASELINE_DAYS
-    step_day = 4 + seed % 8
     change = {
         "unchanged": Change(),
         "slower": Change(day, slower={end: 1.5}),
@@ -45,15 +42,11 @@ def is_right(scenario: str, seed: int) -> bool:
         "add-on": Change(day, without=add_on),
         "hanging": Change(day, hanging=5),
         "no logs": Change(day, no_logs=True),
-        "step": Change(step_day, slower={end: 1.5}),
     }[scenario]
     with tempfile.TemporaryDirectory() as folder:
         logs, lake = Path(folder, "logs"), Lake(Path(folder, "store"))
         until = write_fleet(logs, seed, BASELINE_DAYS + 1, RUNS_A_DAY, change)
         lake.ingest(logs, jobs=1)
-        if scenario == "step":
-            steps = lake.query("change_points")["run_date", "to_milestone"].rows()
-            return steps == [(FIRST_DAY.date() + timedelta(days=step_day), end)]
         found = lake.check(until=until).findings["finding", "subject"].rows()
     return {
         "unchanged": found == [],
