@@ -12,9 +12,8 @@ from bootlake.check.detector import ALL, History, slowdowns
 from bootlake.example.made_up import line
 
 NIGHT_0 = datetime(2026, 6, 1)
-Findings = set[
-    tuple[str, str, date | None]
-]  # the subject, shape and first day; `gate` gives no day
+# The subject, shape and first day of each. `gate` gives no day.
+Findings = set[tuple[str, str, date | None]]
 
 
 def rule_findings(history: History, *, is_gate: bool) -> Findings:

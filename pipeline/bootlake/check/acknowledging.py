@@ -126,13 +126,12 @@ def _cases(finding: Finding, cohort: Cohort) -> tuple[Cases, Set[str]]:
     if finding.finding == "fatal":
         return cohort.survivals, cohort.crashed
     able = cohort.bootstraps.among([row for row in cohort.history if row["can_lack"]])
-    lacking = able.where(np.isnan(able.times(finding.subject)))
-    return Cases.of(able.rows), {row["id"] for row in lacking.rows}
+    return Cases.of(able.rows), {row["id"] for row in able.lacking(finding.subject)}
 
 
 def _outgrown_share(cases: Cases, bad_ids: Set[str], onset: int) -> float | None:
     """The share that was bad after the first rise that stands, if it has risen again."""
-    rows = [*cases.older, *cases.rows]
+    rows = cases.whole.rows
     while earlier := Cases([row for row in rows if row["night"] < onset]).rise(bad_ids):
         onset = earlier.night
     further = Cases([row for row in rows if row["night"] >= onset]).rise(bad_ids)

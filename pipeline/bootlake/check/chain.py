@@ -69,6 +69,12 @@ class Bootstraps:
         seconds = np.round(self.times(phase.end) - self.times(phase.start), 6)
         return np.where(seconds >= 0, seconds, np.nan)
 
+    def lacking(self, milestone: str) -> list[Row]:
+        return self.where(np.isnan(self.times(milestone))).rows
+
+    def unfinished(self, phase: Phase | None) -> list[Row]:
+        return self.where(np.isnan(self.seconds(phase))).rows if phase else []
+
     def median_s(self, phase: Phase | None) -> float | None:
         return median_of(self.seconds(phase)) if phase else None
 

@@ -6,8 +6,6 @@ from itertools import groupby
 from math import sqrt
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from bootlake.check.chain import Bootstraps, Phase
 from bootlake.check.cohorts import Cohort
 from bootlake.check.finding import Finding, NotJudged, Outcome, Reported
@@ -111,7 +109,7 @@ def _skipped_nights(cohort: Cohort) -> Iterator[NotJudged]:
         return [r for r in rows if r["period"] == "baseline" and r["started_at"] >= judged_to]
 
     clusters = cohort.bootstraps.among([r for r in unjudged(cohort.history) if r["can_lack"]])
-    hung = clusters.where(np.isnan(clusters.seconds(cohort.total))).rows if cohort.total else []
+    hung = clusters.unfinished(cohort.total)
     bad_ids = {row["id"] for row in hung} | cohort.crashed | cohort.failed_build_ids
     for rows in (clusters.rows, unjudged(cohort.builds.rows)):
         for _, group in groupby(rows, lambda row: row["night"]):
@@ -196,7 +194,7 @@ def _recent_cases(row: Row, cohort: Cohort) -> tuple[list[Row], list[Row]]:
     """For a finding about a share: the recent clusters or builds, and the bad ones among them."""
     if row["finding"] == "missing":
         whole = _whole_bootstraps(cohort)
-        return whole.rows, whole.where(np.isnan(whole.times(row["subject"]))).rows
+        return whole.rows, whole.lacking(row["subject"])
     if row["finding"] == "fatal":
         cases, ids = cohort.survivals.rows, cohort.crashed
     else:

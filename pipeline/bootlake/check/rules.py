@@ -125,7 +125,9 @@ def _losses(cohort: Cohort, lacks: list[_Lack], able: dict[int, Cases]) -> Itera
     ids = frozenset(row["id"] for row in cohort.clusters.rows)
     test_count = len({ids.intersection(lack.ids) for lack in lacks} - {frozenset()})
 
-    hung = _hung(cohort) if cohort.is_gate else set()
+    hung = set[str]()
+    if cohort.is_gate:
+        hung = {row["id"] for row in cohort.bootstraps.of_period("recent").unfinished(cohort.total)}
 
     def rise_of(lack: _Lack, cases: Cases) -> Rise | None:
         if not cohort.is_gate:
@@ -158,13 +160,6 @@ def _losses(cohort: Cohort, lacks: list[_Lack], able: dict[int, Cases]) -> Itera
         follower_count = lost_count - sum(len(lack.names) for lack, _ in lost) - 1
         finding = _loss(first.names[0], rise, affected, follower_count)
         yield replace(finding, p_value=min(1, rise.p * test_count))
-
-
-def _hung(cohort: Cohort) -> set[str]:
-    """The recent bootstraps that did not get to their end."""
-    recent = cohort.bootstraps.of_period("recent")
-    lacking = recent.where(np.isnan(recent.seconds(cohort.total))).rows if cohort.total else []
-    return {row["id"] for row in lacking}
 
 
 def _lacks_and_able(cohort: Cohort) -> tuple[list[_Lack], dict[int, Cases]]:

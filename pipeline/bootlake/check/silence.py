@@ -59,13 +59,12 @@ def _few_logs(cohort: Cohort, selection: Selection) -> Iterator[Outcome]:
     affected = builds.from_night(ids, rise.night)
     if rise.old_count:
         words += f", against {rise.old_bad} of {rise.old_count} before"
-    counts = rise.old_count, rise.count
     yield Finding(
         "no_runs",
         "runs",
         (rise.old_count - rise.old_bad, rise.count - rise.bad),
         "runs",
-        counts,
+        (rise.old_count, rise.count),
         words,
         build_id=affected[-1]["id"],
         since=affected[0]["started_at"].date(),

@@ -15,10 +15,9 @@ NO_RESULT = "none"  # its value where the recaps show neither
 def with_result(labels: Mapping[str, str]) -> dict[str, str]:
     """A folder's labels, as its build and its runs get them."""
     own = dict(labels)
-    if (result := own.pop(RECAP, NO_RESULT)) != NO_RESULT and own.get(
-        "result", "RUNNING"
-    ) == "RUNNING":
-        own["result"] = result
+    recap = own.pop(RECAP, NO_RESULT)
+    if recap != NO_RESULT and own.get("result") in (None, "RUNNING"):
+        own["result"] = recap
     return own
 
 

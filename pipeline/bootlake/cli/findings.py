@@ -25,6 +25,7 @@ def finding_lines(
     a finding that is not new has only its first line. So have the last new ones, where they would
     take more than `room` lines.
     """
+    from bootlake.check.finding import counted
     from bootlake.check.news import span
 
     rows, endings = result.most_pressing(count), result.told_endings
@@ -32,9 +33,8 @@ def finding_lines(
     old = [_block(row, show) for row in rows[len(new) :]]
     for row, block in zip(rows[len(new) :], old, strict=True):
         if not row["is_new"]:
-            days = result.age_days(row)
             known = "acknowledged, " if row["acknowledged"] else ""
-            block[0] += f" ({known}{days:,} day{'s' * (days != 1)} old)"
+            block[0] += f" ({known}{counted(result.age_days(row), 'day')} old)"
             del block[1 if is_brief else len(block) :]
     ended = [
         [f"{ending}: {row['finding']}{_cohort(row)}: {_about(row)}{span(row)}"]

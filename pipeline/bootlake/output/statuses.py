@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, get_args
 
-import numpy as np
-
 from bootlake.check.answers import Answers
 from bootlake.check.chain import Bootstraps, Phase
 from bootlake.check.cohorts import Cohort
@@ -90,8 +88,7 @@ class Status:
     @property
     def unfinished_count(self) -> int:
         """The recent bootstraps that have no total time."""
-        total = self.cohort.total
-        return int(np.isnan(self.recent.seconds(total)).sum()) if total else 0
+        return len(self.recent.unfinished(self.cohort.total))
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
