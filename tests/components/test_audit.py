@@ -27,6 +27,12 @@ SECRET_LINE = audited(
 LEGACY = f'2026-05-28T10:00:00Z AUDIT: id="a" stage="Panic" ip="::1" uri="/?a={SECRET}"\n'
 CUT = SECRET_LINE.index('"log"')
 BROKEN = [SECRET_LINE[:CUT] + "\n", SECRET_LINE[CUT:], SECRET_LINE[CUT : CUT + 99] + "\n"]
+RECORD = log((5, "a record with no line end"), version=None).rstrip()
+
+
+def folded(width):
+    line = audited(1, requestObject={"data": {"a": SECRET * 700}})
+    return [line[at : at + width].rstrip() + "\n" for at in range(0, len(line), width)]
 
 
 def test_recording_against_a_plain_reading_of_it():
@@ -110,6 +116,12 @@ def test_no_secret_reaches_the_store_or_an_error(lake):
         "indented-shared": lambda n: log(pid=n) + json.dumps(json.loads(SECRET_LINE), indent=2),
         "legacy": lambda n: log(pid=n) + LEGACY,
         "docker": lambda n: docker(log(pid=n) + SECRET_LINE, 500)[:-700],
+        "begins-inside": lambda n: "".join(folded(900)[1:]) + log(pid=n),
+        "begins-inside-and-cut": lambda n: "".join(folded(1500)[1:3]) + log(pid=n) + audited(n),
+        "record-between": lambda n: folded(900)[1] + log(pid=n) + "".join(folded(900)[2:]),
+        "end-glued": lambda n: log(pid=n) + folded(3000)[0] + RECORD + "".join(folded(3000)[1:]),
+        "middle-glued": lambda n: log(pid=n) + folded(300)[0] + RECORD + "".join(folded(300)[1:]),
+        "flattened-quoting": lambda n: flattened(log(pid=n) + SECRET_LINE),
     }
     paths = [
         write(f"{name}/{file}", form(10 + 2 * number + place))
@@ -117,7 +129,7 @@ def test_no_secret_reaches_the_store_or_an_error(lake):
         for place, file in enumerate(("kube-apiserver.log", "input"))
     ]
     summary = lake.ingest(paths, year=2026)
-    assert (summary.run_count, summary.failed) == (14, 6)
+    assert (summary.run_count, summary.failed) == (26, 6)
     assert table(lake, "requests").filter(verb="patch")["url"].unique().item() == "/api/v1/secrets"
     stored = [pl.read_parquet(path).rows() for path in lake.path.rglob("*.parquet")]
     assert SECRET not in str([stored, summary.problems])
