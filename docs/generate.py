@@ -9,9 +9,7 @@ from typing import Any
 import typer.main
 
 from bootlake.cli.app import app
-from bootlake.components.apiserver.rules import MILESTONE_OF_KIND, RULES
-from bootlake.components.controllers import rules as controllers
-from bootlake.components.etcd import rules as etcd
+from bootlake.components import COMPONENTS
 from bootlake.query import catalogue
 from bootlake.query.columns import columns, public_views
 from bootlake.query.sql_files import Query
@@ -94,15 +92,15 @@ def tables() -> Iterator[str]:
                 f"1.{each.since_minor}" if each.since_minor else "always",
                 "yes" if each.is_landmark else "no",
             )
-            for kind, each in MILESTONE_OF_KIND.items()
+            for kind, each in ((r.kind, r.milestone) for c in COMPONENTS for r in c.rules)
+            if each
         ),
     )
     yield "## Kinds of event"
-    yield "The values of `events.kind`. A message that no rule fits is `other`."
-    yield table(("Kind", "Meaning"), ((f"`{rule.kind}`", rule.meaning) for rule in RULES))
-    for whose, kinds in (("etcd", etcd.KINDS), ("the controllers", controllers.KINDS)):
-        yield f"The values of `component_events.kind` for {whose}:"
-        yield table(("Kind", "Meaning"), ((f"`{each.kind}`", each.meaning) for each in kinds))
+    yield "A message that no rule fits is `other`."
+    for own in (component for component in COMPONENTS if component.rules):
+        yield f"The values of `{own.events.name}.kind` for the component `{own.name}`:"
+        yield table(("Kind", "Meaning"), ((f"`{rule.kind}`", rule.meaning) for rule in own.rules))
 
 
 def queries() -> Iterator[str]:

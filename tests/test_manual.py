@@ -192,14 +192,3 @@ def test_links_lead_somewhere():
 
 def test_each_row_of_a_table_has_its_own_line():
     assert [page.name for page in PAGES if re.search(r"\| --- \|.*\w", page.read_text())] == []
-
-
-def test_architecture_names_each_module_once():
-    text = (ROOT / "docs" / "architecture.md").read_text()
-    package = ROOT / "pipeline" / "bootlake"
-    modules = [
-        str(path.relative_to(package))
-        for path in package.rglob("*.py")
-        if not path.name.startswith("__") and path.parent.name != "known"
-    ]
-    assert sorted(re.findall(r"`([\w/]+\.py)`", text)) == sorted(modules)

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 from annotated_types import Gt, Predicate
 
 from bootlake import text
-from bootlake.components.apiserver.rules import MILESTONE_FAMILIES, NO_LANDMARKS
+from bootlake.components import MILESTONE_FAMILIES, NO_LANDMARKS
 from bootlake.errors import UsageError, cause, did_you_mean
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ def load(path: str | os.PathLike[str] | None = None) -> Config:
             jobs={n: replace(job, chain=_phase_ends(job.chain)) for n, job in config.jobs.items()},
             query_folders=tuple(file.parent / each.expanduser() for each in config.query_folders),
         )
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RuntimeError) as error:
         raise UsageError(f"cannot read {file}: {cause(error)}") from error
     except UsageError as error:
         raise UsageError(f"{file}: {error}", error.help) from None
@@ -192,24 +193,26 @@ def _check_former_names(jobs: Mapping[str, Job]) -> None:
 
 def _check_milestones(milestones: tuple[OwnMilestone, ...]) -> None:
     taken = {"start", *(each.family for each in MILESTONE_FAMILIES)}
-    names = [each.name for each in milestones]
+    counts = Counter(each.name for each in milestones)
     for each in milestones:
-        if each.name.partition(":")[0] in taken or names.count(each.name) > 1:
+        if each.name.partition(":")[0] in taken or counts[each.name] > 1:
             raise UsageError(
                 f"the milestone '{each.name}' needs a name of its own",
                 f"bootlake's own start with {', '.join(sorted(taken))}",
             )
-        _check_pattern(each)
+    if milestones:
+        _check_patterns(milestones)
 
 
-def _check_pattern(milestone: OwnMilestone) -> None:
-    import duckdb  # it will run the pattern, and Python's `re` has another syntax
+def _check_patterns(milestones: tuple[OwnMilestone, ...]) -> None:
+    import duckdb  # it will run them, and Python's `re` has another syntax
 
-    try:
-        with duckdb.connect() as connection:
-            connection.execute("SELECT regexp_matches('', ?)", [milestone.pattern])
-    except duckdb.Error as error:
-        raise UsageError(
-            f"the pattern of the milestone '{milestone.name}' is not valid: {error}",
-            "it is a regular expression in RE2's syntax; put a \\ before ( [ or +",
-        ) from None
+    with duckdb.connect() as connection:
+        for each in milestones:
+            try:
+                connection.execute("SELECT regexp_matches('', ?)", [each.pattern])
+            except duckdb.Error as error:
+                raise UsageError(
+                    f"the pattern of the milestone '{each.name}' is not valid: {error}",
+                    "it is a regular expression in RE2's syntax; put a \\ before ( [ or +",
+                ) from None

@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 import polars as pl
 
 from bootlake import config as configuration
-from bootlake.components import COMPONENTS
 from bootlake.errors import BootlakeError, DamageError, UsageError
+from bootlake.facts import committing
 from bootlake.ingest.options import Options, check_labels
 from bootlake.ingest.summary import Progress, Summary
-from bootlake.migrations import migrated
+from bootlake.migrations import is_outdated, upgraded
 from bootlake.query import catalogue, ranges
 from bootlake.query.opening import Opener
 from bootlake.query.selection import RUN_COLUMNS, By, Filters, Selection, When, moment, select, span
@@ -29,7 +29,7 @@ from bootlake.store.layout import Layout
 from bootlake.store.locking import LOCK_TIMEOUT_S, Notify
 from bootlake.store.manifest import Manifest
 from bootlake.store.reading import consistently
-from bootlake.store.transaction import Transaction, leaving_alone
+from bootlake.store.transaction import OnDamage, Transaction, leaving_alone, refuse
 from bootlake.writing import alone, writing
 
 if TYPE_CHECKING:  # each method imports what it needs: an ingest does without DuckDB
@@ -190,7 +190,7 @@ class Lake:
         **filters: Unpack[Filters],
     ) -> tuple["CheckResult", BootlakeError | None]:
         """What `nightly` does after its ingest. Returns the check, and any query's error."""
-        from bootlake.ingest import unread
+        from bootlake.ingest import sources
         from bootlake.nightly import publish
 
         queries = catalogue.catalogue(self._config.query_folders).values()
@@ -201,13 +201,14 @@ class Lake:
             self._layout,
             self._lock_timeout,
             self._notify,
+            self._progress,
             leaving_alone(self._notify),
             create=ingested is not None,
             dry_run=is_read_only,
         ) as transaction:
             selection = self._select(filters, by)
             if ingested:
-                unread.note_night(transaction, ingested.failures, selection.recent_end)
+                sources.note_night(transaction, ingested.failures, selection.recent_end)
             transaction.commit(None if self.exists() else FORMAT_VERSION)
             reporters = self._notify, self._progress
             published = self._read(
@@ -342,9 +343,7 @@ class Lake:
 
     def info(self) -> pl.DataFrame:
         """Rows, files and bytes by table, and the oldest parser version in each."""
-        manifest = consistently(self._layout, lambda _, manifest: manifest)
-        self._warn_of_older_rules(manifest)
-        return inspection.info(manifest)
+        return inspection.info(consistently(self._layout, lambda _, manifest: manifest))
 
     def verify(self) -> None:
         """Check the manifest, checksums, keys and references; raise `StoreError` on damage."""
@@ -361,7 +360,7 @@ class Lake:
     def compact(self) -> None:
         """Merge small files, and sort large tables into files by date."""
         damage: list[str] = []
-        with writing(self._layout, self._lock_timeout, self._notify, damage.append) as transaction:
+        with self._writing(damage.append) as transaction:
             compaction.compact(transaction)
             transaction.commit()
         if damage:
@@ -371,7 +370,7 @@ class Lake:
         self, *, before: When | None = None, runs: str | Sequence[str] = (), dry_run: bool = False
     ) -> pl.DataFrame:
         """Delete what started before a date, or the runs and builds named. Returns the runs."""
-        from bootlake.upkeep.prune import Doomed, doomed, prune
+        from bootlake.upkeep.edits import Doomed, doomed, prune
 
         if (before is None) == (not runs):
             raise UsageError("say which runs to prune, with either --before DATE or --run RUN")
@@ -392,7 +391,7 @@ class Lake:
     def label(self, run: str, labels: Mapping[str, str]) -> None:
         """Set labels on a run, or on a build and all its runs. No later ingest overrides them."""
         from bootlake.query import run_names
-        from bootlake.upkeep.label import label
+        from bootlake.upkeep.edits import label
 
         check_labels(labels)
         self._warn_of_hidden(labels)
@@ -403,12 +402,11 @@ class Lake:
 
     def reparse(self) -> int:
         """Rebuild all that derives from `events` with today's rules. Returns the number of runs."""
-        from bootlake.upkeep.reparse import reparse
-
         with self._writing() as transaction:
-            count = reparse(transaction, self._progress)
+            every_part = committing.outdated(transaction.parts(), rules=None)
+            committing.reparse(transaction, every_part, self._progress)
             transaction.commit()
-        return count
+            return sum(part.rows for part in transaction.parts(RUNS))
 
     def _warn_of_hidden(self, keys: Iterable[str]) -> None:
         for key in sorted(set(keys).intersection(RUN_COLUMNS)):
@@ -416,20 +414,8 @@ class Lake:
                 f"--where and --by take '{key}' from the log, and not from a label of that name"
             )
 
-    def _warn_of_older_rules(self, manifest: Manifest) -> None:
-        """Such runs lack the milestones that later rules give, and would seem to miss them."""
-        if any(
-            part.parser_version is not None and part.parser_version < component.parser_version
-            for component in COMPONENTS
-            for table in component.event_tables
-            for part in manifest.of(table)
-        ):
-            self._notify(
-                "some runs were parsed with older rules; `bootlake store reparse` updates them"
-            )
-
-    def _writing(self) -> AbstractContextManager[Transaction]:
-        return writing(self._layout, self._lock_timeout, self._notify)
+    def _writing(self, on_damage: OnDamage = refuse) -> AbstractContextManager[Transaction]:
+        return writing(self._layout, self._lock_timeout, self._notify, self._progress, on_damage)
 
     def _select(self, filters: Filters, by: By) -> Selection:
         return select(**filters, by=self._config.by if by is None else by)
@@ -453,7 +439,6 @@ class Lake:
         asked = [label for label in _listed(by or ()) if label != "none"]
 
         def in_session(store: Opener) -> T:
-            self._warn_of_older_rules(store.manifest)
             session = Session(store, selection, self._config)
             session.answer = lambda table: _answers(session).rows_of(table)
             try:
@@ -483,12 +468,16 @@ class Lake:
 
     def _opened(self, work: Callable[[Opener], T], *, keep_open: bool = False) -> T:
         def checked(tree: Path, manifest: Manifest) -> T:
-            if manifest.format_version == FORMAT_VERSION:
+            if not is_outdated(manifest):
                 return with_damage(Opener(tree, manifest))
+            self._notify(
+                "the store is of an older release, and is reparsed for this command alone; "
+                "`bootlake store compact`, or any command that writes, does that for good"
+            )
             stage = Path(tempfile.mkdtemp(prefix="bootlake-"))
             try:
-                upgraded = migrated(self._layout, stage, (tree, manifest))
-                return with_damage(Opener(tree, upgraded.manifest(FORMAT_VERSION), upgraded.path))
+                new = upgraded(self._layout, stage, (tree, manifest), self._progress)
+                return with_damage(Opener(tree, new.manifest(FORMAT_VERSION), new.path))
             finally:
                 if keep_open:
                     atexit.register(shutil.rmtree, stage, ignore_errors=True)

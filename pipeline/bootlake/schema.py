@@ -2,10 +2,10 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import polars as pl
@@ -33,6 +33,22 @@ def make_id(letter: str, text: str) -> str:
     return letter + base64.b32encode(digest[:10]).decode().lower()
 
 
+def frame_of(
+    rows: Sequence[Any], schema: Mapping[str, Any], value: Callable[[Any, str], Any] = dict.get
+) -> pl.DataFrame:
+    """By way of pyarrow, which builds maps and lists ten times as fast as polars does."""
+    import pyarrow as pa
+
+    types = _arrow_schema(tuple(schema.items()))
+    columns = [pa.array([value(row, each.name) for row in rows], each.type) for each in types]
+    return pl.DataFrame(pa.table(columns, names=types.names))
+
+
+@cache
+def _arrow_schema(columns: tuple[tuple[str, Any], ...]) -> Any:
+    return pl.DataFrame(schema=columns).to_arrow().schema
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -50,6 +66,7 @@ class Table:
     since_format: int = 1  # the format of the store in which it began
     # Of a large table: that of its runs or logs. Its parts are known by the dates when these began.
     owner: "Table | None" = None
+    last_format: int = FORMAT_VERSION
 
     @cached_property
     def schema(self) -> pl.Schema:
@@ -68,17 +85,22 @@ class Table:
         An enum stays one: Parquet stores it as text, and is spared building a dictionary. A column
         that the table gained in a later format is NULL if `frame` lacks it.
         """
-        later = (c for c in self.columns if c.since_format > 1 and c.name not in frame.columns)
-        frame = frame.with_columns(pl.lit(None, c.dtype).alias(c.name) for c in later)
         dtypes = frame.schema
-        return frame.select(
-            pl.col(name) if isinstance(dtypes[name], pl.Enum) else pl.col(name).cast(dtype)
+        if dtypes == self.schema:
+            return frame
+        later = (c for c in self.columns if c.since_format > 1 and c.name not in dtypes)
+        frame = frame.with_columns(pl.lit(None, c.dtype).alias(c.name) for c in later)
+        casts = {
+            name: dtype
             for name, dtype in self.schema.items()
-        )
+            if dtypes.get(name, dtype) not in (dtype, pl.Enum)
+        }
+        frame = frame[self.schema.names()]
+        return frame.with_columns(frame[name].cast(dtype) for name, dtype in casts.items())
 
     def frame(self, rows: Sequence[Mapping[str, Any]] = ()) -> pl.DataFrame:
         """Rows as a frame. What a row leaves out is NULL."""
-        return pl.DataFrame(rows, self.schema) if rows else self._no_rows.clone()
+        return frame_of(rows, self.schema) if rows else self._no_rows.clone()
 
     @cached_property
     def _no_rows(self) -> pl.DataFrame:
@@ -210,7 +232,7 @@ MILESTONES = Table(
         Column("seq", INTEGER, "The event that shows it; NULL if another server logged it."),
         Column("ts", TIME, "The time of that event."),
         Column("elapsed_s", REAL, "Seconds from the start of the cluster."),
-        Column("logged_by_run_id", TEXT, "The run that logged it."),
+        Column("logged_by_run_id", TEXT, "The run, or the other log, that logged it."),
         Column("logged_by_seq", INTEGER, "Its event in that run."),
         CLUSTER_ID,
         JOB,
@@ -243,6 +265,7 @@ EVENTS = Table(
         Column("source_id", TEXT, "The file in which the record starts."),
         Column("line_number", INTEGER, "The line of that file, from 1."),
         Column("is_first", FLAG, "Whether it is its run's first event of this kind and subject."),
+        Column("took_ms", REAL, "The time that it reports. A trace's is in `traces`.", 4),
     ),
     owner=RUNS,
 )
@@ -335,7 +358,8 @@ COMPONENT_LOGS = Table(
         Column("host", TEXT, "The name of an etcd member, which is usually its node's."),
         *RUNS.columns_named("year_from", "utc_offset_s"),
         Column("event_count", INTEGER, "Its rows in `component_events` or `requests`."),
-        Column("labels", PAIRS, "From options, path patterns and CI sidecars."),
+        Column("labels", PAIRS, "From options, path patterns, CI sidecars and its build."),
+        Column("end_kind", TEXT, "`fatal`, `shutdown` or `unknown`. NULL for an audit log.", 4),
         *_facts(
             JOB,
             OF_BUILD,
@@ -354,7 +378,7 @@ COMPONENT_EVENTS = Table(
         Column("seq", INTEGER, "The record's place in its log, from 1."),
         Column("ts", TIME, "When it was logged, which is when slow work ended. NULL if bare."),
         *EVENTS.columns_named("severity"),
-        Column("format", TEXT, "`klog`, `json`, `zap`, `capnslog`, or `bare` for no header."),
+        Column("format", TEXT, "`klog`, `json`, `zap`, `capnslog`, `text`, or `bare` for no time."),
         *EVENTS.columns_named("pid"),
         Column("caller", TEXT, "The source file and line that logged it, or etcd's package."),
         Column("message", TEXT, "As in `events`. Of a zap line, its `msg`."),
@@ -382,7 +406,7 @@ LATENCY_COLUMNS = {
 REQUESTS = Table(
     "requests",
     row="an audited request, its stages merged",
-    key=("log_id", "source_id", "line_number"),
+    key=("log_id", "source_id", "line_number", "audit_id", "received_at"),
     columns=(
         LOG_ID,
         Column("audit_id", TEXT, "As in `traces`. A client may choose it, so it is not unique."),
@@ -461,14 +485,6 @@ BUILDS = Table(
     since_format=3,
 )
 
-BUILD_RUNS = Table(
-    "_build_runs",
-    row="a run that belongs to a build. Only format 3 has this table.",
-    key=("run_id",),
-    columns=(RUN_ID, BUILD_ID),
-    since_format=3,
-)
-
 RUN_MILESTONES = Table(
     "_milestones",
     row="the event with which a run first reached something",
@@ -497,55 +513,94 @@ ENDPOINTS = Table(
     since_format=3,
 )
 
+SPAN = {"source_id": TEXT, "bytes": INTEGER, "digest": TEXT} | dict.fromkeys(
+    ("first_line", "last_line", "record_count", "first_clock"), INTEGER
+)
 COPIES = Table(
-    "_copies",
-    row="what decides between the stored copy of a run and the next one that arrives",
-    key=("run_id",),
+    "_run_copies",
+    row="a run or another log, as one file or one set of rotated files has it",
+    key=("run_id", "rank"),
     columns=(
         RUN_ID,
-        Column("path", TEXT, "The stored copy's file."),
-        Column("source_ids", TEXTS, "The files in which its events start."),
-        Column("digest", TEXT, "The digest of that file; NULL for a rotated family."),
-        Column("timed_count", INTEGER, "Its klog and JSON records."),
+        Column("rank", INTEGER, "Where copies differ in a label, the lowest is believed."),
+        Column("is_stored", FLAG, "Whether the run's events are this copy's."),
+        Column("read_by", TEXT, "The name of its component."),
+        Column("number", INTEGER, "Its place among that component's copies in the family."),
+        Column("spans", pl.List(pl.Struct(SPAN)), "Where it lies in each of its sources."),
+        Column("has_start", FLAG, "Whether it shows its process starting."),
+        Column("timed_count", INTEGER, "Its records that have a time."),
         Column("flattened", FLAG, "Whether it had lost its line ends."),
         Column("tail_bytes", INTEGER, "The length of its last record and the lines after it."),
         Column("first_clock", INTEGER, "The day and time printed on its first record."),
-        Column("year", INTEGER, "The year of that record, on the server's clock."),
+        Column("year", INTEGER, "The year of that record, by the best evidence of any copy."),
+        *RUNS.columns_named("year_from", "utc_offset_s"),
         Column("zone_from", TEXT, "`log`, `wrapper`, `option`, `unneeded` or `default`."),
-        Column("label_origins", PAIRS, "For each label, the path of the copy that gave it."),
-        Column("pruned", FLAG, "Whether the run was deleted, and must not come back."),
+        Column("reader_version", INTEGER, "Of the code that cut it out of its sources."),
+        Column("family", TEXT, "The `source_id` of the newest file that was read with it."),
+        Column("path", TEXT, "That file."),
+        Column("name", TEXT, "Its path below the folder given."),
+        Column("live_path", TEXT, "Where it is, or was, before rotation renames it."),
+        Column("read_with", TEXT, "A hash of all else that decides what that file's bytes give."),
+        Column("folder_id", TEXT, "The folder with sidecars in which it lay."),
+        Column("labels", PAIRS, "From `--label`."),
+        Column("path_labels", PAIRS, "From `--label-from`."),
+        Column("options", TEXT, "A hash of the options of its ingest."),
+        Column("read_at", TIME, "When that ingest began."),
     ),
+    since_format=4,
 )
 
 INPUTS = Table(
-    "_streams",
+    "_inputs",
     row="a file, archive or rotated family that an ingest has looked at",
     key=("path",),
     columns=(
         Column("path", TEXT, "The file; of rotated files, the newest."),
         Column("signature", TEXT, "A hash of its sizes, times, sidecars and the options given."),
-        Column("time_options", TEXT, "The reader, `--year`, `--tz` and `--skip` that read it."),
+        Column("read_with", TEXT, "The reader, `--year`, `--tz` and `--skip` that read it."),
         Column("run_ids", TEXTS, "The runs found in it."),
-        Column("family_digests", TEXTS, "The digests of its rotated files."),
         Column("skipped_count", INTEGER, "Its files that were skipped."),
         Column("failed", FLAG, "Whether it is to be tried again."),
     ),
+    since_format=4,
 )
 
-BUILD_FOLDERS = Table(
-    "_build_folders",
-    row="what has been said of a build that has sidecars, apart from its runs",
-    key=("build_id",),
+SIDECARS = Table(
+    "_sidecars",
+    row="what one sidecar, or one option, has said of a build's folder",
+    key=("folder_id", "name"),
     columns=(
-        *BUILDS.columns_named(
-            "build_id", "build", "revision", "url", "started_at", "finished_at", "path"
-        ),
-        Column("modified_at", TIME, "The modification time of its oldest sidecar."),
-        Column("labels", PAIRS, "From its sidecars, options and path patterns."),
-        Column("set_labels", PAIRS, "From `store label`."),
-        Column("pruned", FLAG, "Whether it, or a run of it, was deleted."),
+        Column("folder_id", TEXT, "The folder, for as long as it holds one build."),
+        Column("name", TEXT, "The sidecar or the option. It is empty for what format 3 had."),
+        replace(BUILD_ID, meaning="The build, if anything names it."),
+        *BUILDS.columns_named("path", "labels", "revision", "url", "started_at", "finished_at"),
+        Column("recap", TEXT, "The result that the job's output shows."),
+        Column("modified_at", TIME, "The sidecar's modification time."),
+        Column("size", INTEGER, "Its size."),
     ),
-    since_format=3,
+    since_format=4,
+)
+
+SET_LABELS = Table(
+    "_set_labels",
+    row="a run or a build that `store label` has labelled",
+    key=("id",),
+    columns=(Column("id", TEXT, "Its id."), Column("labels", PAIRS, "The labels.")),
+    since_format=4,
+)
+
+PRUNED = Table(
+    "_pruned",
+    row="a run, another log or a build that was deleted, and must stay out",
+    key=("id",),
+    columns=(
+        Column("id", TEXT, "Its id."),
+        Column("is_meant", FLAG, "False for a log or a build that merely went with its runs."),
+        Column("left_id", TEXT, "Of a run: another that was left in its cluster."),
+        *RUNS.columns_named("path", "started_at", "ended_at", "start_kind", "year_from"),
+        *RUNS.columns_named("job", "build_id"),
+    ),
+    since_format=4,
 )
 
 NIGHT = Column("night", pl.Date(), "The UTC day on which the night's recent span ended.")
@@ -627,7 +682,8 @@ UNREAD = Table(
     since_format=4,
 )
 
-LEDGERS = (COPIES, INPUTS, BUILD_FOLDERS)  # what ingest remembers, and no query reads
+# What ingest and the user have said, which no query reads.
+LEDGERS = (COPIES, INPUTS, SIDECARS, SET_LABELS, PRUNED)
 ALL_TABLES = (
     *(SOURCES, RUNS, EVENTS, TRACES, TRACE_STEPS, ALLOCATIONS, BUILDS, CLUSTERS, MILESTONES),
     *(COMPONENT_LOGS, COMPONENT_EVENTS, REQUESTS),
@@ -638,6 +694,58 @@ ALL_TABLES = (
 PUBLIC_TABLES = tuple(table for table in ALL_TABLES if not table.name.startswith("_"))
 
 
+def _former(name: str, formats: range, **dtypes: pl.DataType) -> Table:
+    columns = tuple(Column(column, dtype, "") for column, dtype in dtypes.items())
+    return Table(name, "", (columns[0].name,), columns, formats[0], last_format=formats[-1])
+
+
+# Only `migrations.py` reads these.
+FORMER_COPIES = _former(
+    "_copies",
+    range(1, 4),
+    run_id=TEXT,
+    path=TEXT,
+    source_ids=TEXTS,
+    digest=TEXT,
+    timed_count=INTEGER,
+    flattened=FLAG,
+    tail_bytes=INTEGER,
+    first_clock=INTEGER,
+    year=INTEGER,
+    zone_from=TEXT,
+    label_origins=PAIRS,
+    pruned=FLAG,
+)
+FORMER_INPUTS = _former(
+    "_streams",
+    range(1, 4),
+    path=TEXT,
+    signature=TEXT,
+    time_options=TEXT,
+    run_ids=TEXTS,
+    family_digests=TEXTS,
+    skipped_count=INTEGER,
+    failed=FLAG,
+)
+FORMER_FOLDERS = _former(
+    "_build_folders",
+    range(3, 4),
+    build_id=TEXT,
+    build=TEXT,
+    revision=TEXT,
+    url=TEXT,
+    started_at=TIME,
+    finished_at=TIME,
+    path=TEXT,
+    modified_at=TIME,
+    labels=PAIRS,
+    set_labels=PAIRS,
+    pruned=FLAG,
+)
+FORMER_BUILD_RUNS = _former("_build_runs", range(3, 4), run_id=TEXT, build_id=TEXT)
+FORMER_TABLES = (FORMER_COPIES, FORMER_INPUTS, FORMER_FOLDERS, FORMER_BUILD_RUNS)
+
+
 def tables_of_format(version: int) -> list[Table]:
-    tables = [table for table in ALL_TABLES if table.since_format <= version]
-    return [*tables, BUILD_RUNS] if version == 3 else tables
+    tables = (*ALL_TABLES, *FORMER_TABLES)
+    return [each for each in tables if each.since_format <= version <= each.last_format]

@@ -6,7 +6,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from bootlake.errors import DamageError, StoreError, cause
-from bootlake.migrations import migrate
+from bootlake.facts.committing import RULES
+from bootlake.facts.deriving import Progress
+from bootlake.migrations import is_outdated, upgrade
 from bootlake.schema import FORMAT_VERSION
 from bootlake.store import spares
 from bootlake.store.layout import Layout
@@ -20,22 +22,27 @@ def writing(
     layout: Layout,
     lock_timeout: float,
     notify: Notify,
+    progress: Progress,
     on_damage: OnDamage = refuse,
     *,
     create: bool = False,
     dry_run: bool = False,
 ) -> Iterator[Transaction]:
-    """Wait for the lock, and migrate the store if its format is older."""
+    """Wait for the lock, and bring a store up to today's format and rules."""
     _check_place(layout, create=create)
     with staging(layout, lock_timeout, notify, dry_run=dry_run) as stage:
         snapshot = layout.snapshot() or (layout.current, Manifest())
         transaction = Transaction(layout, stage, snapshot, on_damage, dry_run=dry_run)
         transaction.check_sizes()
-        if (version := transaction.format_version) < FORMAT_VERSION:
-            if not dry_run:
+        if is_outdated(snapshot[1]):
+            version = transaction.format_version
+            if version < FORMAT_VERSION and not dry_run:
                 notify(f"upgrading the store from format {version} to {FORMAT_VERSION}")
-            migrate(transaction)
+            elif not dry_run:
+                notify("reparsing the stored runs with newer rules")
+            upgrade(transaction, progress)
             transaction.commit(FORMAT_VERSION)
+        transaction.rules = RULES
         yield transaction
         if not dry_run:
             spares.keep(layout)

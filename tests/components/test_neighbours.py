@@ -8,10 +8,7 @@ import polars as pl
 import pytest
 
 from bootlake import Lake
-from bootlake.components.controllers import rules as controllers
-from bootlake.components.durations import milliseconds
-from bootlake.components.etcd import rules as etcd_rules
-from bootlake.components.kinds import kinds_and_subjects
+from bootlake.components.messages import milliseconds
 from bootlake.errors import UsageError
 from control_plane import FILES, audited, etcd, recorded, zap
 from logs import DATA, SCHEDULER, START, boot, head, lines, log, recording, write
@@ -38,12 +35,6 @@ def on_day(text, number):
     month, day = 1 + number // 28, 1 + number % 28
     text = re.sub(r"2026([-/])12[-/]26", rf"2026\g<1>{month:02}\g<1>{day:02}", text)
     return re.sub(r"(?m)^([IWEF])1226 ", rf"\g<1>{month:02}{day:02} ", text)
-
-
-@pytest.mark.parametrize("kinds", [etcd_rules.KINDS, controllers.KINDS])
-def test_samples_of_each_kind(kinds):
-    expected = {text: (k.kind, subject) for k in kinds for text, subject in k.samples.items()}
-    assert kinds_and_subjects(pl.Series(list(expected)), kinds).rows() == list(expected.values())
 
 
 def test_go_durations():
@@ -206,7 +197,7 @@ def test_skip_leaves_a_component_out_until_it_is_wanted(lake):
 
 
 def test_what_an_older_reader_passed_by_is_read(release, lake):
-    release.replace("ingest/options.py", "_READER_VERSION = ", "_READER_VERSION = -")
+    release.replace("ingest/options.py", "READER_VERSION = ", "READER_VERSION = -")
     release.append("components/__init__.py", "COMPONENTS = COMPONENTS[:1]")
     write("logs/etcd.log", etcd())
     write("logs/all.txt", f"==> kube-apiserver <==\n{log()}==> kube-scheduler <==\n{SCHEDULER}")

@@ -102,8 +102,7 @@ def test_result_does_not_depend_on_the_order_of_copies():
         lake = Lake(tempfile.mkdtemp(dir="."))
         for path in order:
             lake.ingest(path, label_from=pattern)
-        assert rows(lake, ["labels"], TABLES) == rows(together, ["labels"], TABLES)
-        assert table(lake, "runs")["labels"][0] == run["labels"] | {"where": order[-1].parent.name}
+        assert rows(lake, tables=TABLES) == rows(together, tables=TABLES)
 
 
 @pytest.mark.parametrize("second", ["a.log", "z.log"])
@@ -114,19 +113,16 @@ def test_label_of_a_later_copy_wins(lake, second):
 
 
 def test_changed_options_correct_the_runs_that_they_touch(lake):
+    """An option that is left out keeps its earlier value."""
     write("logs/a.log", log((1, "x")))
     write("logs/b.log", log((1, request(600)), pid=2))
     lake.ingest("logs", year=2024, labels={"job": "old", "kept": "yes"})
-    assert counts(lake.ingest("logs", year=2025, labels={"job": "old"})) == (0, 0, 1, 1)
-    assert counts(lake.ingest("logs", year=2025, tz="+02:00", labels={"job": "new"})) == (
-        0,
-        0,
-        2,
-        0,
-    )
+    assert counts(lake.ingest("logs", year=2025)) == (0, 0, 1, 1)
+    assert table(lake, "runs")["labels"].to_list() == [{"job": "old", "kept": "yes"}] * 2
+    assert counts(lake.ingest("logs", tz="+02:00", labels={"job": "new"})) == (0, 0, 2, 0)
     assert counts(lake.ingest("logs")) == (0, 0, 0, 2)
     fresh = Lake("fresh")
-    fresh.ingest("logs", year=2025, tz="+02:00", labels={"job": "new", "kept": "yes"})
+    fresh.ingest("logs", year=2025, tz="+02:00", labels={"job": "new"})
     assert rows(lake) == rows(fresh)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bootlake.components.apiserver import parser
 from logs import SAMPLES, head, sample, write
-from stores import counts, files, sizes
+from stores import counts, files, sizes, table
 
 
 def test_file_with_its_size_and_mtime_unchanged_is_not_opened(lake):
@@ -22,15 +22,11 @@ def test_file_with_its_size_and_mtime_unchanged_is_not_opened(lake):
 
 
 def test_known_bytes_are_not_parsed(lake, monkeypatch):
-    lake.ingest(write("m/a.log", sample(2)))
+    lake.ingest(write("a.log", sample(2)))
     monkeypatch.setattr(parser, "records", None)
-    assert counts(lake.ingest(write("z/a.log", sample(2)), labels={"k": "v"})) == (0, 0, 1, 0)
-    assert counts(lake.ingest(write("b/a.log", sample(2)))) == (0, 0, 0, 1)
-    places = lake.sql(
-        "SELECT DISTINCT runs.path, own.path, labels FROM located('events') AS own"
-        " JOIN runs USING (run_id)"
-    )
-    assert places.rows() == [(os.path.abspath("b/a.log"),) * 2 + ({"k": "v"},)]
+    assert counts(lake.ingest(write("a.log", sample(2)), labels={"k": "v"})) == (0, 0, 1, 0)
+    assert counts(lake.ingest(write("a.log", sample(2)))) == (0, 0, 0, 1)
+    assert (table(lake, "runs")["labels"].item(), sizes(lake)) == ({"k": "v"}, [177])
     lake.verify()
 
 

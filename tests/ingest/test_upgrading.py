@@ -3,8 +3,9 @@
 import pytest
 
 from bootlake import Lake
-from bootlake.components.apiserver import mixing, runs
-from bootlake.ingest import options
+from bootlake.components.apiserver import notes, runs
+from bootlake.ingest import copies, options
+from bootlake.ingest.copies import to_rows
 from bootlake.read import rotation
 from logs import CLASSES, SERVING, boot, day, lines, log, request, write
 from stores import content, counts, table
@@ -20,10 +21,13 @@ WHOLE = lines(boot(1, (2, request(600)), (3, request(700))))
 def older(lake, monkeypatch):
     def ingest(*paths):
         with monkeypatch.context() as patch:
-            patch.setattr(options, "READER", "reader=0")
+            patch.setattr(options, "READER_VERSION", 0)
+            patch.setattr(
+                copies, "to_rows", lambda own: to_rows(own).with_columns(reader_version=0)
+            )
             patch.setattr(runs, "_with_failed_starts", lambda segments: segments)
             patch.setattr(rotation, "_place", lambda path: None)
-            patch.setattr(mixing, "mixed_families", lambda segments, _: segments["family"].clear())
+            patch.setattr(notes, "mixed_families", lambda segments, _: segments["family"].clear())
             lake.ingest(paths, year=2026)
 
     write("logs/loop.log", LOOP)

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bootlake import Lake
-from bootlake.components.apiserver import parser, preamble
+from bootlake.components.apiserver import parser, runs
 from bootlake.read import content as reading
 from logs import DATA, SAMPLES, SERVING, TEXTS, flattened, log, sample, write
 from stores import bootlake, content, ingested, rows, table
@@ -42,7 +42,7 @@ def test_excerpts_give_the_rows_of_the_whole(name, form, batch_bytes, chunk_byte
     path = write(Path(tempfile.mkdtemp(dir=".")) / "a.log", form(TEXTS[name]))
     whole, excerpts = Lake(path.parent / "whole"), Lake(path.parent / "excerpts")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(preamble, "MAX_PREAMBLE_RECORDS", 4)  # or every record would wait to the end
+        patch.setattr(runs, "MAX_PREAMBLE_RECORDS", 4)  # or every record would wait to the end
         whole.ingest(path)
         patch.setattr(reading, "CHUNK_BYTES", chunk_bytes)
         excerpts.ingest(path, batch_bytes=batch_bytes)

@@ -17,8 +17,8 @@ import sys
 import pyarrow.parquet
 
 import bootlake.cli.app
-import bootlake.components.apiserver.deriver
 import bootlake.components.apiserver.parser
+import bootlake.components.apiserver.tables
 import bootlake.ingest.job
 import bootlake.ingest.worker
 import bootlake.lake

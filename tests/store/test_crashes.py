@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from bootlake import Lake
-from bootlake.schema import FORMAT_VERSION, RUNS
+from bootlake.schema import EVENTS, FORMAT_VERSION, RUNS
 from logs import DATA, START, allocated, log, request, write
 from stores import COMMAND, TABLES, bootlake, files, flipped, part, rows, table
 
@@ -124,7 +124,7 @@ def test_upgrade_failing_at_each_step_leaves_the_old_format_or_the_new(mode, ver
     old = Lake(DATA / f"store-format-{version}")
     *broken, undisturbed = tries(mode, old, ["store", "prune", "--before", "2000-01-01"])
     expected, versions = rows(old, tables=TABLES), set()
-    added = [column.name for column in RUNS.columns if column.since_format > version]
+    added = [c.name for each in (RUNS, EVENTS) for c in each.columns if c.since_format > version]
     for store in broken:
         versions.update(store.info()["format_version"])
         assert rows(store, added, TABLES) == expected

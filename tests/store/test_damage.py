@@ -32,7 +32,7 @@ def assert_still_shown(lake, path, data):
         lake.verify()
 
 
-@pytest.mark.parametrize("name", ["events", "runs", "_streams"])
+@pytest.mark.parametrize("name", ["events", "runs", "_inputs"])
 def test_nights_go_on_around_a_damaged_part(lake, remarks, monkeypatch, name):
     monkeypatch.setattr(compaction, "TIDY_ABOVE_PARTS", 2)
     data = (path := flipped(part(lake, name))).read_bytes()

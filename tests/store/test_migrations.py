@@ -7,9 +7,8 @@ import duckdb
 import pytest
 
 from bootlake import Lake
-from bootlake.migrations import STEPS
 from bootlake.output.formats import render
-from bootlake.schema import FORMAT_VERSION, RUNS
+from bootlake.schema import EVENTS, FORMAT_VERSION, RUNS
 from logs import DATA, SAMPLES, sample
 from stores import INDEXES, TABLES, bootlake, files, rows, table
 
@@ -65,10 +64,9 @@ def test_first_change_upgrades_and_keeps_every_row(change, version):
     before = rows(lake, tables=TABLES)
     change(lake)
     remark = f"upgrading the store from format {version} to {FORMAT_VERSION}"
-    remarks = [each for each in remarks if "older rules" not in each]  # comes with any new rule
     assert remarks == [remark]
     assert format_version(lake) == FORMAT_VERSION
-    added = [column.name for column in RUNS.columns if column.since_format > version]
+    added = [c.name for each in (RUNS, EVENTS) for c in each.columns if c.since_format > version]
     assert rows(lake, added, TABLES) == before
     assert rows(lake, tables=INDEXES) == rows(Lake(INDEXED), tables=INDEXES)
     lake.verify()
@@ -130,10 +128,6 @@ def test_runs_of_format_2_get_the_builds_that_their_labels_name():
         assert format_version(lake) == version
         lake.verify()
         lake.compact()
-
-
-def test_each_format_has_one_step():
-    assert list(STEPS) == list(range(2, FORMAT_VERSION + 1))
 
 
 @pytest.mark.slow

@@ -1,9 +1,10 @@
 """`store prune`, `store label` and `store reparse`."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
-from bootlake.components.apiserver import meanings
+from bootlake.components.apiserver import parser
 from logs import SAMPLES, log, sample, write
 from stores import edit_manifest, rows, table
 
@@ -33,7 +34,8 @@ def test_label_outlasts_later_ingests(lake):
 def test_reparse_applies_todays_rules_with_no_raw_log(lake, samples, monkeypatch):
     shutil.copytree(SAMPLES, "logs")
     with monkeypatch.context() as patch:
-        patch.setattr(meanings, "_KIND_OF_PHRASE", {"\0Version: ": "version", "\0Trace[": "trace"})
+        unknown = (replace(rule, phrases=(f"no {rule.kind}",)) for rule in parser.RULES[2:])
+        patch.setattr(parser, "RULES", (*parser.RULES[:2], *unknown))
         lake.ingest(Path("logs").iterdir())
     shutil.rmtree("logs")
     assert table(lake, "allocations").is_empty()

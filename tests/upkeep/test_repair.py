@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.month import JOBS, write_month
 from bootlake import BootlakeError, Lake
-from bootlake.schema import ALL_TABLES, BUILD_FOLDERS, INPUTS
+from bootlake.schema import ALL_TABLES, INPUTS, PRUNED
 from control_plane import FILES, recorded
 from logs import DATA, SAMPLES, log, write
 from stores import TABLES, bootlake, edit_manifest, files, flipped, part, rows
@@ -48,8 +48,8 @@ def everything(lake):
     found = {}
     for each in set(ALL_TABLES) - {INPUTS}:
         frame = pl.read_parquet(lake.path / "current" / each.name / "*.parquet").sort(each.key)
-        own = ["pruned"] if each is BUILD_FOLDERS else []
-        found[each.name] = frame.drop("ingested_at", *own, strict=False).to_dicts()
+        frame = frame.filter("is_meant") if each is PRUNED else frame
+        found[each.name] = frame.drop("ingested_at", "read_at", strict=False).to_dicts()
     return found
 
 
@@ -137,7 +137,7 @@ def call_a_part_empty(lake):
 def lose_manifest_and_small_parts(lake):
     (lake.path / "current" / "manifest.json").unlink()
     flipped(part(lake, "runs"))
-    for name in ("_copies", "_build_folders"):
+    for name in ("_run_copies", "_sidecars"):
         part(lake, name).unlink()
 
 
@@ -208,8 +208,7 @@ def test_sound_store_is_left_as_it_is(lake):
     assert lake.repair().is_empty() and files(lake) == before
 
 
-def test_pruned_run_is_in_no_spare(lake):
+def test_pruned_run_is_in_no_spare_of_its_table(lake):
     lake.prune(runs="001_")
-    spares = [pl.read_parquet(path) for path in (lake.path / "spare").iterdir()]
-    paths = {path for each in spares if "path" in each for path in each["path"].drop_nulls()}
-    assert any("002_" in path for path in paths) and not any("001_" in path for path in paths)
+    names = pl.concat(map(pl.read_parquet, (lake.path / "spare").glob("runs.*")))["run_name"]
+    assert names.str.starts_with("002_").any() and not names.str.starts_with("001_").any()

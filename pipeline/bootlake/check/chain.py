@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bootlake.check.statistics import Flags, Floats, Integers, median, p95
-from bootlake.components.apiserver.rules import MILESTONE_FAMILIES, NO_LANDMARKS
+from bootlake.components import MILESTONE_FAMILIES, NO_LANDMARKS
 from bootlake.schema import Row
 
 USUAL, STEADY, TOGETHER = 0.8, 0.95, 0.9  # shares of clusters

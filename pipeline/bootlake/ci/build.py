@@ -3,22 +3,26 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
+from bootlake.errors import InputError
 from bootlake.read.files import EPOCH
 
-MAX_SIDECAR_BYTES = 64 << 20
-RECAP = "_recap"  # among a folder's labels, a result that holds only if the CI gives none itself
-NO_RESULT = "none"  # its value where the recaps show neither
+_MAX_SIDECAR_MIB = 16
+NO_RESULT = "none"  # a job's recaps show neither
 
 
-def with_result(labels: Mapping[str, str]) -> dict[str, str]:
-    """A folder's labels, as its build and its runs get them."""
-    own = dict(labels)
-    recap = own.pop(RECAP, NO_RESULT)
-    if recap != NO_RESULT and own.get("result") in (None, "RUNNING"):
-        own["result"] = recap
-    return own
+class Facts(NamedTuple):
+    """What one sidecar says."""
+
+    labels: Mapping[str, Any] = {}
+    revision: Any = None
+    url: Any = None
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    recap: str | None = None  # the result that the job's output shows, or `NO_RESULT`
+    modified_at: datetime | None = None
+    size: int = 0
 
 
 @dataclass
@@ -26,34 +30,31 @@ class Build:
     """What the sidecars of one folder say together."""
 
     path: str | None = None  # the folder; None for a log that has no sidecars
+    said: dict[str, Facts] = field(default_factory=dict)  # by the sidecar's name
     labels: dict[str, str] = field(default_factory=dict)
     revision: str | None = None
     url: str | None = None
     started_at: datetime | None = None
     finished_at: datetime | None = None
-    recap: str | None = None  # the result that its output shows, or `NO_RESULT`
-    modified_at: datetime | None = None  # of its oldest sidecar
+    recap: str | None = None
     damage: dict[str, str] = field(default_factory=dict)  # by path, why a sidecar cannot be read
 
+    def add(self, facts: Facts) -> None:
+        """The first to give a fact is believed."""
+        self.labels = {**facts.labels, **self.labels}
+        for name in ("revision", "url", "started_at", "finished_at", "recap"):
+            setattr(self, name, getattr(self, name) or getattr(facts, name))
+
     @property
-    def folder_labels(self) -> dict[str, str]:
-        """As the store keeps them, for `with_result`."""
-        return self.labels | ({RECAP: self.recap} if self.recap else {})
+    def labels_with_result(self) -> dict[str, str]:
+        """A recap holds only if the CI gives no result itself."""
+        if self.recap in (None, NO_RESULT) or self.labels.get("result") not in (None, "RUNNING"):
+            return self.labels
+        return self.labels | {"result": self.recap or ""}
 
     @property
     def date(self) -> datetime | None:
         return self.started_at or self.finished_at
-
-
-class Facts(NamedTuple):
-    """What one sidecar says."""
-
-    labels: Mapping[str, object] = {}
-    revision: object = None
-    url: object = None
-    started_at: datetime | None = None
-    finished_at: datetime | None = None
-    recap: str | None = None
 
 
 class Sidecar(NamedTuple):
@@ -62,6 +63,12 @@ class Sidecar(NamedTuple):
     name: str  # its path in the build's folder
     read: Callable[[IO[bytes]], Facts]
     marks_build: bool = False  # whether only the folder of a whole build has one
+
+
+def whole(file: IO[bytes], limit_mib: int = _MAX_SIDECAR_MIB) -> bytes:
+    if len(data := file.read((limit_mib << 20) + 1)) > limit_mib << 20:
+        raise InputError(f"it is over the limit of {limit_mib} MiB")
+    return data
 
 
 def from_epoch(seconds: float | None) -> datetime | None:

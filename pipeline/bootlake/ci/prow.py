@@ -4,7 +4,7 @@ import json
 import re
 from typing import IO, Any
 
-from bootlake.ci.build import MAX_SIDECAR_BYTES, Facts, Sidecar, from_epoch, from_text
+from bootlake.ci.build import Facts, Sidecar, from_epoch, from_text, whole
 
 # `logs/<job>/<build>`, and the same below `pr-logs/`.
 FOLDER = re.compile(r"/(?P<job>[^/!]+)/(?P<build>[0-9]+)$")
@@ -13,7 +13,7 @@ _UNFINISHED = ("scheduling", "triggered", "pending")
 
 
 def _prow_job(file: IO[bytes]) -> Facts:
-    job = json.loads(file.read(MAX_SIDECAR_BYTES))
+    job = json.loads(whole(file))
     spec, status = job.get("spec") or {}, job.get("status") or {}
     refs = _main_repository(spec)
     pulls = refs.get("pulls") or []
@@ -41,7 +41,7 @@ def _main_repository(spec: dict[str, Any]) -> dict[str, Any]:
 
 
 def _started(file: IO[bytes]) -> Facts:
-    started = json.loads(file.read(MAX_SIDECAR_BYTES))
+    started = json.loads(whole(file))
     # Each repository reads `branch[:sha][,pull:sha]...`. Nothing says which is the main one.
     branches = {re.split("[:,]", refs)[0] for refs in (started.get("repos") or {}).values()}
     labels = {
@@ -55,7 +55,7 @@ def _started(file: IO[bytes]) -> Facts:
 
 
 def _finished(file: IO[bytes]) -> Facts:
-    finished = json.loads(file.read(MAX_SIDECAR_BYTES))
+    finished = json.loads(whole(file))
     by_flag = {True: "SUCCESS", False: "FAILURE", None: None}[finished.get("passed")]
     result = _result(finished.get("result")) or by_flag
     return Facts({"result": result}, finished_at=from_epoch(finished.get("timestamp")))

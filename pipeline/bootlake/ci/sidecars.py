@@ -1,15 +1,19 @@
 """Find the sidecars of the build that a log belongs to, and read them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 
 from bootlake.ci import prow, zuul
-from bootlake.ci.build import Build, Sidecar
+from bootlake.ci.build import Build, Facts
+from bootlake.errors import InputError
 from bootlake.read import local
 from bootlake.read.compression import decompressed
 from bootlake.read.files import InputFile
 
+_MAX_TEXT_CHARS = 2000
 _KNOWN = (*prow.SIDECARS, *zuul.SIDECARS)
 _MARKS_OF_A_BUILD = {sidecar.name for sidecar in _KNOWN if sidecar.marks_build}
 NAMES = tuple(f"/{sidecar.name}{suffix}" for sidecar in _KNOWN for suffix in ("", ".gz"))
@@ -62,42 +66,54 @@ def folder_of(sidecars: Sidecars) -> str | None:
 
 
 def read(sidecars: Sidecars) -> Build:
-    """The first sidecar to give a fact is believed. One that cannot be read costs only its own."""
+    """One that cannot be read costs only its own facts."""
     if (folder := folder_of(sidecars)) is None:
         return Build()
-    build = Build(folder, modified_at=min(file.modified_at for file in sidecars.values()))
+    said, damage = {}, {}
+    for sidecar in (each for each in _KNOWN if each.name in sidecars):
+        file, facts = sidecars[sidecar.name], Facts()
+        try:
+            with decompressed(file.open) as opened:
+                facts = _cleaned(sidecar.read(opened))
+        except Exception as error:  # any shape of JSON or YAML can stand under these names
+            why = error if isinstance(error, InputError) else type(error).__name__
+            damage[file.path] = (
+                f"the sidecar {sidecar.name} cannot be read ({why}), "
+                "so its build lacks what it says"
+            )
+        said[sidecar.name] = facts._replace(modified_at=file.modified_at, size=file.size)
+    return replace(merged(folder, said), damage=damage)
+
+
+def merged(folder: str, said: Mapping[str, Facts]) -> Build:
+    """Where no sidecar names the build, its folder may."""
+    build = Build(folder, dict(said))
     for system in (prow, zuul):
-        present = [sidecar for sidecar in system.SIDECARS if sidecar.name in sidecars]
-        for sidecar in present:
-            _add_facts(build, sidecar, sidecars[sidecar.name])
+        present = [said[each.name] for each in system.SIDECARS if each.name in said]
+        for facts in present:
+            build.add(facts)
         if present and "build" not in build.labels and (named := system.FOLDER.search(folder)):
-            build.labels = named.groupdict() | build.labels
+            build.add(Facts(named.groupdict()))
     return build
 
 
-def _add_facts(build: Build, sidecar: Sidecar, file: InputFile) -> None:
-    try:
-        with decompressed(file.open) as opened:
-            facts = sidecar.read(opened)
-    except Exception as error:  # any shape of JSON or YAML can stand under these names
-        build.damage[file.path] = (
-            f"the sidecar {sidecar.name} cannot be read ({type(error).__name__}), "
-            "so its build lacks what it says"
-        )
-        return
-    for key, value in facts.labels.items():
-        if text := _text(value):
-            build.labels.setdefault(key, text)
-    build.revision = build.revision or _text(facts.revision)
-    build.url = build.url or _text(facts.url)
-    build.recap = build.recap or facts.recap
-    build.started_at = build.started_at or facts.started_at
-    build.finished_at = build.finished_at or facts.finished_at
+def _cleaned(facts: Facts) -> Facts:
+    def time(moment: datetime | None) -> datetime | None:
+        return moment if moment and 2000 <= moment.year < 2100 else None
+
+    return facts._replace(
+        labels={key: text for key, value in facts.labels.items() if (text := _text(value))},
+        revision=_text(facts.revision),
+        url=_text(facts.url),
+        started_at=time(facts.started_at),
+        finished_at=time(facts.finished_at),
+    )
 
 
 def _text(value: object) -> str | None:
-    """JSON can hold a NUL or half a character, and Parquet cannot."""
-    return str(value or "").replace("\0", "").encode(errors="replace").decode() or None
+    """JSON can hold a NUL or half a character, and Parquet cannot. A list can be of any size."""
+    text = str(value or "")[:_MAX_TEXT_CHARS] if isinstance(value, str | int | float) else ""
+    return text.replace("\0", "").encode(errors="replace").decode() or None
 
 
 def _split(path: str) -> tuple[str, str]:

@@ -9,17 +9,19 @@ from typing import IO, Any
 
 from bootlake import text
 from bootlake.ci.build import (
-    MAX_SIDECAR_BYTES,
     NO_RESULT,
     Facts,
     Sidecar,
     from_epoch,
     from_text,
+    whole,
 )
+from bootlake.errors import InputError
 
 FOLDER = re.compile(r"/(?P<build>[0-9a-f]{32})$")
 
 MANIFEST, JOB_OUTPUT, API_REPLY = "zuul-manifest.json", "job-output.txt", "zuul-build.json"
+_MAX_YAML_MIB, _MAX_YAML_DEPTH = 4, 100
 _HEADER_BYTES = 64 << 10
 _MOST_BLOCKS = 16 << 10  # of that size: a job's output is read up to 1 GiB
 # Zuul's own lines. Those of a nested Ansible have a host's name first, and their counts have `=`.
@@ -41,7 +43,13 @@ def _inventory(file: IO[bytes]) -> Facts:
 
     # The base loader builds strings only, and takes Ansible's `!unsafe` tags in its stride.
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    inventory = yaml.load(file.read(MAX_SIDECAR_BYTES), loader)["all"]
+    data, depth = whole(file, _MAX_YAML_MIB), 0
+    for event in yaml.parse(data, loader):  # loading recurses in C, and would crash the process
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > _MAX_YAML_DEPTH:
+            raise InputError(f"it is nested more than {_MAX_YAML_DEPTH} deep, the limit")
+    inventory = yaml.load(data, loader)["all"]
     zuul = _without_nulls(inventory["vars"]["zuul"])
     labels = {key: zuul.get(key) for key in ("job", "build", "branch", "change", "pipeline")}
     labels |= {"build_type": _build_type(zuul)} | _machine(inventory)
@@ -58,8 +66,9 @@ def _build_type(zuul: dict[str, Any]) -> str:
 def _machine(inventory: dict[str, Any]) -> dict[str, Any]:
     """Where the build's first node ran."""
     for host in _without_nulls(inventory.get("hosts")).values():
-        if nodepool := _without_nulls(_without_nulls(host).get("nodepool")):
-            return {key: nodepool.get(key) for key in ("provider", "host_id")}
+        match host:
+            case {"nodepool": dict(nodepool)} if nodepool:
+                return {key: _without_nulls(nodepool).get(key) for key in ("provider", "host_id")}
     return {}
 
 
@@ -70,7 +79,7 @@ def _without_nulls(mapping: object) -> dict[str, Any]:
 
 
 def _api_reply(file: IO[bytes]) -> Facts:
-    build = json.loads(file.read(MAX_SIDECAR_BYTES))
+    build = json.loads(whole(file))
     # Older servers have the ref's fields beside the build's, and its name in `ref`.
     ref = build["ref"] if isinstance(build.get("ref"), dict) else build
     said = {key: ref[key] for key in ("change", "newrev") if ref.get(key)}
@@ -90,7 +99,7 @@ def _api_reply(file: IO[bytes]) -> Facts:
 
 
 def _manifest(file: IO[bytes]) -> Facts:
-    manifest = json.loads(file.read(MAX_SIDECAR_BYTES))
+    manifest = json.loads(whole(file))
     return Facts(finished_at=from_epoch(_last_modified(manifest["tree"])))
 
 
@@ -107,7 +116,7 @@ def _job_output(file: IO[bytes]) -> Facts:
     )
     first = next(blocks, b"")
     header = first.decode("utf-8-sig", errors="replace")
-    start = re.match(r"\s*(20\d\d-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d+)?)?)", header)
+    start = re.match(r"\s*(20\d\d-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d+)?)?).*\n", header)
     url = re.search(r"Log\sURL\s\(when\scompleted\):\s+([!-~]+)", header)
     return Facts(
         recap=_result(_lines_of_playbooks(chain([first], blocks))) or NO_RESULT,
@@ -119,10 +128,10 @@ def _job_output(file: IO[bytes]) -> Facts:
 def _lines_of_playbooks(blocks: Iterable[bytes]) -> Iterator[re.Match[bytes]]:
     rest = b"\n"
     for block in chain(blocks, [b"\n"]):
-        whole, end, rest = (rest + block).rpartition(b"\n")
+        lines, end, rest = (rest + block).rpartition(b"\n")
         rest = (end + rest)[:_HEADER_BYTES]
-        if b"RUN " in whole or b"unreachable: " in whole:
-            yield from _OF_PLAYBOOKS.finditer(whole)
+        if b"RUN " in lines or b"unreachable: " in lines:
+            yield from _OF_PLAYBOOKS.finditer(lines)
 
 
 def _result(lines: Iterable[re.Match[bytes]]) -> str | None:

@@ -1,12 +1,15 @@
 """What a component is. Ingest and upkeep know this interface, and no component by name."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from datetime import tzinfo
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 import polars as pl
 
+from bootlake.components.rules import Rule, markers
 from bootlake.schema import Table
 
 if TYPE_CHECKING:  # a query does not wait for the libraries that read logs
@@ -21,7 +24,7 @@ class Refusal(NamedTuple):
     # What is `damaged` is skipped with a warning, and tried again by the next ingest.
     status: Literal["skipped", "damaged", "failed"] = "skipped"
     listed: bool = True  # whether its files get rows in `sources`
-    voids_runs: bool = False  # any runs that an older release has made of it are wrong
+    voids_runs: bool = False  # any runs that an earlier reading has made of it are wrong
 
 
 class Found(NamedTuple):
@@ -31,16 +34,23 @@ class Found(NamedTuple):
 
     - `copy`: a number that this parser gives to no other;
     - `family`, and `run_id`, which is the same for all copies of a run;
-    - `timed_count`, `flattened`, `tail_bytes`, `first_clock`, `year` and `zone_from`, as in the
-      table `_copies`; `year_from` and `utc_offset_s`, as in `runs`;
+    - `timed_count`, `flattened`, `tail_bytes`, `first_clock`, `year`, `year_from`, `utc_offset_s`
+      and `zone_from`, as in the table `_run_copies`;
+    - `has_start`: whether it shows its process starting, and so continues no other;
     - any column of the run's own row that its events do not give, such as the times of a run
       whose events have none.
+
+    `shares` has a row for each `copy` and `source_id`, with the `record_count` and `bare_count`
+    there, the `first_line` and `last_line` on which an event starts, and the `first_clock`.
     """
 
     runs: pl.DataFrame
-    shares: pl.DataFrame  # `copy`, `source_id`, and its `record_count` and `bare_count` there
+    shares: pl.DataFrame
     notes: pl.DataFrame  # `family`, and a `note` on something that is amiss in it
     refusals: dict[str, Refusal]  # for each family with no run
+
+
+LINES = pl.min("first_line"), pl.max("last_line"), pl.col("first_clock").first(ignore_nulls=True)
 
 
 class Parser(Protocol):
@@ -77,6 +87,7 @@ class Component(ABC):
     """One kind of log. The life of one of its processes is a run."""
 
     name: str  # as `--skip` takes it
+    rules: tuple[Rule, ...] = ()
     is_optional = True  # it can be skipped, and damage in a file merely found is no failure
     cost = 1.0  # of parsing a byte, against the API server's. It sizes tasks and batches.
 
@@ -84,19 +95,17 @@ class Component(ABC):
     runs: Table  # needs the `name_column`, `path`, `year_from`, `utc_offset_s` and `labels`
     events: Table  # needs `source_id` and the `time_column`. The others can be rebuilt from it.
     derived: tuple[Table, ...] = ()
-    # Those derived tables that must count an event once, though a tail repeats it; and the events.
-    tallies: tuple[Table, ...] = ()
-    is_tallied: pl.Expr = pl.lit(False)
     name_column, time_column = "run_name", "ts"
-    parser_version: int  # the same for all that share a table of events
-    is_own: pl.Expr = pl.lit(True)  # over `runs`: whether the run is this component's
-    is_fragment: pl.Expr = pl.lit(False)  # over `runs`: whether the run's start is missing
     is_local_time: pl.Expr = pl.lit(False)  # over `events`: whether a time rests on a year or zone
 
     # How it is recognised. A file is read if the user names it, if its path is a component's, or if
-    # it holds a marker. `ingest/routing.py` gives each log in it to one component, whose parser has
+    # it holds a marker. `ingest/worker.py` gives each log in it to one component, whose parser has
     # the last word.
-    markers: tuple[bytes, ...]  # with no quotation mark, which a wrapper may escape
+    more_markers: tuple[bytes, ...] = ()  # than its rules', with no quotation mark
+
+    @cached_property
+    def markers(self) -> tuple[bytes, ...]:
+        return *markers(self.rules), *self.more_markers
 
     def recognises(self, text: bytes, names: Sequence[str]) -> bool:
         """Whether a log that starts so is its own. `names` are the log's program and path."""
@@ -132,9 +141,14 @@ class Component(ABC):
     @abstractmethod
     def deriver(self) -> Deriver: ...
 
+    @abstractmethod
     def reread(self, events: pl.DataFrame) -> pl.DataFrame:
         """Stored events with today's rules applied, as `Deriver.add` takes them."""
-        return events
+
+    @property
+    def is_own(self) -> pl.Expr:
+        """Over `runs`: whether the run is this component's."""
+        return pl.lit(True)
 
     @property
     def id_column(self) -> str:
@@ -148,3 +162,31 @@ class Component(ABC):
     @property
     def event_tables(self) -> tuple[Table, ...]:
         return self.events, *self.derived
+
+
+# What the path of a file says of whose log it is.
+
+_GENERIC = re.compile(r"(?:\d+|logs?|current|previous|rotated|stderr|stdout|output)(?:[.-].*)?")
+_LOG_FILE = re.compile(r"\.(?:log|txt|out|INFO)\b")
+# These stand beside a component, often with its name in theirs.
+_HELPERS = re.compile(
+    r"operator|cert-|guard|installer|pruner|recovery|backup|defrag|metrics|readyz|etcdctl|exporter"
+    r"|k8s_pod_|_setup|wait-for"
+)
+
+
+def telling_parts(path: str) -> list[str]:
+    """Its parts, up to the innermost that is more than `0.log` or `logs`. That one decides."""
+    parts = path.split("/")
+    while len(parts) > 1 and _GENERIC.fullmatch(parts[-1]):
+        parts.pop()
+    return parts
+
+
+def log_name(path: str) -> str:
+    """The part that decides; '' if it is named like no log, as a manifest or a snapshot is."""
+    return telling_parts(path)[-1] if _LOG_FILE.search(path.rpartition("/")[2]) else ""
+
+
+def is_helper(name: str) -> bool:
+    return bool(_HELPERS.search(name.lower()))

@@ -1,42 +1,36 @@
-"""What the components have in common whose logs lie beside the API server's."""
+"""The components whose logs lie beside the API server's. Their runs are in `component_logs`."""
 
 import re
-from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Mapping, Sequence
+from datetime import tzinfo
+from typing import TYPE_CHECKING, ClassVar
 
 import polars as pl
 
 from bootlake import schema
-from bootlake.components import names
-from bootlake.components.component import Component, Deriver, Refusal
-from bootlake.components.klog.distinct import detached
+from bootlake.components.component import Component, Deriver, Parser, Refusal, is_helper, log_name
+from bootlake.components.distinct import detached, per_distinct
+from bootlake.components.messages import meanings, milliseconds
+from bootlake.components.rules import is_fatal
 
 if TYPE_CHECKING:
     from bootlake.wrappers.families import Family, Source
 
-# Raise this when the same events would give other kinds, subjects or durations.
-PARSER_VERSION = 1
 _HARMLESS_STARTS = re.compile(rb"previous terminated container|^(?:type|node)=")  # auditd's
+
+kind, attrs = pl.col("kind"), pl.col("attrs")
 
 
 class Neighbour(Component):
-    """Its runs are rows of `component_logs`."""
-
-    runs, events = schema.COMPONENT_LOGS, schema.COMPONENT_EVENTS
-    name_column = "log_name"
-    parser_version = PARSER_VERSION
-    is_fragment = pl.col("version").is_null()
+    runs, name_column = schema.COMPONENT_LOGS, "log_name"
 
     program_names: re.Pattern[str]  # is searched for in the name of a container or file
 
     def owns_program(self, name: str) -> bool | None:
-        return True if self.program_names.search(name) and not names.is_helper(name) else None
+        return True if self.program_names.search(name) and not is_helper(name) else None
 
     def owns_path(self, path: str) -> bool | None:
-        return self.owns_program(names.log_name(path))
-
-    def deriver(self) -> Deriver:
-        return NeighbourDeriver()
+        return self.owns_program(log_name(path))
 
     def refusals(
         self, families: Sequence["Family"], read: Collection[str], lack: str
@@ -60,41 +54,85 @@ class Neighbour(Component):
         return Refusal(lack, listed=False)
 
 
-class NeighbourDeriver:
-    """For `component_events`, from which no other table derives."""
+class LineLog(Neighbour):
+    """A log of lines that rules give a meaning to. A process opens at the kind `version`."""
 
-    def __init__(self) -> None:
-        self._facts: list[pl.DataFrame] = []
+    events = schema.COMPONENT_EVENTS
+    is_local_time = ~pl.col("format").is_in(["json", "zap"])
+
+    # Without this pattern, the lines are klog's. With it, they can be zap's JSON too. Its groups
+    # are `time`, `message`, and perhaps `level` and some whose names start with `caller`.
+    line: str | None = None
+    line_format = "text"  # their value of `format`
+    duration_keys: tuple[str, ...] = ()  # the pairs in which any message can report a duration
+    # If it stands for several programs: their names, and what only each has in `caller] message`.
+    programs: ClassVar[Mapping[str, str]] = {}
+
+    @property
+    def is_own(self) -> pl.Expr:
+        return pl.col("component").is_in(list(self.programs) or [self.name])
+
+    def program_named(self, name: str) -> str:
+        """Whose a log is that does not show it, by the name of its container or file."""
+        return self.name
+
+    def parser(self, year: int | None, zone: tzinfo | None) -> Parser:
+        from bootlake.components.processes import ProcessParser
+
+        return ProcessParser(self, year, zone)
+
+    def deriver(self) -> Deriver:
+        def subject(name: str) -> pl.Expr:
+            return pl.when(kind == name).then("subject")
+
+        member = pl.when(kind == "version").then(attrs.map.get("name"))
+        timed = pl.when(pl.col("format") != "bare").then("ts")
+        shutdowns = [rule.kind for rule in self.rules if rule.ends_run == "shutdown"]
+        fatal = pl.when(is_fatal(self.rules)).then(pl.lit("fatal"))
+        end_kind = fatal.when(kind.is_in(shutdowns)).then(pl.lit("shutdown"))
+        of_event = {
+            "version": subject("version"),
+            "host": pl.coalesce(member, subject("member_name")),
+            "started_at": timed,
+            "ended_at": timed,
+            "end_kind": end_kind.otherwise(pl.lit("unknown")),
+        }
+        # Of the ends, the worst comes first in the alphabet.
+        firsts = pl.col("version", "host", "started_at").first(ignore_nulls=True)
+        return Totals(self.events, of_event, [firsts, pl.max("ended_at"), pl.min("end_kind")])
+
+    def reread(self, events: pl.DataFrame) -> pl.DataFrame:
+        meant = per_distinct(events["message"], lambda texts: meanings(texts, self.rules))
+        meant = meant.drop("attrs") if self.line else meant
+        return self.with_pairs(events.with_columns(meant))
+
+    def with_pairs(self, events: pl.DataFrame) -> pl.DataFrame:
+        """Add what `attrs` say to what the rules have found in the messages."""
+        reported = pl.coalesce(*map(attrs.map.get, self.duration_keys), pl.lit(None, pl.String))
+        return events.with_columns(
+            kind.cast(pl.String), duration_ms=pl.coalesce(milliseconds(reported), "duration_ms")
+        )
+
+
+class Totals:
+    """The deriver of a table from which no other derives."""
+
+    def __init__(
+        self, table: schema.Table, of_event: Mapping[str, pl.Expr], of_log: Sequence[pl.Expr]
+    ) -> None:
+        """`of_log` sums up the columns `of_event`, and then its own results."""
+        self._table, self._of_event = table, of_event
+        self._of_log = [*of_log, pl.sum("event_count")]
+        self._totals: list[pl.DataFrame] = []
 
     def add(self, events: pl.DataFrame) -> dict[schema.Table, pl.DataFrame]:
-        events = schema.COMPONENT_EVENTS.conform(events)
-
-        def subject(kind: str) -> pl.Expr:
-            return pl.when(pl.col("kind") == kind).then("subject")
-
-        member = pl.when(pl.col("kind") == "version").then(pl.col("attrs").map.get("name"))
-        timed = pl.when(pl.col("format") != "bare").then("ts")
-        facts = events.select(
-            "log_id",
-            version=subject("version"),
-            host=pl.coalesce(member, subject("member_name")),
-            started_at=timed,
-            ended_at=timed,
-            event_count=1,
-        )
-        self._facts.append(detached(_by_log(facts)))
-        return {schema.COMPONENT_EVENTS: events}
+        events = self._table.conform(events)
+        facts = events.select("log_id", **self._of_event, event_count=1)
+        self._totals.append(detached(facts.group_by("log_id").agg(self._of_log)))
+        return {self._table: events}
 
     def catch_up(self) -> dict[schema.Table, pl.DataFrame]:
         return {}
 
     def finish(self) -> tuple[dict[schema.Table, pl.DataFrame], pl.DataFrame]:
-        return {}, _by_log(pl.concat(self._facts))
-
-
-def _by_log(facts: pl.DataFrame) -> pl.DataFrame:
-    return facts.group_by("log_id").agg(
-        pl.col("version", "host", "started_at").first(ignore_nulls=True),
-        pl.max("ended_at"),
-        pl.sum("event_count"),
-    )
+        return {}, pl.concat(self._totals).group_by("log_id").agg(self._of_log)

@@ -1,4 +1,4 @@
-"""Keep `builds` in step with the runs, and with what the builds' folders have said.
+"""Builds, and the labels of their runs.
 
 A run belongs to the build in whose folder it was found. Any other run that has the label `build`
 belongs to the build that its labels name.
@@ -6,14 +6,34 @@ belongs to the build that its labels name.
 
 import hashlib
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
-from bootlake.ci.build import RECAP, with_result
-from bootlake.schema import BUILD_FOLDERS, BUILDS, LABELS_WITH_COLUMNS, RUNS, TEXT, Row, Table
+from bootlake.ci import sidecars
+from bootlake.ci.build import Build, Facts
+from bootlake.facts import edits
+from bootlake.read.files import is_gone
+from bootlake.schema import (
+    BUILDS,
+    COPIES,
+    LABELS_WITH_COLUMNS,
+    LOG_LETTER,
+    PAIRS,
+    RUNS,
+    SIDECARS,
+    TEXT,
+    Row,
+    frame_of,
+    make_id,
+)
 from bootlake.store.transaction import Transaction
 
+# What these options say of a folder is kept like a sidecar's word. The later one outranks.
+OPTIONS = ("--label-from", "--label")
+OF_FORMAT_3 = ""  # likewise, and any sidecar outranks it
 _RESULTS = {
     "failed": "FAIL|ERROR|TIME.*OUT|RETRY_LIMIT|DISK_FULL|LOST",
     "passed": "^(SUCCE|PASS|OK$)",
@@ -22,130 +42,217 @@ _RESULTS = {
 }
 
 
-def id_of(job: str | None, build: str | None) -> str | None:
-    if build is None:
+@dataclass
+class Folder:
+    """All that has been said of a build's folder, also by sidecars that are gone."""
+
+    path: str
+    said: dict[str, Facts]
+    folder_id: str = ""
+    build_id: str | None = None
+
+    @cached_property
+    def build(self) -> Build:
+        build = sidecars.merged(self.path, self.said)
+        build.add(self.said.get(OF_FORMAT_3, Facts()))
+        return build
+
+    @property
+    def given(self) -> dict[str, str]:
+        return {k: v for name in OPTIONS for k, v in self.said.get(name, Facts()).labels.items()}
+
+    @property
+    def named_id(self) -> str | None:
+        """What the user calls the job must not change which build this is."""
+        return id_of(self.given | self.build.labels)
+
+
+def id_of(labels: Mapping[str, str]) -> str | None:
+    if "build" not in labels:
         return None
-    name = f"{job or ''}\n{build}"
+    name = f"{labels.get('job', '')}\n{labels['build']}"
     return "b" + hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:20]
 
 
-def add_folders(transaction: Transaction, arrived: pl.DataFrame, *, force: bool) -> dict[str, str]:
-    """Add what these folders say now to what they said before. Returns the id for each path."""
-    at_same_path = transaction.lookup(BUILD_FOLDERS, "path", arrived["path"])
-    # A damaged sidecar can hide the job's name, which is part of the id.
-    known_ids = {(p, b): id for p, b, id in at_same_path["path", "build", "build_id"].iter_rows()}
-    ids = {
-        path: known_ids.get((path, build), build_id)
-        for path, build, build_id in arrived["path", "build", "build_id"].iter_rows()
-    }
-    stored = _by_id(transaction, BUILD_FOLDERS, ids.values())
-    merged = dict(stored)
-    for new in arrived.iter_rows(named=True):
-        old = merged.get(build_id := ids[new["path"]], {})
-        merged[build_id] = {
-            **{name: new[name] or old.get(name) for name in new},
-            "build_id": build_id,
-            "labels": (old.get("labels") or {}) | new["labels"],
-            "pruned": bool(old.get("pruned")) and not force,
-        }
-    _write_changed(transaction, BUILD_FOLDERS, merged, stored)
-    return ids
+def still_holding(earlier: Mapping[str, str], said_now: Collection[str]) -> dict[str, str]:
+    """The labels of an option that is left out hold on, unless something else speaks now."""
+    return {key: value for key, value in earlier.items() if key not in said_now}
 
 
-def mark_pruned(transaction: Transaction, build_ids: Collection[str]) -> None:
-    """Without its runs, such a build is left out. It would seem to have left no log."""
-    folders = transaction.lookup(BUILD_FOLDERS, "build_id", build_ids)
-    transaction.upsert(BUILD_FOLDERS, folders.filter(~pl.col("pruned")).with_columns(pruned=True))
+def add_folders(transaction: Transaction, arrived: Sequence[Folder]) -> set[str]:
+    """Each sidecar replaces what it said before, and each folder gets its ids.
 
-
-def linked(
-    transaction: Transaction, runs: pl.DataFrame, found_in: Mapping[str, str]
-) -> pl.DataFrame:
-    """These runs with their `job` and `build_id`.
-
-    `found_in` has the build of each run that has just been found in a build's folder.
+    Returns the ids of the builds that these were, and are.
     """
-    with_folder = _by_id(transaction, BUILD_FOLDERS, runs["build_id"].drop_nulls())
-    runs = runs.with_columns(job=pl.col("labels").map.get("job"))
-    names = runs.select("run_id", "build_id", "job", pl.col("labels").map.get("build"))
-    ids = [
-        found_in.get(run_id) or (old_id if old_id in with_folder else id_of(job, build))
-        for run_id, old_id, job, build in names.iter_rows()
-    ]
-    return runs.with_columns(build_id=pl.Series(ids, dtype=TEXT))
+    stored = transaction.lookup(SIDECARS, "path", [each.path for each in arrived])
+    at_path: dict[str, list[Folder]] = {}
+    for each in _folders(stored).values():
+        at_path.setdefault(each.path, []).append(each)
+    rows, successors, build_ids = [], [], set()
+    for new in arrived:
+        said, old = dict(new.said), _same_build(new, at_path.get(new.path, []))
+        for name, facts in old.said.items() if old else ():
+            if name in OPTIONS and name not in said:
+                now = new.given | new.build.labels_with_result
+                said[name] = facts._replace(labels=still_holding(facts.labels, now))
+            elif name not in OPTIONS and not any(said.get(name, Facts())[:-2]):  # gone, or damaged
+                said[name] = facts
+        new.folder_id = old.folder_id if old else make_id("f", f"{new.path}\0{new.said}")
+        new.build_id = Folder(new.path, said).named_id
+        own = {"folder_id": new.folder_id, "build_id": new.build_id, "path": new.path}
+        rows += [own | {"name": name} | facts._asdict() for name, facts in said.items()]
+        build_ids |= {new.build_id, old and old.build_id}
+        if old and old.build_id and new.build_id:
+            successors.append((old.build_id, new.build_id))
+    stored = stored.filter(pl.col("folder_id").is_in([each.folder_id for each in arrived]))
+    transaction.update(SIDECARS, stored, SIDECARS.frame(rows))
+    edits.pass_on(transaction, successors, kept=())
+    return {each for each in build_ids if isinstance(each, str)}
+
+
+def _same_build(new: Folder, earlier: Sequence[Folder]) -> Folder | None:
+    """A path can be used for one build after another, and a sidecar can be half written."""
+
+    def names_differ(old: Mapping[str, str], now: Mapping[str, str]) -> bool:
+        return any(k in old and not now.get(k, old[k]).startswith(old[k]) for k in ("job", "build"))
+
+    def is_contradicted(old: Folder) -> bool:
+        both = [(old.said[name], new.said[name]) for name in old.said.keys() & new.said.keys()]
+        times = [(a.started_at, b.started_at) for a, b in both]
+        times += [(a.finished_at, b.finished_at) for a, b in both]
+        is_rewritten = any(a.modified_at != b.modified_at for a, b in both)
+        return (
+            names_differ(*(sidecars.merged("", each.said).labels for each in (old, new)))
+            or names_differ(old.said.get(OF_FORMAT_3, Facts()).labels, new.build.labels)
+            or any(a and b and a != b for a, b in times)
+            or (is_rewritten and names_differ(old.given, new.given))
+        )
+
+    same = [each for each in earlier if each.build_id and each.build_id == new.named_id]
+    return next(iter(same or [each for each in earlier if not is_contradicted(each)]), None)
+
+
+def _folders(rows: pl.DataFrame) -> dict[str, Folder]:
+    """By their ids, the last written first."""
+    found: dict[str, Folder] = {}
+    rows = rows.sort("modified_at", descending=True, nulls_last=True)
+    for key, name, build_id, path, *facts in rows[
+        "folder_id", "name", "build_id", "path", *Facts._fields
+    ].iter_rows():
+        found.setdefault(key, Folder(path, {}, key, build_id)).said[name] = Facts(*facts)
+    return found
+
+
+def labelled(transaction: Transaction, ids: Collection[str]) -> pl.DataFrame:
+    """The `labels`, `job` and `build_id` of each of these runs or logs, by its `id`."""
+    columns = "run_id", "rank", "folder_id", "path_labels", "labels"
+    copies = transaction.lookup(COPIES, "run_id", ids, only=columns).sort("rank", descending=True)
+    folders = _folders(transaction.lookup(SIDECARS, "folder_id", copies["folder_id"].drop_nulls()))
+    said: dict[str, dict[str, str]] = {each: {} for each in ids}
+    found_in: dict[str, str] = {}
+    for run_id, _, folder_id, path_labels, labels in copies.iter_rows():
+        if folder := folders.get(folder_id):
+            said[run_id] |= folder.build.labels_with_result
+            if folder.build_id:
+                found_in[run_id] = folder.build_id
+        said[run_id] |= (path_labels or {}) | (labels or {})
+    edited, rows = edits.labels(transaction), []
+    for run_id, labels in said.items():
+        applied = set[str]()  # a label can rename a build, which can then be labelled again
+        while (build_id := found_in.get(run_id) or id_of(labels)) and build_id not in applied:
+            labels |= edited.get(build_id, {})
+            applied.add(build_id)
+        labels |= edited.get(run_id, {})
+        build_id = found_in.get(run_id) or id_of(labels)
+        own = {"labels": dict(sorted(labels.items())) or None, "job": labels.get("job")}
+        rows.append(own | {"id": run_id, "build_id": build_id})
+    return frame_of(rows, {"id": TEXT, "labels": PAIRS, "job": TEXT, "build_id": TEXT})
 
 
 def refresh(transaction: Transaction, build_ids: Collection[str]) -> None:
     """Make the rows of these builds anew."""
     if not build_ids:
         return
-    folders = _by_id(transaction, BUILD_FOLDERS, build_ids)
+    folders_of: dict[str, list[Folder]] = {}
+    for each in _folders(transaction.lookup(SIDECARS, "build_id", build_ids)).values():
+        folders_of.setdefault(each.build_id or "", []).append(each)
     runs = transaction.lookup(RUNS, "build_id", build_ids)
-    runs_of = runs["build_id", "started_at", "labels"].rows_by_key("build_id", named=True)
-    rows = {
-        build_id: _row(build_id, folders.get(build_id, {}), runs_of.get(build_id, []))
-        for build_id in sorted(build_ids)
-        if build_id in runs_of or (build_id in folders and not folders[build_id]["pruned"])
+    runs_of = runs["build_id", "run_id", "started_at", "labels"].rows_by_key("build_id", named=True)
+    with_no_run = [each for key in folders_of.keys() - runs_of.keys() for each in folders_of[key]]
+    shown = runs_of.keys() | (folders_of.keys() - _emptied(transaction, with_no_run))
+    edited = edits.labels(transaction)
+    rows = [
+        _row(key, folders_of.get(key, []), runs_of.get(key, []), edited) for key in sorted(shown)
+    ]
+    stored = transaction.lookup(BUILDS, "build_id", build_ids)
+    transaction.update(BUILDS, stored, BUILDS.frame(rows))
+
+
+def _emptied(transaction: Transaction, folders: Sequence[Folder]) -> set[str]:
+    """The builds that were pruned, or whose runs were. They would seem to have left no log."""
+    build_of = {each.folder_id: each.build_id or "" for each in folders}
+    is_run = ~pl.col("run_id").str.starts_with(LOG_LETTER)
+    copies = transaction.lookup(COPIES, "folder_id", build_of, is_run, only=("run_id", "folder_id"))
+    lacking = copies.join(transaction.lookup(RUNS, "run_id", copies["run_id"]), "run_id", "anti")
+    return edits.pruned(transaction, build_of.values()) | {
+        build_of[x] for x in lacking["folder_id"]
     }
-    stored = _by_id(transaction, BUILDS, build_ids)
-    transaction.delete(BUILDS, "build_id", stored.keys() - rows.keys())
-    _write_changed(transaction, BUILDS, rows, stored)
 
 
-def _row(build_id: str, folder: Row, runs: Sequence[Row]) -> Row:
-    own = with_result(folder.get("labels") or {})
-    labels = _shared_labels(runs) | own | (folder.get("set_labels") or {})
+def _row(
+    build_id: str, folders: Sequence[Folder], runs: Sequence[Row], edited: Mapping[str, Row]
+) -> Row:
+    if len(folders) > 1:  # the fullest is believed
+        sizes = {
+            each.folder_id: sum(facts.size for facts in each.said.values()) for each in folders
+        }
+        folders = sorted(folders, key=lambda x: (is_gone(x.path), -sizes[x.folder_id], x.path))
+    build, given = Build(), dict[str, str]()
+    for folder in folders:
+        build.add(Facts(*(getattr(folder.build, name) for name in Facts._fields[:-2])))
+        given = folder.given | given
+    labels = _shared(run["labels"] for run in runs) | build.labels_with_result | given
+    labels |= edited.get(build_id, {})
+    if result := _shared(edited.get(run["run_id"]) for run in runs).get("result"):
+        labels["result"] = result  # a run's result is its build's
     if "result" in labels:
         labels["result"] = labels["result"].upper()
+    written = (facts.modified_at for each in folders for facts in each.said.values())
     starts = (
-        folder.get("started_at"),
+        build.started_at,
         min((run["started_at"] for run in runs), default=None),
-        folder.get("finished_at"),
-        folder.get("modified_at"),
+        build.finished_at,
+        min(filter(None, written), default=None),
     )
     return {
         "build_id": build_id,
         **{key: labels.get(key) for key in LABELS_WITH_COLUMNS},
-        "revision": labels.get("revision", folder.get("revision")),
-        "url": labels.get("url", folder.get("url")),
+        "revision": labels.get("revision", build.revision),
+        "url": labels.get("url", build.url),
         "started_at": next(filter(None, starts)),
-        "finished_at": folder.get("finished_at"),
-        "path": folder.get("path"),
+        "finished_at": build.finished_at,
+        "path": folders[0].path if folders else None,
         "labels": dict(sorted(labels.items())),
-        "outcome": _outcome(labels, folder),
+        "outcome": _outcome(labels, build),
         "run_count": len(runs),
     }
 
 
-def _outcome(labels: Mapping[str, str], folder: Row) -> str:
+def _outcome(labels: Mapping[str, str], build: Build) -> str:
     if result := labels.get("result"):
         fitting = (outcome for outcome, words in _RESULTS.items() if re.search(words, result))
         return next(fitting, "unknown")
     # Zuul, which alone has pipelines and recaps, uploads nothing before a build has ended.
-    has_ended = (
-        folder.get("finished_at") or "pipeline" in labels or RECAP in folder.get("labels", ())
-    )
-    return "running" if folder.get("started_at") and not has_ended else "unknown"
+    has_ended = build.finished_at or "pipeline" in labels or build.recap
+    return "running" if build.started_at and not has_ended else "unknown"
 
 
-def _shared_labels(runs: Sequence[Row]) -> dict[str, str]:
+def _shared(of_runs: Iterable[Mapping[str, str] | None]) -> dict[str, str]:
     """The labels on which the runs do not differ. Of several results, a bad one counts."""
     values: dict[str, set[str]] = {}
-    for run in runs:
-        for key, value in (run["labels"] or {}).items():
+    for labels in of_runs:
+        for key, value in (labels or {}).items():
             values.setdefault(key, set()).add(value.upper() if key == "result" else value)
     if results := values.get("result"):
         values["result"] = {min(results, key=lambda result: (result == "SUCCESS", result))}
     return {key: each.pop() for key, each in values.items() if len(each) == 1}
-
-
-def _by_id(transaction: Transaction, table: Table, build_ids: Collection[str]) -> dict[str, Row]:
-    rows = transaction.lookup(table, "build_id", build_ids).iter_rows(named=True)
-    return {row["build_id"]: row for row in rows}
-
-
-def _write_changed(
-    transaction: Transaction, table: Table, rows: Mapping[str, Row], stored: Mapping[str, Row]
-) -> None:
-    changed = [row for build_id, row in rows.items() if row != stored.get(build_id)]
-    transaction.upsert(table, table.frame(changed))

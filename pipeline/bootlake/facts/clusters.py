@@ -2,9 +2,11 @@
 
 import polars as pl
 
+from bootlake.components import COMPONENTS, rules
 from bootlake.facts.members import NODE
 from bootlake.schema import (
     CLUSTERS,
+    COMPONENT_LOGS,
     ENDPOINTS,
     EVENTS,
     GAP_NOTE,
@@ -17,6 +19,11 @@ from bootlake.store.transaction import Transaction
 run_id, cluster_id, start_kind = pl.col("run_id"), pl.col("cluster_id"), pl.col("start_kind")
 is_first_run = run_id == cluster_id
 is_server = ~pl.col("is_failed_start") & (start_kind != "fragment")
+_WITH_MILESTONES = [
+    each
+    for each in COMPONENTS
+    if each.runs is COMPONENT_LOGS and any(rule.milestone for rule in each.rules)
+]
 _EVENT = ("cluster_id", "milestone", "ts", "run_id", "seq")
 
 
@@ -42,7 +49,10 @@ def refresh(transaction: Transaction, cluster_ids: pl.Series, runs: pl.DataFrame
     clusters = clusters.join(node_counts, "cluster_id", "left").with_columns(
         node_count=pl.max_horizontal("node_count", "listed_count", 1)
     )
-    milestones = _milestones(clusters, pl.concat([_firsts(runs, reached), nodes.select(_EVENT)]))
+    events = [_firsts(runs, reached), nodes.select(_EVENT)]
+    milestones = _milestones(
+        clusters, _with_other_logs(transaction, cluster_ids, pl.concat(events))
+    )
 
     stored = transaction.lookup(CLUSTERS, "cluster_id", cluster_ids)
     # A cluster's milestones lie in one part, which is found by the cluster's stored date.
@@ -56,6 +66,30 @@ def refresh(transaction: Transaction, cluster_ids: pl.Series, runs: pl.DataFrame
         milestones = milestones.filter(cluster_id.is_in(changed.implode()))
     transaction.append(MILESTONES, milestones)
     transaction.update(CLUSTERS, stored, clusters)
+
+
+def shown_by(logs: pl.DataFrame) -> set[str]:
+    """The clusters of which these logs can show a milestone."""
+    return set(logs["cluster_id"].drop_nulls()) if _WITH_MILESTONES else set()
+
+
+def _with_other_logs(
+    transaction: Transaction, cluster_ids: pl.Series, events: pl.DataFrame
+) -> pl.DataFrame:
+    for component in _WITH_MILESTONES:
+        logs = transaction.lookup(COMPONENT_LOGS, "cluster_id", cluster_ids, component.is_own)
+        kinds = [rule.kind for rule in component.rules if rule.milestone or rule.kind == "serving"]
+        own = (
+            transaction.lookup(
+                component.events, "log_id", logs["log_id"], pl.col("kind").is_in(kinds)
+            )
+            .unique(["log_id", "kind", "subject"], keep="first")
+            .join(logs["log_id", "cluster_id"], "log_id")
+            .rename({"log_id": "run_id"})
+        )
+        events = pl.concat([events, rules.milestones(own, component.rules).select(_EVENT)])
+        events = events.sort("ts", run_id).unique(["cluster_id", "milestone"], keep="first")
+    return events
 
 
 def _clusters(runs: pl.DataFrame) -> pl.DataFrame:

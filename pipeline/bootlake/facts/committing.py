@@ -4,47 +4,61 @@ They follow from what the store holds, and never from the order in which it came
 harm to name more than has changed, and only rows that differ are written.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
-from bootlake.facts import builds, clusters, ends, logs, members, requests
-from bootlake.schema import BUILD_FOLDERS, BUILDS, CLUSTERS, COMPONENT_LOGS, MILESTONES, RUNS, TEXT
+from bootlake.components import COMPONENTS
+from bootlake.components.rules import PARSER_VERSION
+from bootlake.facts import builds, clusters, deriving, edits, ends, logs, members, repeats
+from bootlake.schema import (
+    BUILDS,
+    CLUSTERS,
+    COMPONENT_LOGS,
+    MILESTONES,
+    RUNS,
+    SIDECARS,
+    TEXT,
+    make_id,
+)
+from bootlake.store.manifest import Part
 from bootlake.store.transaction import Transaction
+
+RULES = make_id("h", repr([PARSER_VERSION, *(each.rules for each in COMPONENTS)]))
 
 
 def refresh(
-    transaction: Transaction,
-    ids: Collection[str],
-    build_ids: Collection[str] = (),
-    found_in: Mapping[str, str] = {},
-) -> None:
+    transaction: Transaction, ids: Collection[str], build_ids: Collection[str] = ()
+) -> list[tuple[str, str]]:
     """After the runs and logs with these `ids` were added, changed or removed.
 
-    `build_ids` are further builds whose rows may change, and `found_in` is as for `builds.linked`.
+    `build_ids` are further builds whose rows may change. Returns warnings, by path.
     """
     ids = pl.Series(list(ids), dtype=TEXT)
-    _refresh(transaction, ids, transaction.replaced(RUNS, ids), build_ids, found_in)
+    return _refresh(transaction, ids, transaction.replaced(RUNS, ids), build_ids)
 
 
 def refresh_all(transaction: Transaction) -> None:
     transaction.drop([*transaction.parts(CLUSTERS), *transaction.parts(MILESTONES)])
     ids = pl.concat([transaction.ids(RUNS), transaction.ids(COMPONENT_LOGS)])
-    build_ids = {*transaction.ids(BUILDS), *transaction.ids(BUILD_FOLDERS)}
-    _refresh(transaction, ids, RUNS.frame(), build_ids, {})
+    with_folder = transaction.read(SIDECARS, pl.lit(True), pl.col("build_id"))["build_id"]
+    _refresh(transaction, ids, RUNS.frame(), {*transaction.ids(BUILDS), *with_folder.drop_nulls()})
 
 
 def _refresh(
-    transaction: Transaction,
-    ids: pl.Series,
-    before: pl.DataFrame,
-    build_ids: Collection[str],
-    found_in: Mapping[str, str],
-) -> None:
+    transaction: Transaction, ids: pl.Series, before: pl.DataFrame, build_ids: Collection[str]
+) -> list[tuple[str, str]]:
     stored = transaction.lookup(RUNS, "run_id", ids)
-    touched = ends.with_causes(transaction, builds.linked(transaction, stored, found_in))
+    labelled = builds.labelled(transaction, stored["run_id"].to_list())
+    touched = stored.with_columns(labelled.drop("id"))
     old_and_new = pl.concat([before, stored, touched])
     build_ids = {*build_ids, *old_and_new["build_id"].drop_nulls()}
+    if unwanted := edits.pruned(transaction, build_ids, pl.col("is_meant")):
+        is_unwanted = pl.col("build_id").is_in(list(unwanted)).fill_null(False)
+        edits.prune(transaction, touched.filter(is_unwanted)["run_id"].to_list())
+        touched = touched.filter(~is_unwanted)
+        stored = stored.join(touched, "run_id", "semi")
+    touched = ends.with_causes(transaction, touched)
 
     every_run = transaction.read(RUNS, pl.lit(True), pl.col(members.COLUMNS))
     every_run = every_run.update(touched[members.COLUMNS], "run_id", include_nulls=True)
@@ -57,7 +71,48 @@ def _refresh(
     transaction.update(RUNS, pl.concat([stored, others]), runs)
 
     builds.refresh(transaction, build_ids)
-    clusters.refresh(transaction, cluster_ids, runs)
-    if transaction.parts(COMPONENT_LOGS):
+    if transaction.parts(COMPONENT_LOGS) or transaction.replaced(COMPONENT_LOGS, ids).height:
         placed = logs.refresh(transaction, ids, build_ids, cluster_ids, every_run)
-        requests.drop_repeats(transaction, placed)
+        repeats.of_requests(transaction, placed["log_id"])
+        if more := clusters.shown_by(placed) - set(cluster_ids):
+            runs = pl.concat([runs, transaction.lookup(RUNS, "cluster_id", more)])
+            cluster_ids = pl.concat([cluster_ids, pl.Series(list(more))])
+    clusters.refresh(transaction, cluster_ids, runs)
+    return repeats.of_tails(transaction, old_and_new)
+
+
+def outdated(parts: Iterable[Part], rules: str | None) -> list[Part]:
+    """Those with events that were read by other `rules` than today's."""
+    tables = {each.events.name for each in COMPONENTS}
+    own = (part for part in parts if part.table in tables and part.rows)
+    return [part for part in own if rules != RULES or part.parser_version != PARSER_VERSION]
+
+
+def reparse(transaction: Transaction, old: Collection[Part], progress: deriving.Progress) -> None:
+    """Read the events in these parts again, with today's rules, and make all facts anew."""
+    sound = transaction.sound(old)
+    for part in set(old) - set(sound):  # it may be restored from a backup
+        transaction.describe(part._replace(parser_version=0))
+    done, total, new = 0, sum(part.rows for part in sound), list[Part]()
+    for component in COMPONENTS:
+        key, runs = component.id_column, transaction.read(component.runs, component.is_own)
+        facts = [pl.DataFrame(schema={key: TEXT})]
+        for part in (each for each in sound if each.table == component.events.name):
+            progress(min(done, total), total)
+            events = deriving.stored_events(transaction, component, runs[key], [part])
+            parts, own = deriving.derived(component, transaction.stage, events)
+            new, done = [*new, *parts], done + part.rows
+            facts.append(own)
+        found = pl.concat(facts, how="diagonal")
+        for table in component.derived:
+            if found.height == runs.height:
+                transaction.drop(transaction.parts(table))
+            transaction.delete(table, key, found[key])
+        if component.runs is COMPONENT_LOGS:  # its rows can lack what another log has too
+            found = found.drop("started_at", "ended_at", strict=False)
+        transaction.update(component.runs, runs, deriving.with_facts(runs, found))
+    transaction.drop(sound)
+    transaction.add(new)
+    transaction.rules = RULES
+    refresh_all(transaction)
+    progress(total, total)

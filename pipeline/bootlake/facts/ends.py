@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from bootlake.components.apiserver.failures import IS_FATAL
+from bootlake.components.apiserver.rules import IS_FATAL
 from bootlake.schema import EVENTS, FAILURES, RUNS
 from bootlake.store.transaction import Transaction
 

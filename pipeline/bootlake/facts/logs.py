@@ -9,11 +9,14 @@ from datetime import timedelta
 
 import polars as pl
 
-from bootlake.facts.members import folders_above
-from bootlake.schema import BUILDS, COMPONENT_EVENTS, COMPONENT_LOGS, COPIES, TEXT
+from bootlake.facts import builds, edits
+from bootlake.facts.members import LONGEST_PAUSE, POD, folders_above
+from bootlake.schema import BUILDS, COMPONENT_EVENTS, COMPONENT_LOGS, COPIES, PRUNED, TEXT
 from bootlake.store.transaction import Transaction
 
 _SLACK = timedelta(minutes=1)  # a healthy etcd can have fallen silent before the server starts
+_IN_ONE_FILE = timedelta(hours=6)  # the tails in a bundle can lie further apart
+_PRUNED = "pruned "  # starts the id of such a cluster
 _YEAR_S = 31_557_600
 
 log_id, cluster_id, build_id = pl.col("log_id"), pl.col("cluster_id"), pl.col("build_id")
@@ -28,9 +31,15 @@ def refresh(
     build_ids: Collection[str],
     cluster_ids: pl.Series,
     every_run: pl.DataFrame,
-) -> pl.Series:
-    """Place the logs that these ids, builds and clusters can concern. Returns their ids."""
-    runs = every_run.sort("path")
+) -> pl.DataFrame:
+    """Place the logs that these ids, builds and clusters can concern.
+
+    Returns each `log_id` with its `cluster_id`, both as it was and as it is.
+    """
+    pruned = _pruned_clusters(transaction, every_run)
+    runs = pl.concat([every_run, pruned], how="diagonal").sort("path")
+    just_pruned = pruned.filter(pl.col("run_id").is_in(ids.implode()))["cluster_id"]
+    cluster_ids = pl.concat([cluster_ids, just_pruned])
     columns = pl.exclude("labels"), pl.col("labels").map.get("build").alias("build")
     logs = transaction.read(COMPONENT_LOGS, pl.lit(True), *columns)
     logs = logs.with_columns(home=_homes(logs["path"], runs["path"]))
@@ -53,8 +62,39 @@ def refresh(
     if (rivals := _around(logs, runs, contested).join(own, "log_id", "anti")).height:
         rivals = _with_nearest(transaction, rivals, runs)
         own = pl.concat([own, rivals.filter(pl.col("found_id").is_in(contested.implode()))])
-    _write(transaction, own, _kept(own))
-    return own["log_id"]
+    kept = _kept(own)
+    _write(transaction, own, kept)
+    of_pruned = set(kept.filter(pl.col("found_id").str.starts_with(_PRUNED))["log_id"])
+    edits.prune(transaction, of_pruned, is_meant=False)
+    edits.prune(transaction, set(own.filter("is_in_pruned_build")["log_id"]) - of_pruned)
+    before = transaction.replaced(COMPONENT_LOGS, ids)
+    now = kept.select(log_id, cluster_id="found_id")
+    return pl.concat([before[now.columns], own[now.columns], now])
+
+
+def _pruned_clusters(transaction: Transaction, runs: pl.DataFrame) -> pl.DataFrame:
+    """The runs of those of which nothing is left. They still draw their logs, which go with them."""
+    start_kind, place = pl.col("start_kind"), pl.coalesce(build_id, POD)
+    pruned = transaction.read(PRUNED, start_kind.is_not_null()).rename({"id": "run_id"})
+    if pruned.is_empty():
+        return runs.clear()
+    pruned = pruned.join(runs, left_on="left_id", right_on="run_id", how="anti")
+    pruned = pruned.with_columns(place=place, day=started_at.dt.date())
+    # A run that has come since can be of the same cluster, unless both began one.
+    firsts = _by_day(runs.filter(pl.col("run_id") == cluster_id), LONGEST_PAUSE)
+    with_kin = (
+        _by_day(pruned)
+        .join(firsts.with_columns(place=place), ["place", "day"])
+        .filter(
+            (start_kind != "bootstrap") | (pl.col("start_kind_right") != "bootstrap"),
+            (started_at - pl.col("started_at_right")).abs() < LONGEST_PAUSE,
+        )
+    )
+    own_id = pl.concat_str(pl.lit(_PRUNED), "place", "day")
+    return pruned.join(with_kin, "run_id", "anti").select(
+        *(name for name in runs.columns if name in PRUNED.schema or name == "run_id"),
+        cluster_id=own_id,
+    )
 
 
 def _homes(paths: pl.Series, server_paths: pl.Series) -> pl.Series:
@@ -85,7 +125,7 @@ def _around(logs: pl.DataFrame, runs: pl.DataFrame, cluster_ids: pl.Series) -> p
     own = runs.filter(cluster_id.is_in(cluster_ids.implode()))
     names = own["build_id"].drop_nulls()
     near = logs.filter(_is_at_home_with(own) | build_id.is_in(names.implode()))
-    on_their_days = _by_day(near).join(_by_day(_with_lives(own), _SLACK), "day", "semi")
+    on_their_days = _by_day(near).join(_by_day(_with_lives(own), _IN_ONE_FILE), "day", "semi")
     return near.join(on_their_days, "log_id", "semi")
 
 
@@ -119,8 +159,8 @@ def _with_nearest(transaction: Transaction, logs: pl.DataFrame, runs: pl.DataFra
     lives = _with_lives(runs.join(servers, "cluster_id", "semi"))[
         "run_id", "started_at", "ended_at"
     ]
-    builds = transaction.lookup(BUILDS, "build_id", servers["build_id"].drop_nulls().unique())
-    servers = servers.update(lives, "run_id").join(builds["build_id", "build"], "build_id", "left")
+    named = transaction.lookup(BUILDS, "build_id", servers["build_id"].drop_nulls().unique())
+    servers = servers.update(lives, "run_id").join(named["build_id", "build"], "build_id", "left")
     places = pl.concat(
         [
             logs.with_columns(place=home, depth=home.str.count_matches("/", literal=True)),
@@ -144,7 +184,7 @@ def _nearest(logs: pl.DataFrame, servers: pl.DataFrame) -> pl.DataFrame:
 
     words = path.str.extract_all("[[:alnum:]]+").alias("words")
     logs = _by_day(logs.with_columns(words, is_guess=is_guess))
-    servers = _by_day(servers.with_columns(words, is_guess=is_guess), _SLACK)
+    servers = _by_day(servers.with_columns(words, is_guess=is_guess), _IN_ONE_FILE)
     years = ((of_server("started_at") - started_at).dt.total_seconds() / _YEAR_S).round()
     is_same_build = pl.coalesce(*(pl.col(n) == of_server(n) for n in ("build_id", "build")), True)
     gaps = moved(started_at) - of_server("ended_at"), of_server("started_at") - moved(ended_at)
@@ -155,7 +195,7 @@ def _nearest(logs: pl.DataFrame, servers: pl.DataFrame) -> pl.DataFrame:
         .filter(is_same_build)
         .with_columns(years=(years * (pl.col("is_guess") | of_server("is_guess"))).cast(pl.Int64))
         .with_columns(apart=pl.max_horizontal(*gaps, timedelta()))
-        .filter(apart <= _SLACK)
+        .filter(apart <= pl.when(path == of_server("path")).then(_IN_ONE_FILE).otherwise(_SLACK))
         .sort(
             pl.col("years").abs(),
             apart > timedelta(seconds=10),
@@ -179,7 +219,9 @@ def _nearest(logs: pl.DataFrame, servers: pl.DataFrame) -> pl.DataFrame:
 
 def _in_own_year(transaction: Transaction, logs: pl.DataFrame) -> pl.DataFrame:
     """`lent_years` is how far a cluster's year has moved a log from the one that ingest gave it."""
-    copies = transaction.lookup(COPIES, "run_id", logs["log_id"]).select("year", log_id="run_id")
+    copies = transaction.lookup(
+        COPIES, "run_id", logs["log_id"], pl.col("is_stored"), only=("run_id", "year")
+    ).rename({"run_id": "log_id"})
     year = (started_at + pl.duration(seconds="utc_offset_s")).dt.year()
     lent = pl.when(pl.col("year_from") != "log").then(year - pl.col("year")).fill_null(0)
     return (
@@ -191,16 +233,16 @@ def _in_own_year(transaction: Transaction, logs: pl.DataFrame) -> pl.DataFrame:
 
 def _with_own_build(transaction: Transaction, logs: pl.DataFrame) -> pl.DataFrame:
     """That in whose folder it lay, or that its labels name."""
-    stored = transaction.lookup(COMPONENT_LOGS, "log_id", logs["log_id"])
-    logs = logs.drop("job", "build_id").join(
-        stored.select(log_id, job=pl.col("labels").map.get("job")), "log_id"
+    own = builds.labelled(transaction, logs["log_id"].to_list())
+    build_ids = own["build_id"].drop_nulls().unique()
+    shown = transaction.lookup(BUILDS, "build_id", build_ids)["build_id", "job"]
+    pruned = edits.pruned(transaction, build_ids.to_list(), pl.col("is_meant"))
+    return logs.with_columns(own.drop("id")).with_columns(
+        build=pl.col("labels").map.get("build"),
+        is_in_pruned_build=build_id.is_in(list(pruned)).fill_null(False),
+        job=pl.coalesce(build_id.replace_strict(*shown, default=None, return_dtype=TEXT), "job"),
+        build_id=pl.when(build_id.is_in(shown["build_id"].implode())).then(build_id),
     )
-    builds = transaction.lookup(BUILDS, "build", logs["build"].drop_nulls().unique())
-    builds = builds.select(build_id, "build", build_job="job", folder=path + "/")
-    fits = pl.col("job").eq_missing(pl.col("build_job")) | path.str.starts_with(pl.col("folder"))
-    own = logs.join(builds, "build").filter(fits).sort(build_id).unique("log_id", keep="first")
-    logs = logs.join(own["log_id", "build_id", "build_job"], "log_id", "left")
-    return logs.with_columns(job=pl.coalesce("build_job", "job"))
 
 
 def _kept(logs: pl.DataFrame) -> pl.DataFrame:
@@ -223,6 +265,7 @@ def _write(transaction: Transaction, logs: pl.DataFrame, kept: pl.DataFrame) -> 
     years = pl.when(has_cluster & is_guess).then("years").otherwise(0) - pl.col("lent_years")
     facts = logs.select(
         log_id,
+        "labels",
         cluster_id=pl.when(has_cluster).then("found_id"),
         build_id=pl.coalesce(build_id, pl.when(has_cluster).then("found_build_id")),
         job=pl.coalesce(pl.when(has_cluster).then("found_job"), "job"),
@@ -230,7 +273,11 @@ def _write(transaction: Transaction, logs: pl.DataFrame, kept: pl.DataFrame) -> 
     )
     moves = dict(facts.filter(pl.col("move") != "0y")["log_id", "move"].iter_rows())
     move = log_id.replace_strict(moves, default="0y", return_dtype=TEXT)
-    ts = pl.when(format="klog").then(pl.col("ts").dt.offset_by(move)).otherwise("ts")
+    ts = (
+        pl.when(pl.col("format").is_in(["klog", "text"]))
+        .then(pl.col("ts").dt.offset_by(move))
+        .otherwise("ts")
+    )
     for part in transaction.holding(COMPONENT_EVENTS, "log_id", moves):
         transaction.rewrite(COMPONENT_EVENTS, part, lambda events: events.with_columns(ts=ts))
     stored = transaction.lookup(COMPONENT_LOGS, "log_id", logs["log_id"])

@@ -1,12 +1,12 @@
-"""Which files of a listing are worth fetching. Only their names and times can say."""
+"""Which files are worth fetching or opening, as far as their names and times can say."""
 
 import re
 from collections.abc import Collection
 from datetime import timedelta
 
 from bootlake.ci import sidecars
-from bootlake.components import names
-from bootlake.ingest import routing
+from bootlake.components import COMPONENTS
+from bootlake.components.component import Component, log_name
 from bootlake.ingest.options import Options
 from bootlake.read import rotation
 from bootlake.read.files import InputFile
@@ -18,19 +18,29 @@ _ARCHIVE = re.compile(
 )
 
 
+DEFAULT = COMPONENTS[0]  # gets what no other knows, and may refuse it
+
+
+def owner_of(path: str) -> Component | None:
+    return next((each for each in COMPONENTS if each.owns_path(path)), None)
+
+
+def reason_to_skip(path: str) -> str | None:
+    reasons = (each.reason_to_skip(path) for each in COMPONENTS)
+    return rotation.reason_to_skip(path) or next(filter(None, reasons), None)
+
+
 def of_build(folder: str, files: list[InputFile], skip: Collection[str]) -> list[InputFile]:
     """Its sidecars, and the logs that are named for a component."""
     own = [file for file in files if file.named or file.path.removeprefix(folder) in sidecars.NAMES]
-    readable = [file for file in files if not routing.reason_to_skip(file.path)]
-    readers = {
-        file.path: routing.owner_of(file.path) for file in readable if names.log_name(file.path)
-    }
+    readable = [file for file in files if not reason_to_skip(file.path)]
+    readers = {file.path: owner_of(file.path) for file in readable if log_name(file.path)}
     logs = [f for f in readable if (reader := readers.get(f.path)) and reader.name not in skip]
-    if not any(file.size and readers[file.path] is routing.DEFAULT for file in logs):
+    if not any(file.size and readers[file.path] is DEFAULT for file in logs):
         logs += [
             file
             for file in readable
-            if _HOLDER.search(names.log_name(file.path)) or _ARCHIVE.search(file.path)
+            if _HOLDER.search(log_name(file.path)) or _ARCHIVE.search(file.path)
         ]
     return list({file.path: file for file in [*own, *_without_links(logs)]}.values())
 
@@ -63,7 +73,7 @@ def _without_links(logs: list[InputFile]) -> list[InputFile]:
 
     def twin_key(file: InputFile, folder: str) -> tuple[object, ...] | None:
         node, found, _ = file.path.rpartition(f"/{folder}/")
-        return (node, file.size, routing.owner_of(file.path)) if found and file.size else None
+        return (node, file.size, owner_of(file.path)) if found and file.size else None
 
     in_pods = {twin_key(file, "pods") for file in logs} - {None}
     return [file for file in logs if twin_key(file, "containers") not in in_pods]

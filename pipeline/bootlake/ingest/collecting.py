@@ -206,7 +206,7 @@ def _mark_finished(transaction: Transaction, fetched: list[_Fetched], options: O
         {
             "path": each.build.url,
             "signature": _mark(options),
-            "time_options": options.about_reading,
+            "read_with": options.about_reading,
             "run_ids": [run_id for (run_id,) in run_ids.get(each.build.url, [])],
             "skipped_count": 0,
             "failed": False,

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 
 from bootlake.ci import sidecars
 from bootlake.errors import InputError, UsageError
-from bootlake.ingest import choosing, executors, unread
+from bootlake.ingest import choosing, executors, sources
 from bootlake.ingest.commit import commit
 from bootlake.ingest.options import Options
-from bootlake.ingest.planning import plan
 from bootlake.ingest.summary import Failure, Progress, Summary, Tally
-from bootlake.read import local, remote
+from bootlake.ingest.tasks import Plan, plan
+from bootlake.read import local, remote, rotation
 from bootlake.read.files import InputFile, is_url, is_web, printable, shown
 from bootlake.store import compaction
 from bootlake.store.layout import Layout
 from bootlake.store.locking import Notify
-from bootlake.store.transaction import leaving_alone
+from bootlake.store.transaction import Transaction, leaving_alone
 from bootlake.writing import writing
 
 if TYPE_CHECKING:
@@ -56,25 +56,24 @@ def ingest(
         on_damage = leaving_alone(notify)
         with (
             writing(
-                layout, lock_timeout, notify, on_damage, create=True, dry_run=dry_run
+                layout, lock_timeout, notify, progress, on_damage, create=True, dry_run=dry_run
             ) as transaction,
             stack.pop_all(),  # the workers stop before the lock is given up
         ):
             tally = Tally()
-            missing += (Failure(p, unread.EMPTY) for p in empty if unread.was_read(transaction, p))
-            unread.note_ingest(transaction, paths, missing)
+            missing += (
+                Failure(p, sources.EMPTY) for p in empty if sources.was_read(transaction, p)
+            )
+            sources.note_ingest(transaction, paths, missing)
 
             def read(files: list[InputFile], progress: Progress) -> None:
-                work = plan(transaction, files, above, options, workers.size)
-                tally.add_inputs(work.unchanged)
-                tally.add_build_paths([*work.build_paths, *work.unchanged["path"]])
-                done, total = 0, sum(each.size for task in work.tasks for each in task.inputs)
-                progress(done, total)
-                for task, results in workers.run(work.tasks):
-                    for staged in results:
-                        commit(transaction, staged, work.earlier, tally, options)
-                    done += sum(each.size for each in task.inputs)
-                    progress(done, total)
+                beside = [*above, *files]
+                for _ in range(2):  # a commit can find that it needs the events of another file
+                    work = plan(transaction, files, beside, options, workers.size)
+                    again = _carry_out(transaction, work, workers, tally, progress)
+                    if not again:
+                        return
+                    files = [x for x in files if again & {x.path, rotation.live_path(x.path)}]
 
             read(found, progress)
             if listings:
@@ -89,6 +88,27 @@ def ingest(
             summary = tally.summary(transaction)
     summary.failures += missing
     return summary
+
+
+def _carry_out(
+    transaction: Transaction,
+    work: Plan,
+    workers: executors.Workers,
+    tally: Tally,
+    progress: Progress,
+) -> set[str]:
+    """Commit after each task. Returns the live paths that must be read again."""
+    tally.add_inputs(work.unchanged)
+    tally.add_build_paths([*work.build_paths, *work.unchanged["path"]])
+    done, total = 0, sum(each.size for task in work.tasks for each in task.inputs)
+    progress(done, total)
+    again = set[str]()
+    for task, results in workers.run(work.tasks):
+        for staged in results:
+            again |= commit(transaction, staged, work.with_pruned, tally, task.options)
+        done += sum(each.size for each in task.inputs)
+        progress(done, total)
+    return again
 
 
 def _find(

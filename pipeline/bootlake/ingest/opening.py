@@ -1,4 +1,4 @@
-"""Open an input, look into archives, and say which families are worth reading."""
+"""Open an input, look into archives, and give each log in it to the component whose it is."""
 
 from collections.abc import Collection, Generator, Iterator
 from typing import NamedTuple
@@ -8,34 +8,36 @@ from bootlake.ci.sidecars import Sidecars
 from bootlake.components import COMPONENTS
 from bootlake.components.component import Component, Refusal
 from bootlake.errors import InputError
-from bootlake.ingest import routing
+from bootlake.ingest.choosing import DEFAULT, owner_of, reason_to_skip
 from bootlake.ingest.options import Options
 from bootlake.read import archives, rotation
 from bootlake.read.content import Content
 from bootlake.read.files import InputFile
 from bootlake.wrappers.families import Family, Source
+from bootlake.wrappers.logs import Excerpt
 
 _MARKERS = [marker for each in COMPONENTS for marker in each.markers]
 
 
 class Opened(NamedTuple):
     family: Family
+    live_path: str
     sidecars: Sidecars
     refusal: Refusal | None = None  # why it is not to be read
 
 
 def opened(
-    files: list[InputFile], beside: Sidecars, options: Options, depth: int = 0
+    files: list[InputFile], live_path: str, beside: Sidecars, options: Options, depth: int = 0
 ) -> Generator[Opened]:
     """The family of these files or, for an archive, those in it. Read each before the next."""
     family, file = Family([Source(file) for file in files]), files[-1]
-    owner = routing.owner_of(file.path)
+    owner = owner_of(file.path)
     if not file.named:
-        if reason := routing.reason_to_skip(file.path):
-            yield Opened(family, beside, _skipped(file, reason))
+        if reason := reason_to_skip(file.path):
+            yield Opened(family, live_path, beside, _skipped(file, reason))
             return
         if owner and owner.name in options.skip:
-            yield Opened(family, beside, left_out(file, owner))
+            yield Opened(family, live_path, beside, left_out(file, owner))
             return
     try:
         contents = [Content(file, options.max_file_bytes) for file in files]
@@ -46,15 +48,15 @@ def opened(
             return
         is_wanted = file.named or owner or family.mentions(_MARKERS)
     except InputError as error:
-        yield Opened(family, beside, unreadable(file, error))
+        yield Opened(family, live_path, beside, unreadable(file, error))
         return
-    reason = f"no message in it shows it to be a {routing.DEFAULT.name}'s log"
-    yield Opened(family, beside, None if is_wanted else _skipped(file, reason))
+    reason = f"no message in it shows it to be a {DEFAULT.name}'s log"
+    yield Opened(family, live_path, beside, None if is_wanted else _skipped(file, reason))
 
 
 def unreadable(file: InputFile, error: InputError, readers: Collection[Component] = ()) -> Refusal:
     """`readers` have had some of it. Damage in what is plainly another program's is no failure."""
-    owners = [*readers, *filter(None, [routing.owner_of(file.path)])]
+    owners = [*readers, *filter(None, [owner_of(file.path)])]
     if not file.named:
         if owners and all(each.is_optional for each in owners):
             return Refusal(str(error), "damaged")
@@ -78,10 +80,51 @@ def _members(content: Content, beside: Sidecars, options: Options, depth: int) -
     with archives.opened(content, sidecars.NAMES) as archive:
         index = sidecars.Index(archive.members)
         order = {member.path: place for place, member in enumerate(archive.members)}
-        families = sorted(rotation.families(archive.members), key=lambda f: order[f[-1].path])
-        for files in families:
+        families = rotation.by_live_path(archive.members)
+        for live_path, files in sorted(families.items(), key=lambda x: order[x[1][-1].path]):
             if len(families) == 1:  # as good as a compressed file, and as good as named
                 files[-1].named = content.input_file.named
-            yield from opened(files, index.of(files[-1].path) or beside, options, depth)
+            yield from opened(files, live_path, index.of(files[-1].path) or beside, options, depth)
         if archive.damage:
             raise InputError(archive.damage)
+
+
+def is_wanted(program: str) -> bool:
+    return any(each.owns_program(program) for each in COMPONENTS)
+
+
+class Router:
+    def __init__(self, family: Family) -> None:
+        self._family, self._path = family, family.newest.file.path
+        self._of_log: dict[int, Component] = {}
+        self._readers: set[Component] = set()
+
+    @property
+    def readers(self) -> list[Component]:
+        """The components that have had any of the family so far."""
+        return [each for each in COMPONENTS if each in self._readers]
+
+    def routed(self, excerpt: Excerpt) -> Iterator[tuple[Component, Excerpt]]:
+        """Lines that one component writes into another's log are taken out first."""
+        for guest in COMPONENTS:
+            if texts := guest.split(excerpt.text):
+                self._readers.add(guest)
+                for source in self._family.sources:
+                    source.first_line = b""  # an error would quote it, and it can hold a secret
+                yield guest, excerpt._replace(text=texts[0])
+                excerpt = excerpt._replace(text=texts[1])
+        if excerpt.text:
+            reader = self._of_log.get(excerpt.log.number) or self._reader_of(excerpt)
+            self._of_log[excerpt.log.number] = reader
+            self._readers.add(reader)
+            yield reader, excerpt
+
+    def _reader_of(self, first: Excerpt) -> Component:
+        """By what the log says, else by its program's name, else by its file's."""
+        program = first.log.program
+        for component in COMPONENTS:
+            if component.recognises(first.text, (program, self._path)):
+                return component
+        by_name = (each for each in COMPONENTS if each.owns_program(program))
+        is_ruled_out = first.log.in_journal or DEFAULT.owns_program(program) is False
+        return next(by_name, None if is_ruled_out else owner_of(self._path)) or DEFAULT

@@ -12,8 +12,7 @@ from bootlake.errors import UsageError
 from bootlake.schema import utc_now
 
 # Raise this when ingest learns to find more in the same files. Each is then read once more.
-_READER_VERSION = 4
-READER = f"reader={_READER_VERSION}"
+READER_VERSION = 5
 _LABEL_KEY = re.compile(r"[\w./-]+")
 
 
@@ -28,6 +27,7 @@ class Options:
     batch_bytes: int = 20 << 20  # text that is parsed at once, in six times as much memory
     skip: tuple[str, ...] = ()  # the names of components
     newer_than: timedelta | None = None
+    began_at: datetime = field(default_factory=utc_now)
 
     def __post_init__(self) -> None:
         check_labels(self.labels)
@@ -58,7 +58,7 @@ class Options:
     def about_reading(self) -> str:
         """All that decides what the same bytes give."""
         skip = sorted(set(self.skip))
-        return f"{READER} year={self.year} tz={self.tz} skip={skip}"
+        return f"reader={READER_VERSION} year={self.year} tz={self.tz} skip={skip}"
 
     def settings(self, about_reading: str | None = None) -> str:
         """All that decides what an input gives. An older release had another `about_reading`."""
@@ -70,12 +70,11 @@ class Options:
         now = utc_now()
         return now - min(self.newer_than or default, now - datetime.min)
 
-    def labels_of(self, path: str) -> dict[str, str]:
+    def labels_of(self, path: str) -> dict[str, str] | None:
+        """Those that the patterns give. None if there is no pattern."""
         matches = filter(None, (pattern.search(path) for pattern in self.patterns))
-        found = {
-            key: value for match in matches for key, value in match.groupdict().items() if value
-        }
-        return found | dict(self.labels)
+        found = {key: text for match in matches for key, text in match.groupdict().items() if text}
+        return found if self.patterns else None
 
 
 def check_labels(labels: Mapping[str, str]) -> None:
@@ -104,7 +103,7 @@ def _pattern(text: str) -> re.Pattern[str]:
     example = "name each label as a group, like '/(?P<job>[^/]+)/(?P<build>\\d+)/'"
     try:
         pattern = re.compile(re.sub(r"(?<!\\)\(\?<(?=\w)", "(?P<", text))
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise UsageError(f"the label pattern '{text}' is not valid: {error}", example) from None
     if not pattern.groupindex:
         raise UsageError(f"the label pattern '{text}' has no named group", example)

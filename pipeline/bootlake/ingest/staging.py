@@ -1,18 +1,30 @@
 """One component's share of a task: excerpts in, staged parts out."""
 
 import math
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Iterator
 from functools import partial
+from pathlib import Path
 from threading import Event
+from typing import NamedTuple
 
 import polars as pl
 
 from bootlake.components.component import Component, Found
-from bootlake.ingest.spool import Spool
-from bootlake.ingest.tables import TableWriter
-from bootlake.ingest.tasks import StagedRuns, Task, cancel_if
+from bootlake.facts.deriving import TableWriter
+from bootlake.ingest.tasks import Task, cancel_if
+from bootlake.store.manifest import Part
 from bootlake.wrappers.families import Family
 from bootlake.wrappers.logs import Excerpt
+
+
+class StagedRuns(NamedTuple):
+    """What one component has found in a task. A part can hold a run only once."""
+
+    copies: pl.DataFrame  # `Found.runs`, with `has_parts`
+    parts: list[Part]  # the rows of one copy of each run
+    facts: pl.DataFrame  # of those copies
+    other_events: list[Path]  # of the other copies, for `read_back`
 
 
 class Staging:
@@ -26,14 +38,16 @@ class Staging:
         self._tables = TableWriter(component, task.stage)
         self._excerpts: list[Excerpt] = []
         self._excerpt_bytes = 0
-        self._waiting, self._other_events = Spool(task.stage), Spool(task.stage)
+        self._stage = task.stage
+        self._waiting: list[Path] = []
+        self._other_events: list[Path] = []
         self._copies: list[pl.DataFrame] = []
         self._runs_in_parts = pl.Series(dtype=pl.String)
 
     def add(self, family: Family, excerpt: Excerpt) -> None:
         """What is too much for memory is parsed, and waits on disk."""
         if self._excerpt_bytes >= self._limit:
-            self._waiting.add(self._records({log.number for log in family.logs}))
+            self._waiting.append(self._saved(self._records({log.number for log in family.logs})))
         self._excerpts.append(excerpt)
         weight = math.ceil(len(excerpt.text) * self._cost)
         self._excerpt_bytes += weight
@@ -41,12 +55,11 @@ class Staging:
 
     def finish_batch(self, families: list[Family]) -> Found:
         """Find the runs of the families that were read to their end, and stage their events."""
-        self._waiting.keep(self._records(unfinished=()))
+        last = [self._records(unfinished=())]
         found = self._parser.runs(families)
-        totals = found.shares.group_by("copy").agg(source_ids="source_id")
-        copies = self._with_has_parts(found.runs.join(totals, "copy", maintain_order="left"))
+        copies = self._with_has_parts(found.runs)
         others = copies.filter(~pl.col("has_parts"))["copy"]
-        self._tables.write(map(partial(self._events, others), self._waiting.drain()))
+        self._tables.write(map(partial(self._events, others), self._drained(last)))
         self._copies.append(copies)
         self.text_bytes = 0
         return found
@@ -61,13 +74,26 @@ class Staging:
         excerpts, self._excerpts, self._excerpt_bytes = self._excerpts, [], 0
         return self._parser.records(excerpts, unfinished)
 
+    def _saved(self, frame: pl.DataFrame) -> Path:
+        path = self._stage / f"frame-{os.urandom(8).hex()}"
+        with path.open("wb") as file:
+            frame.write_ipc(file, compression="lz4")
+        return path
+
+    def _drained(self, last: list[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """The batch's records, each of which is freed once it has been taken."""
+        while self._waiting:
+            yield read_back(self._waiting[0])
+            self._waiting.pop(0).unlink()
+        yield last.pop()
+
     def _events(self, others: pl.Series, records: pl.DataFrame) -> pl.DataFrame:
         """The events that go into parts. Those of the `others` are set aside."""
         cancel_if(self._stop)
         events = self._parser.events(records)
         is_other = events["copy"].is_in(others.implode())
         if is_other.any():
-            self._other_events.add(events.filter(is_other))
+            self._other_events.append(self._saved(events.filter(is_other)))
         return events.filter(~is_other)
 
     def _with_has_parts(self, copies: pl.DataFrame) -> pl.DataFrame:
@@ -81,3 +107,8 @@ class Staging:
         )
         self._runs_in_parts = pl.concat([self._runs_in_parts, chosen["run_id"]])
         return copies.with_columns(has_parts=pl.col("copy").is_in(chosen["copy"].implode()))
+
+
+def read_back(path: Path) -> pl.DataFrame:
+    with path.open("rb") as file:
+        return pl.read_ipc(file)

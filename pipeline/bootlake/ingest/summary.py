@@ -1,21 +1,21 @@
 """What an ingest did."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import polars as pl
 
-from bootlake.components import COMPONENTS
 from bootlake.errors import BootlakeError
-from bootlake.ingest.tasks import StagedBuilds
+from bootlake.facts import edits
+from bootlake.facts.deriving import Progress as Progress
+from bootlake.ingest.tasks import Staged
 from bootlake.read.files import is_url, shown
 from bootlake.schema import BUILDS, COPIES, LOG_LETTER
 from bootlake.store.transaction import Transaction
 
-Progress = Callable[[int, int], None]  # done, of a total
-OUTCOME = pl.Enum(["added", "replaced", "corrected", "unchanged"])  # a run counts under its first
+_OUTCOMES = ("added", "replaced", "corrected", "unchanged")  # a run counts under its first
 
 
 class Failure(NamedTuple):
@@ -83,22 +83,19 @@ class Tally:
 
     def __init__(self) -> None:
         self._summary = Summary()
-        self._outcomes = [pl.DataFrame(schema={"run_id": pl.String, "outcome": OUTCOME})]
+        self._outcomes = dict[str, str]()
         self._build_paths: set[str] = set()
         self._build_warnings: dict[str, tuple[str, str]] = {}
-        self.labelled_paths = pl.Series(dtype=pl.String)
+        self._skipped: dict[str, int] = {}
         self.held_back: set[str] = set()  # the paths that wait for a repair of the store
-
-    def add_labels(self, labels: pl.DataFrame) -> None:
-        self.labelled_paths = pl.concat([self.labelled_paths, labels["path"].unique()])
 
     def add_build_paths(self, paths: Iterable[str]) -> None:
         self._build_paths.update(paths)
 
-    def add_builds(self, builds: StagedBuilds) -> None:
+    def add_builds(self, staged: Staged) -> None:
         """Several tasks can read one folder's sidecars, and one warning is enough."""
-        self.add_build_paths(builds.folders["path"])
-        self._build_warnings = builds.warnings | self._build_warnings
+        self.add_build_paths(folder.path for folder in staged.folders)
+        self._build_warnings = staged.warnings | self._build_warnings
 
     def add_fetched_before(self, marks: pl.DataFrame) -> None:
         """Each row stands for a build, and for all its inputs."""
@@ -114,14 +111,15 @@ class Tally:
     def add_warnings(self, warnings: Iterable[tuple[str, str]]) -> None:
         self._summary.warnings += warnings
 
-    def add_outcomes(self, outcomes: pl.DataFrame) -> None:
-        self._outcomes.append(outcomes)
+    def add_outcomes(self, outcomes: Mapping[str, str]) -> None:
+        for key, new in outcomes.items():
+            self._outcomes[key] = min(new, self._outcomes.get(key, new), key=_OUTCOMES.index)
 
     def add_inputs(self, inputs: pl.DataFrame) -> None:
         """Their runs are unchanged, unless they have another outcome too."""
-        self._summary.skipped += int(inputs["skipped_count"].sum())
-        runs = inputs.select(run_id="run_ids").explode("run_id").drop_nulls()
-        self._outcomes.append(runs.with_columns(outcome=pl.lit("unchanged", OUTCOME)))
+        self._skipped.update(inputs["path", "skipped_count"].iter_rows())
+        ids = inputs["run_ids"].explode().drop_nulls()
+        self._outcomes = dict.fromkeys(ids, "unchanged") | self._outcomes
 
     def add_files(self, files: pl.DataFrame) -> None:
         failed = files.filter(status="failed").select("path", "reason", "failed_before")
@@ -137,31 +135,30 @@ class Tally:
 
     def summary(self, transaction: Transaction) -> Summary:
         """Only runs that the store has now are counted, and pruned ones."""
-        outcomes = pl.concat(self._outcomes).group_by("run_id").min()
-        is_log = pl.col("run_id").str.starts_with(LOG_LETTER)
-        copies = transaction.lookup(COPIES, "run_id", outcomes["run_id"])
-        log_count = copies.filter(is_log).height
-        copies, outcomes = copies.filter(~is_log), outcomes.filter(~is_log)
-        stored = pl.concat(
-            transaction.lookup(each.runs, each.id_column, outcomes["run_id"]).select(
-                "year_from", run_id=each.id_column
-            )
-            for each in COMPONENTS
-        )
-        counts = Counter(outcomes.join(stored, "run_id", "semi")["outcome"])
+        is_stored, ids = pl.col("is_stored"), list(self._outcomes)
+        columns = "run_id", "year_from", "zone_from"
+        stored = transaction.lookup(COPIES, "run_id", ids, is_stored, only=columns)
+        runs = stored.filter(~pl.col("run_id").str.starts_with(LOG_LETTER))
+        pruned = edits.pruned(transaction, ids)
+        pruned_logs = {each for each in pruned if each.startswith(LOG_LETTER)}
+        counts = Counter(map(self._outcomes.get, runs["run_id"]))
         return replace(
             self._summary,
             added=counts["added"],
             replaced=counts["replaced"],
             corrected=counts["corrected"],
             unchanged=counts["unchanged"],
-            pruned=copies.filter("pruned").height,
-            year_from_mtime=stored.filter(year_from="mtime").height,
-            zone_assumed=copies.filter(zone_from="default").height,
-            failures=sorted(self._summary.failures),
-            warnings=[*sorted(self._build_warnings.values()), *self._summary.warnings],
+            pruned=len(pruned - pruned_logs),
+            skipped=sum(self._skipped.values()),
+            year_from_mtime=runs.filter(year_from="mtime").height,
+            zone_assumed=runs.filter(zone_from="default").height,
+            failures=sorted(set(self._summary.failures)),
+            warnings=[
+                *sorted(self._build_warnings.values()),
+                *dict.fromkeys(self._summary.warnings),
+            ],
             build_count=self._summary.build_count + self._build_count(transaction),
-            log_count=log_count,
+            log_count=stored.height - runs.height + len(pruned_logs),
         )
 
     def _build_count(self, transaction: Transaction) -> int:

@@ -3,8 +3,8 @@
 import hashlib
 import io
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from tarfile import TarError
 from typing import IO, Any
@@ -37,12 +37,18 @@ class Content:
     def open(self) -> IO[bytes]:
         return self.input_file.open() if self._whole is None else io.BytesIO(self._whole)
 
-    def hashed(self) -> str:
-        """The digest, at the cost of one more pass over a large file."""
-        if self.digest is None:
-            with _input_errors(), self.open() as file:
-                self.digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-        return self.digest
+    def digests_of_starts(self, sizes: Collection[int]) -> set[str]:
+        """The SHA-256 of its first so many bytes, both as they are and decompressed."""
+        with _input_errors():
+            with self.open() as file:
+                digests = dict(_digests(file, sizes))
+            found = set(digests.values())
+            self.digest = self.digest or digests.get(self.input_file.size)
+            with self.open() as file:
+                if not file.read(16).startswith(MAGIC):
+                    return found
+            with decompressed(self.open) as file:
+                return found.union(digest for _, digest in _digests(file, sizes))
 
     def head(self) -> bytes:
         """Enough of the decompressed bytes to recognise an archive."""
@@ -97,6 +103,17 @@ def too_large(max_bytes: int) -> InputError:
     return InputError(
         f"over the limit of {_size(max_bytes)} for a decompressed file (--max-file-size raises it)"
     )
+
+
+def _digests(file: IO[bytes], sizes: Collection[int]) -> Iterator[tuple[int, str]]:
+    digest, done = hashlib.sha256(), 0
+    with suppress(EOFError):
+        for size in sorted(sizes):
+            while done < size and (chunk := file.read(min(size - done, CHUNK_BYTES))):
+                digest.update(chunk)
+                done += len(chunk)
+            if done == size:
+                yield size, digest.hexdigest()
 
 
 def _fill(file: Any, size: int) -> tuple[bytes, bool]:

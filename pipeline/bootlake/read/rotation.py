@@ -30,6 +30,15 @@ def is_rotated(path: str) -> bool:
     return bool(_place(path))
 
 
+def live_path(path: str) -> str:
+    """What a file has in common with all that rotation or compression can make of it."""
+    place = _place(path)
+    live = place[0] if place else path.removesuffix(".gz")
+    if found := _MUST_GATHER.fullmatch(live):
+        return f"{found['folder']}/current.log"
+    return live.removesuffix(".txt") if live.endswith(".log.txt") else live
+
+
 def reason_to_skip(path: str) -> str | None:
     """Why a file that was found in a folder holds nothing that its family lacks."""
     if path.endswith(".tmp"):
@@ -64,6 +73,15 @@ def families(files: Iterable[InputFile]) -> list[list[InputFile]]:
                 break
         joined.append(family)
     return sorted([*joined, *([file] for file in by_path.values())], key=lambda f: f[-1].path)
+
+
+def by_live_path(files: Iterable[InputFile]) -> dict[str, list[InputFile]]:
+    """The families. Of `x` and `x.gz`, only one can stand for the live file."""
+    found, taken = families(files), dict[str, list[InputFile]]()
+    for family in sorted(found, key=len, reverse=True):
+        live, path = live_path(family[0].path), family[-1].path
+        taken[live if live not in taken else f"{path} beside it"] = family
+    return dict(sorted(taken.items(), key=lambda each: each[1][-1].path))
 
 
 def missing_before(paths: Sequence[str]) -> dict[str, str]:

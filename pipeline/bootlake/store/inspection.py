@@ -17,6 +17,7 @@ from bootlake.schema import (
     ENDPOINTS,
     EVENTS,
     FAILURES,
+    FORMER_COPIES,
     MILESTONES,
     PUBLIC_TABLES,
     REQUESTS,
@@ -124,11 +125,12 @@ def row_faults(tree: Path, manifest: Manifest) -> Iterator[Fault]:
             scan(COMPONENT_LOGS).filter(event_count=0).select("log_id", "event_count"),
         ]
     )
+    copies = COPIES if manifest.of(COPIES) else FORMER_COPIES
     references = [
         (EVENTS, ["run_id"], scan(RUNS), "has events of no run"),
         (EVENTS, ["source_id"], scan(SOURCES), "has events of no source"),
         (RUNS, ["run_id", "event_count"], counted, "has a run whose events are not all there"),
-        (RUNS, ["run_id"], scan(COPIES), f"has a run that {COPIES.name} lacks"),
+        (RUNS, ["run_id"], scan(copies), f"has a run that {copies.name} lacks"),
         *(
             (table, ["run_id", "seq"], traces, "has rows of no event")
             for table in (TRACES, TRACE_STEPS, ALLOCATIONS)

@@ -46,6 +46,7 @@ class Manifest:
     generation: int = 0
     parts: tuple[Part, ...] = ()
     format_version: int = FORMAT_VERSION
+    rules: str | None = None  # a hash of those by which its events were read
 
     def of(self, table: Table) -> list[Part]:
         return [part for part in self.parts if part.table == table.name]
@@ -55,6 +56,7 @@ class Manifest:
         document = {
             "format_version": self.format_version,
             "generation": self.generation,
+            "rules": self.rules,
             "parts": parts,
         }
         return json.dumps(document, indent=1, default=str) + "\n"
@@ -78,7 +80,7 @@ def load(tree: Path) -> Manifest:
         tables = {table.name for table in tables_of_format(version)}
         if {part.table for part in parts} != tables:
             raise ValueError("its parts are not those of a store")
-        return Manifest(int(document["generation"]), parts, version)
+        return Manifest(int(document["generation"]), parts, version, document.get("rules"))
     except _DAMAGE as error:
         raise DamageError(f"{path} is damaged: {type(error).__name__}: {error}") from error
 

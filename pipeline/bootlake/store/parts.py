@@ -68,10 +68,13 @@ class PartWriter:
 
         frame = pl.concat(self._waiting) if self._waiting else self._table.frame()
         self._waiting = []
-        # Arrow's newest string type needs no copy, but pyarrow cannot write a dictionary of it.
+        # Arrow's newest string type needs no copy, but pyarrow cannot write it in all places.
         old, new = pl.CompatLevel.oldest(), pl.CompatLevel.newest()
         arrow = pa.table(
-            {c.name: c.to_arrow(compat_level=old if c.dtype == pl.Enum else new) for c in frame}
+            {
+                c.name: c.to_arrow(compat_level=old if c.dtype in (pl.Enum, pl.List) else new)
+                for c in frame
+            }
         )
         if self._writer is None:
             counters = [name for name in frame.columns if name in _COUNTERS]

@@ -8,13 +8,15 @@ import shutil
 from pathlib import Path
 
 from bootlake.schema import (
-    BUILD_FOLDERS,
     COMPONENT_LOGS,
     COPIES,
     NIGHTS,
     PAST_FINDINGS,
+    PRUNED,
     RUNS,
     SEEN,
+    SET_LABELS,
+    SIDECARS,
     SOURCES,
     Table,
 )
@@ -22,7 +24,10 @@ from bootlake.store import parts
 from bootlake.store.layout import Layout
 from bootlake.store.manifest import Part
 
-TABLES = (SOURCES, RUNS, COMPONENT_LOGS, COPIES, BUILD_FOLDERS, PAST_FINDINGS, NIGHTS, SEEN)
+TABLES = (
+    *(SOURCES, RUNS, COMPONENT_LOGS, COPIES, SIDECARS, SET_LABELS, PRUNED),
+    *(PAST_FINDINGS, NIGHTS, SEEN),
+)
 
 
 def keep(layout: Layout) -> None:

@@ -1,12 +1,12 @@
 """Which files of a store can be trusted, whatever has become of its manifest."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
 
 from bootlake.errors import DamageError, StoreError, cause
-from bootlake.schema import ALL_TABLES, BUILD_RUNS, FORMAT_VERSION, Table, tables_of_format
+from bootlake.schema import ALL_TABLES, FORMAT_VERSION, FORMER_TABLES, Table, tables_of_format
 from bootlake.store import inspection, manifest, parts, spares
 from bootlake.store.inspection import Fault
 from bootlake.store.layout import Layout
@@ -29,7 +29,7 @@ class Survey:
         return self.is_listed_whole and set(self.sound) <= set(self.listed.parts)
 
     def manifest_of(self, own: list[Part]) -> Manifest:
-        return Manifest(self.listed.generation, tuple(own), self.listed.format_version)
+        return replace(self.listed, parts=tuple(own))
 
 
 def survey(layout: Layout) -> Survey:
@@ -41,7 +41,7 @@ def survey(layout: Layout) -> Survey:
         listed = Manifest(parts=manifest.salvaged(tree), format_version=version)
         found, path = Survey(tree, listed, is_listed_whole=False), tree / manifest.FILE_NAME
         found.faults.append((path, str(error).removeprefix(f"{path} is ")))
-    for table in (*ALL_TABLES, BUILD_RUNS):  # a backup can bring those of another format
+    for table in (*ALL_TABLES, *FORMER_TABLES):  # a backup can bring those of another format
         _add_files(found, table)
     for table in tables_of_format(found.listed.format_version):
         _add_losses(found, table, spares.sound(layout, table))

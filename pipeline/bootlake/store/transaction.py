@@ -42,7 +42,7 @@ class Transaction:
     ) -> None:
         self.stage, self._layout, self._dry_run = stage, layout, dry_run
         self._tree, self._committed = snapshot
-        self._on_damage = on_damage
+        self._on_damage, self.rules = on_damage, self._committed.rules
         self._parts = [part for part in self._committed.parts if part.rows]
         # These hold each part's `path`.
         self._staged: set[str] = set()
@@ -55,9 +55,9 @@ class Transaction:
     def format_version(self) -> int:
         return self._committed.format_version
 
-    def parts(self, table: Table) -> list[Part]:
-        """Give them to `sound` before you read them."""
-        return [part for part in self._parts if part.table == table.name]
+    def parts(self, table: Table | None = None) -> list[Part]:
+        """Of one table, or of all. Give them to `sound` before you read them."""
+        return [part for part in self._parts if not table or part.table == table.name]
 
     def path(self, part: Part) -> Path:
         return self.stage / part.name if part.path in self._staged else self._tree / part.path
@@ -137,7 +137,8 @@ class Transaction:
     def replaced(self, table: Table, ids: Values) -> pl.DataFrame:
         """Of a small table, the committed rows with these keys that may have changed since."""
         gone = [part for part in self._committed.of(table) if part.rows and part not in self._parts]
-        if not (paths := [self._tree / part.path for part in gone if not self.is_damaged(part)]):
+        sound = self._checked - self._damaged
+        if not (paths := [self._tree / part.path for part in gone if part.path in sound]):
             return table.frame()
         return parts.read(paths, table, _is_in(table, table.key[0], ids))
 
@@ -208,23 +209,22 @@ class Transaction:
         self.add(writer.close())
 
     def upsert(self, table: Table, rows: pl.DataFrame) -> None:
-        """Add rows to a small table, in the place of any that have their key."""
+        """Add rows to a small table, in the place of any whose key starts as theirs does."""
         if rows.height:
-            (key,) = table.key
-            self.delete(table, key, rows[key])
-            self.append(table, rows.unique(key, keep="last", maintain_order=True))
+            self.delete(table, table.key[0], rows[table.key[0]])
+            self.append(table, rows.unique(table.key, keep="last", maintain_order=True))
 
     def update(self, table: Table, stored: pl.DataFrame, rows: pl.DataFrame) -> None:
-        """Put `rows` in the place of these `stored` rows of a small table, where they differ.
-
-        Their maps and lists are not compared.
-        """
-        (key,), rows = table.key, table.conform(rows)
-        plain = [name for name, dtype in table.schema.items() if not dtype.is_nested()]
-        changed = rows.join(stored, plain, "anti", nulls_equal=True, maintain_order="left")
-        kept = rows.join(changed, key, "anti")
-        self.delete(table, key, stored.join(kept, key, "anti")[key])
-        self.append(table, changed)
+        """Put `rows` in the place of these `stored` rows of a small table, where they differ."""
+        key, rows = table.key[0], table.conform(rows)
+        if stored.height:
+            new, old = rows.hash_rows(), stored.hash_rows()
+            sides = (rows, new, old), (stored, old, new)
+            changed = pl.concat(own[key].filter(~a.is_in(b.implode())) for own, a, b in sides)
+            self.delete(table, key, changed.filter(changed.is_in(stored[key].implode())))
+            rows = rows.filter(pl.col(key).is_in(changed.implode()))
+        if rows.height:
+            self.append(table, rows)
 
     def date_parts(self) -> None:
         """Give their dates to the parts that lack them. The rows of their runs must be final."""
@@ -245,6 +245,7 @@ class Transaction:
     def commit(self, format_version: int | None = None) -> None:
         """Does nothing if nothing has changed, unless it is given a `format_version`."""
         unchanged = set(self._parts) == {part for part in self._committed.parts if part.rows}
+        unchanged &= self.rules == self._committed.rules or not self._committed.parts
         if self._dry_run or (unchanged and not format_version):
             return
         new = self.manifest(format_version or self.format_version)
@@ -264,7 +265,7 @@ class Transaction:
                 blanks = PartWriter(table, self.stage).close(keep_empty=True)
                 self._staged.add(blanks[0].path)
             own.append(blanks[0])
-        return Manifest(self._committed.generation + 1, tuple(own), format_version)
+        return Manifest(self._committed.generation + 1, tuple(own), format_version, self.rules)
 
 
 def _is_in(table: Table, column: str, values: Values) -> pl.Expr:

@@ -5,21 +5,21 @@ from os.path import isabs
 import polars as pl
 
 from bootlake.errors import StoreError
-from bootlake.facts import builds, committing
-from bootlake.ingest import removal
-from bootlake.ingest.summary import Progress
+from bootlake.facts import committing, deriving, edits
+from bootlake.facts.deriving import Progress
 from bootlake.migrations import migrate
 from bootlake.output import formats
 from bootlake.read.files import is_gone
 from bootlake.schema import (
-    BUILD_FOLDERS,
     CLUSTERS,
     COPIES,
     FLAG,
     FORMAT_VERSION,
     INPUTS,
     MILESTONES,
+    PRUNED,
     RUNS,
+    SIDECARS,
     SOURCES,
     TEXT,
     TIME,
@@ -30,7 +30,6 @@ from bootlake.store.locking import Notify
 from bootlake.store.survey import Survey, survey
 from bootlake.store.transaction import Transaction
 from bootlake.upkeep import wholeness
-from bootlake.upkeep.reparse import reparse
 from bootlake.upkeep.wholeness import DERIVED_TABLES, EVENT_TABLES
 from bootlake.writing import staging
 
@@ -66,6 +65,7 @@ def repair(
             or lost.height
             or found.incomplete & DERIVED_TABLES
             or not found.trusts_manifest
+            or committing.outdated(transaction.parts(), transaction.rules)
         ):
             _rebuild(transaction, progress)
         else:
@@ -96,15 +96,15 @@ def _mend(transaction: Transaction, found: Survey) -> tuple[pl.DataFrame, set[st
         transaction.upsert(table, parts.read([spare], table, ~is_newer))
     migrate(transaction)
     # Files from a backup can bring back what has been pruned since.
-    pruned = transaction.read(COPIES, pl.col("pruned"))["run_id"]
+    pruned = transaction.ids(PRUNED)
     lost = wholeness.broken_runs(transaction)
-    removal.prune_runs(transaction, lost["run_id"].filter(lost["run_id"].is_in(pruned.implode())))
+    deriving.remove_runs(transaction, pruned.to_list())
     lost = lost.filter(~pl.col("run_id").is_in(pruned.implode()))
     # A build whose runs are lost goes with them, or it would seem to have left no log.
-    bereft = transaction.lookup(RUNS, "run_id", lost["run_id"])["build_id"].drop_nulls()
-    builds.mark_pruned(transaction, set(bereft))
-    removal.remove_runs(transaction, lost["run_id"])
-    _forget_inputs(transaction, found)
+    bereft = set(transaction.lookup(RUNS, "run_id", lost["run_id"])["build_id"].drop_nulls())
+    deriving.remove_runs(transaction, lost["run_id"].to_list())
+    edits.prune(transaction, bereft - set(pruned), is_meant=False)
+    _forget(transaction, found, lost["run_id"])
     # Of a URL, or of standard input, it is not known.
     exists = [not is_gone(path) if path and isabs(path) else None for path in lost["path"]]
     lost = lost.with_columns(file_exists=pl.Series(exists, dtype=FLAG))
@@ -115,19 +115,27 @@ def _event_files(transaction: Transaction) -> set[str]:
     return {part.path for table in EVENT_TABLES for part in transaction.parts(table)}
 
 
-def _forget_inputs(transaction: Transaction, found: Survey) -> None:
-    """Those whose runs the store no longer has, so that the next ingest reads them again."""
-    is_lost = ~pl.element().is_in(transaction.ids(COPIES).implode())
-    is_concerned = pl.col("run_ids").list.eval(is_lost).list.any()
-    if found.incomplete & {SOURCES, RUNS, BUILD_FOLDERS}:
-        is_concerned = pl.lit(True)
-    transaction.delete(INPUTS, "path", transaction.read(INPUTS, is_concerned)["path"])
+def _forget(transaction: Transaction, found: Survey, lost: pl.Series) -> None:
+    """So that the next ingest parses the files of the lost runs again."""
+    is_lost = pl.col("run_id").is_in(lost.implode())
+    copies = transaction.read(COPIES, pl.lit(True))
+    is_sure = not found.incomplete & {SOURCES, RUNS, SIDECARS, COPIES}
+    left = copies.with_columns(
+        is_stored=pl.col("is_stored")
+        & ~is_lost
+        & ~pl.col("run_id").is_in(transaction.ids(PRUNED).implode()),
+        read_with=pl.when(is_sure, ~is_lost.any().over("family")).then("read_with"),
+    )
+    transaction.update(COPIES, copies, left)
+    has_lost = pl.col("run_ids").list.eval(pl.element().is_in(lost.implode())).list.any()
+    inputs = transaction.read(INPUTS, has_lost if is_sure else pl.lit(True))
+    transaction.delete(INPUTS, "path", inputs["path"])
 
 
 def _rebuild(transaction: Transaction, progress: Progress) -> None:
     for table in DERIVED_TABLES:
         transaction.drop(transaction.parts(table))
-    reparse(transaction, progress)
+    committing.reparse(transaction, committing.outdated(transaction.parts(), None), progress)
 
 
 def _manifest_bytes(layout: Layout) -> bytes | None:

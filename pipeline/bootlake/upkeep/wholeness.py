@@ -3,7 +3,18 @@
 import polars as pl
 
 from bootlake.components import COMPONENTS
-from bootlake.schema import ALL_TABLES, COPIES, INTEGER, PAIRS, SOURCES, TEXT, TIME, Table
+from bootlake.schema import (
+    ALL_TABLES,
+    COPIES,
+    FORMER_TABLES,
+    INTEGER,
+    PAIRS,
+    SIDECARS,
+    SOURCES,
+    TEXT,
+    TIME,
+    Table,
+)
 from bootlake.store import parts
 from bootlake.store.transaction import Transaction
 
@@ -15,8 +26,8 @@ DERIVED_TABLES = {table for each in COMPONENTS for table in each.derived}
 
 def drop_repeats(transaction: Transaction) -> None:
     """Files that were put back from a backup can hold what newer ones hold too. Those win."""
-    for table in ALL_TABLES:
-        if table in EVENT_TABLES:
+    for table in (*ALL_TABLES, *FORMER_TABLES):
+        if table in (*EVENT_TABLES, COPIES, SIDECARS):  # they have several rows for each id
             _drop_repeated_runs(transaction, table)
         elif table not in DERIVED_TABLES and transaction.parts(table):
             oldest_first = sorted(transaction.parts(table), key=lambda part: part.name)
@@ -37,7 +48,7 @@ def _drop_repeated_runs(transaction: Transaction, table: Table) -> None:
 def broken_runs(transaction: Transaction) -> pl.DataFrame:
     """The runs and logs that lack some of their events, their own row, or that of their file."""
     rows, counts = _own_rows(transaction), _event_counts(transaction)
-    copies = transaction.read(COPIES, ~pl.col("pruned")).select("run_id", copy_path="path")
+    copies = transaction.read(COPIES, pl.col("is_stored")).select("run_id", copy_path="path")
     has_sources = pl.col("source_id").is_in(transaction.ids(SOURCES).implode()).all()
     events = counts.group_by("run_id").agg(pl.sum("count"), has_sources=has_sources)
     is_whole = pl.all_horizontal(

@@ -2,14 +2,13 @@
 
 import re
 from copy import deepcopy
+from itertools import groupby
 
-from bootlake.wrappers import known, margin, pids
-from bootlake.wrappers.bundle import Bundle
-from bootlake.wrappers.logs import RECORD_START
+from bootlake.wrappers import known, margin
+from bootlake.wrappers.logs import KLOG_PID, RECORD_START
 from bootlake.wrappers.margin import Margin
-from bootlake.wrappers.ordering import NewestFirst, is_newest_first
-from bootlake.wrappers.peeling import Line, Peeler
-from bootlake.wrappers.wrapper import Document, Wrapper
+from bootlake.wrappers.peeling import Line, NewestFirst, Peeler, is_newest_first
+from bootlake.wrappers.wrapper import Bundle, Document, Owner, Peeled, Wrapper
 
 _RECORD = re.compile(RECORD_START)
 _RECORD_LINE = re.compile(rb"\n(?:%b|Trace\[)" % RECORD_START)
@@ -30,7 +29,7 @@ def is_plain(block: bytes) -> bool:
         len(_RECORD_LINE.findall(tail)) == tail.count(b"\n")
         and b'"kubernetes":' not in tail  # a shipper's key, added to a JSON record
         and not (b"\n" in tail and margin.after_known_end(block))
-        and not pids.take_turns(block)
+        and not take_turns(block)
         and not is_newest_first(block)
     )
 
@@ -49,8 +48,8 @@ def wrappers_of(block: bytes) -> list[Wrapper]:
     while wrapper := _known_wrapper(sample, found) or _margin(block, sample, found):
         found.append(wrapper)
         sample = _peeled(sample, [wrapper])
-    if not found and pids.take_turns(block):
-        return [pids.Pids()]
+    if not found and take_turns(block):
+        return [Pids()]
     return found
 
 
@@ -80,7 +79,7 @@ def _margin(block: bytes, sample: list[bytes], found: list[Wrapper]) -> Margin |
         return None
     # A time can stand anywhere in a margin, and is one of its fields.
     inner = [kind.signature for kind in known.line_wrappers() if kind.name != "timestamps"]
-    return margin.learn(_peeled(_sample(block, _MANY_LINES), found), inner)
+    return margin.learn(_peeled(_sample(block, _MANY_LINES), found), block, inner)
 
 
 def _peeled(sample: list[bytes], wrappers: list[Wrapper]) -> list[bytes]:
@@ -101,3 +100,25 @@ def _sample(text: bytes, count: int) -> list[bytes]:
         lines.append(text[text.rfind(b"\n", 0, known_end.start()) + 1 : known_end.end()])
     lines += text.rsplit(b"\n", count)[-count:]
     return [line for line in dict.fromkeys(lines) if line.strip()]
+
+
+# Programs that write to one stream with no margin, and differ only in their pids.
+
+_CONTROLLERS_SIGNS = (b" controllermanager.go:", b"Starting Kubernetes Scheduler")
+
+
+class Pids(Wrapper):
+    name = "pids"
+    signature = re.compile(f"(?m)^{KLOG_PID}".encode())
+
+    def peel(self, line: bytes) -> Peeled | None:
+        found = self.signature.match(line)
+        return found and Peeled(line, owner=Owner(found[1]))
+
+
+def take_turns(block: bytes) -> bool:
+    """Whether a controller logs here, and a pid comes back. In k3s all have the same one."""
+    if not any(sign in block for sign in _CONTROLLERS_SIGNS):
+        return False
+    turns = [pid for pid, _ in groupby(Pids.signature.findall(block))]
+    return len(turns) > len(set(turns))

@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
-from bootlake.wrappers import owners
-from bootlake.wrappers.wrapper import Peeled, to_bytes
+from bootlake.wrappers.logs import KLOG_HEADER
+from bootlake.wrappers.wrapper import Owner, Peeled, epoch_us, to_bytes
 
 # The names of the fields, the likeliest first. Case, a leading `@` and a nest do not count.
 TEXT_KEYS = (
@@ -28,10 +29,12 @@ def peeled(entry: Mapping[str, Any]) -> Peeled | None:
     text = next((text for text in texts if isinstance(text, str)), None)
     if text is None:
         return None
+    if "sourceLocation.file" in fields and not re.match(KLOG_HEADER, text):
+        text = _klog_header(fields) + text
     return Peeled(
         to_bytes(text).removesuffix(b"\n"),
         fields.get(time_key(tuple(fields))),
-        owners.of_fields(fields),
+        owner_of_fields(fields),
         to_bytes(fields.get("stream")),
         partial="P" in (fields.get("_p"), fields.get("logtag")),
     )
@@ -53,10 +56,28 @@ def unmerged(entry: dict[str, Any]) -> dict[str, Any] | None:
     else:
         record = {key: entry[key] for key in _keys_of_record(list(entry))}
         rest = {key: entry[key] for key in entry if key not in record}
-    first = {key: record[key] for key in ("level", "ts", "kind", "apiVersion") if key in record}
-    if "ts" in record and not isinstance(record["ts"], str):
+    return {"log": as_line(record)} | rest
+
+
+def as_line(record: dict[str, Any]) -> str:
+    """A JSON record, starting as it did when its program wrote it."""
+    first: dict[str, Any] = {key: record[key] for key in ("level", "ts") if key in record}
+    if "auditID" in record:
+        first = {"kind": "Event", "apiVersion": "audit.k8s.io/v1"}
+    elif not isinstance(record.get("ts", ""), str):
         first = {"ts": record["ts"]}
-    return {"log": json.dumps(first | record, separators=(",", ":"), ensure_ascii=False)} | rest
+    return json.dumps(first | record, separators=(",", ":"), ensure_ascii=False)
+
+
+def _klog_header(fields: Mapping[str, Any]) -> str:
+    """GKE's Cloud Logging takes it off, and keeps what it said in fields."""
+    time = epoch_us(fields.get("timestamp"))
+    if not time or not (file := fields.get("sourceLocation.file")):
+        return ""
+    letter = {"WARNING": "W", "ERROR": "E", "CRITICAL": "F"}.get(str(fields.get("severity")), "I")
+    moment = datetime(1970, 1, 1) + timedelta(microseconds=time)
+    pid, line = fields.get("jsonPayload.pid") or 0, fields.get("sourceLocation.line") or 0
+    return f"{letter}{moment:%m%d %H:%M:%S.%f} {pid} {file}:{line}] "
 
 
 def _is_record(value: object) -> bool:
@@ -84,3 +105,50 @@ def _named(keys: tuple[str, ...], names: tuple[str, ...]) -> list[str]:
     bare = {key: _BARE_KEY.sub("", key).lower() for key in keys}
     found = [key for key in keys if bare[key] in names]
     return sorted(found, key=lambda key: (key.count("."), names.index(bare[key])))
+
+
+# Whose a line is, by the names or the fields that stand beside it.
+
+_LEVEL = (
+    r"(?:\w+\.)?(?:debug?|dbg|info?|notice|warn(?:ing)?|wrn|err(?:or?)?|crit(?:ical)?|fatal?|ftl)"
+    r"|unknown|default"
+)
+_CALENDAR = "[ap]m|mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+# These change from line to line within one log. The last two are a caller and a time taken.
+_NO_NAME = re.compile(
+    rf"[IWEFP]|(?i:(?:std)?(?:out|err)|{_LEVEL}|{_CALENDAR})|.*\.go(?::\d+)?|[\d.]+m?s"
+)
+_PLACE_KEY = re.compile(
+    r"(?i)^labels\.|pod|container|docker|log.?stream|log.?group|^@log$|host|node|computer|instance"
+    r"|^server$|agent\.name|cluster|namespace|resource.?id|component|category|unit|service|job"
+    r"|(?:^|\.)(?:app|tag|source|file|path)$|file.?(?:name|path)$"
+)
+_CHANGING_KEY = re.compile(r"(?i)level|severity|time|annotations|^kubernetes\.labels|_ips?$")
+# The likeliest to name the program come first.
+_PROGRAM_KEYS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        *(r"container(?:.?name)?$", "component(?:_name)?$", "category$", r"log.?stream"),
+        *(r"pod(?:.?name|_s)?$", "(?:app|unit|service)$"),
+    )
+]
+
+
+def owner_of_names(names: Iterable[str]) -> Owner:
+    """The last name is the program's: tools print a namespace, a pod and then its container."""
+    kept = [name for name in names if not _NO_NAME.fullmatch(name)]
+    return Owner(to_bytes(kept), kept[-1] if kept else "")
+
+
+def owner_of_fields(fields: Mapping[str, object]) -> Owner:
+    """A nested key reads `kubernetes.pod_name`. Every one below `labels.` counts."""
+    places, program_key = _telling_keys(tuple(fields))
+    names = [str(fields[key]) for key in places if fields[key] not in (None, "")]
+    return owner_of_names(names)._replace(program=str(fields.get(program_key) or ""))
+
+
+@lru_cache(maxsize=256)
+def _telling_keys(keys: tuple[str, ...]) -> tuple[list[str], str]:
+    places = sorted(key for key in keys if _PLACE_KEY.search(key) and not _CHANGING_KEY.search(key))
+    programs = (key for pattern in _PROGRAM_KEYS for key in places if pattern.search(key))
+    return places, next(programs, "")

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice, pairwise
 
-from bootlake.wrappers import owners
+from bootlake.wrappers.entries import owner_of_fields, owner_of_names
 from bootlake.wrappers.logs import RECORD_START, REFUSED_FLAG
 from bootlake.wrappers.wrapper import Owner, Peeled, Wrapper
 
@@ -40,13 +40,14 @@ KNOWN_END = re.compile(rb"\] (?:Version: v\d[\w.+-]*|END\b|Serving securely on \
 _SEVERITY = re.compile(rb"[IWEF](?=\d{4} )")
 _MOST = 0.8  # of the records must fit a shape
 _MAX_BYTES = 2000
+_NAMES_TRIED = 9
 
 
 class Margin(Wrapper):
     name = "margin"
 
-    def __init__(self, before: bytes, after: bytes, lines: Sequence[bytes]) -> None:
-        """`before` and `after` are shapes. `lines` show which of their fields are names."""
+    def __init__(self, before: bytes, after: bytes, lines: Sequence[bytes], block: bytes) -> None:
+        """`before` and `after` are shapes. `lines` of the `block` show which fields are names."""
         super().__init__()
         self.signature = re.compile(before)
         self._after = re.compile(after + rb"\s*$") if after else None
@@ -57,7 +58,9 @@ class Margin(Wrapper):
         self._names = [
             field
             for field in fields
-            if _is_name(field, [row[field] for _, row in parts if field in row], len(fields) == 1)
+            if _is_name(
+                field, [row[field] for _, row in parts if field in row], len(fields) == 1, block
+            )
             and not _is_level([(text, row[field]) for text, row in parts if field in row])
         ]
 
@@ -93,7 +96,7 @@ def _owner(texts: list[bytes]) -> Owner:
         for key, value in _LABEL.findall(text)
     }
     names = (text.decode(errors="replace") for text in texts if not _LABEL.search(text))
-    by_name, by_label = owners.of_names(names), owners.of_fields(labels)
+    by_name, by_label = owner_of_names(names), owner_of_fields(labels)
     return Owner(by_name.key + by_label.key, by_label.program or by_name.program.strip("{}"))
 
 
@@ -109,7 +112,9 @@ def after_known_end(text: bytes) -> bytes:
     return found[1].rstrip() if found else b""
 
 
-def learn(lines: Sequence[bytes], inner: Sequence[re.Pattern[bytes]]) -> Margin | None:
+def learn(
+    lines: Sequence[bytes], block: bytes, inner: Sequence[re.Pattern[bytes]]
+) -> Margin | None:
     """The margin of most records among `lines`. It ends where an `inner` signature fits."""
     records = [line for line in lines if len(list(islice(_ANCHOR.finditer(line), 2))) == 1]
     if not records or len(records) < min(2, len(lines)):
@@ -121,7 +126,7 @@ def learn(lines: Sequence[bytes], inner: Sequence[re.Pattern[bytes]]) -> Margin 
     if before is None or (before.endswith(b",") and not is_outer):
         return None
     after = b"" if is_outer else _shape_after(lines, records)
-    return Margin(before, after, records) if before or after else None
+    return Margin(before, after, records, block) if before or after else None
 
 
 def _cut(line: bytes, inner: Sequence[re.Pattern[bytes]]) -> tuple[int, bool]:
@@ -182,11 +187,13 @@ def _shape(text: bytes, side: str) -> bytes | None:
     return shape
 
 
-def _is_name(field: str, values: list[bytes], is_alone: bool) -> bool:
+def _is_name(field: str, values: list[bytes], is_alone: bool, block: bytes) -> bool:
     """Line numbers run on, and ids never come back. A server's number goes to and fro."""
     kind = field.partition("_")[0]
     if kind == "time" or len(set(values)) > max(20, len(values) / 2):
-        return kind == "labels"
+        return kind == "labels" or (
+            kind in ("name", "column", "pair") and _come_back(values, block)
+        )
     if kind != "number":
         return True
     if not all(re.fullmatch(rb"0|[1-9]\d*", value) for value in values):
@@ -198,7 +205,25 @@ def _is_name(field: str, values: list[bytes], is_alone: bool) -> bool:
     return fewer > 0 and more <= 3 * fewer
 
 
+def _come_back(values: list[bytes], block: bytes) -> bool:
+    """Whether most stand beside several records, though among so many a sample has each once."""
+
+    def record_count(value: bytes) -> int:
+        ends = islice(re.finditer(rb"%b(?![\w.-]).*" % re.escape(value), block), _NAMES_TRIED)
+        lines = (block[block.rfind(b"\n", 0, end.start()) + 1 : end.end()] for end in ends)
+        return sum(bool(_RECORD.search(line)) for line in lines)
+
+    tried = list(dict.fromkeys(values))[:_NAMES_TRIED]
+    return sum(record_count(value) > 1 for value in tried) > len(tried) / 2
+
+
 def _is_level(records: list[tuple[bytes, bytes]]) -> bool:
-    """Whether a field's value follows from its record's severity, as syslog's `<14>` does."""
+    """Whether a field's value follows from its record's severity, as syslog's `<14>` does.
+
+    A program that logs only errors can make its name seem to.
+    """
     pairs = {(text[:1], value) for text, value in records if _SEVERITY.match(text)}
-    return len({value for _, value in pairs}) > 1 and len(dict(pairs)) == len(pairs)
+    values = {value for _, value in pairs}
+    are_words = all(map(bytes.isalpha, values)) and len(values) == len(pairs)
+    can_be = are_words or all(re.fullmatch(rb"\d+|\S+=\S*", value) for value in values)
+    return can_be and len(values) > 1 and len(dict(pairs)) == len(pairs)

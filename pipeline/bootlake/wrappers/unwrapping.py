@@ -2,31 +2,44 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date, datetime
 from itertools import chain
 
 from bootlake.errors import InputError
 from bootlake.text import Decoder
 from bootlake.wrappers import detection
-from bootlake.wrappers.buffers import MAX_RECORD_BYTES, RECORD_TOO_LONG, LogBuffer
 from bootlake.wrappers.logs import (
     CAPNSLOG_HEADER,
     KLOG_HEADER,
     KLOG_PID,
+    LAST_WORDS,
+    MAX_RECORD_BYTES,
+    RECORD_START,
+    RECORD_TOO_LONG,
     Excerpt,
     Log,
+    LogBuffer,
     Position,
     WrapperTime,
 )
 from bootlake.wrappers.peeling import Line, Peeler
-from bootlake.wrappers.printed_dates import PrintedDates
 from bootlake.wrappers.tidying import tidy, tidy_blocks
-from bootlake.wrappers.times import Time, epoch_or_clock_us, epoch_us
-from bootlake.wrappers.wrapper import NOBODY, Owner, Wrapper, to_bytes
+from bootlake.wrappers.wrapper import (
+    NOBODY,
+    Owner,
+    Time,
+    Wrapper,
+    epoch_or_clock_us,
+    epoch_us,
+    to_bytes,
+)
 
 _ZONELESS_HEADER = re.compile(f"{KLOG_HEADER}|{CAPNSLOG_HEADER}".encode())
 _PID = re.compile(KLOG_PID.encode())
 _MINUTE = slice(len("I"), len("I0528 00:35"))  # in capnslog, the day
-_LAST_WORDS = re.compile(rb"[Ee]rror: |panic: |fatal error: |\S+\.service: ")
+_LAST_WORDS = re.compile(LAST_WORDS.encode())
+_RECORD = re.compile(RECORD_START)
 _DATED_BYTES = 64 << 10  # of a plain file, which are searched for a date
 
 
@@ -180,7 +193,12 @@ class Unwrapper:
         # In a container, every process has the pid 1.
         if owner.pid not in (b"", b"1") and (header := _PID.match(text)) and header[1] == owner.pid:
             buffer.log.one_process = True
-        chosen = list(_one_time_a_minute(buffer, text, times)) if any(times) else []
+        chosen: list[WrapperTime] = []
+        if owner.program and not _RECORD.search(text) and self._wants_program(owner.program):
+            stamps = enumerate(map(epoch_or_clock_us, times))  # its lines have no other time
+            chosen = [WrapperTime(index, time) for index, time in stamps if time]
+        elif any(times):
+            chosen = list(_one_time_a_minute(buffer, text, times))
         buffer.add(self._decoder.valid(text), positions, chosen)
 
 
@@ -211,3 +229,34 @@ def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
             raise InputError(RECORD_TOO_LONG)
     if rest:
         yield rest + b"\n"
+
+
+# The full dates that a file prints anywhere. One for the day of a record shows its year.
+
+_DATE = re.compile(rb"20\d\d[-/][01]\d[-/][0-3]\d")
+# As `date` prints it. This is slow to search for, and is sought only in a title.
+_IN_WORDS = re.compile(rb"([A-Z][a-z]{2}) +(\d\d?) [\d:]{8} (?:[A-Z]{2,5} ){0,2}(20\d\d)")
+# A certificate expires on the same day of a later year, and an object can be of any age.
+_OF_ANOTHER_TIME = re.compile(
+    rb"(?:(?i:\bto|after|until|expir\w*(?: \w+)?|deadline is)|[a-z](?:Timestamp|Time|Date))\W{1,4}$"
+)
+_CONTEXT_BYTES, _TITLE_BYTES = 30, 500
+
+
+class PrintedDates:
+    def __init__(self) -> None:
+        self._texts: set[bytes] = set()
+        self.dates: list[date] = []
+
+    def read(self, text: bytes) -> None:
+        for words in _IN_WORDS.findall(text, 0, _TITLE_BYTES):
+            with suppress(ValueError):
+                self.dates.append(datetime.strptime(b" ".join(words).decode(), "%b %d %Y").date())
+        for new in set(_DATE.findall(text)) - self._texts:
+            starts = (found.start() for found in re.finditer(new, text))
+            if not all(
+                _OF_ANOTHER_TIME.search(text, max(at - _CONTEXT_BYTES, 0), at) for at in starts
+            ):
+                self._texts.add(new)
+                with suppress(ValueError):
+                    self.dates.append(date.fromisoformat(new.decode().replace("/", "-")))

@@ -3,13 +3,13 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any, ClassVar, NamedTuple
 
-from bootlake.wrappers.times import Time
-
 JSON = json.JSONDecoder(strict=False)
+Time = bytes | str | float | None  # ISO 8601, syslog's, or a Unix time in any unit
 
 
 class Owner(NamedTuple):
@@ -92,3 +92,89 @@ def to_bytes(text: object) -> bytes:
         return str(text).encode(errors="surrogateescape")
     except UnicodeEncodeError:
         return str(text).encode(errors="surrogatepass")
+
+
+# A bundle is a file that holds many programs' logs, in sections.
+
+DROPPED = Peeled(None)
+
+
+class Bundle(Wrapper):
+    """Keeps the sections of the wanted programs. Its signature is sought in the file's start."""
+
+    heading: re.Pattern[bytes]  # ends a section; its group `program`, if it matches, opens one
+    date_pattern: re.Pattern[bytes]  # year, month and day, in the lines that are not kept
+
+    def __init__(self, wants_program: Callable[[str], bool | None]) -> None:
+        super().__init__()
+        self._wants_program = wants_program
+        self._owner: Owner | None = None
+        self._section_count = 0
+
+    def peel(self, line: bytes) -> Peeled | None:
+        if heading := self.heading.search(line):
+            last = Peeled(line[: heading.start()], owner=self._owner)  # it had no line end
+            program = (heading["program"] or b"").decode(errors="replace")
+            self._section_count += 1
+            owner = Owner(b"%d" % self._section_count, program)
+            self._owner = owner if self._wants_program(program) else None
+            return last if last.text and last.owner else DROPPED
+        if self._owner:
+            return Peeled(line, owner=self._owner)
+        if found := self.date_pattern.search(line):
+            with suppress(ValueError):
+                date = datetime(int(found[1]), int(found[2]), int(found[3]))
+                self.date = max(date, self.date or date)
+        return DROPPED
+
+
+# The times that wrappers put beside a line.
+
+RFC_3339 = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)"
+NO_YEAR = 2000  # a leap year, and earlier than any log
+_SYSLOG_TIME = re.compile(r"[A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d")
+_WORDS = re.compile(r"^[A-Z][a-z]{2} | [A-Z]{2,5}$")  # a weekday, and a zone's ambiguous name
+
+
+def epoch_us(time: Time) -> int | None:
+    """In microseconds. None without a zone."""
+    moment = _parsed(time)
+    return _microseconds(moment) if moment and moment.tzinfo else None
+
+
+def sort_key(time: Time) -> int | None:
+    """As `epoch_us`, with UTC for a zone that is not given."""
+    moment = _parsed(time)
+    return _microseconds(moment) if moment else None
+
+
+def epoch_or_clock_us(time: Time) -> int | None:
+    """As `epoch_us`. A time with no zone is put into `NO_YEAR`, and is a mere clock."""
+    moment = _parsed(time)
+    if not moment:
+        return None
+    return _microseconds(moment if moment.tzinfo else moment.replace(year=NO_YEAR))
+
+
+def _microseconds(moment: datetime) -> int:
+    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6)
+
+
+def _parsed(time: Time) -> datetime | None:
+    if not time:
+        return None
+    try:
+        text = time.decode() if isinstance(time, bytes) else str(time)
+        if syslog := _SYSLOG_TIME.match(text):
+            return datetime.strptime(f"{NO_YEAR} {syslog[0]}", "%Y %b %d %H:%M:%S")
+        if ":" in text:
+            iso = _WORDS.sub("", text.replace("/", "-").replace(" UTC", "Z"))
+            moment = datetime.fromisoformat(iso)
+        else:
+            seconds = float(text)
+            while 1e11 < seconds < 1e20:
+                seconds /= 1000
+            moment = datetime.fromtimestamp(seconds, UTC)
+    except (ValueError, OverflowError, OSError):
+        return None
+    return moment if NO_YEAR + 1 < moment.year < 2096 else None

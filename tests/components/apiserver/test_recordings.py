@@ -100,10 +100,10 @@ def test_case(folder, lake: Lake):
         "traces": traces.height,
         "trace_steps": steps.height,
         "allocations": allocations.height,
-        "first_ts": iso(in_time["ts"])[0],
-        "last_ts": iso(in_time["ts"])[-1],
-        "first_message": records["message"][0],
-        "last_message": records["message"][-1],
+        "first_ts": iso([in_time["ts"].first()])[0],
+        "last_ts": iso([in_time["ts"].last()])[0],
+        "first_message": records["message"].first(),
+        "last_message": records["message"].last(),
         "allocation_ips": allocations["ip"].to_list(),
         "allocation_ts": iso(allocations["ts"]),
         "non_klog_lines": events.height - records.height,
@@ -119,6 +119,8 @@ def test_case(folder, lake: Lake):
         "distinct_records": records.select("ts", "message").n_unique(),
         "record_years": [ts.year for ts in records["ts"]],
     }
+    for each in expected.pop("sql", ()):
+        assert [list(row) for row in lake.sql(each["query"]).rows()] == each["rows"]
     if text := expected.pop("attention_has", None):
         assert text in str(lake.query("attention").rows())
     if text := expected.pop("attention_lacks", None):

@@ -5,19 +5,21 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from bootlake.components.apiserver.meanings import meanings
-from bootlake.components.apiserver.recognition import MARKERS
-from bootlake.components.apiserver.rules import KINDS, MILESTONE_FAMILIES, PARSER_VERSION, RULES
+from bootlake.components import COMPONENTS, MILESTONE_FAMILIES
+from bootlake.components.apiserver.rules import RULES
+from bootlake.components.messages import meanings
 from logs import CREATED, SERVING, START, log, write
-from stores import ingested, table
+from stores import files, ingested, table
 
 
-@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.kind)
-def test_rule_matches_its_samples(rule):
-    found = meanings(pl.Series(list(rule.samples)))
-    assert found.select("kind", "subject").rows() == [(rule.kind, s) for s in rule.samples.values()]
-    if rule.apiserver_only:  # or the search that precedes parsing would pass the file by
-        assert all(any(marker in text.encode() for marker in MARKERS) for text in rule.samples)
+@pytest.mark.parametrize("component", [x for x in COMPONENTS if x.rules], ids=lambda x: x.name)
+def test_rules_match_their_samples(component):
+    samples = {text: (rule, s) for rule in component.rules for text, s in rule.samples.items()}
+    found = meanings(pl.Series(list(samples)), component.rules)
+    assert found["kind", "subject"].rows() == [(rule.kind, s) for rule, s in samples.values()]
+    for text, (rule, _) in samples.items():
+        if rule.is_marker:  # or the search that precedes parsing would pass the file by
+            assert any(marker in text.encode() for marker in component.markers)
 
 
 @pytest.mark.parametrize(
@@ -29,7 +31,7 @@ def test_rule_matches_its_samples(rule):
     ],
 )
 def test_lookalikes_are_other(message):
-    assert meanings(pl.Series([message]))["kind"].item() == "other"
+    assert meanings(pl.Series([message]), RULES)["kind"].item() == "other"
 
 
 @pytest.mark.parametrize(
@@ -79,20 +81,28 @@ def test_new_family_of_milestones_is_one_rule(release, lake):
 
 
 @pytest.mark.slow
-def test_readers_say_that_stored_runs_lack_newer_rules_until_a_reparse(release, copy):
+def test_newer_rule_reaches_stored_runs_by_itself(release, copy):
     release.replace(
         "components/apiserver/rules.py",
-        f"PARSER_VERSION = {PARSER_VERSION}",
-        f"PARSER_VERSION = {PARSER_VERSION + 1}",
+        "RULES = (",
+        'RULES = (Rule("go", "", ("^Golang settings",), {}, milestone=Milestone("go", 0, False)),',
     )
-    store, remark = ("--store", copy.path), "older rules; `bootlake store reparse`"
-    assert release.run("query", "milestone_times", *store).stderr.count(remark) == 1
-    assert release.run("store", "info", *store).stderr.count(remark) == 1
-    release.run("store", "reparse", *store)
-    assert remark not in release.run("query", "milestone_times", *store).stderr
+    store, before = ("--store", copy.path), files(copy)
+
+    def reached():
+        (row,) = (
+            x for x in release.rows("query", "milestone_times", *store) if x["milestone"] == "go"
+        )
+        return row["reached"], row["missed"]
+
+    assert (reached(), files(copy)) == ((5, 0), before)
+    assert "reparsed for this command alone" in release.run("sql", "SELECT 1", *store).stderr
+    assert "reparsing" in release.run("store", "label", "002", "a=b", *store).stderr
+    assert table(copy, "milestones").filter(milestone="go").height == 5
+    assert release.run("sql", "SELECT 1", *store).stderr == ""
 
 
 def test_kinds_and_families_are_declared_once():
-    assert len(set(KINDS)) == len(KINDS)
+    assert all(len({rule.kind for rule in x.rules}) == len(x.rules) for x in COMPONENTS)
     names = [each.family for each in MILESTONE_FAMILIES]
     assert len(set(names)) == len(names) and ":" not in "".join(names)

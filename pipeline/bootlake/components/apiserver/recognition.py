@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from bootlake.components.apiserver.rules import RULES
-from bootlake.components.component import Refusal
-from bootlake.components.names import telling_parts
+from bootlake.components.component import Refusal, telling_parts
 from bootlake.wrappers.logs import REFUSED_FLAG
 
 if TYPE_CHECKING:
@@ -21,22 +19,21 @@ _OTHERS = re.compile(
     r"|metrics-server|konnectivity|(?<!kube)-apiserver"
 )
 _LOG_FILE = re.compile(r"\.log\b|^kube-apiserver(?:\.txt|\.INFO)(?:\.\w+)?$")
+_JSON_PAIR = re.compile(r'":(?:\S| *["{\[])')
+_COLLECTORS_WORDS = re.compile(
+    r"failed to (?:get log|try resolving symlinks)|Error from server|unable to retrieve container"
+    r"|Unable to connect to the server|The connection to the server"
+)
 _ALL_IN_ONE = "k3s|kubelite"
 _MOST_BAD_BYTES_OF_TEXT = 8
 HIDDEN_RECORDS = "klog records stand behind text that is no known wrapper, on {} line(s)"
 
-# JSON escapes a quotation mark, so a marker is the longest part of its phrase that has none.
-MARKERS = tuple(
-    max(phrase.removeprefix("^").split('"'), key=len).encode()
-    for rule in RULES
-    if rule.apiserver_only
-    for phrase in rule.phrases
-)
 # The tools that fetch a log print `Error:` too. So with no record before them, last words count
 # if a container's runtime has stamped them, or if they speak of what a server needs to start.
 _SERVERS_WORDS = (
-    r"^panic: |^fatal error: |^exec /|level=fatal|^Error: .*(?:--[a-z]|flag|feature|admission|etcd"
-    r"|listen|cert|config|open /|authoriz|authenticat|service.?account|argument)"
+    r"^panic: |^fatal error: |^SIG|^exec /|^standard_init|shared libraries|^This program|^Fatal"
+    r"|level=fatal|^Error: .*(?:--[a-z]|flag|feature|admission|etcd|listen|cert|config|open /"
+    r"|authoriz|authenticat|service.?account|argument)"
 )
 _IS_STAMPED = pl.col("wrapper_epoch").is_not_null()
 _IS_SERVERS = _IS_STAMPED | pl.col("last_words").str.contains(_SERVERS_WORDS)
@@ -136,9 +133,11 @@ def refusal(source: "Source", *, row_count: int, timed_count: int, hidden_count:
         return Refusal("it is empty", listed=listed)
     elif "previous terminated container" in start:
         return Refusal("the container never restarted", listed=listed)
+    elif _COLLECTORS_WORDS.match(start) and not file.named:
+        return Refusal(f"its collector could not fetch the log: {start[:300]}", listed=listed)
     elif source.bad_bytes > _MOST_BAD_BYTES_OF_TEXT or not start.expandtabs().isprintable():
         reason = "it is a binary file, with no klog record"
-    elif '":' in start and not start.startswith("{"):  # a piece of an audit line can hold a secret
+    elif _JSON_PAIR.search(start) and not start.startswith("{"):  # an audit line holds secrets
         reason = "it has no klog record; it starts in the middle of some JSON"
     else:
         reason = f"it has no klog record; it starts: {start[:100]}"

@@ -1,51 +1,6 @@
-"""The rules that give a message its `kind` and `subject`, and say which are milestones."""
+"""The rules of kube-apiserver's log."""
 
-from dataclasses import dataclass
-from typing import Literal
-
-# Raise this when the same events would give other kinds, templates, milestones, traces or facts of
-# runs. Commands that read an older store then tell users to run `store reparse`.
-PARSER_VERSION = 2
-
-
-@dataclass(frozen=True)
-class Milestone:
-    """A family of milestones. A run reaches one with its first event of a kind and subject."""
-
-    family: str  # with no colon
-    since_minor: int = 0  # the first minor version whose log can show it
-    per_subject: bool = True  # each is named `<family>:<subject>`; else there is one, `<family>`
-    after_serving: bool = False  # a subject first seen before the server listens is no milestone
-    is_landmark: bool = True  # else it ends no phase, and `show` and `attention` do not miss it
-
-    @property
-    def prefix(self) -> str:
-        return f"{self.family}:" if self.per_subject else self.family
-
-
-@dataclass(frozen=True)
-class Rule:
-    """A message is of this kind when it holds one of the phrases and fits the pattern.
-
-    Phrases are literal; `^` ties one to the start of the message, after any opening quote. The
-    leftmost phrase decides. The pattern's first group, if any, is the subject.
-    """
-
-    kind: str
-    meaning: str
-    phrases: tuple[str, ...]
-    samples: dict[str, str | None]  # messages, with their subjects
-    pattern: str | None = None
-    milestone: Milestone | None = None
-    apiserver_only: bool = False  # no other program prints it, so it shows whose log this is
-    in_preamble: bool = False  # it is printed before the version line
-    ends_run: Literal["fatal", "shutdown"] | None = None
-    only_in_old_start: bool = False  # else the same words are another program's
-    is_noise: bool = False  # no complaint, even as a warning: it is normal, or a repetition
-    is_failed_call: bool = False  # one failed call of an admission webhook
-    subject_in_template: bool = False  # the subject is not masked: `hook-1` is not `hook-2`
-    bare_severity: str = "info"  # on a line with no header
-
+from bootlake.components.rules import PANIC, Milestone, Rule, is_fatal
 
 _WORD = "([!-~]+)"
 # In k3s and MicroK8s these print a version line too, and only its caller tells it apart.
@@ -76,7 +31,7 @@ RULES = (
         ("^external host was not specified",),
         pattern=f"using {_WORD}",
         samples={"external host was not specified, using 192.0.2.10": "192.0.2.10"},
-        apiserver_only=True,
+        is_marker=True,
         in_preamble=True,
     ),
     Rule(
@@ -128,7 +83,7 @@ RULES = (
         ('msg="Starting k3s v', 'msg="Running kube-apiserver '),
         pattern="(Starting|Running) k",
         samples={'time="x" level=info msg="Starting k3s v1.28.8+k3s1 (952cd0c1)"': "Starting"},
-        apiserver_only=True,
+        is_marker=True,
         in_preamble=True,
     ),
     Rule(
@@ -144,7 +99,7 @@ RULES = (
         ("^Using reconciler: ",),
         pattern=f": {_WORD}",
         samples={"Using reconciler: lease": "lease"},
-        apiserver_only=True,
+        is_marker=True,
     ),
     Rule(
         "group_version_added",
@@ -202,14 +157,14 @@ RULES = (
         ("^created PriorityClass ",),
         pattern=f"Class {_WORD} with",
         samples={"created PriorityClass system-node-critical with value 1": "system-node-critical"},
-        apiserver_only=True,
+        is_marker=True,
     ),
     Rule(
         "priority_classes_ready",
         "The system priority classes exist.",
         ("^all system priority classes are",),
         samples={"all system priority classes are created successfully or already exist.": None},
-        apiserver_only=True,
+        is_marker=True,
         milestone=Milestone("priority_classes", per_subject=False),
     ),
     Rule(
@@ -218,7 +173,7 @@ RULES = (
         ("^quota admission added evaluator for: ",),
         pattern=r"for: (\{[^}]*\}|[!-~]+)",
         samples={"quota admission added evaluator for: jobs.batch": "jobs.batch"},
-        apiserver_only=True,
+        is_marker=True,
         # These are many, and come with the others.
         milestone=Milestone("resource", is_landmark=False),
     ),
@@ -230,7 +185,7 @@ RULES = (
         samples={
             '"allocated clusterIPs" service="shop/cart" clusterIPs=map[IPv4:10.0.0.1]': "shop/cart"
         },
-        apiserver_only=True,
+        is_marker=True,
         milestone=Milestone("service", since_minor=23),
     ),
     Rule(
@@ -242,7 +197,7 @@ RULES = (
             'Resetting endpoints for master service "kubernetes" to [192.0.2.1]': "192.0.2.1",
             'Resetting endpoints for master service "kubernetes" to []': None,
         },
-        apiserver_only=True,
+        is_marker=True,
         is_noise=True,
     ),
     Rule(
@@ -303,7 +258,7 @@ RULES = (
         "The aggregator updates the OpenAPI document.",
         ("^OpenAPI AggregationController: ",),
         samples={"OpenAPI AggregationController: action for item x: Nothing": None},
-        apiserver_only=True,
+        is_marker=True,
     ),
     Rule(
         "etcd_error",
@@ -347,6 +302,7 @@ RULES = (
             "ost-timeout activity",
             "^apiserver was unable to write a ",
         ),
+        duration='time-?[eE]lapsed(?:: |=")([^", ]+)',
         samples={'"Post-timeout activity" timeElapsed="3ms"': None},
     ),
     Rule(
@@ -368,31 +324,38 @@ RULES = (
         ("^Observed a panic", "^apiserver panic'd", "panic serving "),
         samples={"Observed a panic: runtime error\ngoroutine 7 [running]:": None},
     ),
+    PANIC,
     Rule(
-        "panic",
-        "A panic that ended the process.",
-        ("^panic: ", "^fatal error: "),
-        samples={"panic: context deadline exceeded\n\ngoroutine 1 [running]:": None},
-        ends_run="fatal",
-        bare_severity="fatal",
+        "command",
+        "In a CI job's own log, another command begins. What that prints is not the server's.",
+        ("^##[", "^$ ", "^+ ", "^++ ", "^TASK [", "^[Pipeline] ", "^section_start:"),
+        samples={"##[group]Run helm install shop ./chart": None, "+ helm install shop": None},
     ),
     Rule(
         "collector_error",
-        "kubectl, crictl, docker or podman could not fetch the log, or the rest of it.",
+        "The last words of another program, such as one that could not fetch the log.",
         (
             *("^Error: No such container", "^Error: no container with", "^error: container "),
             *("^error: a container name", "^error: the server ", "^error: You must be logged"),
             *("^error: unexpected EOF", "^error: http2: ", "^error: read tcp", "^error: stream "),
             *("^error: error from server", "^error: Internal error", '^error: Get "http'),
             *("^FATA[0000] rpc error", 'level=fatal msg="rpc error'),
+            *("^Error: INSTALLATION FAILED", "^Error: UPGRADE FAILED", "^Error: Process completed"),
         ),
         samples={"error: unexpected EOF": None, "Error: No such container: kube-apiserver": None},
     ),
     Rule(
         "command_failed",
-        "The process gave up.",
-        ('^command failed"', "^Error: ", "^Error creating leases: ", "^exec /"),
-        samples={'"command failed" err="context deadline exceeded"': None},
+        "The process gave up, or could not be run.",
+        (
+            *('^command failed"', "^Error: ", "^Error creating leases: "),
+            *("^exec /", "^standard_init_linux.go:", ": error while loading shared libraries: "),
+            *("^This program can only be run on ", "^Fatal glibc error: "),
+        ),
+        samples={
+            '"command failed" err="context deadline exceeded"': None,
+            "standard_init_linux.go:228: exec user process caused: exec format error": None,
+        },
         ends_run="fatal",
         bare_severity="error",
     ),
@@ -403,7 +366,6 @@ RULES = (
         samples={"error: failed to create listener: bind: address already in use": None},
         ends_run="fatal",
         bare_severity="error",
-        only_in_old_start=True,
     ),
     Rule(
         "host_stopped",
@@ -423,6 +385,13 @@ RULES = (
         samples={'time="2026-05-28T00:36:01Z" level=fatal msg="apiserver exited: no port"': None},
         ends_run="fatal",
         bare_severity="fatal",
+    ),
+    Rule(
+        "lease_lost",
+        "A controller in the server's process has lost its lease, which ends the process.",
+        ("^leaderelection lost", "^Leaderelection lost"),
+        samples={'"leaderelection lost"': None},
+        ends_run="fatal",
     ),
     Rule(
         "process_stopped",
@@ -461,7 +430,7 @@ RULES = (
         "The first sign of a clean shutdown.",
         ("^Shutting down kubernetes service endpoint reconciler",),
         samples={"Shutting down kubernetes service endpoint reconciler": None},
-        apiserver_only=True,
+        is_marker=True,
         ends_run="shutdown",
     ),
     Rule(
@@ -478,17 +447,12 @@ RULES = (
     ),
 )
 
-KINDS = ["other", *(rule.kind for rule in RULES)]
-APISERVER_KINDS = [rule.kind for rule in RULES if rule.apiserver_only]
+IS_FATAL = is_fatal(RULES)
+MARKER_KINDS = [rule.kind for rule in RULES if rule.is_marker]
 PREAMBLE_KINDS = [rule.kind for rule in RULES if rule.in_preamble]
 FATAL_KINDS = [rule.kind for rule in RULES if rule.ends_run == "fatal"]
 SHUTDOWN_KINDS = [rule.kind for rule in RULES if rule.ends_run == "shutdown"]
 NOISE_KINDS = [rule.kind for rule in RULES if rule.is_noise]
 FAILED_CALL_KINDS = [rule.kind for rule in RULES if rule.is_failed_call]
-OLD_START_KINDS = [rule.kind for rule in RULES if rule.only_in_old_start]
 TALLIED_KINDS = ["trace", "ip_allocated", *FAILED_CALL_KINDS]  # a table has a row for each
-MILESTONE_OF_KIND = {rule.kind: rule.milestone for rule in RULES if rule.milestone}
-NODES = Milestone("node")  # `node:2` takes a second server, so SQL finds it and no rule
-MILESTONE_FAMILIES = [*dict.fromkeys(MILESTONE_OF_KIND.values()), NODES]
-# How the names of the milestones start that are no landmarks.
-NO_LANDMARKS = tuple(each.prefix for each in MILESTONE_FAMILIES if not each.is_landmark)
+MILESTONE_KINDS = [rule.kind for rule in RULES if rule.milestone]

@@ -7,29 +7,29 @@ from datetime import tzinfo
 import polars as pl
 
 from bootlake import schema
+from bootlake.components.audit.sharing import split
 from bootlake.components.component import Deriver, Parser
-from bootlake.components.neighbour import Neighbour
+from bootlake.components.neighbour import Neighbour, Totals
 
 
 class Audit(Neighbour):
     name = "audit"
     cost = 0.5  # so its batches are twice as large, which saves 14% of wall time
     events, time_column = schema.REQUESTS, "received_at"
-    is_own = pl.col("component") == name
 
-    markers = (b"audit.k8s.io/",)
+    more_markers = (b"audit.k8s.io/",)
     # minikube's section `Audit` is its command history, and Gatekeeper has a pod `audit`.
     program_names = re.compile(
         r"^audit(?:-\d[\dT.-]*)?\.|(?:kube|apiserver)[-_]audit|^audit-logs?$"
     )
+    split = staticmethod(split)
+
+    @property
+    def is_own(self) -> pl.Expr:
+        return pl.col("component") == self.name
 
     def recognises(self, text: bytes, names: Sequence[str]) -> bool:
         return False  # `split` has taken its lines
-
-    def split(self, text: bytes) -> tuple[bytes, bytes] | None:
-        from bootlake.components.audit.sharing import split
-
-        return split(text)
 
     def parser(self, year: int | None, zone: tzinfo | None) -> Parser:
         from bootlake.components.audit.parser import AuditParser
@@ -37,6 +37,10 @@ class Audit(Neighbour):
         return AuditParser(self)
 
     def deriver(self) -> Deriver:
-        from bootlake.components.audit.deriver import AuditDeriver
+        received = pl.col("received_at")
+        took = pl.duration(microseconds=(pl.col("duration_ms").fill_null(0) * 1000).round())
+        of_event = {"started_at": received, "ended_at": received + took}
+        return Totals(self.events, of_event, [pl.min("started_at"), pl.max("ended_at")])
 
-        return AuditDeriver()
+    def reread(self, events: pl.DataFrame) -> pl.DataFrame:
+        return events

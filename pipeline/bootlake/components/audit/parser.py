@@ -5,15 +5,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from bootlake.components.audit.stages import SQL, stages
-from bootlake.components.component import Found
-from bootlake.components.json_lines import JsonReader
-from bootlake.components.klog.distinct import detached
-from bootlake.components.klog.log_facts import file_ids, log_facts
+from bootlake.components.component import LINES, Found
+from bootlake.components.distinct import detached, spread
+from bootlake.components.lines import JsonReader, located
+from bootlake.components.messages import milliseconds
 from bootlake.components.neighbour import Neighbour
-from bootlake.schema import INTEGER, LOG_LETTER, REQUESTS, TEXT, make_id
+from bootlake.components.segments import file_ids, log_facts
+from bootlake.schema import INTEGER, LATENCY_COLUMNS, LOG_LETTER, REQUESTS, TEXT, make_id
 from bootlake.wrappers.families import Family
 from bootlake.wrappers.logs import Excerpt
 
@@ -22,6 +23,8 @@ _LACK = "no line in it is a whole Kubernetes audit event in JSON"
 _BROKEN = "{} audit line(s) are cut or malformed, and are left out"
 
 is_whole = pl.col("stage").is_not_null()
+_took_us = (pl.col("duration_ms").fill_null(0) * 1000).cast(INTEGER)
+logged_at = pl.col("received_at").dt.epoch("us") + _took_us
 
 
 class AuditParser:
@@ -42,6 +45,9 @@ class AuditParser:
             pl.col("audit_id", "received_at").filter(is_whole).first(),
             record_count=is_whole.sum().cast(INTEGER),
             bare_count=(~is_whole).sum().cast(INTEGER),
+            first_line=pl.min("line_number"),
+            last_line=pl.max("line_number"),
+            first_clock=logged_at.filter(is_whole).first(),
         )
         self._totals.append(detached(totals))
         frame = frame.filter(is_whole)
@@ -69,7 +75,7 @@ class AuditParser:
         )
         return Found(
             copies,
-            totals.group_by("copy", "source_id", maintain_order=True).agg(counts),
+            totals.group_by("copy", "source_id", maintain_order=True).agg(counts, *LINES),
             broken.select("family", note=pl.format(_BROKEN, "bare_count")),
             self._component.refusals(families, set(copies["family"]), _LACK),
         )
@@ -117,6 +123,7 @@ def _copies(totals: pl.DataFrame) -> pl.DataFrame:
         *("copy", "family", "timed_count", "first_clock"),
         run_id=pl.Series(ids, dtype=TEXT),
         component=pl.lit("audit"),
+        has_start=False,
         flattened=False,
         tail_bytes=0,
         year=pl.col("received_at").dt.year().cast(INTEGER),
@@ -124,3 +131,122 @@ def _copies(totals: pl.DataFrame) -> pl.DataFrame:
         utc_offset_s=pl.lit(0, INTEGER),
         zone_from=pl.lit("log"),
     )
+
+
+# Each line is one stage of a request, and only the fields that are named here are kept. A status
+# message can quote a body, so only the name of a webhook or policy is taken from it, and a `reason`
+# only if it is one word.
+_PATH_OF_FIELD = {
+    "audit_id": "auditID",
+    "stage_name": "stage",
+    "received": "requestReceivedTimestamp",
+    "staged": "stageTimestamp",
+    "old_received": "timestamp",  # the oldest events have no other time
+    "verb": "verb",
+    "uri": "requestURI",
+    "api_group": "objectRef.apiGroup",
+    **{name: f"objectRef.{name}" for name in ("resource", "subresource", "namespace", "name")},
+    "user_name": "user.username",
+    "user_agent": "userAgent",
+    "client_ip": "sourceIPs[0]",
+    "code": "responseStatus.code",
+    "given_reason": "responseStatus.reason",
+    "message": "responseStatus.message",
+    "notes": "annotations",
+}
+_PATHS = [f"$.{path}" for path in _PATH_OF_FIELD.values()]
+_LATENCY, _MUTATION = "apiserver.latency.k8s.io/", "mutation.webhook.admission.k8s.io/"
+_REFUSAL = (
+    r'^(?:Internal error occurred: )?((?:failed calling|admission) webhook "[\w.-]+"'
+    r"(?: denied the request)?)"
+)
+_POLICY = r"is forbidden: ValidatingAdmissionPolicy ''([\w.-]+)''"
+# A cast to TIMESTAMP drops an offset.
+_TIME = """CASE WHEN NOT ends_with({0}, 'Z') AND regexp_matches({0}, ':.*[+-]')
+    THEN try(make_timestamp(epoch_us({0}::TIMESTAMPTZ))) ELSE try_cast({0} AS TIMESTAMP) END"""
+# With a list of paths this takes half the time that it takes with `from_json` and a structure.
+SQL = rf"""
+WITH parsed AS (
+    SELECT try(json_extract_string(text, {_PATHS})) AS row FROM lines
+), fields AS (
+    SELECT {", ".join(f"row[{at}] AS {name}" for at, name in enumerate(_PATH_OF_FIELD, 1))}
+    FROM parsed
+)
+SELECT
+    audit_id, verb, resource, subresource, namespace, name, user_name, user_agent, client_ip,
+    nullif(api_group, '') AS api_group,
+    {_TIME.format("coalesce(received, old_received)")} AS received_at,
+    (epoch_us({_TIME.format("staged")}) - epoch_us(received_at)) / 1000 AS stage_ms,
+    received_at BETWEEN '2000-01-01' AND '2100-01-01' AND audit_id IS NOT NULL
+        AND (received IS NULL OR abs(stage_ms) < 1e12) AS is_sound,
+    CASE stage_name
+        WHEN 'ResponseComplete' THEN 2 WHEN 'Panic' THEN 2
+        WHEN 'ResponseStarted' THEN 1 WHEN 'RequestReceived' THEN 0
+    END::UTINYINT AS stage,
+    split_part(uri, '?', 1) AS url,
+    try_cast(code AS BIGINT) AS status,
+    CASE WHEN status >= 400 THEN coalesce(
+        nullif(regexp_extract(message, '{_REFUSAL}', 1), ''),
+        nullif(regexp_extract(given_reason, '^[A-Za-z]{{1,40}}$'), '')
+    ) END AS reason,
+    CASE WHEN status >= 400 THEN coalesce(
+        nullif(split_part(reason, '"', 2), ''), nullif(regexp_extract(message, '{_POLICY}', 1), '')
+    ) END AS refused_by,
+    CASE WHEN contains(notes, '{_LATENCY}') THEN
+        try(json_extract_string(notes, {[f'$."{_LATENCY}{part}"' for part in LATENCY_COLUMNS]}))
+    END AS latencies,
+    contains(notes, 'webhook.admission') AS has_hooks,
+    CASE WHEN has_hooks THEN nullif(array_to_string(list_sort(list_distinct(
+        regexp_extract_all(notes, '"{_MUTATION}\w+":"[^}}]*?\\"webhook\\": ?\\"([\w.-]+)', 1)
+    )), ', '), '') END AS mutating_webhooks,
+    CASE WHEN has_hooks THEN nullif(array_to_string(list_sort(list_distinct(
+        regexp_extract_all(notes, '"failed-open\.[\w./]+":"([\w.-]+)"', 1)
+    )), ', '), '') END AS failed_open_webhooks
+FROM fields
+"""
+_IS_LONG_RUNNING = (
+    pl.col("verb").is_in(["watch", "proxy"])
+    | pl.col("subresource").is_in(["attach", "exec", "log", "portforward", "proxy"])
+    | pl.col("url").str.starts_with("/debug/pprof/")
+).fill_null(False)
+
+
+def stages(excerpts: Sequence[Excerpt], reader: JsonReader) -> pl.DataFrame:
+    """One row for each line that is not blank: `log`, `file`, `stage`, and what `requests` needs.
+
+    `stage` counts up to 2 for the last, and is NULL for a line that is cut or malformed.
+    """
+    by_excerpt = [_lines(excerpt.text) for excerpt in excerpts]
+    numbers = np.repeat(np.arange(len(excerpts)), [len(each) for each in by_excerpt])
+    places = located(pl.DataFrame({"excerpt": numbers, "line": np.arange(len(numbers))}), excerpts)
+    lines = pa.chunked_array(by_excerpt, pa.large_string())
+    is_filled = pl.Series(lines, dtype=TEXT).str.contains(r"\S")
+    if not is_filled.all():
+        places, lines = places.filter(is_filled), lines.filter(is_filled.to_arrow())
+    frame = places.select("log", "file", "line_number").hstack(reader.read(lines))
+
+    stage = pl.col("stage")
+    # A request that fails to authenticate is answered with its `ResponseStarted`.
+    is_over = (stage == 2) | ((stage == 1) & (pl.col("status") == 401))
+    return frame.with_columns(
+        *_latencies(frame["latencies"]),
+        stage=pl.when("is_sound").then(stage),
+        duration_ms=pl.when(is_over).then("stage_ms"),
+        client_name=pl.col("user_agent").str.extract("^[^/ ]+", 0),
+        is_long_running=_IS_LONG_RUNNING,
+    ).drop("has_hooks", "latencies", "stage_ms", "is_sound")
+
+
+def _lines(text: bytes) -> pa.Array:
+    """Views of the text. Copies, from `bytes.split` or polars, cost 10% more CPU time."""
+    breaks = np.flatnonzero(np.frombuffer(text, np.uint8)[:-1] == ord("\n"))
+    offsets = np.concatenate([[0], breaks + 1, [len(text)]])
+    return pa.LargeStringArray.from_buffers(len(breaks) + 1, *map(pa.py_buffer, (offsets, text)))
+
+
+def _latencies(lists: pl.Series) -> list[pl.Series]:
+    """Few requests are slow enough to have any."""
+    rows, count = lists.is_not_null().arg_true(), len(LATENCY_COLUMNS)
+    parts = lists.gather(rows).explode().to_frame().select(milliseconds(pl.first())).to_series()
+    places = spread(pl.int_range(len(rows), eager=True) * count, rows, len(lists))
+    return [parts.gather(places + at).alias(n) for at, n in enumerate(LATENCY_COLUMNS.values())]

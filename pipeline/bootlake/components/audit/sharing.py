@@ -7,7 +7,7 @@ Where it is in doubt whose a line is, it goes to the audit, which keeps nothing 
 
 import re
 
-from bootlake.wrappers.logs import AUDIT_RECORD, KLOG_HEADER, PROGRAM_RECORD
+from bootlake.wrappers.logs import AUDIT_RECORD, KLOG_HEADER, LAST_WORDS, PROGRAM_RECORD
 
 # `stage` comes before the bodies and `stageTimestamp` after, so either end of a cut line has one.
 # The legacy format is not read, but has query strings.
@@ -16,7 +16,7 @@ _SIGN = re.compile(
 )
 _DEBRIS = re.compile(rb'":\\*["{\[]|audit\.k8s\.io/| AUDIT: id=')
 _START, _END = b"audit.k8s.io/", b"stageTimestamp"
-_OTHERS_START = rf"(?:{PROGRAM_RECORD}|Trace\[|panic: |fatal error: |[Ee]rror: )".encode()
+_OTHERS_START = rf"(?:{PROGRAM_RECORD}|Trace\[|{LAST_WORDS})".encode()
 _OTHERS_LINE, _LATER_OTHERS_LINE = re.compile(_OTHERS_START), re.compile(rb"\n" + _OTHERS_START)
 # In a flattened log, an event follows a record on its line. Its body can quote other records.
 _GLUED = re.compile(

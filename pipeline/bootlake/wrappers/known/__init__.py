@@ -5,8 +5,7 @@ import pkgutil
 from functools import cache
 from importlib import import_module
 
-from bootlake.wrappers.bundle import Bundle
-from bootlake.wrappers.wrapper import Document, Wrapper
+from bootlake.wrappers.wrapper import Bundle, Document, Wrapper
 
 
 @cache

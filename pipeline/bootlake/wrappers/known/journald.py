@@ -3,13 +3,13 @@
 import re
 
 from bootlake.wrappers.logs import RECORD_START
-from bootlake.wrappers.times import RFC_3339
-from bootlake.wrappers.wrapper import Owner, Peeled, Wrapper, json_object, to_bytes
+from bootlake.wrappers.wrapper import RFC_3339, Owner, Peeled, Wrapper, json_object, to_bytes
 
 _SHORT_TIME = (
     rb"(?:[^\s\d]{2,12} +\d\d? \d\d:\d\d:\d\d(?:\.\d+)?"
     rb"|\w{3} \d{4}-\d\d-\d\d \d\d:\d\d:\d\d [-+\w]+|\d{10}\.\d{6})"  # short-full, short-unix
 )
+_ESCAPED_BY_SYSLOG = re.compile(rb"#(011|012|015|033)")  # a tab, a line end or a colour
 _ABOUT_UNIT = re.compile(rb"([\w.@-]+)\.service: (.*)")
 _EXIT = re.compile(rb"[Mm]ain process exited|Failed with result 'oom-kill'")
 _STOPPED = re.compile(rb"Failed with result|Deactivated|Succeeded|Scheduled restart")
@@ -76,6 +76,7 @@ class Journal(Wrapper):
         if found := self._prefix.match(line):
             time, host, program, pid = found.groups(b"")
             self._indent, text = b" " * found.end(), line[found.end() :]
+            text = _ESCAPED_BY_SYSLOG.sub(lambda code: bytes([int(code[1], 8)]), text)
             place = b"%b %d" % (host, self._boot_count)
             return Peeled(text, time, self._processes.owner(place, program, pid, text))
         if line.startswith(self._indent):
