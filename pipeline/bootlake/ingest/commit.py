@@ -61,8 +61,8 @@ def commit(
     for component in COMPONENTS:
         mine = [copy for copy in chosen.values() if copy.read_by == component.name]
         _write_runs(transaction, component, mine, staged.runs.get(component.name), was_stored)
-    deriving.remove_runs(transaction, gone)
     tally.add_files(sources.write(transaction, staged, settlement, links, pruned))
+    deriving.remove_runs(transaction, gone)
 
     folder_ids = [folder.folder_id for folder in staged.folders]
     in_folders = transaction.lookup(COPIES, "folder_id", folder_ids, only=["run_id"])["run_id"]

@@ -17,7 +17,7 @@ from bootlake.store.transaction import Transaction
 EMPTY = "it is empty, though it had logs before; is it mounted?"
 _LINK = "it has the same bytes as a file that was read with its rotated files"
 
-source_id, run_ids = pl.col("source_id"), pl.col("run_ids")
+source_id = pl.col("source_id")
 
 
 def write(
@@ -28,55 +28,53 @@ def write(
     pruned: Collection[str],
 ) -> pl.DataFrame:
     """Returns the rows of the files, with `is_damaged`, and whether each has `failed_before`."""
-    ids_in: dict[str, dict[str, None]] = {}
-    for copy in settlement.copies:
-        for span in copy.spans:
-            own = ids_in.setdefault(span.source_id, {})
-            if copy.run_id not in pruned:
-                own[copy.run_id] = None
-    rows = [
-        row | {"run_ids": list(ids_in.get(row["source_id"], ())) or None}
-        for row in staged.files
-        if ids_in.get(row["source_id"], True)  # a file that has only pruned runs is left out
-    ]
-    files = frame_of(rows, {**SOURCES.schema, "is_damaged": FLAG})
+    ids_in = _ids_in(staged, settlement, pruned)
     linked = {span.source_id for copy in links for span in copy.spans} - ids_in.keys()
-    paths = {*files["path"], *(row["path"] for row in staged.inputs)}
-    is_concerned = pl.col("path").is_in(list(paths)) | source_id.is_in(
-        [*settlement.replaced_sources, *linked]
-    )
-    old = transaction.read(SOURCES, is_concerned)
+    paths = [row["path"] for row in (*staged.files, *staged.inputs)]
+    ids = [*ids_in, *linked, *settlement.replaced_sources]
+    old = transaction.read(SOURCES, pl.col("path").is_in(paths) | source_id.is_in(ids))
 
-    # A known file keeps its row. So does one that was read when it was named, and is now passed by.
-    has_events = source_id.is_in(old.drop_nulls("run_ids")["source_id"].implode())
-    is_known = pl.col("status").is_null() | (
-        (pl.col("status") != "ok")
-        & has_events
-        & ~source_id.is_in(list(settlement.replaced_sources))
-    )
-    known, files = files.filter(is_known), files.filter(~is_known)
     # What a path held earlier keeps its row for as long as a copy lies in it.
-    earlier = old.join(files, "source_id", "anti").update(
-        known["source_id", "modified_at"], "source_id"
-    )
-    theirs = transaction.lookup(COPIES, "run_id", earlier["run_ids"].explode().drop_nulls())
+    theirs = transaction.lookup(COPIES, "run_id", old["run_ids"].explode().drop_nulls())
     needed = {span["source_id"] for spans in theirs["spans"].to_list() for span in spans}
-    needed |= {*known["source_id"], *linked}
-    new = pl.concat([earlier.filter(source_id.is_in(list(needed))), SOURCES.conform(files)])
-    is_link = source_id.is_in(list(linked))
-    new = new.with_columns(
-        run_ids=pl.when(~is_link).then(run_ids),
-        status=pl.when(is_link).then(pl.lit("skipped")).otherwise("status"),
-        reason=pl.when(is_link).then(pl.lit(_LINK)).otherwise("reason"),
-    )
-    same = new.drop("ingested_at").join(
-        old, old.drop("ingested_at").columns, "left", nulls_equal=True
-    )
-    transaction.update(SOURCES, old, same.with_columns(pl.col("ingested_at").fill_null(utc_now())))
+    needed |= linked | ids_in.keys()
+    rows = {row["source_id"]: row for row in old.to_dicts() if row["source_id"] in needed}
+    news = []
+    for row in staged.files:
+        # A known file keeps its row. So does one that was read when named, and is now passed by.
+        if row.get("status") == "ok" or (row.get("status") and row["source_id"] not in rows):
+            rows[row["source_id"]] = row
+            news.append(row["source_id"])
+        elif row["source_id"] in rows:
+            rows[row["source_id"]]["modified_at"] = row["modified_at"]
+    for key, row in list(rows.items()):
+        if key in linked:
+            row |= {"status": "skipped", "reason": _LINK, "run_ids": None}
+        elif ids_in.get(key):
+            row["run_ids"] = ids_in[key]
+        elif key in ids_in:  # all its runs are pruned
+            del rows[key]
 
+    new = frame_of(list(rows.values()), {**SOURCES.schema, "is_damaged": FLAG}).drop("ingested_at")
+    same = [name for name in old.columns if name != "ingested_at"]
+    new = new.join(old, same, "left", nulls_equal=True, maintain_order="left")
+    transaction.update(SOURCES, old, new.with_columns(pl.col("ingested_at").fill_null(utc_now())))
     # A folder that cannot be listed has no time, and is news for as long as it hides its logs.
     failed = old.filter(pl.col("modified_at") > EPOCH, status="failed")["source_id"]
-    return files.filter(~is_link).with_columns(failed_before=source_id.is_in(failed.implode()))
+    new = new.filter(source_id.is_in(news))
+    return new.with_columns(failed_before=source_id.is_in(failed.implode()))
+
+
+def _ids_in(
+    staged: Staged, settlement: Settlement, pruned: Collection[str]
+) -> dict[str, list[str]]:
+    """For each source at the live paths that were read, its runs that are not pruned."""
+    live_paths = {reading.origin["live_path"] for reading in staged.readings}
+    found: dict[str, dict[str, None]] = {}
+    for copy in settlement.copies:
+        for span in copy.spans if copy.live_path in live_paths else ():
+            found.setdefault(span.source_id, {})[copy.run_id] = None
+    return {key: [each for each in own if each not in pruned] for key, own in found.items()}
 
 
 def write_inputs_of(

@@ -204,7 +204,9 @@ class CsvExport(Document):
 
     def entries(self, text: bytes) -> Iterator[Entry]:
         table = re.sub("^sep=.", "", text.decode(errors="surrogateescape")) + "\n"  # Excel's hint
-        table = table.replace("\r", "")  # those that ended a line are gone, and the rest are text
+        if count := table.count("\r"):  # those that ended a line are gone by now
+            self.losses["carriage return(s) inside a cell have become spaces"] += count
+            table = table.replace("\r", " ")
         header = table.lstrip("\n").partition("\n")[0]
         delimiter = max(",;\t", key=header.count)
         csv.field_size_limit(max(csv.field_size_limit(), len(table)))  # a quote can be left open
