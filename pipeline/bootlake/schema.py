@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -36,17 +36,28 @@ def make_id(letter: str, text: str) -> str:
 def frame_of(
     rows: Sequence[Any], schema: Mapping[str, Any], value: Callable[[Any, str], Any] = dict.get
 ) -> pl.DataFrame:
-    """By way of pyarrow, which builds maps and lists ten times as fast as polars does."""
+    return pl.DataFrame({n: _column([value(row, n) for row in rows], t) for n, t in schema.items()})
+
+
+def _column(values: list[Any], dtype: Any) -> pl.Series:
+    """Lists and maps are cut from one flat column. Row by row, ingest takes 5% longer."""
+    if not dtype.is_nested() or not any(values):
+        return pl.Series(values, dtype=dtype)
     import pyarrow as pa
 
-    types = _arrow_schema(tuple(schema.items()))
-    columns = [pa.array([value(row, each.name) for row in rows], each.type) for each in types]
-    return pl.DataFrame(pa.table(columns, names=types.names))
-
-
-@cache
-def _arrow_schema(columns: tuple[tuple[str, Any], ...]) -> Any:
-    return pl.DataFrame(schema=columns).to_arrow().schema
+    if is_map := dtype == PAIRS:
+        items = [pair for each in values if each for pair in each.items()]
+        dtype = pl.List(pl.Struct({"key": TEXT, "value": TEXT}))
+    else:
+        items = [item for each in values if each for item in each]
+    if isinstance(dtype.inner, pl.Struct):
+        flat = pl.DataFrame(items, dtype.inner.to_schema(), orient="row").to_struct()
+    else:
+        flat = pl.Series(items, dtype=dtype.inner)
+    ends = pl.Series([0, *(len(each or ()) for each in values)]).cum_sum().to_arrow()
+    is_null = pl.Series([each is None for each in values]).to_arrow()
+    lists = pl.Series(pa.LargeListArray.from_arrays(ends, flat.to_arrow(), mask=is_null))
+    return lists.list.to_map() if is_map else lists
 
 
 @dataclass(frozen=True)

@@ -156,7 +156,7 @@ class Etcd(LineLog):
 
     def split(self, text: bytes) -> tuple[bytes, bytes] | None:
         """Among klog records, its lines are those of an embedded etcd, as in k3s."""
-        if b'"caller":' not in text and b" | " not in text:
+        if b'","caller":"' not in text and b"|" not in text:
             return None
         if not _KLOG_RECORD.search(text) or not _SIGNATURE.search(text):
             return None

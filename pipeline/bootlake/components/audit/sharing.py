@@ -11,9 +11,7 @@ from bootlake.wrappers.logs import AUDIT_RECORD, KLOG_HEADER, LAST_WORDS, PROGRA
 
 # `stage` comes before the bodies and `stageTimestamp` after, so either end of a cut line has one.
 # The legacy format is not read, but has query strings.
-_SIGN = re.compile(
-    rb'stage(?:Timestamp|\\*": ?\\*"(?:Req|Res|Panic)|="\w+" ip=")|re(?:quest|sponse)Object\\*":'
-)
+_SIGN = re.compile(rb'stage(?:Timestamp|\\*": ?\\*"(?:Req|Res|Panic)|="\w+" ip=")')
 _DEBRIS = re.compile(rb'":\\*["{\[]|audit\.k8s\.io/| AUDIT: id=')
 _START, _END = b"audit.k8s.io/", b"stageTimestamp"
 _OTHERS_START = rf"(?:{PROGRAM_RECORD}|Trace\[|{LAST_WORDS})".encode()
@@ -27,7 +25,7 @@ _LONG_LINE_BYTES = 1000  # the server's own lines are shorter
 
 
 def split(text: bytes) -> tuple[bytes, bytes] | None:
-    if (b"stage" not in text and b"Object" not in text) or not _SIGN.search(text):
+    if b"stage" not in text or not _SIGN.search(text):
         return None
     if not _OTHERS_LINE.match(text) and not _LATER_OTHERS_LINE.search(text):
         return text, b""
