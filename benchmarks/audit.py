@@ -37,7 +37,7 @@ def main() -> None:
         return run(sys.executable, ROOT / "benchmarks" / "audit_peer.py", logs, table)
 
     rows = []
-    for title, logs in (("400 MB", _logs(400, one=False)), ("400 MB, one file", _logs(400))):
+    for title, logs in (("400 MB in folders", _logs(400, one=False)), ("400 MB, one file", _logs(400))):
         costs = interleaved(7, {"own": partial(own, logs), "peer": partial(peer, logs)})
         ours, theirs = (*costs["own"], size_mb(store)), (*costs["peer"], table.stat().st_size / 1e6)
         rows += [
@@ -51,12 +51,14 @@ def main() -> None:
 
 def _logs(megabytes: int, *, one: bool = True) -> Path:
     """A folder with that much of the recordings, each time with new ids and dates. Made once."""
-    folder = WORK / f"audit-{megabytes}-{'one' if one else 'many'}"
+    folder = WORK / f"audit-{megabytes}-{'one' if one else 'folders'}"
     if not folder.exists():
         unfinished, size = emptied(WORK / "audit-unfinished"), 0
         unfinished.mkdir(parents=True)
         for number, text in enumerate(_texts()):
-            with (unfinished / f"audit-{0 if one else number}.log").open("a") as file:
+            path = unfinished / ("all" if one else str(number)) / "audit.log"
+            path.parent.mkdir(exist_ok=True)
+            with path.open("a") as file:
                 size += file.write(text)
             if size >= megabytes * 1e6:
                 break

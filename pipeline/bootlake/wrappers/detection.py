@@ -5,13 +5,14 @@ from copy import deepcopy
 from itertools import groupby
 
 from bootlake.wrappers import known, margin
-from bootlake.wrappers.logs import KLOG_PID, RECORD_START
+from bootlake.wrappers.logs import AUDIT_RECORD, KLOG_PID, RECORD_START
 from bootlake.wrappers.margin import Margin
 from bootlake.wrappers.peeling import Line, NewestFirst, Peeler, is_newest_first
 from bootlake.wrappers.wrapper import Bundle, Document, Owner, Peeled, Wrapper
 
 _RECORD = re.compile(RECORD_START)
 _RECORD_LINE = re.compile(rb"\n(?:%b|Trace\[)" % RECORD_START)
+_AUDIT_LINE, _LATER_OTHER_LINE = re.compile(AUDIT_RECORD.encode()), re.compile(rb'\n(?!\{"kind").')
 _FEW_LINES, _MANY_LINES = 8, 100  # show a known wrapper, and the fields of a margin
 _MOST_MARGINS = 2
 _TAIL_BYTES = 2 << 10
@@ -25,13 +26,20 @@ def is_plain(block: bytes) -> bool:
     if not _RECORD.match(block):
         return False
     tail = block[-_TAIL_BYTES:-1]
-    return (
-        len(_RECORD_LINE.findall(tail)) == tail.count(b"\n")
-        and b'"kubernetes":' not in tail  # a shipper's key, added to a JSON record
-        and not (b"\n" in tail and margin.after_known_end(block))
+    if len(_RECORD_LINE.findall(tail)) != tail.count(b"\n"):
+        return False
+    if b'"kubernetes":' in tail:  # a shipper's key, added to a JSON record
+        return False
+    # The other tests look for klog, and would search an audit log to its end.
+    return is_only_audit(block) or (
+        not (b"\n" in tail and margin.after_known_end(block))
         and not take_turns(block)
         and not is_newest_first(block)
     )
+
+
+def is_only_audit(block: bytes) -> bool:
+    return bool(_AUDIT_LINE.match(block)) and not _LATER_OTHER_LINE.search(block)
 
 
 def bundle_of(block: bytes) -> type[Bundle] | None:

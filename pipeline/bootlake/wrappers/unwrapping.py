@@ -74,7 +74,8 @@ class Unwrapper:
         if self._stack:
             yield from self._read_wrapped(file, chain([first], blocks))
         else:
-            if b"(total time: " not in first:  # a trace has the year, and the search costs 2%
+            # A trace or an audit event has the year, and the search costs 2%.
+            if not first.startswith(b'{"kind"') and b"(total time: " not in first:
                 self._printed.read(first[:_DATED_BYTES])
             yield from self._read_plain(file, chain([first], blocks))
 

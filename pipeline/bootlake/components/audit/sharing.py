@@ -15,7 +15,8 @@ _SIGN = re.compile(rb'stage(?:Timestamp|\\*": ?\\*"(?:Req|Res|Panic)|="\w+" ip="
 _DEBRIS = re.compile(rb'":\\*["{\[]|audit\.k8s\.io/| AUDIT: id=')
 _START, _END = b"audit.k8s.io/", b"stageTimestamp"
 _OTHERS_START = rf"(?:{PROGRAM_RECORD}|Trace\[|{LAST_WORDS})".encode()
-_OTHERS_LINE, _LATER_OTHERS_LINE = re.compile(_OTHERS_START), re.compile(rb"\n" + _OTHERS_START)
+_OTHERS_LINE = re.compile(_OTHERS_START)
+_LATER_OTHERS_LINE = re.compile(rb'\n(?!\{"kind")' + _OTHERS_START)
 # In a flattened log, an event follows a record on its line. Its body can quote other records.
 _GLUED = re.compile(
     rf" ?{AUDIT_RECORD}(?:(?:(?!{AUDIT_RECORD}).)*?stageTimestamp)?.*?(?= {KLOG_HEADER}|$)".encode()
