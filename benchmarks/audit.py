@@ -37,7 +37,10 @@ def main() -> None:
         return run(sys.executable, ROOT / "benchmarks" / "audit_peer.py", logs, table)
 
     rows = []
-    for title, logs in (("400 MB in folders", _logs(400, one=False)), ("400 MB, one file", _logs(400))):
+    for title, logs in (
+        ("400 MB, folders", _logs(400, one=False)),
+        ("400 MB, one file", _logs(400)),
+    ):
         costs = interleaved(7, {"own": partial(own, logs), "peer": partial(peer, logs)})
         ours, theirs = (*costs["own"], size_mb(store)), (*costs["peer"], table.stat().st_size / 1e6)
         rows += [

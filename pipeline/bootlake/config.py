@@ -110,6 +110,8 @@ def load(path: str | os.PathLike[str] | None = None) -> Config:
     try:
         table = tomllib.loads(text.decoded(file.read_bytes()))
         config = _validated(table)
+        if any("\0" in str(each) for each in (config.store, *config.query_folders)):
+            raise UsageError("a path cannot hold a NUL")
         _check_milestones(config.milestones)
         _check_former_names(config.jobs)
         return replace(

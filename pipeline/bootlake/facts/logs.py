@@ -73,7 +73,7 @@ def refresh(
 
 
 def _pruned_clusters(transaction: Transaction, runs: pl.DataFrame) -> pl.DataFrame:
-    """The runs of those of which nothing is left. They still draw their logs, which go with them."""
+    """The runs of those that are all gone. They still draw their logs, which go with them."""
     start_kind, place = pl.col("start_kind"), pl.coalesce(build_id, POD)
     pruned = transaction.read(PRUNED, start_kind.is_not_null()).rename({"id": "run_id"})
     if pruned.is_empty():

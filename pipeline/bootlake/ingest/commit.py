@@ -1,27 +1,21 @@
 """Settle a task's result against the store. Only the holder of the lock can know who wins."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import groupby
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Mapping, Sequence
+from datetime import timedelta
 
 import polars as pl
-import polars.selectors as cs
 
 from bootlake.components import COMPONENTS
-from bootlake.components.component import Component
 from bootlake.facts import builds, committing, deriving, edits
-from bootlake.ingest import copies, sources
-from bootlake.ingest.copies import Copy, Events, Settlement
+from bootlake.ingest import copies, runs, sources
+from bootlake.ingest.copies import Copy, Settlement
 from bootlake.ingest.options import Options
 from bootlake.ingest.summary import Failure, Tally
-from bootlake.ingest.tasks import Staged
-from bootlake.schema import COMPONENT_LOGS, COPIES, INPUTS, INTEGER, LEDGERS, PRUNED, RUNS, TEXT
+from bootlake.ingest.tasks import NOTHING, Staged
+from bootlake.schema import COMPONENT_LOGS, COPIES, INPUTS, LEDGERS, PRUNED, RUNS
 from bootlake.store.transaction import Transaction
 
-if TYPE_CHECKING:
-    from bootlake.ingest.staging import StagedRuns
-
+_SILENCE = timedelta(hours=1)  # between a server's log and another of its cluster
 _WAITS = "a stored run of it cannot be changed until `bootlake store repair` has mended the store"
 _TABLES_OF_RUNS = dict.fromkeys(
     table for each in COMPONENTS for table in (each.runs, COPIES, *each.event_tables)
@@ -60,7 +54,8 @@ def commit(
     held = _rows_of_runs(transaction, was_stored)
     for component in COMPONENTS:
         mine = [copy for copy in chosen.values() if copy.read_by == component.name]
-        _write_runs(transaction, component, mine, staged.runs.get(component.name), was_stored)
+        if mine or component.name in staged.runs:
+            runs.write(transaction, component, mine, staged.runs.get(component.name, NOTHING))
     tally.add_files(sources.write(transaction, staged, settlement, links, pruned))
     deriving.remove_runs(transaction, gone)
 
@@ -141,169 +136,20 @@ def _pruned(
         readings = (reading for reading in staged.readings if reading.input in with_pruned)
         edits.prune(transaction, {copy.run_id for x in readings for copy in x.copies or ()} - kept)
     pruned = transaction.lookup(PRUNED, "id", [copy.run_id for copy in settlement.copies])
-    if pruned.height and (runs := staged.runs.get(COMPONENTS[0].name)) and runs.facts.height:
-        ends = runs.facts.select("ended_at", id=run_id)  # to know its cluster's logs by
+    if pruned.height and (facts := staged.runs.get(COMPONENTS[0].name, NOTHING).facts).height:
+        ends = facts.select("ended_at", id=run_id)  # to know its cluster's logs by
         transaction.update(PRUNED, pruned, pruned.update(ends, "id"))
     return set(pruned["id"])
-
-
-def _write_runs(
-    transaction: Transaction,
-    component: Component,
-    chosen: Sequence[Copy],
-    staged: "StagedRuns | None",
-    was_stored: Collection[str],
-) -> None:
-    """Give these runs the events and the row of their chosen copies."""
-    if not chosen and not staged:
-        return
-    key = component.id_column
-    held = transaction.lookup(
-        component.runs, key, [c.run_id for c in chosen if c.run_id in was_stored]
-    )
-    facts = _write_events(transaction, component, chosen, staged, held)
-    own = pl.DataFrame(
-        [
-            (
-                *(copy.run_id, copy.parsed, copy.path),
-                copy.name if copy.number == 1 else f"{copy.name}#{copy.number}",
-                *(copy.year_from, copy.utc_offset_s),
-            )
-            for copy in chosen
-        ],
-        {key: TEXT, "copy": INTEGER, "path": TEXT, component.name_column: TEXT}
-        | {"year_from": TEXT, "utc_offset_s": INTEGER},
-        orient="row",
-    )
-    rows = own.select(key).join(held, key, "left", maintain_order="left")
-    if staged:
-        said = [name for name in staged.copies.columns if name in held.columns and name != key]
-        said_rows = own[key, "copy"].join(staged.copies, "copy")
-        # A failed start with no time of its own does not get younger when its file is touched.
-        is_guess = (pl.col("year_from") == "mtime") & pl.col(key).is_in(held[key].implode())
-        rows = rows.update(said_rows.filter(~is_guess)[key, *said], key)
-    rows = deriving.with_facts(rows.with_columns(own.drop("copy")), facts)
-    transaction.update(component.runs, held, rows)
-
-
-def _write_events(
-    transaction: Transaction,
-    component: Component,
-    chosen: Sequence[Copy],
-    staged: "StagedRuns | None",
-    held: pl.DataFrame,
-) -> pl.DataFrame:
-    """Returns the facts of the runs whose events have changed."""
-    key = component.id_column
-    with_parts = set(staged.copies.filter("has_parts")["copy"]) if staged else set()
-    as_staged, to_assemble = [], []
-    for copy in chosen:
-        places = {events[1:] for events in copy.events}
-        parsed = copy.parsed
-        if places != {(copy.run_id, parsed, copy.year, copy.utc_offset_s, 0)}:
-            to_assemble.append(copy)
-        elif parsed in with_parts:
-            as_staged.append(copy.run_id)
-        elif parsed is not None:
-            to_assemble.append(copy)
-
-    if staged:
-        transaction.add(staged.parts, pl.Series(as_staged, dtype=TEXT))
-    events = _assembled(transaction, component, to_assemble, staged, held)
-    parts, facts = deriving.derived(component, transaction.stage, events)
-    changed = {*as_staged, *(copy.run_id for copy in to_assemble)}.intersection(held[key])
-    own = staged.parts if staged else []
-    stored = [part for table in component.event_tables for part in transaction.parts(table)]
-    deriving.remove_events(transaction, component, changed, among=set(stored) - set(own))
-    if staged:
-        is_kept = pl.col(key).is_in(as_staged)
-        if as_staged:
-            deriving.remove_events(transaction, component, staged.facts.filter(~is_kept)[key], own)
-        else:
-            transaction.drop(own)
-        facts = pl.concat([facts, staged.facts.filter(is_kept)], how="diagonal")
-        for path in staged.other_events:
-            path.unlink()
-    transaction.add(parts)
-    return facts
-
-
-def _assembled(
-    transaction: Transaction,
-    component: Component,
-    chosen: Sequence[Copy],
-    staged: "StagedRuns | None",
-    held: pl.DataFrame,
-) -> Iterator[pl.DataFrame]:
-    """The events of these copies, from the store and the stage, in their years and zones."""
-    key, time = component.id_column, pl.col(component.time_column)
-    local = time + pl.duration(seconds="utc_offset_s")
-    moved = local.dt.offset_by(pl.format("{}y", "years")) - pl.duration(seconds="new_offset_s")
-    counts = Counter[str]()
-    for step in _steps(chosen, component, held):
-        for events in _events_in(transaction, component, step, staged):
-            events = events.filter(pl.col("line_number") >= pl.col("first_line")).with_columns(
-                cs.enum().cast(TEXT),
-                pl.col("new_id").alias(key),
-                pl.when(component.is_local_time)
-                .then(moved)
-                .otherwise(time)
-                .alias(component.time_column),
-            )
-            before = pl.col(key).replace_strict(dict(counts), default=0, return_dtype=INTEGER)
-            yield events.with_columns(seq=pl.int_range(1, pl.len() + 1).over(key) + before)
-            counts.update(dict(events[key].value_counts().iter_rows()))
-
-
-def _steps(chosen: Sequence[Copy], component: Component, held: pl.DataFrame) -> list[pl.DataFrame]:
-    """The `Events` of each copy. A step has those that follow each other in one place."""
-    # A stored log can have been moved into its cluster's year, and moves back.
-    year = (pl.col("started_at") + pl.duration(seconds="utc_offset_s")).dt.year()
-    lent = held.filter(component.runs is COMPONENT_LOGS, pl.col("year_from") != "log")
-    year_of = dict(lent.select(component.id_column, year).iter_rows()) if chosen else {}
-    rows = []
-    for copy in chosen:
-        for step, (is_stored, own) in enumerate(groupby(copy.events, lambda x: x.parsed is None)):
-            for events in own:
-                years = copy.year - ((is_stored and year_of.get(events.run_id)) or events.year)
-                rows.append((*events, copy.run_id, years, copy.utc_offset_s, step))
-    names = [*Events._fields, "new_id", "years", "new_offset_s", "step"]
-    schema = {name: TEXT if name.endswith("_id") else INTEGER for name in names}
-    steps = pl.DataFrame(rows, schema, orient="row").rename({"run_id": component.id_column})
-    return steps.sort("step").partition_by("step") if rows else []
-
-
-def _events_in(
-    transaction: Transaction, component: Component, step: pl.DataFrame, staged: "StagedRuns | None"
-) -> Iterator[pl.DataFrame]:
-    """Each with the columns of its row in the step."""
-    from bootlake.ingest.staging import read_back
-
-    key, parsed = component.id_column, pl.col("parsed")
-    own = staged.parts if staged else []
-    in_parts = parsed.is_in(staged.copies.filter("has_parts")["copy"].implode() if staged else [])
-    in_store = step.filter(parsed.is_null())
-    stored = [x for x in transaction.holding(component.events, key, in_store[key]) if x not in own]
-    in_stage = [part for part in own if part.table == component.events.name]
-    for wanted, parts in ((in_store, stored), (step.filter(in_parts), in_stage)):
-        for part in parts if wanted.height else ():
-            for events in transaction.batches(component.events, part):
-                yield events.join(wanted, [key, "source_id"], maintain_order="left")
-    wanted = step.filter(~in_parts).rename({"parsed": "copy"}).drop(key)
-    for path in staged.other_events if staged and wanted.height else ():
-        yield read_back(path).join(wanted, ["copy", "source_id"], maintain_order="left")
 
 
 def _rows_of_runs(transaction: Transaction, ids: Collection[str]) -> dict[str, tuple[object, ...]]:
     """How many events each has, and then what an ingest can correct."""
     columns = "event_count", "started_at", "utc_offset_s", "labels"
-    return {
-        row[0]: row[1:]
-        for table in (RUNS, COMPONENT_LOGS)
-        for row in transaction.lookup(
-            table, table.key[0], ids, only=(table.key[0], *columns)
-        ).rows()
-    }
+    own = (
+        transaction.lookup(t, t.key[0], ids, only=(*t.key, *columns))
+        for t in (RUNS, COMPONENT_LOGS)
+    )
+    return {row[0]: row[1:] for rows in own for row in rows.iter_rows()}
 
 
 def _outcomes(
@@ -333,13 +179,11 @@ def _freed_logs(transaction: Transaction, new_ids: Collection[str]) -> list[Copy
     logs = transaction.read(PRUNED, ~pl.col("is_meant") & pl.col("ended_at").is_not_null())
     if logs.is_empty():
         return []
-    runs = transaction.lookup(RUNS, "run_id", new_ids).select(
-        start=pl.col("started_at") - pl.duration(hours=1),
-        end=pl.col("ended_at") + pl.duration(hours=1),
+    new = transaction.lookup(RUNS, "run_id", new_ids).select(
+        start=pl.col("started_at") - _SILENCE, end=pl.col("ended_at") + _SILENCE
     )
-    near = logs.join_where(
-        runs, pl.col("started_at") <= pl.col("end"), pl.col("ended_at") >= pl.col("start")
-    )
+    times = pl.col("started_at") <= pl.col("end"), pl.col("ended_at") >= pl.col("start")
+    near = logs.join_where(new, *times)
     transaction.delete(PRUNED, "id", near["id"])
     return copies.from_rows(transaction.lookup(COPIES, "run_id", near["id"]))
 

@@ -35,6 +35,10 @@ class Span(NamedTuple):
     record_count: int
     first_clock: int | None
 
+    @property
+    def start(self) -> tuple[str, int]:
+        return self.source_id, self.first_line
+
 
 class Events(NamedTuple):
     """Where the events of a span are now, and by which year and zone they have their times."""
@@ -62,7 +66,7 @@ class Origin(TypedDict):
     read_at: datetime
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Copy:
     """A row of `_run_copies`, which says what the fields mean."""
 
@@ -105,6 +109,10 @@ class Copy:
         """Its parser's number for it, if it has just been parsed."""
         return next((each.parsed for each in self.events if each.parsed is not None), None)
 
+    @property
+    def run_name(self) -> str:
+        return self.name if self.number == 1 else f"{self.name}#{self.number}"
+
     def with_events(self, parsed: int | None = None) -> "Copy":
         where = self.run_id, parsed, self.year, self.utc_offset_s
         self.events = [Events(span.source_id, *where) for span in self.spans]
@@ -118,7 +126,6 @@ class Reading(NamedTuple):
     origin: Origin
     folder: Folder | None
     copies: list[Copy] | None  # None if it was not parsed, because it would give the same again
-    digests: dict[str, str]  # its sources that have records, by their digests
     continued: dict[str, str]  # for each stored source that one of its files starts with, that one
 
 
@@ -143,10 +150,11 @@ class Settlement:
     ) -> None:
         self._pruned, self._skip = pruned, skip
         self._at: dict[str, list[Copy]] = {}  # by live path
-        self._first_with: dict[str, list[Copy]] = {}  # by the digest of the first source
+        self._gone: dict[str, list[Copy]] = {}  # from their paths, by their first digests
         for copy in stored:
             self._at.setdefault(copy.live_path, []).append(copy)
-            self._first_with.setdefault(copy.spans[0].digest, []).append(copy)
+            if is_gone(copy.path):
+                self._gone.setdefault(copy.spans[0].digest, []).append(copy)
         self._replaced: list[Copy] = []
         self.successors: list[tuple[str, str]] = []  # an id, and one that has its lines now
         self.replaced_sources: set[str] = set()
@@ -156,89 +164,80 @@ class Settlement:
         return [copy for own in self._at.values() for copy in own]
 
     def add(self, reading: Reading) -> None:
-        origin, new = reading.origin, reading.copies or []
+        origin, new = reading.origin.copy(), reading.copies or []
+        origin["folder_id"] = reading.folder.folder_id if reading.folder else None
         here = self._at.setdefault(origin["live_path"], [])
         continued = reading.continued | self._moved(reading, here)
         self.replaced_sources.update(continued)
-        earlier = _of_same_sources(here, reading, continued) if here else []
-        stays = earlier if reading.copies is None else self._replace(earlier, new, continued)
-
-        said_now = {**(origin["labels"] or {}), **(origin["path_labels"] or {})}
-        said_now |= reading.folder.build.labels_with_result if reading.folder else {}
-        shared = origin.copy()
-        shared["folder_id"] = reading.folder.folder_id if reading.folder else None
+        stays = earlier = _of_same_sources(here, reading, continued) if here else []
         if earlier:
-            last = max(earlier, key=lambda copy: copy.read_at)
-            shared["folder_id"] = shared["folder_id"] or last.folder_id
-            if origin["labels"] is None:
-                shared["labels"] = still_holding(last.labels or {}, said_now) or None
-            if origin["path_labels"] is None:
-                shared["path_labels"] = still_holding(last.path_labels or {}, said_now) or None
+            if reading.copies is not None:
+                stays = self._replace(earlier, new, continued)
+            _hold_on(origin, max(earlier, key=lambda copy: copy.read_at), reading.folder)
             before = Counter(copy.read_by for copy in stays)
             for copy in new:
                 copy.number += before[copy.read_by]
-            gone = set(map(id, earlier))
-            here[:] = [copy for copy in here if id(copy) not in gone]
+            _remove(here, earlier)
         for copy in (*stays, *new):
-            for name, value in shared.items():
-                setattr(copy, name, value)
-        here += [*stays, *new]
+            vars(copy).update(origin)
+            here.append(copy)
 
     def _moved(self, reading: Reading, here: list[Copy]) -> dict[str, str]:
         """Bring the copies `here` whose file is gone, and has turned up there."""
-        moved = {}
-        for digest, source_id in reading.digests.items() if reading.copies is not None else ():
-            for copy in self._first_with.get(digest, ()):
-                if copy.live_path != reading.origin["live_path"] and is_gone(copy.path):
-                    there = self._at[copy.live_path]
-                    here += [each for each in there if each is copy]
-                    there[:] = [each for each in there if each is not copy]
-                    moved[copy.spans[0].source_id] = source_id
-                    moved |= {
-                        span.source_id: reading.digests[span.digest]
-                        for span in copy.spans
-                        if span.digest in reading.digests
-                    }
-        return moved
+        if not self._gone:
+            return {}
+        # The same last words with no record can be those of any number of failed starts.
+        ids = {
+            x.digest: x.source_id
+            for own in reading.copies or ()
+            for x in own.spans
+            if x.record_count
+        }
+        moved = [copy for digest in ids for copy in self._gone.pop(digest, ())]
+        moved = [x for x in moved if x.live_path != reading.origin["live_path"]]
+        for copy in moved:
+            here += _remove(self._at[copy.live_path], [copy])
+        return {x.source_id: ids[x.digest] for own in moved for x in own.spans if x.digest in ids}
 
     def _replace(
         self, earlier: list[Copy], new: list[Copy], continued: Mapping[str, str]
     ) -> list[Copy]:
         """Returns those of the `earlier` that stay as they are."""
-        with_id = {copy.run_id: copy for copy in reversed(new)}
         old_ids = {copy.run_id for copy in earlier}
         unknown = [copy for copy in new if copy.run_id not in old_ids]
-        stays, joined = [], set[int]()
+        with_id = {copy.run_id: copy for copy in reversed(new)}
+        beginning = {(x.read_by, *x.spans[0].start): x for x in new}
+        stays, joined = [], list[Copy]()
         for old in earlier:
-            read = [span for span in old.spans if span.source_id in continued]
-            is_whole = len(read) == len(old.spans)
+            read = [
+                x._replace(source_id=continued[x.source_id])
+                for x in old.spans
+                if x.source_id in continued
+            ]
             successor = with_id.get(old.run_id)
             if read and not successor:
-                first = read[0]._replace(source_id=continued[read[0].source_id])
-                successor = _holding(first, old.read_by, unknown) or _holding(
-                    first, old.read_by, new
-                )
+                successor = beginning.get((old.read_by, *read[0].start))
+                successor = successor or _nearest(read[0], old.read_by, unknown or new)
             if old.read_by in self._skip:
                 is_replaced = False
-            elif is_whole or not successor:
-                is_replaced = is_whole
+            elif len(read) == len(old.spans) or not successor:
+                is_replaced = len(read) == len(old.spans)
             elif not read:
                 is_replaced = successor.size >= old.size  # the same log, collected again
             else:
-                can_join = (old.is_stored or old.run_id in self._pruned) and id(
-                    successor
-                ) not in joined
+                can_join = (old.is_stored or old.run_id in self._pruned) and successor not in joined
                 is_replaced = can_join and _join(old, successor, continued)
-                joined.add(id(successor))
+                joined += [successor] * is_replaced
             if not is_replaced:
                 stays.append(old)
                 continue
             self._replaced.append(old)
-            if successor:
-                self.successors.append((old.run_id, successor.run_id))
+            successors = [successor] if successor else []
             if old.reader_version != READER_VERSION:  # it may have taken several runs for one
-                inside = (copy for copy in unknown if _lies_in(copy, old, continued))
-                self.successors += ((old.run_id, copy.run_id) for copy in inside)
+                successors += (
+                    x for x in unknown if x.read_by == old.read_by and _begins_in(x, read)
+                )
+            self.successors += ((old.run_id, copy.run_id) for copy in successors)
         return stays
 
     def drop_links(self) -> list[Copy]:
@@ -259,8 +258,7 @@ class Settlement:
 
         links = list(filter(is_link, copies)) if holding else []
         for link in links:
-            there = self._at[link.live_path]
-            there[:] = [each for each in there if each is not link]
+            _remove(self._at[link.live_path], [link])
         return links
 
     def choose(self, pruned: Collection[str]) -> tuple[dict[str, Copy], list[Copy]]:
@@ -292,6 +290,23 @@ class Settlement:
         return chosen, better
 
 
+def _remove(copies: list[Copy], doomed: Iterable[Copy]) -> list[Copy]:
+    found = set(doomed).intersection(copies)
+    copies[:] = [copy for copy in copies if copy not in found]
+    return list(found)
+
+
+def _hold_on(origin: Origin, last: Copy, folder: Folder | None) -> None:
+    """Sidecars that are gone, and options that are left out, still say what they said `last`."""
+    said_now = {*(origin["labels"] or ()), *(origin["path_labels"] or ())}
+    said_now.update(folder.build.labels_with_result if folder else ())
+    origin["folder_id"] = origin["folder_id"] or last.folder_id
+    if origin["labels"] is None:
+        origin["labels"] = still_holding(last.labels or {}, said_now) or None
+    if origin["path_labels"] is None:
+        origin["path_labels"] = still_holding(last.path_labels or {}, said_now) or None
+
+
 def _of_same_sources(
     here: list[Copy], reading: Reading, continued: Mapping[str, str]
 ) -> list[Copy]:
@@ -319,7 +334,7 @@ def _of_same_sources(
     ]
 
 
-def _holding(first: Span, read_by: str, copies: Iterable[Copy]) -> Copy | None:
+def _nearest(first: Span, read_by: str, copies: Iterable[Copy]) -> Copy | None:
     """The copy that has the line at which a span began. Logs can take turns in one file."""
     starts = [
         (span.first_line, copy)
@@ -334,13 +349,9 @@ def _holding(first: Span, read_by: str, copies: Iterable[Copy]) -> Copy | None:
     return nearest and nearest[1]
 
 
-def _lies_in(copy: Copy, old: Copy, continued: Mapping[str, str]) -> bool:
-    first = copy.spans[0]
-    return copy.read_by == old.read_by and any(
-        continued.get(span.source_id) == first.source_id
-        and span.first_line <= first.first_line <= span.last_line
-        for span in old.spans
-    )
+def _begins_in(copy: Copy, spans: Iterable[Span]) -> bool:
+    source_id, line = copy.spans[0].start
+    return any(x.source_id == source_id and x.first_line <= line <= x.last_line for x in spans)
 
 
 def _join(old: Copy, new: Copy, continued: Mapping[str, str]) -> bool:

@@ -6,25 +6,14 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import NamedTuple
 
 import polars as pl
 
 from bootlake.components.component import Component, Found
 from bootlake.facts.deriving import TableWriter
-from bootlake.ingest.tasks import Task, cancel_if
-from bootlake.store.manifest import Part
+from bootlake.ingest.tasks import StagedRuns, Task, cancel_if, read_back
 from bootlake.wrappers.families import Family
 from bootlake.wrappers.logs import Excerpt
-
-
-class StagedRuns(NamedTuple):
-    """What one component has found in a task. A part can hold a run only once."""
-
-    copies: pl.DataFrame  # `Found.runs`, with `has_parts`
-    parts: list[Part]  # the rows of one copy of each run
-    facts: pl.DataFrame  # of those copies
-    other_events: list[Path]  # of the other copies, for `read_back`
 
 
 class Staging:
@@ -107,8 +96,3 @@ class Staging:
         )
         self._runs_in_parts = pl.concat([self._runs_in_parts, chosen["run_id"]])
         return copies.with_columns(has_parts=pl.col("copy").is_in(chosen["copy"].implode()))
-
-
-def read_back(path: Path) -> pl.DataFrame:
-    with path.open("rb") as file:
-        return pl.read_ipc(file)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
@@ -19,10 +19,8 @@ from bootlake.ingest.options import Options
 from bootlake.read import rotation
 from bootlake.read.files import InputFile
 from bootlake.schema import COPIES, INPUTS, Row
+from bootlake.store.manifest import Part
 from bootlake.store.transaction import Transaction
-
-if TYPE_CHECKING:  # a night with no new log does not wait for the libraries that read them
-    from bootlake.ingest.staging import StagedRuns
 
 # Each task makes one part of each table and one commit, so large jobs get large tasks.
 _MAX_TASK_BYTES = 128 << 20
@@ -60,10 +58,24 @@ class Task(NamedTuple):
     stage: Path
 
 
+class StagedRuns(NamedTuple):
+    """What one component has found in a task. A part can hold a run only once."""
+
+    copies: pl.DataFrame  # `Found.runs`, with `has_parts`
+    parts: list[Part]  # the rows of one copy of each run
+    facts: pl.DataFrame  # of those copies
+    other_events: list[Path]  # of the other copies, for `read_back`
+
+
+NOTHING = StagedRuns(
+    pl.DataFrame(schema={"copy": pl.Int64, "has_parts": pl.Boolean}), [], pl.DataFrame(), []
+)
+
+
 class Staged(NamedTuple):
     """The result of a task."""
 
-    runs: dict[str, "StagedRuns"]  # by the component's name
+    runs: dict[str, StagedRuns]  # by the component's name
     readings: list[Reading]
     folders: list[Folder]
     files: list[Row]  # of `sources`, with `input` and `is_damaged`
@@ -174,3 +186,8 @@ def cancel_if(stop: Event) -> None:
     """A task in this process cannot be killed, so it looks now and then whether to stop."""
     if stop.is_set():
         raise CancelledError
+
+
+def read_back(path: Path) -> pl.DataFrame:
+    with path.open("rb") as file:
+        return pl.read_ipc(file)

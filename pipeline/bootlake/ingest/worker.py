@@ -1,6 +1,6 @@
 """The one function that workers run: files in; staged parts, and what each file gave, out."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from concurrent.futures import CancelledError
 from contextlib import closing
@@ -39,7 +39,7 @@ class _Read(NamedTuple):
 
     holder: Input
     opened: Opened
-    continued: dict[str, str]
+    continued: dict[str, Source]
     readers: list[Component]
 
 
@@ -111,11 +111,12 @@ class _Worker:
             return
         router = Router(family)
         try:
-            continued = self._continued(opened)
-            if continued and self._is_known(opened):
-                self._add_reading(_Read(holder, opened, self._ids(family, continued), []), None)
+            read = _Read(holder, opened, self._continued(opened), [])
+            if read.continued and self._is_known(opened):
+                self._result.files.extend(_row(holder, source) for source in family.sources)
+                self._add_reading(read, self._origin(opened), None)
             else:
-                self._read(holder, opened, continued, router)
+                self._read(read, router)
         except InputError as error:
             refusal = opening.unreadable(family.newest.file, error, router.readers)
             self._refuse(holder, family, refusal)
@@ -133,36 +134,26 @@ class _Worker:
                 self._folders[build.path] = Folder(build.path, build.said | said)
         return self._builds[key]
 
-    def _continued(self, opened: Opened) -> dict[str, int]:
-        """For each stored source that one of the family's files starts with, that file's place."""
+    def _continued(self, opened: Opened) -> dict[str, Source]:
+        """For each stored source that one of the family's files starts with, that file."""
         if not (earlier := self._task.earlier.get(opened.live_path)):
             return {}
         return {
-            source_id: place
-            for place, source in enumerate(opened.family.sources)
+            source_id: source
+            for source in opened.family.sources
             if source.content
             for digest in source.content.digests_of_starts(earlier.sizes)
             for source_id in earlier.source_ids.get(digest, ())
         }
 
-    @staticmethod
-    def _ids(family: Family, continued: dict[str, int]) -> dict[str, str]:
-        return {old: family.sources[place].source_id for old, place in continued.items()}
-
     def _is_known(self, opened: Opened) -> bool:
-        earlier, family = self._task.earlier[opened.live_path], opened.family
-        if self._options.force or not all(source.digest for source in family.sources):
+        if self._options.force or not all(source.digest for source in opened.family.sources):
             return False
-        return (family.newest.source_id, self._read_with(family)) in earlier.known
+        origin = self._origin(opened)
+        return (origin["family"], origin["read_with"]) in self._task.earlier[opened.live_path].known
 
-    def _read_with(self, family: Family) -> str:
-        build, older = family.build, [source.source_id for source in family.sources[:-1]]
-        beside = build.labels.get("build"), build.date, build.finished_at, family.newest.file.named
-        return _hash(self._options.about_reading, *beside, *older)
-
-    def _read(
-        self, holder: Input, opened: Opened, continued: dict[str, int], router: Router
-    ) -> None:
+    def _read(self, read: _Read, router: Router) -> None:
+        holder, opened = read.holder, read.opened
         family, size, skip = opened.family, self._options.batch_bytes, self._options.skip
         for excerpt in family.excerpts(size, self._log_numbers, opening.is_wanted):
             cancel_if(self._stop)
@@ -172,7 +163,7 @@ class _Worker:
         file = family.newest.file
         readers = router.readers or [choosing.owner_of(file.path) or choosing.DEFAULT]
         if wanted := [each for each in readers if each.name not in skip]:
-            self._batch.append(_Read(holder, opened, self._ids(family, continued), wanted))
+            self._batch.append(read._replace(readers=wanted))
         else:
             self._refuse(holder, family, opening.left_out(file, readers[0]))
 
@@ -195,52 +186,47 @@ class _Worker:
             if refusals[0] and all(refusals):
                 self._refuse(read.holder, family, refusals[0])
                 if refusals[0].voids_runs:
-                    self._add_reading(read, {})
+                    self._add_reading(read, self._origin(read.opened), [])
             else:
-                self._add_reading(read, {each: found[each] for each in read.readers})
+                self._add_parsed(read, {each: found[each] for each in read.readers})
 
-    def _add_reading(self, read: _Read, found: "dict[Component, _Findings] | None") -> None:
-        family, options = read.opened.family, self._options
-        file, key = family.newest.file, family.newest.source_id
-        origin = Origin(
-            family=key,
+    def _add_parsed(self, read: _Read, found: "dict[Component, _Findings]") -> None:
+        family, origin = read.opened.family, self._origin(read.opened)
+        family.newest.notes += (x for own in found.values() for x in own.notes[origin["family"]])
+        rows = {}
+        for source in family.sources:
+            outcome = {"status": "ok", "reason": "; ".join(source.notes) or None}
+            counts = {"record_count": 0, "bare_count": 0, "bad_byte_count": source.bad_bytes}
+            rows[source.source_id] = _row(read.holder, source) | outcome | counts
+        self._result.files.extend(rows.values())
+        self._add_reading(
+            read, origin, [x for c, own in found.items() for x in own.copies(c, origin, rows)]
+        )
+
+    def _add_reading(self, read: _Read, origin: Origin, copies: list[Copy] | None) -> None:
+        family = read.opened.family
+        self._warn_of_overriding(origin, family.build)
+        continued = {old: source.source_id for old, source in read.continued.items()}
+        folder = self._folders.get(family.build.path)
+        self._result.readings.append(Reading(read.holder.path, origin, folder, copies, continued))
+
+    def _origin(self, opened: Opened) -> Origin:
+        family, options = opened.family, self._options
+        file, build = family.newest.file, family.build
+        beside = build.labels.get("build"), build.date, build.finished_at, file.named
+        older = (source.source_id for source in family.sources[:-1])
+        return Origin(
+            family=family.newest.source_id,
             path=file.path,
             name=file.name,
-            live_path=read.opened.live_path,
-            read_with=self._read_with(family),
+            live_path=opened.live_path,
+            read_with=_hash(options.about_reading, *beside, *older),
             folder_id=None,
             labels=dict(options.labels) or None,
             path_labels=options.labels_of(file.path),
             options=self._options_hash,
             read_at=options.began_at,
         )
-        self._warn_of_overriding(origin, family.build)
-        rows = {source.source_id: _row(read.holder, source) for source in family.sources}
-        copies = [
-            copy
-            for component, own in (found or {}).items()
-            for copy in own.copies(component, origin, rows)
-        ]
-        if found:
-            family.newest.notes += (x for own in found.values() for x in own.notes.get(key, ()))
-            for source in family.sources:
-                rows[source.source_id] |= {
-                    "status": "ok",
-                    "reason": "; ".join(source.notes) or None,
-                }
-        if found or found is None:
-            self._result.files.extend(rows.values())
-        digests = {row["digest"]: name for name, row in rows.items() if row["record_count"]}
-        folder = self._folders.get(family.build.path)
-        reading = Reading(
-            read.holder.path,
-            origin,
-            folder,
-            None if found is None else copies,
-            digests,
-            read.continued,
-        )
-        self._result.readings.append(reading)
 
     def _warn_of_overriding(self, origin: Origin, build: Build) -> None:
         for key, value in (origin["path_labels"] or {}).items():
@@ -259,7 +245,7 @@ class _Worker:
         if refusal.status != "skipped":
             self._unread.add(holder.path)
         if refusal.listed:
-            outcome = dict.fromkeys(("record_count", "bare_count", "bad_byte_count")) | {
+            outcome = {
                 "status": status,
                 "reason": refusal.reason,
                 "is_damaged": refusal.status == "damaged",
@@ -272,7 +258,7 @@ class _Findings:
 
     def __init__(self, found: Found) -> None:
         self.refusals = found.refusals
-        self.notes = dict(found.notes.group_by("family").agg("note").iter_rows())
+        self.notes = defaultdict(list, found.notes.group_by("family").agg("note").iter_rows())
         self._runs = found.runs["family", "copy", *_OF_PARSER].rows_by_key("family")
         columns = "source_id", "bare_count", *Span._fields[3:]
         self._shares = found.shares["copy", *columns].rows_by_key("copy")
@@ -308,9 +294,5 @@ def _row(holder: Input, source: Source) -> Row:
         "modified_at": file.modified_at,
         "digest": source.digest,
         "wrapper": source.wrapper,
-        "record_count": 0,
-        "bare_count": 0,
-        "bad_byte_count": source.bad_bytes,
         "input": holder.path,
-        "is_damaged": False,
     }

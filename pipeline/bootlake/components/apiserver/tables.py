@@ -71,8 +71,9 @@ class ApiServerDeriver:
 
     def _in_context(self, events: pl.DataFrame) -> pl.DataFrame:
         events = without_other_commands(events, "run_id")
-        narrow = events.select("run_id", "seq", **_OTHER_AFTER)
-        self._signs.append(detached(narrow.filter(pl.any_horizontal(*_OTHER_AFTER))))
+        narrow = events.select("run_id", "seq", "kind", "subject")
+        signs = narrow.filter(kind.is_in(["serving", "version", *SHUTDOWN_KINDS]))
+        self._signs.append(detached(signs.select("run_id", "seq", **_OTHER_AFTER)))
         for name in _OTHER_AFTER:
             if (events["kind"] == name).any():
                 firsts = pl.concat(self._signs).filter(name).group_by("run_id").agg(pl.min("seq"))
