@@ -606,7 +606,9 @@ PRUNED = Table(
     key=("id",),
     columns=(
         Column("id", TEXT, "Its id."),
-        Column("is_meant", FLAG, "False for a log or a build that merely went with its runs."),
+        Column(
+            "is_meant", FLAG, "False if it merely went with its runs, its cluster or its build."
+        ),
         Column("left_id", TEXT, "Of a run: another that was left in its cluster."),
         *RUNS.columns_named("path", "started_at", "ended_at", "start_kind", "year_from"),
         *RUNS.columns_named("job", "build_id"),

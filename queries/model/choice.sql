@@ -412,31 +412,23 @@ WHERE
 -- row: the event with which a run first reached a milestone of `bootlake.toml`
 -- reads: history
 CREATE TABLE _own_milestones AS
-WITH declared AS (
-    SELECT
-        unnest(getvariable('own_milestones')) AS milestone,
-        unnest(getvariable('own_patterns')) AS pattern
-),
-
--- A pattern that is not constant is compiled for each row, so all of them sift the events first.
-sifted AS MATERIALIZED (
+WITH reached AS (
     SELECT
         run_id,
         seq,
         ts,
-        message
+        unnest(_own_milestones_in(message)) AS milestone
     FROM stored_events
-    WHERE ts IS NOT NULL AND regexp_matches(message, getvariable('any_own_pattern'))
+    WHERE ts IS NOT NULL
 )
 
 SELECT
-    sifted.run_id,
-    min(sifted.seq) AS seq,
-    arg_min(sifted.ts, sifted.seq) AS ts,
-    declared.milestone
-FROM sifted
-INNER JOIN declared ON regexp_matches(sifted.message, declared.pattern)
-GROUP BY sifted.run_id, declared.milestone;
+    run_id,
+    min(seq) AS seq,
+    arg_min(ts, seq) AS ts,
+    milestone
+FROM reached
+GROUP BY run_id, milestone;
 
 -- row: a cluster's milestone, whether it is stored or one of `bootlake.toml`
 CREATE VIEW _milestones AS
@@ -456,7 +448,7 @@ FROM stored_runs
 INNER JOIN _own_milestones AS own ON stored_runs.run_id = own.run_id
 INNER JOIN _clusters ON stored_runs.cluster_id = _clusters.cluster_id
 WHERE
-    len(getvariable('own_patterns')) > 0
+    len(getvariable('own_milestones')) > 0
     AND (own.run_id = _clusters.cluster_id OR own.ts >= _clusters.started_at)
 QUALIFY row_number() OVER (
     PARTITION BY _clusters.cluster_id, own.milestone ORDER BY own.ts, own.run_id

@@ -10,7 +10,7 @@ import pytest
 from control_plane import audited, recorded
 from logs import START, flattened, lines, log, recording, write
 from stores import content, ingested, table
-from wrapping import docker
+from wrapping import cri, docker
 
 SECRET = "hunter2"
 QUOTED_LOG = " I0528 10:00:00.000000 1 a.go:1] Using reconciler: " + SECRET
@@ -121,6 +121,14 @@ def test_no_secret_reaches_the_store_or_an_error(lake):
         "record-between": lambda n: folded(900)[1] + log(pid=n) + "".join(folded(900)[2:]),
         "end-glued": lambda n: log(pid=n) + folded(3000)[0] + RECORD + "".join(folded(3000)[1:]),
         "middle-glued": lambda n: log(pid=n) + folded(300)[0] + RECORD + "".join(folded(300)[1:]),
+        "signs-folded": lambda n: (
+            log(pid=n) + "\n".join(re.split("(?<=sta)(?=ge)", SECRET_LINE.replace("hun", "\nhun")))
+        ),
+        "quoting-an-error": lambda n: log(pid=n) + SECRET_LINE.replace("hun", "\nError: hun"),
+        "cri-middle": lambda n: (
+            f"2026-05-28T10:00:00Z stdout P {SECRET * 999}\n" + cri(log(pid=n)).decode()
+        ),
+        "only-the-middle": lambda n: folded(900)[1],
         "flattened-quoting": lambda n: flattened(log(pid=n) + SECRET_LINE),
     }
     paths = [
@@ -129,7 +137,7 @@ def test_no_secret_reaches_the_store_or_an_error(lake):
         for place, file in enumerate(("kube-apiserver.log", "input"))
     ]
     summary = lake.ingest(paths, year=2026)
-    assert (summary.run_count, summary.failed) == (26, 6)
+    assert (summary.run_count, summary.failed) == (32, 8)
     assert table(lake, "requests").filter(verb="patch")["url"].unique().item() == "/api/v1/secrets"
     stored = [pl.read_parquet(path).rows() for path in lake.path.rglob("*.parquet")]
     assert SECRET not in str([stored, summary.problems])

@@ -288,3 +288,14 @@ def test_end_causes():
         lake.show("certificate").rows.filter(what="warning")["detail"].item(),
     ):
         assert text.endswith("transport: x509: certificate has expired")
+
+
+def test_in_a_crowd_of_clusters_a_log_goes_by_its_name_or_else_its_time():
+    logs = {f"s/c{n}.log": boot(1, (90, "x"), start=START.replace(second=n)) for n in range(50)}
+    logs["e/c7-etcd.log"] = etcd(name="c7", start=START.replace(second=30))
+    logs["e/etcd.log"] = etcd(name="c20", start=START.replace(second=21))
+    found = fleet(logs).sql(
+        "SELECT logs.host || '.log', run_name FROM component_logs AS logs"
+        " JOIN runs ON logs.cluster_id = runs.run_id"
+    )
+    assert found.sort("run_name").rows() == [("c20.log",) * 2, ("c7.log",) * 2]

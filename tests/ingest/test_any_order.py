@@ -218,3 +218,35 @@ def test_log_of_a_server_that_comes_later_is_not_lost_with_a_neighbour(lake):
     assert table(lake, "component_logs")["log_name", "cluster_id"].rows() == [
         ("b/etcd.log", table(lake, "runs")["run_id"].item())
     ]
+
+
+def test_log_that_comes_before_its_sidecars_is_not_pruned_with_the_build_before(lake):
+    def upload(number):
+        lake.ingest(write("latest/kube-apiserver.log", boot(1, start=day(number))).parent)
+        for name, text in sidecars("prow", number, day(number))[1].items():
+            write(f"latest/{name}", text)
+        lake.ingest("latest")
+
+    upload(1)
+    lake.prune(runs="101")
+    upload(2)
+    assert table(lake, "builds")["build", "run_count"].rows() == [("102", 1)]
+
+
+def test_log_that_expires_before_its_sidecars_come_is_of_their_build(lake):
+    lake.ingest(write("e2e/1/pods/0.log", boot(1)))
+    shutil.rmtree("e2e/1/pods")
+    lake.ingest(write("e2e/1/finished.json", '{"passed": true}').parent)
+    assert table(lake, "builds")["outcome", "run_count"].rows() == [("passed", 1)]
+
+
+def test_compressed_files_that_are_cut_or_packed_anew(lake):
+    text = lines(boot(1, *((n, allocated(f"a/s{n}")) for n in range(2, 300))))
+    path, packed = "logs/kube-apiserver.log", gzip.compress("".join(text[:200]).encode())
+    for data in (gzip.compress(text[0].encode()), packed):
+        lake.ingest(write(f"{path}.gz", data).parent)
+    Path(f"{path}.gz").unlink()
+    write(f"{path}.1.gz", packed[: len(packed) // 2])
+    lake.ingest(write(path, "".join(text[200:])).parent)
+    assert table(lake, "runs")["event_count"].to_list() == [len(text)]
+    lake.verify()

@@ -3,6 +3,7 @@
 import json
 from datetime import timedelta
 
+import polars as pl
 import pytest
 
 from bootlake import Lake
@@ -24,7 +25,7 @@ NEST = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else 'x'] * 9)}]\n" 
             INVENTORY.format("[" * 500 + "]" * 500),
             "nested more than 100",
         ),
-        ("zuul-info/inventory.yaml", INVENTORY.format("x" * (5 << 20)), "limit of 4 MiB"),
+        ("zuul-info/inventory.yaml", INVENTORY.format("x" * (5 << 20)), "limit of 2 MiB"),
         ("finished.json", '{"result": "SUCCESS"}' + " " * (17 << 20), "limit of 16 MiB"),
         ("started.json", '{"timestamp": 253402300000}', None),
         ("prowjob.json", '{"status": {"startTime": "0001-01-01T00:00:00Z"}}', None),
@@ -73,7 +74,16 @@ def test_many_servers_that_start_at_once_in_one_file():
     assert sizes(ingested("".join(line for _, line in named))) == [6] * 150
 
 
-@pytest.mark.parametrize("lines_of", [json.dumps, lambda each: "\n".join(map(json.dumps, each))])
+def as_csv(entries):
+    return pl.json_normalize(entries).with_columns(textPayload=None).write_csv()
+
+
+def test_export_of_gke_that_is_not_read_is_named(lake):
+    text = "---\ninsertId: a\njsonPayload:\n  message: x\n"
+    assert "GKE's Cloud Logging" in lake.ingest(write("a.yaml", text)).failures[0].reason
+
+
+@pytest.mark.parametrize("lines_of", [json.dumps, as_csv, lambda x: "\n".join(map(json.dumps, x))])
 def test_export_of_gke(lines_of):
     def entry(second, severity, message):
         return {

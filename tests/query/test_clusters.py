@@ -126,6 +126,15 @@ def test_show_and_cat_of_a_build_cover_all_its_nodes(cases):
     assert f"service:shop/cart (logged by {B})" in text and f"run        b1, {C} (" in text
 
 
+def test_one_message_shows_each_of_many_own_milestones_that_fits_it(lake):
+    lake.ingest(write("a.log", boot(2, (5, "it's step 7 -- done"), (6, "it's step 110 -- done"))))
+    patterns = {f"m{n}": f"it's step {n} -- " for n in range(120)} | {"any": "(?i)STEP"}
+    own = (f'[[milestones]]\nname = "{name}"\npattern = "{x}"\n' for name, x in patterns.items())
+    write("bootlake.toml", "".join(own))
+    found = Lake(lake.path).sql("FROM milestones WHERE elapsed_s > 4 ORDER BY milestone")
+    assert found["milestone", "elapsed_s"].rows() == [("any", 5), ("m110", 6), ("m7", 5)]
+
+
 def test_own_milestones_and_settings_of_a_job_apply_to_stored_runs(lake):
     for number, job in enumerate("ab"):
         records = [(5, "policy 12 loaded"), (7, "policy 13 loaded"), (9, allocated("a/b"))]

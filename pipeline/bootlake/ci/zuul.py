@@ -20,8 +20,9 @@ from bootlake.errors import InputError
 
 FOLDER = re.compile(r"/(?P<build>[0-9a-f]{32})$")
 
+INVENTORY = "zuul-info/inventory.yaml"
 MANIFEST, JOB_OUTPUT, API_REPLY = "zuul-manifest.json", "job-output.txt", "zuul-build.json"
-_MAX_YAML_MIB, _MAX_YAML_DEPTH = 4, 100
+_MAX_YAML_MIB, _MAX_YAML_DEPTH = 2, 100
 _HEADER_BYTES = 64 << 10
 _MOST_BLOCKS = 16 << 10  # of that size: a job's output is read up to 1 GiB
 # Zuul's own lines. Those of a nested Ansible have a host's name first, and their counts have `=`.
@@ -151,7 +152,7 @@ def _result(lines: Iterable[re.Match[bytes]]) -> str | None:
 
 
 SIDECARS = (
-    Sidecar("zuul-info/inventory.yaml", _inventory, marks_build=True),
+    Sidecar(INVENTORY, _inventory, marks_build=True),
     Sidecar(API_REPLY, _api_reply, marks_build=True),
     Sidecar(MANIFEST, _manifest, marks_build=True),
     Sidecar(JOB_OUTPUT, _job_output),

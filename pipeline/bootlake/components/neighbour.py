@@ -49,7 +49,7 @@ class Neighbour(Component):
             return Refusal(lack, "failed")
         # A pod's description has the component's name too, but ends in `.txt`.
         is_log = self.owns_path(file.path) and ".log" in file.path.rpartition("/")[2]
-        if is_log and not _HARMLESS_STARTS.search(source.first_line):
+        if is_log and not _HARMLESS_STARTS.search(source.head.partition(b"\n")[0]):
             return Refusal(lack, "damaged")
         return Refusal(lack, listed=False)
 

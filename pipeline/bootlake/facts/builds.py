@@ -12,7 +12,7 @@ from functools import cached_property
 
 import polars as pl
 
-from bootlake.ci import sidecars
+from bootlake.ci import sidecars, zuul
 from bootlake.ci.build import Build, Facts
 from bootlake.facts import edits
 from bootlake.read.files import is_gone
@@ -110,11 +110,27 @@ def add_folders(transaction: Transaction, arrived: Sequence[Folder]) -> set[str]
     return {each for each in build_ids if isinstance(each, str)}
 
 
+def runs_in(transaction: Transaction, folders: Sequence[Folder]) -> list[str]:
+    """With the logs. Those that expired before any sidecar came are taken in now."""
+    if not folders:
+        return []
+    ids = {f"{each.path}/": each.folder_id for each in folders}
+    folder = pl.col("path").str.extract_many(list(ids), overlapping=True).list.max()
+    is_inside = pl.col("folder_id").is_null() & pl.col("path").str.starts_with(folder)
+    rows = transaction.lookup(COPIES, "run_id", transaction.read(COPIES, is_inside)["run_id"])
+    own = pl.when(is_inside).then(folder.replace(ids)).otherwise("folder_id")
+    transaction.update(COPIES, rows, rows.with_columns(folder_id=own))
+    found = transaction.lookup(COPIES, "folder_id", ids.values(), only=["run_id"])
+    return found["run_id"].to_list()
+
+
 def _same_build(new: Folder, earlier: Sequence[Folder]) -> Folder | None:
     """A path can be used for one build after another, and a sidecar can be half written."""
 
     def names_differ(old: Mapping[str, str], now: Mapping[str, str]) -> bool:
-        return any(k in old and not now.get(k, old[k]).startswith(old[k]) for k in ("job", "build"))
+        # Of all sidecars, only YAML can be read when it is cut in the middle of a name.
+        fits = str.startswith if zuul.INVENTORY in new.said else str.__eq__
+        return any(k in old and not fits(now.get(k, old[k]), old[k]) for k in ("job", "build"))
 
     def is_contradicted(old: Folder) -> bool:
         both = [(old.said[name], new.said[name]) for name in old.said.keys() & new.said.keys()]

@@ -55,7 +55,7 @@ def _refresh(
     build_ids = {*build_ids, *old_and_new["build_id"].drop_nulls()}
     if unwanted := edits.pruned(transaction, build_ids, pl.col("is_meant")):
         is_unwanted = pl.col("build_id").is_in(list(unwanted)).fill_null(False)
-        edits.prune(transaction, touched.filter(is_unwanted)["run_id"].to_list())
+        edits.prune(transaction, touched.filter(is_unwanted)["run_id"].to_list(), is_meant=False)
         touched = touched.filter(~is_unwanted)
         stored = stored.join(touched, "run_id", "semi")
     touched = ends.with_causes(transaction, touched)

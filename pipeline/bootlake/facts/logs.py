@@ -11,11 +11,12 @@ import polars as pl
 
 from bootlake.facts import builds, edits
 from bootlake.facts.members import LONGEST_PAUSE, POD, folders_above
-from bootlake.schema import BUILDS, COMPONENT_EVENTS, COMPONENT_LOGS, COPIES, PRUNED, TEXT
+from bootlake.schema import BUILDS, COMPONENT_EVENTS, COMPONENT_LOGS, COPIES, PRUNED, TEXT, TIME
 from bootlake.store.transaction import Transaction
 
 _SLACK = timedelta(minutes=1)  # a healthy etcd can have fallen silent before the server starts
 _IN_ONE_FILE = timedelta(hours=6)  # the tails in a bundle can lie further apart
+_CROWD = 40  # servers
 _PRUNED = "pruned "  # starts the id of such a cluster
 _YEAR_S = 31_557_600
 
@@ -65,8 +66,8 @@ def refresh(
     kept = _kept(own)
     _write(transaction, own, kept)
     of_pruned = set(kept.filter(pl.col("found_id").str.starts_with(_PRUNED))["log_id"])
+    of_pruned.update(own.filter("is_in_pruned_build")["log_id"])
     edits.prune(transaction, of_pruned, is_meant=False)
-    edits.prune(transaction, set(own.filter("is_in_pruned_build")["log_id"]) - of_pruned)
     before = transaction.replaced(COMPONENT_LOGS, ids)
     now = kept.select(log_id, cluster_id="found_id")
     return pl.concat([before[now.columns], own[now.columns], now])
@@ -139,7 +140,10 @@ def _by_day(rows: pl.DataFrame, slack: timedelta = timedelta()) -> pl.DataFrame:
     days = pl.date_ranges((started_at - slack).dt.date(), (ended_at + slack).dt.date())
     day = pl.col("day").dt
     rows = rows.with_columns(day=days).explode("day")
-    return rows.with_columns(day=day.month().cast(pl.Int32) * 100 + day.day())
+    return rows.with_columns(
+        day=day.month().cast(pl.Int32) * 100 + day.day(),
+        into_day=started_at - pl.col("day").cast(TIME),
+    )
 
 
 def _with_nearest(transaction: Transaction, logs: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
@@ -190,8 +194,7 @@ def _nearest(logs: pl.DataFrame, servers: pl.DataFrame) -> pl.DataFrame:
     gaps = moved(started_at) - of_server("ended_at"), of_server("started_at") - moved(ended_at)
     apart = pl.col("apart")
     return (
-        logs.lazy()
-        .join(servers.lazy(), ["place", "day"])
+        _pairs(logs, servers)
         .filter(is_same_build)
         .with_columns(years=(years * (pl.col("is_guess") | of_server("is_guess"))).cast(pl.Int64))
         .with_columns(apart=pl.max_horizontal(*gaps, timedelta()))
@@ -215,6 +218,27 @@ def _nearest(logs: pl.DataFrame, servers: pl.DataFrame) -> pl.DataFrame:
         )
         .collect()
     )
+
+
+def _pairs(logs: pl.DataFrame, servers: pl.DataFrame) -> pl.LazyFrame:
+    """Each log with the servers of its place and day.
+
+    Where those are a crowd, only with the next in time, and those whose paths set them apart.
+    """
+    logs, servers = logs.with_row_index("log"), servers.with_row_index("server")
+    where, words = ["place", "day"], pl.concat_list("words", pl.lit("")).list.unique()
+    own, theirs = (
+        each.select(name, *where, words=words).explode("words")
+        for name, each in (("log", logs), ("server", servers))
+    )
+    pairs = [own.join(theirs.filter(pl.len().over(*where, "words") <= _CROWD), [*where, "words"])]
+    own, theirs = (each.sort("into_day", path) for each in (logs, servers))
+    for side in ("backward", "forward"):
+        pairs.append(
+            own.join_asof(theirs, on="into_day", by=where, strategy=side, check_sortedness=False)
+        )
+    found = pl.concat(each["log", "server"] for each in pairs).unique()
+    return found.lazy().join(logs.lazy(), "log").join(servers.lazy(), "server")
 
 
 def _in_own_year(transaction: Transaction, logs: pl.DataFrame) -> pl.DataFrame:

@@ -1,8 +1,9 @@
 """Which runs are one cluster. Each bootstrap opens one, and every other run looks for its own."""
 
 import re
+from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ COLUMNS = [
 # After this much silence, a server that does not find an old cluster is a new attempt. The kubelet
 # waits five minutes at most between two starts, and a night's wait is far longer.
 LONGEST_PAUSE = timedelta(hours=6)
+_NEAREST = 20  # bootstraps are tried on either side in time, for a build can make thousands
 # What the paths of all of one pod's logs have in common. Any other file is a pod by itself.
 POD = (
     pl.col("path")
@@ -106,7 +108,10 @@ def _cluster_ids(runs: list[Run]) -> dict[str, str]:
     """For each run that is no bootstrap."""
     found, by_folder = {}, _bootstraps_by_folder(runs)
     for attempt in _attempts(runs):
-        bootstraps = [run for run in attempt if run.start_kind == "bootstrap"]
+        bootstraps: dict[str | None, list[Run]] = {None: []}  # all, and those with each address
+        for run in (each for each in attempt if each.start_kind == "bootstrap"):
+            for address in {None, run.node, *run.listed}:
+                bootstraps.setdefault(address, []).append(run)
         # What has found no bootstrap stays together: a crash loop is one cluster, however long.
         remaining: defaultdict[str | None, list[Run]] = defaultdict(list)
         for run in _joiners(attempt):
@@ -144,7 +149,7 @@ def _joiners(attempt: list[Run]) -> list[Run]:
     return [run._replace(listed=listed[run.node]) for run in joiners]
 
 
-def _in_same_place(run: Run, bootstraps: list[Run]) -> Run | None:
+def _in_same_place(run: Run, bootstraps: Mapping[str | None, list[Run]]) -> Run | None:
     """The nearest in time of those that its addresses show, else of those that it could be of."""
 
     def is_in_time(bootstrap: Run) -> bool:
@@ -162,14 +167,20 @@ def _in_same_place(run: Run, bootstraps: list[Run]) -> Run | None:
         gaps = run.started_at - bootstrap.ended_at, bootstrap.started_at - run.ended_at
         return max(*gaps, timedelta()), abs(run.started_at - bootstrap.started_at), bootstrap.run_id
 
-    own, may_have_failed = run.listed | {run.node}, run.start_kind == "unknown"
+    def near(address: str | None) -> list[Run]:
+        own = bootstraps.get(address, [])
+        place = bisect(own, run.started_at, key=lambda each: each.started_at)
+        return own[max(place - _NEAREST, 0) : place + _NEAREST]
+
+    may_have_failed = run.start_kind == "unknown"
     fitting = [
         each
-        for each in bootstraps
-        if (each.node in own or own & each.listed) and (may_have_failed or is_in_time(each))
+        for address in run.listed | {run.node}
+        for each in near(address)
+        if may_have_failed or is_in_time(each)
     ] or [
         each
-        for each in bootstraps
+        for each in near(None)
         if is_possible(each) and (is_in_time(each) or (may_have_failed and not run.host))
     ]
     return min(fitting, key=distance, default=None)

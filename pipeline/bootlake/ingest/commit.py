@@ -12,7 +12,7 @@ from bootlake.ingest.copies import Copy, Settlement
 from bootlake.ingest.options import Options
 from bootlake.ingest.summary import Failure, Tally
 from bootlake.ingest.tasks import NOTHING, Staged
-from bootlake.schema import COMPONENT_LOGS, COPIES, INPUTS, LEDGERS, PRUNED, RUNS
+from bootlake.schema import COMPONENT_LOGS, COPIES, INPUTS, LEDGERS, LOG_LETTER, PRUNED, RUNS
 from bootlake.store.transaction import Transaction
 
 _SILENCE = timedelta(hours=1)  # between a server's log and another of its cluster
@@ -34,8 +34,7 @@ def commit(
     """Returns the live paths that must be read again, because the store lacks their events."""
     rows = _concerned_copies(transaction, staged)
     staged = _without_damage(transaction, staged, rows, tally)
-    if options.force:
-        _restore(transaction, staged)
+    _restore(transaction, staged, rows, force=options.force)
     build_ids = builds.add_folders(transaction, staged.folders)
 
     settlement = Settlement(
@@ -59,9 +58,7 @@ def commit(
     tally.add_files(sources.write(transaction, staged, settlement, links, pruned))
     deriving.remove_runs(transaction, gone)
 
-    folder_ids = [folder.folder_id for folder in staged.folders]
-    in_folders = transaction.lookup(COPIES, "folder_id", folder_ids, only=["run_id"])["run_id"]
-    touched = {*chosen, *gone, *in_folders}
+    touched = {*chosen, *gone, *builds.runs_in(transaction, staged.folders)}
     tally.add_warnings(committing.refresh(transaction, touched, build_ids))
     outcomes = _outcomes(transaction, chosen, was_stored, held, force=options.force)
     tally.add_outcomes(outcomes)
@@ -114,11 +111,15 @@ def _without_damage(
     )
 
 
-def _restore(transaction: Transaction, staged: Staged) -> None:
-    """What has arrived is no longer pruned, and neither is its build."""
-    ids = {copy.run_id for reading in staged.readings for copy in reading.copies or ()}
-    ids.update(transaction.lookup(PRUNED, "id", ids)["build_id"].drop_nulls())
-    ids.update(filter(None, (folder.named_id for folder in staged.folders)))
+def _restore(transaction: Transaction, staged: Staged, rows: pl.DataFrame, *, force: bool) -> None:
+    """What went only with its build or cluster may now be of another. Force restores the rest."""
+    families = {key for x in staged.readings for key in (x.origin["family"], *x.continued)}
+    again = rows.filter(pl.col("family").is_in(list(families)))["run_id"]
+    ids = edits.pruned(transaction, again.to_list(), ~pl.col("is_meant"))
+    if force:
+        ids.update(copy.run_id for reading in staged.readings for copy in reading.copies or ())
+        ids.update(transaction.lookup(PRUNED, "id", ids)["build_id"].drop_nulls())
+        ids.update(filter(None, (folder.named_id for folder in staged.folders)))
     transaction.delete(PRUNED, "id", ids)
 
 
@@ -176,7 +177,7 @@ def _outcomes(
 
 def _freed_logs(transaction: Transaction, new_ids: Collection[str]) -> list[Copy]:
     """A log that went with a pruned cluster may be that of a server that has only now arrived."""
-    logs = transaction.read(PRUNED, ~pl.col("is_meant") & pl.col("ended_at").is_not_null())
+    logs = transaction.read(PRUNED, ~pl.col("is_meant") & pl.col("id").str.starts_with(LOG_LETTER))
     if logs.is_empty():
         return []
     new = transaction.lookup(RUNS, "run_id", new_ids).select(

@@ -15,7 +15,7 @@ import polars as pl
 
 from bootlake.facts.builds import Folder, still_holding
 from bootlake.ingest.options import READER_VERSION
-from bootlake.read.files import is_gone
+from bootlake.read.files import PACKED, is_gone
 from bootlake.schema import COPIES, frame_of
 
 # The best first.
@@ -167,7 +167,7 @@ class Settlement:
         origin, new = reading.origin.copy(), reading.copies or []
         origin["folder_id"] = reading.folder.folder_id if reading.folder else None
         here = self._at.setdefault(origin["live_path"], [])
-        continued = reading.continued | self._moved(reading, here)
+        continued = _packed_anew(here, new) | reading.continued | self._moved(reading, here)
         self.replaced_sources.update(continued)
         stays = earlier = _of_same_sources(here, reading, continued) if here else []
         if earlier:
@@ -222,7 +222,7 @@ class Settlement:
                 is_replaced = False
             elif len(read) == len(old.spans) or not successor:
                 is_replaced = len(read) == len(old.spans)
-            elif not read:
+            elif not read and len(old.spans) == len(successor.spans) == 1:
                 is_replaced = successor.size >= old.size  # the same log, collected again
             else:
                 can_join = (old.is_stored or old.run_id in self._pruned) and successor not in joined
@@ -311,7 +311,7 @@ def _of_same_sources(
     here: list[Copy], reading: Reading, continued: Mapping[str, str]
 ) -> list[Copy]:
     """With all others of their families, and those of the runs that the reading has."""
-    ids = {copy.run_id for copy in reading.copies or ()}
+    ids = {copy.run_id: copy for copy in reading.copies or ()}
     folder_id = reading.folder and reading.folder.folder_id
     # The same last words can be those of a failed start in each build that uses a path.
     here = [
@@ -326,12 +326,22 @@ def _of_same_sources(
         for copy in here
         if copy.family in continued or any(span.source_id in continued for span in copy.spans)
     }
-    sizes = {copy.run_id: copy.size for copy in reading.copies or ()}
-    return [
-        copy
-        for copy in here
-        if copy.family in families or (copy.run_id in sizes and sizes[copy.run_id] >= copy.size)
-    ]
+    rivals = (x for x in here if x.run_id in ids and ids[x.run_id].size >= x.size)
+    rotated = (x for x in here if x.run_id in ids and len(ids[x.run_id].spans) > 1)
+    again = {*rivals, *rotated}
+    return [copy for copy in here if copy.family in families or copy in again]
+
+
+def _packed_anew(here: list[Copy], new: list[Copy]) -> dict[str, str]:
+    """A log that grows inside a compressed file keeps no bytes, but it keeps its first record."""
+    if not (
+        packed := [copy for copy in here if copy.path.endswith(PACKED) and len(copy.spans) == 1]
+    ):
+        return {}
+    now = {(x.first_line, x.first_clock): x for own in new for x in own.spans}
+    before = (x for own in packed for x in own.spans if x.first_clock)
+    pairs = ((x, now.get((x.first_line, x.first_clock))) for x in before)
+    return {old.source_id: x.source_id for old, x in pairs if x and x.bytes > old.bytes}
 
 
 def _nearest(first: Span, read_by: str, copies: Iterable[Copy]) -> Copy | None:

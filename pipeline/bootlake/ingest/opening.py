@@ -110,7 +110,7 @@ class Router:
             if texts := guest.split(excerpt.text):
                 self._readers.add(guest)
                 for source in self._family.sources:
-                    source.first_line = b""  # an error would quote it, and it can hold a secret
+                    source.head = b""  # an error would quote it, and it can hold a secret
                 yield guest, excerpt._replace(text=texts[0])
                 excerpt = excerpt._replace(text=texts[1])
         if excerpt.text:

@@ -17,14 +17,14 @@ from bootlake.ingest import choosing
 from bootlake.ingest.copies import Reading
 from bootlake.ingest.options import Options
 from bootlake.read import rotation
-from bootlake.read.files import InputFile
+from bootlake.read.files import PACKED, InputFile
 from bootlake.schema import COPIES, INPUTS, Row
 from bootlake.store.manifest import Part
 from bootlake.store.transaction import Transaction
 
 # Each task makes one part of each table and one commit, so large jobs get large tasks.
 _MAX_TASK_BYTES = 128 << 20
-_PACKED, _PACKING_RATIO = (".gz", ".tgz", ".zst", ".xz", ".bz2", ".zip"), 8
+_PACKING_RATIO = 8
 _SMALL_BYTES = 256 << 10
 _BYTES_A_FILE = 4096  # opening a file costs about as much as parsing this
 
@@ -176,7 +176,7 @@ def _equal_shares(inputs: list[Input], batch_bytes: int, workers: int) -> list[l
 
 
 def _bytes_to_parse(each: Input) -> int:
-    ratio = _PACKING_RATIO if each.files[0].path.endswith(_PACKED) else 1
+    ratio = _PACKING_RATIO if each.files[0].path.endswith(PACKED) else 1
     # Asking whose each small file is would take longer than it saves.
     owner = choosing.owner_of(each.path) if each.size > _SMALL_BYTES else None
     return round(each.size * ratio * (owner.cost if owner else 1)) + _BYTES_A_FILE

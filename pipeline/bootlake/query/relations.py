@@ -42,6 +42,8 @@ _DECLARED_COLUMN = re.compile(r"(?m)^    (\w+) (\w+),?(?:  -- (.*))?$")
 _NAME = re.compile(
     r"--[^\n]*|\b(_\w+|stored_\w+|located)\b|\b(?:FROM|JOIN) (?!_|stored_|located)(\w+)"
 )
+# Patterns are tried together, which is quick until they no longer fit the memory of RE2.
+_PATTERNS_AT_ONCE = 50
 _NO_OWN_MILESTONES = (
     " AS SELECT '' AS run_id, 0::BIGINT AS seq, NULL::TIMESTAMP AS ts, '' AS milestone LIMIT 0"
 )
@@ -104,7 +106,9 @@ class Relations:
             rows = _stored(table, files, gated_files)
             rows = _renamed(table, rows) if config.new_names else rows
             self.all[name] = Relation(name, "VIEW", f" AS {rows}")
-        if not config.milestones:  # or every command would open, and check, the parts of `events`
+        if config.milestones:
+            self.all["_own_milestones_in"] = _own_milestones_in(config)
+        else:  # or every command would open, and check, the parts of `events`
             own = self.all["_own_milestones"]
             self.all[own.name] = replace(own, body=_NO_OWN_MILESTONES)
 
@@ -135,6 +139,22 @@ class Relations:
 @cache
 def _names(text: str) -> list[str]:
     return list(dict.fromkeys(private or public for private, public in _NAME.findall(text)))
+
+
+def _own_milestones_in(config: Config) -> Relation:
+    """The milestones that a message shows. DuckDB compiles a pattern once only if it is written."""
+    groups = []
+    for start in range(0, len(config.milestones), _PATTERNS_AT_ONCE):
+        group = config.milestones[start : start + _PATTERNS_AT_ONCE]
+        any_of = "|".join(f"(?:{each.pattern})" for each in group)
+        shown = (_if_matches(each.pattern, literal(each.name)) for each in group)
+        groups.append(_if_matches(any_of, f"[{', '.join(shown)}]"))
+    body = f"(message) AS list_distinct(flatten([{', '.join(groups)}]))"
+    return Relation("_own_milestones_in", "MACRO", body)
+
+
+def _if_matches(pattern: str, value: str) -> str:
+    return f"if(regexp_matches(message, {literal(pattern)}), {value}, NULL)"
 
 
 def _stored(table: Table, files: Files, gated_files: Files | None) -> str:

@@ -42,11 +42,9 @@ def of_selection(selection: Selection) -> list[Variable]:
 
 
 def constants(config: Config) -> list[Variable]:
-    patterns = [each.pattern for each in config.milestones]
     lists = {
         "named_milestones": sorted(config.named_milestones),
         "own_milestones": [each.name for each in config.milestones],
-        "own_patterns": patterns,
         "old_job_names": list(config.new_names),
         "new_job_names": list(config.new_names.values()),
         "fatal_kinds": rules.FATAL_KINDS,
@@ -73,5 +71,4 @@ def constants(config: Config) -> list[Variable]:
         Variable("budgets", budgets, "STRUCT(milestone VARCHAR, limit_s DOUBLE)[]"),
         Variable("intended", intended, "STRUCT(job VARCHAR, since DATE)[]"),
         *(Variable(name, value, "VARCHAR[]") for name, value in lists.items()),
-        Variable("any_own_pattern", "|".join(f"(?:{each})" for each in patterns), "VARCHAR"),
     ]

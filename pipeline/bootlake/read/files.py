@@ -10,6 +10,7 @@ from typing import IO
 from urllib.parse import unquote
 
 EPOCH = datetime(1970, 1, 1)
+PACKED = (".gz", ".tgz", ".zst", ".xz", ".bz2", ".zip")
 _LATEST_MTIME_US = 4 * 10**15  # in 2096
 # People do not escape a `/` in a password. What follows a host's colon is a port, so it shows.
 _LOGIN = re.compile(r"://([^/?#]*|[^/?#:\[]*:(?!\d+(?:[/?#]|$))[^@]*)@")

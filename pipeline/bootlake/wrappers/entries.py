@@ -26,7 +26,7 @@ def peeled(entry: Mapping[str, Any]) -> Peeled | None:
     """None if no field has a line."""
     fields = dict(_flat(entry))
     texts = (fields[key] for key in _named(tuple(fields), TEXT_KEYS))
-    text = next((text for text in texts if isinstance(text, str)), None)
+    text = max((text for text in texts if isinstance(text, str)), key=bool, default=None)
     if text is None:
         return None
     if "sourceLocation.file" in fields and not re.match(KLOG_HEADER, text):

@@ -28,7 +28,7 @@ class Source:
     content: Content | None = None  # None if it has not been opened
     wrapper: str | None = None
     bad_bytes: int = 0
-    first_line: bytes = b""
+    head: bytes = b""  # its first bytes, for an error to quote
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -82,7 +82,7 @@ class Family:
                 source.notes.append(f"{GAP_NOTE}: {gap}")
             decoder, chunks = Decoder(), source.chunks()
             first = next(chunks, b"")
-            source.first_line = first[:400].strip().partition(b"\n")[0]
+            source.head = first[:400].strip()
             yield from unwrapper.read(place, chain([first], chunks), decoder)
             source.wrapper = unwrapper.wrapper
             if source is self.newest:

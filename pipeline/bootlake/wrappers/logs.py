@@ -23,6 +23,7 @@ RECORD_START = f"(?:{PROGRAM_RECORD}|{AUDIT_RECORD})".encode()
 LAST_WORDS = (
     r"panic: |fatal error: |SIG[A-Z]+: |[Ee]rror: |\S+\.service: |exec /|standard_init_linux\.go:"
     r"|\S+: error while loading shared|This program can only be run|Fatal glibc error: "
+    r"|\S*sh: .{0,99}kube-apiserver: "
 )
 # A program that refuses its flags ends before its first record.
 REFUSED_FLAG = (

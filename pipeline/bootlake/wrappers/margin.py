@@ -224,6 +224,7 @@ def _is_level(records: list[tuple[bytes, bytes]]) -> bool:
     """
     pairs = {(text[:1], value) for text, value in records if _SEVERITY.match(text)}
     values = {value for _, value in pairs}
-    are_words = all(map(bytes.isalpha, values)) and len(values) == len(pairs)
+    are_words = all(map(bytes.isalpha, values))
+    are_words &= not any((b"I", value) in pairs for letter, value in pairs if letter in b"EF")
     can_be = are_words or all(re.fullmatch(rb"\d+|\S+=\S*", value) for value in values)
     return can_be and len(values) > 1 and len(dict(pairs)) == len(pairs)

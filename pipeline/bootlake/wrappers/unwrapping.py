@@ -99,7 +99,9 @@ class Unwrapper:
             if unfinished := peeler.end_family():
                 notes.append("the last line is cut off")
                 depth = self._stack.index(peeler) if peeler in self._stack else len(self._stack)
-                self._add_lines(self._through(depth + 1, unfinished))
+                # The middle of a long line can be that of an audit event, which holds secrets.
+                begun = [x for x in unfinished if len(x.text) < 1000 or _RECORD.match(x.text)]
+                self._add_lines(self._through(depth + 1, begun))
             notes += [f"{count} {what}" for what, count in peeler.wrapper.losses.items()]
             for log in self._logs:
                 log.bundle_date = log.bundle_date or peeler.wrapper.date

@@ -32,6 +32,7 @@ HIDDEN_RECORDS = "klog records stand behind text that is no known wrapper, on {}
 # if a container's runtime has stamped them, or if they speak of what a server needs to start.
 _SERVERS_WORDS = (
     r"^panic: |^fatal error: |^SIG|^exec /|^standard_init|shared libraries|^This program|^Fatal"
+    r"|kube-apiserver: "
     r"|level=fatal|^Error: .*(?:--[a-z]|flag|feature|admission|etcd|listen|cert|config|open /"
     r"|authoriz|authenticat|service.?account|argument)"
 )
@@ -114,7 +115,7 @@ def recognised(logs: pl.DataFrame) -> pl.DataFrame:
 
 def refusal(source: "Source", *, row_count: int, timed_count: int, hidden_count: int) -> Refusal:
     """Why a family has no log of ours. `source` is its newest file."""
-    file, start = source.file, source.first_line.decode(errors="replace")
+    file, start = source.file, source.head.decode(errors="replace").partition("\n")[0]
     is_owned = bool(owns_path(file.path))
     listed = file.named or is_owned or resembles(file.name)
     if hidden_count:
@@ -126,6 +127,11 @@ def refusal(source: "Source", *, row_count: int, timed_count: int, hidden_count:
         return Refusal("no message in it shows it to be a kube-apiserver's log", listed=listed)
     elif source.content and source.content.cut_off:
         reason = "the compressed file is cut off before its first record"
+    elif b"insertId" in source.head:
+        reason = (
+            "it is an export of GKE's Cloud Logging, of which only the API server's own log is "
+            "read, as JSON or CSV"
+        )
     elif source.wrapper:
         details = "; ".join([source.wrapper, *source.notes])
         reason = f"it has no klog record of an API server ({details})"
@@ -139,6 +145,8 @@ def refusal(source: "Source", *, row_count: int, timed_count: int, hidden_count:
         reason = "it is a binary file, with no klog record"
     elif _JSON_PAIR.search(start) and not start.startswith("{"):  # an audit line holds secrets
         reason = "it has no klog record; it starts in the middle of some JSON"
+    elif len(start) > 300 or re.search(r"[\w+/=]{40}", start):
+        reason = "it has no klog record"
     else:
         reason = f"it has no klog record; it starts: {start[:100]}"
     # `kube-apiserver.yaml` and a pod's description have the server's name too, and are no fault.

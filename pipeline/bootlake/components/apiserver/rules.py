@@ -328,7 +328,7 @@ RULES = (
     Rule(
         "command",
         "In a CI job's own log, another command begins. What that prints is not the server's.",
-        ("^##[", "^$ ", "^+ ", "^++ ", "^TASK [", "^[Pipeline] ", "^section_start:"),
+        ("^##[", "^$ ", "^+ ", "^++ ", "^TASK [", " | TASK [", "^[Pipeline] ", "^section_start:"),
         samples={"##[group]Run helm install shop ./chart": None, "+ helm install shop": None},
     ),
     Rule(
@@ -351,6 +351,7 @@ RULES = (
             *('^command failed"', "^Error: ", "^Error creating leases: "),
             *("^exec /", "^standard_init_linux.go:", ": error while loading shared libraries: "),
             *("^This program can only be run on ", "^Fatal glibc error: "),
+            *(f"kube-apiserver: {why}" for why in ("not found", "command not", "cannot execute")),
         ),
         samples={
             '"command failed" err="context deadline exceeded"': None,

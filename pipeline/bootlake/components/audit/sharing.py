@@ -9,13 +9,17 @@ import re
 
 from bootlake.wrappers.logs import AUDIT_RECORD, KLOG_HEADER, LAST_WORDS, PROGRAM_RECORD
 
-# `stage` comes before the bodies and `stageTimestamp` after, so either end of a cut line has one.
-# The legacy format is not read, but has query strings.
-_SIGN = re.compile(rb'stage(?:Timestamp|\\*": ?\\*"(?:Req|Res|Panic)|="\w+" ip=")')
+# Two of these come before the bodies and two after, so either end of a cut line has one, wherever
+# it is folded. The legacy format is not read, but has query strings.
+_START, _ENDS = b"audit.k8s.io/", (b"ReceivedTimestamp", b"stageTimestamp")
+_SIGN = re.compile(
+    rb'stage(?:Timestamp|\\*": ?\\*"(?:Req|Res|Panic)|="\w+" ip=")|ReceivedTimestamp'
+    rb'|"audit\.k8s\.io/'
+)
 _DEBRIS = re.compile(rb'":\\*["{\[]|audit\.k8s\.io/| AUDIT: id=')
-_START, _END = b"audit.k8s.io/", b"stageTimestamp"
 _OTHERS_START = rf"(?:{PROGRAM_RECORD}|Trace\[|{LAST_WORDS})".encode()
 _OTHERS_LINE = re.compile(_OTHERS_START)
+_RECORD_LINE = re.compile(rf"{PROGRAM_RECORD}|Trace\[".encode())
 _LATER_OTHERS_LINE = re.compile(rb'\n(?!\{"kind")' + _OTHERS_START)
 # In a flattened log, an event follows a record on its line. Its body can quote other records.
 _GLUED = re.compile(
@@ -26,7 +30,7 @@ _LONG_LINE_BYTES = 1000  # the server's own lines are shorter
 
 
 def split(text: bytes) -> tuple[bytes, bytes] | None:
-    if b"stage" not in text or not _SIGN.search(text):
+    if not (b"stage" in text or _ENDS[0] in text or _START in text) or not _SIGN.search(text):
         return None
     if not _OTHERS_LINE.match(text) and not _LATER_OTHERS_LINE.search(text):
         return text, b""
@@ -55,9 +59,9 @@ def _inside_events(own: list[bytes], rest: list[bytes]) -> list[int]:
     fold = 0  # the length of the first piece, while an event is open
     is_ending = False
 
-    def take(long_bytes: int) -> None:
+    def take(long_bytes: int, spared: re.Pattern[bytes] = _OTHERS_LINE) -> None:
         found.extend(
-            at for at in since if len(rest[at]) >= long_bytes or not _OTHERS_LINE.match(rest[at])
+            at for at in since if len(rest[at]) >= long_bytes or not spared.match(rest[at])
         )
 
     for place, piece in enumerate(own):
@@ -67,11 +71,11 @@ def _inside_events(own: list[bytes], rest: list[bytes]) -> list[int]:
             since, fold, is_ending = [], len(piece), False
         elif not piece:
             since.append(place)
-        is_ending |= _END in piece
+        is_ending |= any(end in piece for end in _ENDS)
         line = (piece or rest[place]).rstrip()
         is_last = line.endswith(b'"}}' if _OTHERS_LINE.match(rest[place]) and not piece else b"}")
         if is_last and (is_ending or _is_of_old_shape(piece)):
-            take(min(fold or _LONG_LINE_BYTES, _LONG_LINE_BYTES))
+            take(min(fold or _LONG_LINE_BYTES, _LONG_LINE_BYTES), spared=_RECORD_LINE)
             found.extend([] if piece else [place])
             since, fold, is_ending = [], 0, False
     if fold or is_ending:

@@ -182,7 +182,7 @@ def _fields_in(item: Any) -> list[dict[str, Any]]:
 # A console's CSV with a column of messages: CloudWatch Logs Insights, Log Analytics, Grafana.
 
 _COLUMN = rb' *"?[\w@. \[\]()/-]*"?'
-_TEXT_COLUMN = rb' *"?@?(?i:%b)"? *' % "|".join(entries.TEXT_KEYS).encode()
+_TEXT_COLUMN = rb' *"?(?:@|jsonPayload\.)?(?i:%b)"? *' % "|".join(entries.TEXT_KEYS).encode()
 # Log Analytics and spreadsheets write times in the user's own way: `3/4/2025, 1:00:00.104 PM`.
 _LOCAL_TIME = re.compile(
     r"(\d\d?)[/.](\d\d?)[/.](\d{4}),? (\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s?([AaPp][Mm])?"
