@@ -14,7 +14,7 @@ from bootlake.wrappers.logs import AUDIT_RECORD, KLOG_HEADER, LAST_WORDS, PROGRA
 _START, _ENDS = b"audit.k8s.io/", (b"ReceivedTimestamp", b"stageTimestamp")
 _SIGN = re.compile(
     rb'stage(?:Timestamp|\\*": ?\\*"(?:Req|Res|Panic)|="\w+" ip=")|ReceivedTimestamp'
-    rb'|"audit\.k8s\.io/'
+    rb'|": ?\\*"audit\.k8s\.io/'
 )
 _DEBRIS = re.compile(rb'":\\*["{\[]|audit\.k8s\.io/| AUDIT: id=')
 _OTHERS_START = rf"(?:{PROGRAM_RECORD}|Trace\[|{LAST_WORDS})".encode()
