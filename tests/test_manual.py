@@ -33,9 +33,7 @@ def blocks(page, language):
 def pages_with(language, but=None):
     found = [page for page in PAGES if blocks(page, language) and page != but]
     assert found
-    marks = {"walkthrough.md": pytest.mark.slow}
-    pages = [pytest.param(page, id=page.name, marks=marks.get(page.name, ())) for page in found]
-    return pytest.mark.parametrize("page", pages)
+    return pytest.mark.parametrize("page", found, ids=lambda page: page.name)
 
 
 @pytest.fixture(autouse=True)
@@ -79,6 +77,7 @@ def serving(command, port):
             server.kill()
 
 
+@pytest.mark.slow
 @pages_with("console", but=README)
 def test_commands_print_what_is_shown(page):
     """A command must succeed, unless the page goes on to show its exit status."""
