@@ -163,7 +163,7 @@ def _rows_of(transaction: Transaction, component: Component) -> pl.DataFrame:
             ),
         )
     ]
-    local = pl.col("first_time") + pl.duration(seconds="utc_offset_s")
+    local = clocks.local("first_time")
     spans = (
         transaction.read(
             FORMER_COPIES, _ALL, pl.col("run_id"), pl.col("source_ids").alias("source_id")

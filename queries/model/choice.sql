@@ -409,7 +409,8 @@ WHERE
     _clusters.cluster_id IS NOT NULL
     OR (like_runs.cluster_id IS NULL AND _is_chosen(like_runs) AND _is_shown(like_runs.started_at));
 
--- row: the event with which a run first reached a milestone of `bootlake.toml`
+-- row: the event with which a run first reached a milestone of `bootlake.toml`. The macro
+--   `_own_milestones_in` is made from that file, in `query/relations.py`.
 -- reads: history
 CREATE TABLE _own_milestones AS
 WITH reached AS (

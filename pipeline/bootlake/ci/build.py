@@ -9,6 +9,7 @@ from bootlake.errors import InputError
 from bootlake.read.files import EPOCH
 
 _MAX_SIDECAR_MIB = 16
+_SINGLE_FACTS = ("revision", "url", "started_at", "finished_at", "recap")
 NO_RESULT = "none"  # a job's recaps show neither
 
 
@@ -23,6 +24,10 @@ class Facts(NamedTuple):
     recap: str | None = None  # the result that the job's output shows, or `NO_RESULT`
     modified_at: datetime | None = None
     size: int = 0
+
+    @property
+    def says_nothing(self) -> bool:
+        return not self.labels and not any(getattr(self, name) for name in _SINGLE_FACTS)
 
 
 @dataclass
@@ -39,10 +44,10 @@ class Build:
     recap: str | None = None
     damage: dict[str, str] = field(default_factory=dict)  # by path, why a sidecar cannot be read
 
-    def add(self, facts: Facts) -> None:
+    def add(self, facts: "Facts | Build") -> None:
         """The first to give a fact is believed."""
         self.labels = {**facts.labels, **self.labels}
-        for name in ("revision", "url", "started_at", "finished_at", "recap"):
+        for name in _SINGLE_FACTS:
             setattr(self, name, getattr(self, name) or getattr(facts, name))
 
     @property

@@ -12,6 +12,12 @@ DAY_US = 86_400_000_000
 HALF_A_YEAR_US, ELEVEN_MONTHS_US = 183 * DAY_US, 334 * DAY_US
 LEAP_DAY_US, MARCH_US = 59 * DAY_US, 60 * DAY_US
 ZONE_STEP_S = 900  # every zone is a whole number of quarter hours from UTC
+PREAMBLE_US = 60_000_000  # how long before its start line a process can begin to log
+
+
+def local(utc: str) -> pl.Expr:
+    """That column as its log printed it, by the row's `utc_offset_s`."""
+    return pl.col(utc) + pl.duration(seconds="utc_offset_s")
 
 
 def is_leap(year: pl.Expr) -> pl.Expr:

@@ -99,7 +99,7 @@ class Component(ABC):
     is_local_time: pl.Expr = pl.lit(False)  # over `events`: whether a time rests on a year or zone
 
     # How it is recognised. A file is read if the user names it, if its path is a component's, or if
-    # it holds a marker. `ingest/worker.py` gives each log in it to one component, whose parser has
+    # it holds a marker. `ingest/opening.py` gives each log in it to one component, whose parser has
     # the last word.
     more_markers: tuple[bytes, ...] = ()  # than its rules', with no quotation mark
 

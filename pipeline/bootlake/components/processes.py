@@ -21,7 +21,6 @@ from bootlake.wrappers.families import Family
 from bootlake.wrappers.logs import Excerpt
 
 _RECORDS_IN_ID = 4
-_PREAMBLE_US = 60_000_000  # how long before its start line a process can begin to log
 _ZAP_SQL = """
 SELECT fields['ts'] AS time, fields['level'] AS level, fields['caller'] AS caller,
     fields['msg'] AS message,
@@ -198,7 +197,7 @@ def _with_copy(found: pl.DataFrame) -> pl.DataFrame:
     last_role = pl.when(pl.col("timed_count") > 0).then(role).forward_fill().shift().over("log")
     # With no earlier process to claim them, unknown records are a preamble too.
     is_first = (pl.col("start_count") == 0) & (
-        (pl.col("start_clock") - pl.col("log_clock")).abs() <= _PREAMBLE_US
+        (pl.col("start_clock") - pl.col("log_clock")).abs() <= clocks.PREAMBLE_US
     )
     starts = pl.col("is_opening") & (last_role != "starting") & ~is_first
     is_new_pid = pl.col("known_pid") != segments.last_before("known_pid", "log")

@@ -95,7 +95,7 @@ def add_folders(transaction: Transaction, arrived: Sequence[Folder]) -> set[str]
             if name in OPTIONS and name not in said:
                 now = new.given | new.build.labels_with_result
                 said[name] = facts._replace(labels=still_holding(facts.labels, now))
-            elif name not in OPTIONS and not any(said.get(name, Facts())[:-2]):  # gone, or damaged
+            elif name not in OPTIONS and said.get(name, Facts()).says_nothing:  # gone, or damaged
                 said[name] = facts
         new.folder_id = old.folder_id if old else make_id("f", f"{new.path}\0{new.said}")
         new.build_id = Folder(new.path, said).named_id
@@ -225,7 +225,7 @@ def _row(
         folders = sorted(folders, key=lambda x: (is_gone(x.path), -sizes[x.folder_id], x.path))
     build, given = Build(), dict[str, str]()
     for folder in folders:
-        build.add(Facts(*(getattr(folder.build, name) for name in Facts._fields[:-2])))
+        build.add(folder.build)
         given = folder.given | given
     labels = _shared(run["labels"] for run in runs) | build.labels_with_result | given
     labels |= edited.get(build_id, {})

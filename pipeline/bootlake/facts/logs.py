@@ -9,6 +9,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from bootlake.components import clocks
 from bootlake.facts import builds, edits
 from bootlake.facts.members import LONGEST_PAUSE, POD, folders_above
 from bootlake.schema import BUILDS, COMPONENT_EVENTS, COMPONENT_LOGS, COPIES, PRUNED, TEXT, TIME
@@ -246,7 +247,7 @@ def _in_own_year(transaction: Transaction, logs: pl.DataFrame) -> pl.DataFrame:
     copies = transaction.lookup(
         COPIES, "run_id", logs["log_id"], pl.col("is_stored"), only=("run_id", "year")
     ).rename({"run_id": "log_id"})
-    year = (started_at + pl.duration(seconds="utc_offset_s")).dt.year()
+    year = clocks.local("started_at").dt.year()
     lent = pl.when(pl.col("year_from") != "log").then(year - pl.col("year")).fill_null(0)
     return (
         logs.join(copies, "log_id", "left")

@@ -73,7 +73,7 @@ def _concerned_copies(transaction: Transaction, staged: Staged) -> pl.DataFrame:
     """All copies of the runs that have arrived, or that lay in the same place or bytes."""
     if not transaction.parts(COPIES) or not staged.readings:
         return COPIES.frame()
-    arrived = [copy for reading in staged.readings for copy in reading.copies or ()]
+    arrived = staged.arrived
     digests = [span.digest for copy in arrived for span in copy.spans]
     is_near = pl.any_horizontal(
         pl.col("live_path").is_in([reading.origin["live_path"] for reading in staged.readings]),
@@ -87,9 +87,9 @@ def _without_damage(
     transaction: Transaction, staged: Staged, rows: pl.DataFrame, tally: Tally
 ) -> Staged:
     """A damaged store takes new runs. Those that it has stay as they are until it is repaired."""
-    arrived = [copy.run_id for reading in staged.readings for copy in reading.copies or ()]
+    ids = [*(copy.run_id for copy in staged.arrived), *rows["run_id"]]
     for table in (*_TABLES_OF_RUNS, *LEDGERS):
-        transaction.candidates(table, table.key[0], [*arrived, *rows["run_id"]])  # checks them
+        transaction.candidates(table, table.key[0], ids)  # checks them
     own = [part for table in _TABLES_OF_RUNS for part in transaction.parts(table)]
     if not any(map(transaction.is_damaged, own)):
         return staged
@@ -117,7 +117,7 @@ def _restore(transaction: Transaction, staged: Staged, rows: pl.DataFrame, *, fo
     again = rows.filter(pl.col("family").is_in(list(families)))["run_id"]
     ids = edits.pruned(transaction, again.to_list(), ~pl.col("is_meant"))
     if force:
-        ids.update(copy.run_id for reading in staged.readings for copy in reading.copies or ())
+        ids.update(copy.run_id for copy in staged.arrived)
         ids.update(transaction.lookup(PRUNED, "id", ids)["build_id"].drop_nulls())
         ids.update(filter(None, (folder.named_id for folder in staged.folders)))
     transaction.delete(PRUNED, "id", ids)

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypedDict
 
 import polars as pl
 
+from bootlake.components import clocks
 from bootlake.facts.builds import Folder, still_holding
 from bootlake.ingest.options import READER_VERSION
 from bootlake.read.files import PACKED, is_gone
@@ -21,7 +22,6 @@ from bootlake.schema import COPIES, frame_of
 # The best first.
 _YEAR_EVIDENCE = ("log", "wrapper", "option", "printed", "path", "sidecar", "mtime")
 _ZONE_EVIDENCE = ("log", "wrapper", "option", "unneeded", "default")
-_PREAMBLE_US = 60_000_000  # how long before its start line a process can begin to log
 
 
 class Span(NamedTuple):
@@ -368,7 +368,7 @@ def _join(old: Copy, new: Copy, continued: Mapping[str, str]) -> bool:
     """Give `new` the spans of `old` that were not read again, if it is the same process."""
     places = _places(old, new, continued)
     lead_count, first = next(((n, x) for n, x in enumerate(places) if x is not None), (0, 0))
-    is_preamble = abs((new.first_clock or 0) - (old.first_clock or 0)) < _PREAMBLE_US
+    is_preamble = abs((new.first_clock or 0) - (old.first_clock or 0)) < clocks.PREAMBLE_US
     if lead_count and new.has_start and new.run_id != old.run_id and not is_preamble:
         return False
     if lead_count and not first:  # any lines at its start continue a record that `old` has

@@ -7,6 +7,7 @@ from itertools import groupby
 import polars as pl
 import polars.selectors as cs
 
+from bootlake.components import clocks
 from bootlake.components.component import Component
 from bootlake.facts import deriving
 from bootlake.ingest.copies import Copy, Events
@@ -76,7 +77,7 @@ def _steps(chosen: Sequence[Copy], component: Component, held: pl.DataFrame) -> 
     if not chosen:
         return []
     # A stored log can have been moved into its cluster's year, and moves back.
-    year = (pl.col("started_at") + pl.duration(seconds="utc_offset_s")).dt.year()
+    year = clocks.local("started_at").dt.year()
     lent = held.filter(component.runs is COMPONENT_LOGS, pl.col("year_from") != "log")
     stored_years, rows = dict(lent.select(component.id_column, year).iter_rows()), []
     for copy in chosen:
@@ -95,7 +96,7 @@ def _assembled(
 ) -> Iterator[pl.DataFrame]:
     """The events of these steps, numbered anew, and in the years and zones of their runs."""
     key, time = component.id_column, pl.col(component.time_column)
-    local = time + pl.duration(seconds="utc_offset_s")
+    local = clocks.local(component.time_column)
     moved = local.dt.offset_by(pl.format("{}y", "years")) - pl.duration(seconds="new_offset_s")
     time = pl.when(component.is_local_time).then(moved).otherwise(time).alias(component.time_column)
     counts = Counter[str]()

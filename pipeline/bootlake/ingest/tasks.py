@@ -14,7 +14,7 @@ from bootlake.ci import sidecars
 from bootlake.facts import edits
 from bootlake.facts.builds import Folder
 from bootlake.ingest import choosing
-from bootlake.ingest.copies import Reading
+from bootlake.ingest.copies import Copy, Reading
 from bootlake.ingest.options import Options
 from bootlake.read import rotation
 from bootlake.read.files import PACKED, InputFile
@@ -81,6 +81,11 @@ class Staged(NamedTuple):
     files: list[Row]  # of `sources`, with `input` and `is_damaged`
     inputs: list[Row]  # of `_inputs`
     warnings: dict[str, tuple[str, str]]  # a path and what is amiss, by what it is about
+
+    @property
+    def arrived(self) -> list[Copy]:
+        """The copies that the task has parsed."""
+        return [copy for reading in self.readings for copy in reading.copies or ()]
 
 
 class Plan(NamedTuple):
