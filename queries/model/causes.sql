@@ -1,546 +1,519 @@
--- Why a phase was slow, or never ended. `_causes_of` lays the signs of `signs.sql` over the phase,
--- `_verdicts_of` picks one, and `_evidence` words it. After a change here, run
--- `python -m benchmarks.causes`.
+-- Why a phase was slow, or never ended. After a change here, run `python -m benchmarks.causes`.
+--
+-- A *sign* is something that a log shows for a stretch of time, such as a slow sync. The rules in
+-- `audit_signs.sql` and `log_signs.sql` yield signs, all of one shape:
+--   span, sign, culprit, from_ts, to_ts;
+--   words, for its sentence;
+--   source_id and line_number, or run_id and seq, of the line that shows it;
+--   is_final, if it never cleared. Then it covers all of a phase that never ended.
+-- Each moment of a span goes to the first sign in this table that covers it. To add a cause, add a
+-- rule there and a row here.
 
--- The time that a delay's sign covers, in words.
-CREATE MACRO _timed(delay) AS
-format('{:.1f} s (the longest {:.0f} ms)', delay.seconds, delay.longest_s * 1000);
+-- row: a kind of sign
+-- column cause: what it speaks for. `unknown` only keeps its time from the rows below, and a row
+--   with no cause only serves as another's `needs` or `shown_with`.
+-- column log: the log that has it. Usual clusters that lack this are not compared with.
+-- column needs: a sign that must cover the same moment. `work` is the work that ends the phase.
+-- column shown_with: the signs that make it `shown`, because with them no other reading fits
+-- column share: how much of the lost time its cause must explain. Traces miss waits under 500 ms.
+-- column least_s: and how many seconds, since a busy host gives 1 s of anything that is inferred
+-- column sentence: the evidence
+-- noqa: disable=LT01, LT02
+CREATE VIEW _signs AS
+SELECT
+    *,
+    row_number() OVER () AS rank
+FROM (
+    VALUES
+    ('paused',         'apiserver',   'audit',   'work', [],                 1/2, 1),
+    ('flood',          'client_load', 'audit',   'work', [],                 1/2, 0.1),
+    ('flood_traced',   'client_load', 'traces',  NULL,   [],                 1/3, 0.1),
+    ('hook_traced',    'webhook',     'traces',  'work', ['others_served'],  1/3, 0.1),
+    ('hook_timed',     'webhook',     'audit',   NULL,   ['others_served'],  1/2, 0.1),
+    ('hook_called',    'webhook',     'audit',   NULL,   [],                 1/2, 1),
+    ('hook_unnamed',   'webhook',     'audit',   NULL,   [],                 1/2, 1),
+    ('sync',           'etcd_disk',   'etcd',    'work', ['slow', 'apply'],  1/2, 0.1),
+    ('no_leader',      'etcd',        'etcd',    'work', [],                 1/2, 0.1),
+    ('election',       'etcd',        'etcd',    'work', [],                 1/2, 1),
+    ('etcd_down',      'etcd',        'server',  'work', [],                 1/2, 1),
+    ('etcd',           'etcd',        'etcd',    'work', ['slow'],           1/2, 0.1),
+    ('held',           'etcd',        'audit',   'work', [],                 1/2, 1),
+    ('etcd_error',     'etcd',        'server',  'work', [],                 1/2, 1),
+    ('hook_down',      'webhook',     'audit',   NULL,   [],                 1/2, 0.1),
+    ('refused',        'refused',     'audit',   NULL,   ['usually_passes'], 1/2, 0.1),
+    ('hook_failed',    'webhook',     'server',  'work', [],                 1/2, 0.1),
+    ('hook_denied',    'refused',     'server',  NULL,   [],                 1/2, 0.1),
+    ('died_of_etcd',   'etcd',        'server',  NULL,   [],                 1/2, 0),
+    ('died',           'apiserver',   'server',  NULL,   [],                 1/2, 0),
+    ('ended',          'unknown',     'server',  NULL,   [],                 1/2, 0),
+    ('restarted',      'apiserver',   'server',  NULL,   [],                 1/2, 1),
+    ('cut_off',        'apiserver',   'manager', NULL,   [],                 1/2, 1),
+    ('silent',         'apiserver',   'audit',   NULL,   [],                 1/2, 1),
+    ('txn',            'etcd',        'traces',  'work', [],                 1/3, 0.1),
+    ('api_down',       'waiting',     'audit',   NULL,   [],                 1/2, 1),
+    ('failed',         'unknown',     'audit',   NULL,   [],                 1/3, 0),
+    ('leaderless',     'unknown',     'manager', NULL,   [],                 1/3, 1),
+    ('slow',           'unknown',     'audit',   NULL,   [],                 1/3, 1),
+    ('unwatched',      'unknown',     'audit',   NULL,   [],                 1/3, 1),
+    ('work',           'unknown',     'audit',   NULL,   [],                 NULL, NULL),
+    ('idle',           'waiting',     'audit',   NULL,   [],                 2/3, 1),
+    ('complaint',      NULL,          'server',  NULL,   [],                 NULL, NULL)
+) AS signs (sign, cause, log, needs, shown_with, share, least_s);
+-- noqa: enable=LT01
 
--- The sentence for a delay's sign. `delay` is a row as `_causes_of` has it.
--- noqa: disable=LT02
-CREATE MACRO _evidence(delay) AS CASE delay.sign
-    WHEN 'sync' THEN format(
-        'etcd timed {} of its disk at {}.', _counted(delay.wait_count, 'slow sync'), _timed(delay)
-    )
-    WHEN 'etcd' THEN format('etcd logged slow work for {}. ', _timed(delay))
+-- The evidence for each sign. `{n}` counts its lines, and `(s)` is the ending that fits that.
+CREATE MACRO _sentence(sign) AS CASE sign
+    WHEN 'paused' THEN 'Again and again, several clients waited while no request arrived or ended. '
+        || 'etcd does not account for it: the server was paused, or short of CPU.'
+    WHEN 'flood' THEN 'The client made {words} in {seconds}, and the installer was slow meanwhile.'
+    WHEN 'flood_traced' THEN 'Traces show {n} slow request(s) by the client, overlapping for '
+        || '{time}. An audit log would tell who waited.'
+    WHEN 'hook_traced' THEN 'Traces show {n} call(s) to the webhook taking {time}.'
+    WHEN 'hook_timed' THEN 'The audit log charges webhooks with {time} in {n} request(s).'
+    WHEN 'hook_called' THEN 'In the audit log, {n} request(s) that called the webhook took {time}, '
+        || 'while others were served.'
+    WHEN 'hook_unnamed' THEN 'In the audit log, {n} writes such as {words}, took {time}, while other '
+        || 'kinds were stored at once. A validating webhook does that; traces (--v=2) would name it.'
+    WHEN 'sync' THEN 'etcd timed {n} slow sync(s) of its disk at {time}{words}.'
+    WHEN 'no_leader' THEN 'etcd on {words} had no leader for {seconds}: it had lost its quorum.'
+    WHEN 'election' THEN 'etcd on {words} lost its leader, and another was elected.'
+    WHEN 'etcd_down' THEN 'For {seconds} the server could not connect to etcd: {words}'
+    WHEN 'etcd' THEN 'etcd logged slow work for {time}{words}. '
         || 'It reports only syncs over 1 s, so this can be its disk, its CPU or its peers.'
-    WHEN 'held' THEN format('For {} the audit log has requests arriving ', _timed(delay))
-        || 'and waiting, and no write ending: the server ran, and etcd did not answer.'
-    WHEN 'txn' THEN format(
-        'Traces show {} to etcd taking {}. A paused server looks the same{}.',
-        _counted(delay.wait_count, 'call'),
-        _timed(delay),
-        if(list_contains(delay.logs, 'audit'), '', '; an audit log would tell')
-    )
-    WHEN 'hook_traced' THEN format(
-        'Traces show {} to the webhook taking {}.',
-        _counted(delay.wait_count, 'call'),
-        _timed(delay)
-    )
-    WHEN 'hook_timed' THEN format(
-        'The audit log charges webhooks with {} in {}.',
-        _timed(delay),
-        _counted(delay.wait_count, 'request')
-    )
-    WHEN 'hook_called' THEN format(
-        'In the audit log, {} that called the webhook took {}, while others were served.',
-        _counted(delay.wait_count, 'request'),
-        _timed(delay)
-    )
-    WHEN 'hook_down' THEN format(
-        'The webhook could not be called for {}, such as {}.',
-        _counted(delay.wait_count, 'request'),
-        delay.words
-    )
-    WHEN 'hook_failed' THEN format(
-        'The server logged {} to the webhook that failed closed, over {:.1f} s.',
-        _counted(delay.wait_count, 'call'),
-        delay.seconds
-    )
-    WHEN 'hook_denied' THEN format(
-        'The server logged that the webhook denied {}. An audit log would tell whose.',
-        _counted(delay.wait_count, 'request')
-    )
-    WHEN 'refused' THEN format(
-        'The audit log has {}, such as {}.', _counted(delay.wait_count, 'refusal'), delay.words
-    )
-    WHEN 'failed' THEN format(
-        'The audit log has {}, such as {}. The log of the server may say why.',
-        _counted(delay.wait_count, 'failure'),
-        delay.words
-    )
-    WHEN 'flood' THEN format(
-        'The client repeated its reads {} times in {}, several at once, and others were slow.',
-        delay.wait_count,
-        _timed(delay)
-    )
-    WHEN 'listing' THEN format(
-        'Traces show {} by the client, overlapping for {}. An audit log would tell who waited.',
-        _counted(delay.wait_count, 'slow list'),
-        _timed(delay)
-    )
-    WHEN 'still' THEN format('For {} several clients waited while no request ', _timed(delay))
-        || 'arrived or ended. etcd does not account for it: the server was paused, or short of CPU.'
-    WHEN 'silent' THEN format('For {} the audit log has no request, ', _timed(delay))
-        || 'not even the renewal of a lease: the server was paused or down.'
-    WHEN 'ended' THEN concat('The server ended (', delay.end_cause, '): ', delay.end_detail)
-    WHEN 'idle' THEN 'The audit log shows the control plane answering quickly, '
-        || if(delay.has_ended, 'so the time went elsewhere.', 'and refusing nothing of it.')
-    WHEN 'starting' THEN 'The server was not listening yet, so no request shows why. '
-        || 'Its own log at --v=2, or the load of its host, would tell.'
-    ELSE concat(
-        format('Traces charge {:.1f} s to etcd, which proves too little. ', nullif(delay.txn_s, 0)),
-        if(
-            delay.has_ended,
-            'Nothing in the logs accounts for most of that time.',
-            'The logs do not show why the phase never ended.'
-        ),
-        ' To tell, keep ' || nullif(concat_ws(
-            ' and ',
-            if(list_contains(delay.logs, 'audit'), NULL, 'an audit log (--audit-log-path)'),
-            if(list_contains(delay.logs, 'etcd'), NULL, 'the log of etcd'),
-            if(list_contains(delay.logs, 'traces'), NULL, 'traces (--v=2)')
-        ), '') || ' for all of the phase.'
-    )
+    WHEN 'held' THEN 'For {time} the audit log has requests arriving and waiting, and no write '
+        || 'ending: the server ran, and etcd did not answer.'
+    WHEN 'etcd_error' THEN 'The server logged {n} error(s) of etcd, over {seconds}: {words}'
+    WHEN 'hook_down' THEN 'The webhook could not be called for {n} request(s), such as {words}.'
+    WHEN 'refused' THEN 'The audit log has {n} refusal(s), such as {words}.'
+    WHEN 'hook_failed' THEN 'The server logged {n} call(s) to the webhook that failed closed, '
+        || 'over {seconds}.'
+    WHEN 'hook_denied' THEN 'The server logged that the webhook denied {n} request(s). '
+        || 'An audit log would tell whose.'
+    WHEN 'died_of_etcd' THEN 'The server ended {words}'
+    WHEN 'died' THEN 'The server ended {words}'
+    WHEN 'ended' THEN 'The server ended {words}'
+    WHEN 'restarted' THEN 'The server was stopped and started again, and was away for {seconds}.'
+    WHEN 'cut_off' THEN 'The leading controller manager could not connect to its API server, so no '
+        || 'controller worked for {seconds}.'
+    WHEN 'silent' THEN 'For {time} the audit log of a server has no request, not even for a lease: '
+        || 'it was paused or down.'
+    WHEN 'txn' THEN 'Traces show {n} call(s) to etcd taking {time}. A paused server looks the same.'
+    WHEN 'api_down' THEN 'An aggregated API was not up for {seconds}, and failed {n} request(s), '
+        || 'such as {words}.'
+    WHEN 'failed' THEN 'The audit log has {n} failure(s), such as {words}. '
+        || 'The log of the server may say why.'
+    WHEN 'leaderless' THEN 'For {seconds} no controller manager was at work. Its log may say why.'
+    WHEN 'slow' THEN 'Requests were slow for {time}, and nothing shows why.'
+    WHEN 'unwatched' THEN 'For {time} the audit log of a server has no request, so it may have hung.'
+    WHEN 'idle' THEN 'The audit log shows the control plane answering the installer quickly, '
+        || 'so the time went elsewhere.'
+    WHEN 'complaint' THEN 'For {seconds} the server kept logging: {words}'
 END;
+-- noqa: enable=LT02
 
--- For each delayed row of the table named `spans`, the one of its `signs` that decides, and whether
--- it is `shown`. A sign must explain half of the time lost, or a third if it comes from traces,
--- which miss all waits under 500 ms. What is only inferred from the audit log must explain 1 s too,
--- since a busy host gives that much of anything. The first that fits is taken, so measurements go
--- first.
-CREATE MACRO _verdicts_of(spans, signs) AS TABLE
-    WITH gathered AS (
+-- That sentence for a `weight`, which is a row of `_weights_of`.
+CREATE MACRO _evidence(weight) AS format(
+    replace(replace(replace(replace(replace(
+        _sentence(weight.sign), '(s)', if(weight.line_count = 1, '', 's')
+    ), '{time}', '{seconds} (the longest {3:.0f} ms)'
+    ), '{seconds}', '{2:.1f} s'), '{words}', '{1}'), '{n}', '{0}'),
+    weight.line_count,
+    coalesce(_quoted(weight.example['words']), ''),
+    weight.covered_s,
+    weight.example['longest_s'] * 1000
+);
+
+-- Lays the table named `signs` over the one named `spans`. For each span, sign and culprit, that
+-- gives the seconds that it has `covered_s`, those that it has `won_s`, and those that are `shown_s`.
+CREATE MACRO _overlay(spans, signs) AS TABLE
+    WITH clipped AS (
+        SELECT
+            found.*,
+            found.is_final IS TRUE AND NOT own.has_ended AS covers_all,
+            if(covers_all, own.from_ts, greatest(found.from_ts, own.from_ts)) AS begins,
+            if(covers_all, own.to_ts, least(found.to_ts, own.to_ts)) AS ends
+        FROM query_table(signs) AS found
+        INNER JOIN query_table(spans) AS own ON found.span = own.span
+        WHERE found.sign IS NOT NULL AND found.from_ts <= own.to_ts AND found.to_ts >= own.from_ts
+    ),
+
+    opened AS (
+        SELECT
+            *,
+            (begins <= max(ends) OVER (
+                PARTITION BY span, sign, culprit ORDER BY begins, ends
+                ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+            )) IS NOT TRUE AS opens
+        FROM clipped
+    ),
+
+    numbered AS (
+        SELECT
+            *,
+            max(if(opens, begins, NULL)) OVER (PARTITION BY span, sign, culprit ORDER BY begins)
+                AS opened_at
+        FROM opened
+    ),
+
+    -- Signs of one kind that overlap count once.
+    stretches AS MATERIALIZED (
         SELECT
             span,
-            map(list(sign), list(excess_s)) AS excess,
-            list(sign) FILTER (is_unusual) AS unusual,
-            bool_or(sign = 'txn' AND is_staggered) AS is_staggered,
-            bool_or(sign = 'refused' AND is_certain) AS is_certain,
-            bool_or(sign = 'hook_denied' AND is_unusual AND wait_count >= 3) AS was_often_denied,
-            bool_or(sign = 'listing' AND wait_count >= 5 AND wait_count >= 2 * stretch_count)
-                AS lists_overlap,
-            -- One stretch can be a frozen etcd, and one client's writes can be a webhook.
-            bool_or(sign = 'still' AND stretch_count >= 3 AND client_count > 1 AND has_read)
-                AS all_stood_still
-        FROM query_table(signs)
+            sign,
+            culprit,
+            opened_at AS begins,
+            max(ends) AS ends,
+            count(*) AS line_count,
+            max({
+                'longest_s': _elapsed_s(from_ts, to_ts), 'words': words, 'source_id': source_id,
+                'line_number': line_number, 'run_id': run_id, 'seq': seq
+            }) AS example
+        FROM numbered
+        GROUP BY span, sign, culprit, opened_at
+    ),
+
+    -- The exceptions. A paused server charges its pause to whatever it was calling. It stands still
+    -- several times while etcd is quick, or its traces have time in steps that wait for nothing. And
+    -- where another log could have shown etcd to be slow, traces alone are not believed.
+    sums AS (
+        SELECT
+            span,
+            sum(_elapsed_s(begins, ends)) FILTER (sign = 'still') AS still_s,
+            count(*) FILTER (sign = 'still') AS still_count,
+            sum(_elapsed_s(begins, ends)) FILTER (sign = 'slow') AS slow_s,
+            sum(_elapsed_s(begins, ends)) FILTER (sign = 'held') AS held_s,
+            sum(_elapsed_s(begins, ends)) FILTER (sign IN ('etcd', 'sync')) AS etcd_s,
+            sum(_elapsed_s(begins, ends)) FILTER (sign = 'txn') AS txn_s,
+            sum(_elapsed_s(begins, ends)) FILTER (sign = 'hook_traced') AS hook_s,
+            sum(_elapsed_s(begins, ends)) FILTER (sign = 'computing') AS computing_s,
+            bool_or(sign = 'staggered') AS is_staggered
+        FROM stretches
         GROUP BY span
     ),
 
-    weighed AS (
+    exceptions AS (
         SELECT
-            own.*,
-            gathered.* EXCLUDE (span, excess),
-            -- A log can end where a phase begins, and half of no time must not pass for evidence.
-            greatest(own.lost_s / 2, 0.1) AS half_s,
-            greatest(own.lost_s / 3, 0.1) AS third_s,
-            list_contains(own.logs, 'audit') AS has_audit,
-            list_contains(own.logs, 'etcd') AS has_etcd,
-            coalesce(gathered.excess['slow'], 0) AS slow_s,
-            coalesce(gathered.excess['etcd'], 0) AS etcd_s,
-            coalesce(gathered.excess['held'], 0) AS held_s,
-            coalesce(gathered.excess['still'], 0) AS still_s,
-            coalesce(gathered.excess['txn'], 0) AS txn_s,
-            coalesce(gathered.excess['computing'], 0) AS computing_s,
-            gathered.excess AS of_sign,
-            has_audit AND slow_s < third_s AS was_quick,
-            -- A second etcd, or a follower, can be slow and hold nobody up.
-            greatest(gathered.excess['unhooked'], held_s, still_s, txn_s) >= third_s AS was_felt,
-            -- A request that lasts through several pauses is not `still`, so a part must do.
-            gathered.all_stood_still AND still_s >= greatest(slow_s / 3, 2 * held_s, 4 * etcd_s)
-            AND (has_etcd OR computing_s > 0) IS TRUE AS was_paused
-        FROM query_table(spans) AS own
-        LEFT JOIN gathered ON own.span = gathered.span
-        WHERE own.is_delayed
+            sums.span,
+            sums.still_count >= 3
+            AND sums.still_s >= greatest(sums.slow_s / 3, 2 * sums.held_s, 4 * sums.etcd_s)
+            AND (list_contains(own.logs, 'etcd') OR sums.computing_s > 0) AS was_paused,
+            sums.hook_s <= 2 * sums.computing_s AS doubts_hook,
+            sums.txn_s <= 4 * sums.computing_s
+            OR list_has_any(own.logs, ['audit', 'etcd']) AND NOT sums.is_staggered
+            AND coalesce(sums.etcd_s, 0) < sums.txn_s / 3 AS doubts_txn
+        FROM sums
+        INNER JOIN query_table(spans) AS own ON sums.span = own.span
     ),
 
-    decided AS (
+    believed AS MATERIALIZED (
+        SELECT
+            stretches.* REPLACE (
+                CASE
+                    WHEN stretches.sign = 'slow' AND exceptions.was_paused THEN 'paused'
+                    WHEN stretches.sign = 'txn' AND exceptions.doubts_txn THEN 'doubted'
+                    WHEN stretches.sign = 'hook_traced' AND exceptions.doubts_hook THEN 'doubted'
+                    ELSE stretches.sign
+                END AS sign
+            )
+        FROM stretches
+        INNER JOIN exceptions ON stretches.span = exceptions.span
+    ),
+
+    -- A piece lasts from one edge of any stretch to the next.
+    pieces AS MATERIALIZED (
+        SELECT
+            span,
+            ts,
+            row_number() OVER (ORDER BY span, ts) AS piece,
+            _elapsed_s(ts, lead(ts) OVER (PARTITION BY span ORDER BY ts)) AS seconds
+        FROM (SELECT DISTINCT span, unnest([begins, ends]) AS ts FROM believed) -- noqa: LT09, ST05
+    ),
+
+    covers AS (
+        SELECT
+            believed.span,
+            believed.sign,
+            believed.culprit,
+            unnest(range(opening.piece, closing.piece)) AS piece
+        FROM believed
+        INNER JOIN pieces AS opening ON believed.span = opening.span AND believed.begins = opening.ts
+        INNER JOIN pieces AS closing ON believed.span = closing.span AND believed.ends = closing.ts
+        WHERE believed.sign != 'complaint'
+    ),
+
+    layers AS (
         SELECT
             *,
-            CASE
-                WHEN NOT has_ended AND list_contains(unusual, 'refused') THEN 'refused'
-                WHEN NOT has_ended AND of_sign['hook_down'] > 0 THEN 'hook_down'
-                WHEN
-                    of_sign['hook_traced'] >= third_s AND was_paused IS NOT TRUE
-                    AND of_sign['hook_traced'] > greatest(txn_s, 2 * computing_s)
-                    THEN 'hook_traced'
-                WHEN of_sign['hook_timed'] >= half_s AND was_paused IS NOT TRUE THEN 'hook_timed'
-                -- A wait of over 1 s would be traced.
-                WHEN
-                    of_sign['sync'] >= half_s
-                    AND (was_felt OR NOT list_has_any(logs, ['audit', 'traces']))
-                    THEN 'sync'
-                WHEN
-                    of_sign['flood'] >= half_s AND list_contains(unusual, 'flood')
-                    AND of_sign['crowded'] >= third_s
-                    THEN 'flood'
-                WHEN
-                    NOT has_audit AND of_sign['listing'] >= third_s AND lists_overlap
-                    AND of_sign['listing'] > greatest(txn_s, etcd_s)
-                    THEN 'listing'
-                WHEN
-                    etcd_s >= half_s
-                    AND (was_felt OR (NOT has_audit AND coalesce(of_sign['sync'], 0) = 0))
-                    THEN 'etcd'
-                WHEN held_s >= greatest(half_s, 1) AND was_paused IS NOT TRUE THEN 'held'
-                WHEN
-                    of_sign['hook_called'] >= greatest(half_s, 1, 2 * of_sign['unhooked'])
-                    THEN 'hook_called'
-                WHEN of_sign['hook_down'] >= half_s THEN 'hook_down'
-                WHEN of_sign['refused'] >= half_s THEN 'refused'
-                WHEN was_paused AND slow_s >= greatest(half_s, 1) THEN 'still'
-                WHEN of_sign['silent'] >= half_s AND held_s < third_s THEN 'silent'
-                WHEN of_sign['hook_failed'] >= half_s THEN 'hook_failed'
-                WHEN was_often_denied AND NOT has_audit THEN 'hook_denied'
-                -- A paused server blames etcd too. If etcd's log does not, more must show it.
-                WHEN
-                    txn_s >= third_s AND txn_s > 4 * computing_s AND was_paused IS NOT TRUE
-                    AND (is_staggered OR etcd_s >= third_s OR NOT (has_etcd OR has_audit))
-                    THEN 'txn'
-                WHEN end_cause IS NOT NULL THEN 'ended'
-                WHEN of_sign['failed'] >= if(has_ended, third_s, 0.001) THEN 'failed'
-                WHEN
-                    was_quick AND lost_s - slow_s >= 1 AND (has_ended OR ending_user IS NOT NULL)
-                    -- The server reaches these by itself, and waits for no client.
-                    AND to_milestone NOT IN (
-                        'serving', 'priority_classes', 'service:default/kubernetes'
-                    )
-                    THEN 'idle'
-                WHEN to_milestone = 'serving' THEN 'starting'
-                ELSE 'none'
-            END AS sign
-        FROM weighed
+            list(sign) OVER (PARTITION BY piece) AS signs
+        FROM covers
+    ),
+
+    winners AS (
+        SELECT
+            layers.*,
+            list_has_any(layers.signs, _signs.shown_with) AS is_shown
+        FROM layers
+        INNER JOIN _signs ON layers.sign = _signs.sign AND _signs.cause IS NOT NULL
+        WHERE _signs.needs IS NULL OR list_contains(layers.signs, _signs.needs)
+        QUALIFY row_number() OVER (PARTITION BY layers.piece ORDER BY _signs.rank, layers.culprit) = 1
+    ),
+
+    parts AS (
+        SELECT
+            winners.span,
+            winners.sign,
+            winners.culprit,
+            pieces.seconds AS won_s,
+            if(winners.is_shown, pieces.seconds, 0) AS shown_s
+        FROM winners
+        INNER JOIN pieces ON winners.piece = pieces.piece
+        UNION ALL BY NAME
+        SELECT
+            *,
+            _elapsed_s(begins, ends) AS covered_s
+        FROM believed
     )
 
     SELECT
         span,
         sign,
-        slow_s,
-        txn_s,
-        CASE sign
-            WHEN 'sync' THEN was_felt OR of_sign['apply'] >= third_s
-            WHEN 'etcd' THEN NOT list_has_any(unusual, ['flood', 'listing']) AND has_audit
-            WHEN 'refused' THEN is_certain AND NOT has_ended
-            -- A paused server charges its pause to a webhook too, so others must have been served.
-            WHEN 'hook_traced' THEN has_audit AND slow_s - still_s >= half_s
-            WHEN 'hook_timed' THEN slow_s - still_s >= half_s
-        END IS TRUE AS is_shown
-    FROM decided;
+        culprit,
+        round(fsum(covered_s), 6) AS covered_s,
+        round(coalesce(fsum(won_s), 0), 6) AS won_s,
+        round(coalesce(fsum(shown_s), 0), 6) AS shown_s,
+        sum(line_count)::bigint AS line_count,
+        max(example) AS example
+    FROM parts
+    GROUP BY span, sign, culprit;
 
--- For the phases in the table named `source`, the stretch of time that each took in its cluster,
--- and in some usual ones. One that never ended lasts until its cluster went on, or its logs end.
-CREATE MACRO _spans_of(source) AS TABLE
-    WITH asked AS MATERIALIZED (
+-- Each sign and culprit of the delayed rows in the table named `spans`, with how much of the lost
+-- time it has `explained_s`. That is what it has won beyond the median of the usual rows.
+CREATE MACRO _weights_of(spans) AS TABLE
+    WITH studied AS NOT MATERIALIZED (
+        SELECT * FROM query_table(spans)
+    ),
+
+    all_signs AS (
+        SELECT * FROM _audit_signs(spans)
+        UNION ALL BY NAME
+        SELECT * FROM _log_signs(spans)
+        UNION ALL BY NAME
+        -- Unless every server's audit log shows when the work was done, it may have been any time.
         SELECT
-            cluster_id,
-            cohort,
-            from_milestone,
-            to_milestone,
-            usual_s,
-            usual_from,
-            usual_to,
-            (cohort, from_milestone, to_milestone)::varchar AS phase,
-            TRUE AS is_delayed
-        FROM query_table(source)
+            span,
+            CASE
+                WHEN needs_no_client OR NOT is_audited THEN 'work'
+                WHEN has_ended OR ending_user IS NOT NULL THEN 'idle'
+            END AS sign,
+            if(sign = 'idle', ending_client, NULL) AS culprit,
+            from_ts,
+            to_ts
+        FROM studied
     ),
 
-    asked_phases AS MATERIALIZED (
-        SELECT DISTINCT * EXCLUDE (cluster_id, is_delayed) FROM asked
+    totals AS MATERIALIZED (
+        SELECT * FROM _overlay(spans, 'all_signs')
     ),
 
-    other_logs AS (
+    found AS MATERIALIZED (
         SELECT
-            cluster_id,
-            count(DISTINCT component) FILTER (component IN ('etcd', 'audit')) AS log_count,
-            max(ended_at + shift) FILTER (component = 'audit') AS audited_to
-        FROM _logs
-        GROUP BY cluster_id
+            totals.*,
+            _signs.* EXCLUDE (sign),
+            studied.phase,
+            studied.lost_s
+        FROM totals
+        INNER JOIN studied ON totals.span = studied.span AND studied.is_delayed
+        INNER JOIN _signs ON totals.sign = _signs.sign
     ),
 
-    -- They are twice as many as `_causes_of` needs, since some will be slow or lack the phase.
     usual AS (
         SELECT
-            asked_phases.*,
-            unnest(arg_min(
-                _clusters.cluster_id,
-                (-coalesce(other_logs.log_count, 0), NOT traces_logged, _clusters.cluster_id),
-                30
-            )) AS cluster_id,
-            FALSE AS is_delayed
-        FROM _clusters
-        LEFT JOIN other_logs ON _clusters.cluster_id = other_logs.cluster_id
-        INNER JOIN asked_phases ON _clusters.cohort = asked_phases.cohort
-        WHERE
-            _clusters.is_bootstrap AND _clusters.is_in_history
-            AND _clusters.started_at BETWEEN asked_phases.usual_from AND asked_phases.usual_to
-        GROUP BY
-            asked_phases.cohort, from_milestone, to_milestone, usual_s, usual_from, usual_to, phase
+            kinds.phase,
+            kinds.sign,
+            kinds.culprit,
+            median(coalesce(totals.covered_s, 0)) AS covered_s,
+            median(coalesce(totals.won_s, 0)) AS won_s
+        FROM (SELECT DISTINCT phase, sign, culprit, log FROM found) AS kinds -- noqa: LT09, ST05
+        INNER JOIN studied
+            ON
+                kinds.phase = studied.phase
+                AND NOT studied.is_delayed
+                AND list_contains(studied.logs, kinds.log)
+        LEFT JOIN totals
+            ON
+                studied.span = totals.span
+                AND kinds.sign = totals.sign
+                AND kinds.culprit IS NOT DISTINCT FROM totals.culprit
+        WHERE kinds.sign != 'idle'
+        GROUP BY kinds.phase, kinds.sign, kinds.culprit
     ),
 
-    wanted AS MATERIALIZED (
-        SELECT * FROM asked
-        UNION ALL BY NAME
-        SELECT * FROM usual
-    ),
-
-    reached AS MATERIALIZED (
+    beyond AS MATERIALIZED (
         SELECT
-            _milestones.cluster_id,
-            _milestones.milestone,
-            _milestones.ts
-        FROM _milestones
-        SEMI JOIN wanted ON _milestones.cluster_id = wanted.cluster_id
-    ),
-
-    begun AS (
-        SELECT
-            wanted.*,
-            reached.ts AS from_ts
-        FROM reached
-        RIGHT JOIN wanted
-            ON reached.cluster_id = wanted.cluster_id AND reached.milestone = wanted.from_milestone
-    ),
-
-    bounded AS MATERIALIZED (
-        SELECT
-            begun.* EXCLUDE (from_ts),
-            if(begun.from_milestone = 'start', _clusters.started_at, begun.from_ts) AS from_ts,
-            reached.ts AS to_ts,
-            _clusters.started_at,
-            _clusters.traces_logged,
-            greatest(_clusters.ended_at, other_logs.audited_to) AS logged_to
-        FROM reached
-        RIGHT JOIN begun
-            ON reached.cluster_id = begun.cluster_id AND reached.milestone = begun.to_milestone
-        INNER JOIN _clusters ON begun.cluster_id = _clusters.cluster_id
-        LEFT JOIN other_logs ON begun.cluster_id = other_logs.cluster_id
-    ),
-
-    chain_points AS (
-        SELECT usual.* FROM _usual_milestones AS usual
-        SEMI JOIN _chains
-            ON usual.milestone_number = _chains.to_number AND _chains.phase_number IS NOT NULL
-    ),
-
-    -- The milestones of the chain that a cluster reached before and after the one that it lacks.
-    around AS (
-        SELECT
-            bounded.cluster_id,
-            bounded.phase,
-            max(reached.ts) FILTER (chain_points.order_s < goal.order_s) AS before_ts,
-            min(reached.ts) FILTER (chain_points.order_s > goal.order_s) AS after_ts
-        FROM reached
-        INNER JOIN bounded ON reached.cluster_id = bounded.cluster_id AND bounded.to_ts IS NULL
-        INNER JOIN _usual_milestones AS goal
-            ON bounded.cohort = goal.cohort AND bounded.to_milestone = goal.milestone
-        INNER JOIN chain_points
-            ON bounded.cohort = chain_points.cohort AND reached.milestone = chain_points.milestone
-        GROUP BY bounded.cluster_id, bounded.phase
-    ),
-
-    spans AS (
-        SELECT
-            bounded.* EXCLUDE (from_ts, to_ts),
-            bounded.to_ts IS NOT NULL AS has_ended,
-            _elapsed_s(bounded.from_ts, bounded.to_ts) AS duration_s,
-            coalesce(bounded.from_ts, around.before_ts, bounded.started_at) AS began_at,
-            coalesce(
-                bounded.to_ts, if(around.after_ts > began_at, around.after_ts, bounded.logged_to)
-            ) AS ended_at
-        FROM bounded
-        LEFT JOIN around ON bounded.cluster_id = around.cluster_id AND bounded.phase = around.phase
+            found.*,
+            greatest(found.covered_s - coalesce(usual.covered_s, 0), 0) AS more_covered_s,
+            greatest(found.won_s - coalesce(usual.won_s, 0), 0) AS more_won_s
+        FROM found
+        LEFT JOIN usual
+            ON
+                found.phase = usual.phase
+                AND found.sign = usual.sign
+                AND found.culprit IS NOT DISTINCT FROM usual.culprit
     )
 
-    SELECT * RENAME (began_at AS from_ts, ended_at AS to_ts)
-    FROM spans
-    WHERE if(
-        is_delayed,
-        NOT has_ended OR duration_s > usual_s,
-        duration_s >= 0 AND duration_s < usual_s + greatest(usual_s / 2, 0.5)
-    );
+    -- A sign explains no more than the work under it has grown. `idle` gets what is left over.
+    SELECT
+        own.*,
+        least(own.more_won_s, needed.more_covered_s) AS own_s,
+        CASE
+            WHEN own.sign != 'idle' THEN own_s
+            ELSE least(own_s, own.lost_s + own_s - sum(own_s) OVER (PARTITION BY own.span))
+        END AS explained_s
+    FROM beyond AS own
+    LEFT JOIN beyond AS needed ON own.span = needed.span AND own.needs = needed.sign;
+
+-- What to keep, so that the logs can tell the cause of this `span`.
+CREATE MACRO _advice(span) AS CASE
+    WHEN span.to_milestone = 'serving'
+        THEN 'The server was not listening yet, so no request shows why. '
+            || 'Its own log at --v=2, or the load of its host, would tell.'
+    ELSE 'To tell, keep ' || nullif(concat_ws(
+        ' and ',
+        if(span.is_audited, NULL, 'an audit log (--audit-log-path)'),
+        if(list_contains(span.logs, 'etcd'), NULL, 'the log of etcd'),
+        if(list_contains(span.logs, 'traces'), NULL, 'traces (--v=2)')
+    ), '') || if(span.node_count > 1, ' from every node,', '') || ' for all of the phase.'
+END;
 
 -- The cause for each row of the table named `source`. That has a `cluster_id`, its `cohort`, and a
 -- phase as `_chains` describes one, from `from_milestone` to `usual_to`.
 CREATE MACRO _causes_of(source) AS TABLE
-    WITH given AS MATERIALIZED (
+    WITH described AS MATERIALIZED (
         SELECT * FROM _spans_of(source)
     ),
 
-    -- An audit policy that leaves out Services will leave out other work too.
-    wide_audits AS (
-        SELECT DISTINCT log_id
-        FROM stored_requests
-        WHERE resource = 'services' AND verb IN ('create', 'patch')
+    weights AS MATERIALIZED (
+        SELECT * FROM _weights_of('described')
     ),
 
-    -- A log can clear a suspect only if it was being written all through the phase.
-    witnesses AS (
+    -- The signs of one cause add up, and a slow disk is a slow etcd too.
+    summed AS (
         SELECT
-            given.cluster_id,
-            given.phase,
-            list(DISTINCT _logs.component) AS logs
-        FROM given
-        INNER JOIN _logs ON given.cluster_id = _logs.cluster_id
-        LEFT JOIN wide_audits ON _logs.log_id = wide_audits.log_id
-        WHERE
-            _logs.started_at + _logs.shift < given.from_ts + INTERVAL 1 SECOND
-            AND (
-                _logs.component = 'etcd'
-                OR wide_audits.log_id IS NOT NULL
-                AND _logs.ended_at + _logs.shift > given.to_ts - INTERVAL 1 SECOND
-            )
-        GROUP BY given.cluster_id, given.phase
+            *,
+            if(cause = 'unknown', sign, replace(cause, 'etcd_disk', 'etcd')) AS family,
+            sum(explained_s) OVER (PARTITION BY span, family) AS cause_s,
+            sum(explained_s) OVER (PARTITION BY span, sign) AS sign_s
+        FROM weights
+        WHERE cause IS NOT NULL AND (explained_s > 0 OR least_s = 0 AND lost_s <= 0)
     ),
 
-    witnessed AS MATERIALIZED (
+    -- A cause speaks through the first of its signs that has a third of its time.
+    suspects AS MATERIALIZED (
         SELECT
-            given.*,
-            ['server', if(given.traces_logged, 'traces', '')] || coalesce(witnesses.logs, [])
-                AS logs,
-            -- Where a phase never ended, a few slow requests are no reason: all its time is lost.
-            _elapsed_s(given.from_ts, given.to_ts) - if(given.has_ended, given.usual_s, 0)
-                AS lost_s,
-            row_number() OVER () AS span
-        FROM given
-        LEFT JOIN witnesses
-            ON given.cluster_id = witnesses.cluster_id AND given.phase = witnesses.phase
-    ),
-
-    sampled AS MATERIALIZED (
-        SELECT * FROM witnessed
-        WHERE is_delayed
-        UNION ALL
-        -- Fifteen usual clusters give a steady median, however large the fleet is.
-        SELECT * FROM witnessed
-        WHERE NOT is_delayed
-        QUALIFY 15 >= row_number() OVER (
-            PARTITION BY phase ORDER BY len(logs) DESC, traces_logged DESC, cluster_id ASC
-        )
-    ),
-
-    in_phase AS MATERIALIZED (
-        SELECT * FROM _requests_in('sampled')
-    ),
-
-    -- The request that made the Service or the API group with which the phase ended.
-    endings AS MATERIALIZED (
-        SELECT
-            sampled.span,
-            sampled.phase,
-            in_phase.user_name,
-            in_phase.client_name,
-            in_phase.source_id,
-            in_phase.line_number
-        FROM in_phase
-        INNER JOIN sampled ON in_phase.span = sampled.span
-        WHERE
-            in_phase.is_write AND in_phase.status < 300 AND in_phase.subresource IS NULL
-            AND in_phase.user_name != 'system:apiserver'
-            AND sampled.to_milestone = CASE
-                WHEN in_phase.resource = 'services'
-                    THEN format('service:{}/{}', in_phase.namespace, in_phase.name)
-                WHEN in_phase.resource IN ('customresourcedefinitions', 'apiservices')
-                    THEN regexp_replace(in_phase.name, '^.*?\.', 'group:')
-            END
-        QUALIFY row_number() OVER (PARTITION BY sampled.span ORDER BY in_phase.received_at) = 1
-    ),
-
-    usual_endings AS (
-        SELECT
-            phase,
-            mode(user_name ORDER BY user_name) AS user_name,
-            mode(client_name ORDER BY client_name) AS client_name
-        FROM endings
-        GROUP BY phase
-    ),
-
-    crashes AS (
-        SELECT
-            sampled.span,
-            stored.run_id,
-            stored.end_cause,
-            stored.end_detail,
-            stored.end_seq
-        FROM stored_runs AS stored
-        INNER JOIN sampled ON stored.cluster_id = sampled.cluster_id
-        WHERE
-            stored.end_kind = 'fatal' AND sampled.is_delayed
-            AND stored.ended_at BETWEEN sampled.from_ts AND sampled.to_ts
+            *,
+            _evidence(summed) AS evidence,
+            cause_s >= greatest(share * lost_s, least_s) AND share IS NOT NULL AS is_enough
+        FROM summed
         QUALIFY row_number() OVER (
-            PARTITION BY sampled.span ORDER BY stored.ended_at DESC, stored.run_id ASC
+            PARTITION BY span, family
+            ORDER BY sign_s < cause_s / 3, NOT is_enough, rank, explained_s DESC, culprit ASC
         ) = 1
     ),
 
-    described AS MATERIALIZED (
+    -- Of two faults, each may fall short. Then together they must explain three quarters.
+    named AS MATERIALIZED (
         SELECT
-            sampled.*,
-            coalesce(endings.user_name, usual_endings.user_name) AS ending_user,
-            coalesce(endings.client_name, usual_endings.client_name) AS ending_client,
-            crashes.end_cause,
-            crashes.end_detail,
-            crashes.run_id AS crashed_run_id,
-            crashes.end_seq AS crash_seq,
-            endings.source_id AS ending_source_id,
-            endings.line_number AS ending_line_number
-        FROM sampled
-        LEFT JOIN endings ON sampled.span = endings.span
-        LEFT JOIN usual_endings ON sampled.phase = usual_endings.phase
-        LEFT JOIN crashes ON sampled.span = crashes.span
+            *,
+            is_enough OR (
+                cause_s >= greatest(lost_s / 3, 1) AND cause_s = max(cause_s) OVER of_span
+                AND list_sum(max(cause_s, 2) OVER of_span) >= 3 / 4 * lost_s
+                AND count_if(cause_s >= lost_s / 4) OVER of_span > 1
+            ) AS is_cause
+        FROM suspects
+        WHERE cause != 'unknown'
+        WINDOW of_span AS (PARTITION BY span)
     ),
 
-    weights AS MATERIALIZED (
-        SELECT * FROM _signs_of('described', 'in_phase')
+    -- Without a cause, the evidence is still what took the time.
+    verdicts AS MATERIALIZED (
+        SELECT * FROM (
+            SELECT * FROM named WHERE is_cause
+            UNION ALL BY NAME
+            SELECT * FROM suspects WHERE cause = 'unknown' AND is_enough
+        )
+        QUALIFY row_number() OVER (
+            PARTITION BY span ORDER BY cause = 'unknown', cause_s DESC, rank ASC
+        ) = 1
     ),
 
-    judged AS MATERIALIZED (
+    seconds AS (
         SELECT
-            described.*,
-            verdicts.* EXCLUDE (span),
-            weights.* EXCLUDE (span, sign, example),
-            weights.example['longest_s'] AS longest_s,
-            weights.example['words'] AS words,
-            coalesce(weights.example['run_id'], described.crashed_run_id) AS event_run_id,
-            coalesce(weights.example['seq'], described.crash_seq) AS event_seq,
-            weights.example['source_id'] AS source_id,
-            weights.example['line_number'] AS line_number
-        FROM described
-        INNER JOIN _verdicts_of('described', 'weights') AS verdicts
-            ON described.span = verdicts.span
-        LEFT JOIN weights ON described.span = weights.span AND verdicts.sign = weights.sign
+            named.span,
+            arg_max(
+                format(
+                    '{} explains {:.1f} s. {}',
+                    concat_ws(' ', named.cause, named.culprit), named.cause_s, named.evidence
+                ),
+                (named.cause_s, named.rank)
+            ) AS evidence
+        FROM named
+        ANTI JOIN verdicts ON named.span = verdicts.span AND named.family = verdicts.family
+        WHERE named.cause_s >= greatest(named.lost_s / 4, 1)
+        GROUP BY named.span
     ),
 
-    named AS (
+    complaints_heard AS (
         SELECT
-            judged.*,
-            CASE
-                WHEN judged.sign = 'sync' THEN 'etcd_disk'
-                WHEN judged.sign IN ('etcd', 'held', 'txn') THEN 'etcd'
-                WHEN judged.sign IN ('refused', 'hook_denied') THEN 'refused'
-                WHEN starts_with(judged.sign, 'hook_') THEN 'webhook'
-                WHEN judged.sign IN ('flood', 'listing') THEN 'client_load'
-                WHEN judged.sign IN ('still', 'silent') THEN 'apiserver'
-                WHEN judged.sign = 'idle' THEN 'waiting'
-                WHEN judged.end_cause = 'etcd_unreachable' THEN 'etcd'
-                WHEN judged.end_cause IN ('panic', 'killed', 'bad_config', 'port_in_use')
-                    THEN 'apiserver'
-                ELSE 'unknown'
-            END AS cause
-        FROM judged
+            *,
+            _evidence(weights) AS evidence
+        FROM weights
+        WHERE sign = 'complaint' AND more_covered_s >= greatest(lost_s / 3, 1) AND line_count >= 3
+        QUALIFY row_number() OVER (PARTITION BY span ORDER BY more_covered_s DESC, culprit ASC) = 1
     )
 
     SELECT
-        named.cluster_id,
-        named.cohort,
-        named.from_milestone,
-        named.to_milestone,
-        named.duration_s,
-        named.usual_s,
-        named.cause,
-        CASE WHEN named.is_shown THEN 'shown' WHEN named.cause != 'unknown' THEN 'likely' END
-            AS certainty,
-        if(named.sign = 'idle', named.ending_client, named.culprit) AS culprit,
+        described.cluster_id,
+        described.cohort,
+        described.from_milestone,
+        described.to_milestone,
+        described.duration_s,
+        described.usual_s,
+        coalesce(verdicts.cause, 'unknown') AS cause,
         CASE
-            WHEN NOT named.has_ended THEN NULL
-            WHEN named.sign = 'idle' THEN round(named.lost_s - named.slow_s, 6)
-            WHEN named.sign = 'still' THEN round(least(named.slow_s, named.lost_s), 6)
-            WHEN named.excess_s IS NOT NULL THEN round(least(named.excess_s, named.lost_s), 6)
-        END AS explained_s,
-        _evidence(named) AS evidence,
-        named.event_run_id,
-        named.event_seq,
-        coalesce(named.source_id, named.ending_source_id) AS source_id,
-        coalesce(named.line_number, named.ending_line_number) AS line_number
-    FROM named;
+            WHEN verdicts.shown_s >= described.lost_s / 3 AND verdicts.is_enough THEN 'shown'
+            WHEN verdicts.is_cause THEN 'likely'
+        END AS certainty,
+        verdicts.culprit,
+        if(
+            verdicts.is_cause AND described.has_ended,
+            round(least(verdicts.cause_s, described.lost_s), 6),
+            NULL
+        ) AS explained_s,
+        concat_ws(
+            ' ',
+            CASE
+                WHEN verdicts.span IS NOT NULL THEN verdicts.evidence
+                WHEN heard.span IS NOT NULL OR described.to_milestone = 'serving' THEN NULL
+                WHEN described.has_ended THEN 'Nothing in the logs accounts for most of that time.'
+                ELSE 'The logs do not show why the phase never ended.'
+            END,
+            if(verdicts.sign IN ('etcd_error', 'etcd_down'), NULL, heard.evidence),
+            if(verdicts.is_cause, 'Besides, ', 'At most, ') || seconds.evidence,
+            CASE
+                WHEN verdicts.is_cause OR verdicts.sign = 'ended' THEN NULL
+                WHEN heard.span IS NULL OR described.to_milestone != 'serving'
+                    THEN _advice(described)
+            END
+        ) AS evidence,
+        coalesce(verdicts.example, heard.example)['run_id'] AS event_run_id,
+        coalesce(verdicts.example, heard.example)['seq'] AS event_seq,
+        coalesce(verdicts.example['source_id'], described.ending_source_id) AS source_id,
+        coalesce(verdicts.example['line_number'], described.ending_line_number) AS line_number
+    FROM described
+    LEFT JOIN verdicts ON described.span = verdicts.span
+    LEFT JOIN seconds ON described.span = seconds.span
+    LEFT JOIN complaints_heard AS heard ON described.span = heard.span
+    WHERE described.is_delayed;
 
 -- The rows of `_causes_of` in the table named `source`, with the `path` and line of their evidence.
 -- Finding an event takes a scan of them all, which a mere count of causes is spared.

@@ -26,6 +26,17 @@ CREATE MACRO _is_stream(verb, url) AS coalesce(
 -- From here a request has waited for something. It is etcd's own limit for slow work.
 CREATE MACRO _slow_ms() AS 100;
 
+-- The longest that a running server goes without a request. The controller manager and the
+-- scheduler of its node ask for their leases more often, whether or not they hold them.
+CREATE MACRO _quiet_ms() AS 5000;
+
+-- Whether a request comes from Kubernetes itself. A trace names only the client.
+CREATE MACRO _is_control_plane(user_name, client_name) AS (
+    client_name IN ('kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubelet')
+    OR starts_with(user_name, 'system:kube-') OR starts_with(user_name, 'system:node:')
+    OR user_name = 'system:apiserver'
+) IS TRUE;
+
 -- Orders the severities of complaints, the gravest last.
 CREATE MACRO _gravity(severity) AS list_position(['warning', 'error', 'fatal'], severity);
 
@@ -35,6 +46,12 @@ CREATE MACRO _counted(number, noun) AS number || ' ' || noun || if(number = 1, '
 -- A message that is fit to quote, marked where it is cut.
 CREATE MACRO _shortened(message) AS
 left(message, 200) || if(length(message) > 200, '...', '');
+
+-- The same on one line, and cut in the middle, since Go puts the cause of an error at its end.
+CREATE MACRO _quoted(message) AS regexp_replace(
+    if(length(message) > 300, left(message, 100) || ' ... ' || right(message, 195), message),
+    '\s+', ' ', 'g'
+);
 
 -- What people call a build: its job and its id. Zuul's long ids are known by their start.
 CREATE MACRO _build_title(job, build) AS

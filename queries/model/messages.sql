@@ -9,6 +9,8 @@ SELECT
     if(severity = 'info', 'warning', severity) AS severity,
     kind,
     template,
+    subject,
+    message,
     source_id,
     line_number
 FROM stored_events
@@ -35,7 +37,7 @@ WHERE
 -- column source_id: its file
 -- column line_number: its line
 CREATE VIEW complaints AS
-SELECT _complaints.* FROM _complaints
+SELECT _complaints.* EXCLUDE (subject, message) FROM _complaints
 SEMI JOIN runs ON _complaints.run_id = runs.run_id;
 
 -- Each `template` of each `cohort` in the table named `source`, with its `pattern`: the template

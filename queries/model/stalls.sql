@@ -127,4 +127,4 @@ CREATE MACRO _slow_requests_of(source) AS TABLE
         'audit' AS component
     FROM _requests_in('lives') AS audited
     ANTI JOIN own_traces ON audited.audit_id = own_traces.audit_id
-    WHERE audited.took_ms - audited.slept_ms >= 500;
+    WHERE audited.waited_ms >= 500;

@@ -1,0 +1,375 @@
+-- The signs in the logs of the API servers, of etcd and of the controller manager. `causes.sql` says
+-- what a sign is, and what each one means.
+
+-- What traces show in the table named `servers`, which has a row for each span and run.
+CREATE MACRO _traced_in(servers) AS TABLE
+    WITH traced AS MATERIALIZED (
+        SELECT
+            own.*,
+            stored.seq,
+            stored.name,
+            stored.client_name,
+            stored.namespace,
+            stored.started_at AS began_at,
+            stored.ts,
+            stored.duration_ms,
+            stored.fields['webhook'] AS webhook
+        FROM stored_traces AS stored
+        INNER JOIN query_table(servers) AS own ON stored.run_id = own.run_id
+        WHERE
+            stored.started_at < own.to_ts AND stored.ts > own.from_ts
+            AND NOT _is_stream(stored.verb, stored.url)
+    ),
+
+    -- A trace names no user. A client did not end the span if it was still waiting then. It made no
+    -- Service if it had only just been answered, and never in that Service's namespace.
+    placed AS MATERIALIZED (
+        SELECT
+            *,
+            client_name IS NOT NULL AND NOT _is_control_plane(NULL, client_name)
+            AND NOT list_contains(installers, client_name)
+            AND bool_or(namespace = ending_namespace) OVER client IS NOT TRUE AS is_stranger,
+            is_stranger AND has_ended AND _elapsed_s(to_ts, max(ts) OVER client)
+            > if(ending_namespace IS NULL, 0.05, -0.5) AS is_bystander,
+            count(*) OVER client AS trace_count,
+            sum(duration_ms) OVER client AS all_waits_ms,
+            1000 * _elapsed_s(min(began_at) OVER client, max(ts) OVER client) AS busy_ms
+        FROM traced
+        WINDOW client AS (PARTITION BY span, client_name)
+    ),
+
+    -- Few steps name a webhook, and to read the `fields` of all makes `delays` a tenth slower.
+    named_steps AS (
+        SELECT * EXCLUDE (fields) FROM stored_trace_steps
+        WHERE NOT contains(name, 'webhook')
+        UNION ALL BY NAME
+        SELECT
+            * EXCLUDE (fields),
+            fields['webhook'] AS webhook
+        FROM stored_trace_steps
+        WHERE contains(name, 'webhook')
+    ),
+
+    steps AS MATERIALIZED (
+        SELECT
+            placed.span,
+            placed.run_id,
+            placed.seq,
+            coalesce(stored.webhook, placed.webhook) AS culprit,
+            CASE
+                WHEN regexp_matches(stored.name, '^(?:Conversion done|Encode succ|About to conv)')
+                    THEN 'computing'
+                WHEN placed.is_bystander THEN NULL
+                WHEN culprit IS NOT NULL THEN 'hook_traced'
+                WHEN regexp_matches(stored.name, '^(?:Txn call|Transaction comm|initial value)')
+                    THEN 'txn'
+                WHEN placed.name = 'Get' AND stored.name = 'About to write a response' THEN 'txn'
+            END AS sign,
+            coalesce(stored.started_at, placed.began_at) AS from_ts,
+            _after(coalesce(stored.started_at, placed.began_at), stored.duration_ms) AS to_ts
+        FROM named_steps AS stored
+        INNER JOIN placed ON stored.run_id = placed.run_id AND stored.seq = placed.seq
+        WHERE stored.duration_ms >= _slow_ms()
+    )
+
+    SELECT * FROM steps
+    UNION ALL BY NAME
+    -- A call to etcd began well inside another that ended with it, so the server was running then.
+    SELECT * REPLACE ('staggered' AS sign) FROM steps
+    WHERE steps.sign = 'txn'
+    QUALIFY from_ts > _after(min(from_ts) OVER (
+        PARTITION BY span, run_id ORDER BY to_ts
+        RANGE BETWEEN INTERVAL 100 MILLISECOND PRECEDING AND INTERVAL 100 MILLISECOND FOLLOWING
+    ), _slow_ms())
+    UNION ALL BY NAME
+    -- An installer can write several objects at a time, but has no reason to list so.
+    SELECT
+        span,
+        run_id,
+        seq,
+        'flood_traced' AS sign,
+        client_name AS culprit,
+        began_at AS from_ts,
+        ts AS to_ts
+    FROM placed
+    WHERE
+        NOT is_audited AND if(name = 'List', is_stranger, is_bystander) AND trace_count >= 5
+        AND all_waits_ms >= 1.5 * busy_ms AND busy_ms >= 1.5 * all_waits_ms / trace_count;
+
+-- What the runs in the table named `servers` complain of, from each complaint to the next like it.
+CREATE MACRO _complained_in(servers) AS TABLE
+    WITH logged AS (
+        SELECT
+            own.*,
+            _complaints.seq,
+            _complaints.ts,
+            _complaints.message,
+            regexp_extract(_complaints.message, '\{ *(?:"?Addr"?: )?"?([^" ]+:\d+)', 1) AS address,
+            CASE
+                WHEN _complaints.kind = 'webhook_failed_closed' THEN 'hook_failed'
+                WHEN _complaints.kind = 'webhook_rejected' THEN 'hook_denied'
+                -- These are etcd's answers to a bad request.
+                WHEN regexp_matches(_complaints.subject, 'compacted|too large|lease not|future rev')
+                    THEN 'complaint'
+                WHEN _complaints.kind = 'etcd_error' THEN 'etcd_error'
+                -- gRPC also serves a KMS plug-in, on a socket, and the collector of traces.
+                WHEN
+                    _complaints.kind = 'connection_failed'
+                    AND NOT regexp_matches(_complaints.message, 'dial unix|\.sock|:4317')
+                    THEN 'etcd_down'
+                ELSE 'complaint'
+            END AS sign,
+            CASE
+                WHEN sign = 'complaint' THEN _complaints.template
+                WHEN starts_with(sign, 'hook_') THEN _complaints.subject
+            END AS culprit,
+            -- etcd gives up on a request after 7 s.
+            if(starts_with(_complaints.subject, 'request timed out'), 7000, 0) AS waited_ms
+        FROM _complaints
+        INNER JOIN query_table(servers) AS own ON _complaints.run_id = own.run_id
+        WHERE
+            _complaints.ts BETWEEN own.from_ts - INTERVAL 15 SECOND AND own.to_ts + INTERVAL 15 SECOND
+    ),
+
+    chained AS (
+        SELECT
+            *,
+            lag(ts) OVER (alike ORDER BY ts, seq) AS last_at,
+            count(*) OVER alike AS like_count,
+            _elapsed_s(to_ts, max(ts) OVER alike) > 1 AND has_ended AS outlasts_span
+        FROM logged
+        WINDOW alike AS (PARTITION BY span, sign, culprit, if(sign = 'etcd_down', address, NULL))
+    )
+
+    SELECT
+        span,
+        run_id,
+        seq,
+        sign,
+        culprit,
+        -- Attempts at what is down come ever more seldom. Other complaints can be by chance.
+        least(
+            _after(ts, -waited_ms),
+            if(sign IN ('etcd_down', 'hook_failed') OR _elapsed_s(last_at, ts) < 15, last_at, ts)
+        ) AS from_ts,
+        ts AS to_ts,
+        sign = 'hook_denied' AS is_final,
+        message AS words
+    FROM chained
+    WHERE
+        CASE sign
+            -- What is still down after a phase has ended did not hold it up. One member of several
+            -- can be down for good, too.
+            WHEN 'etcd_down' THEN NOT outlasts_span AND (has_ended OR node_count = 1)
+            WHEN 'hook_failed' THEN NOT outlasts_span
+            WHEN 'hook_denied' THEN NOT has_ended AND NOT is_audited AND like_count >= 3
+            ELSE TRUE
+        END;
+
+-- The times in which a run of the table named `servers` had ended, and no other had taken its place.
+-- Where several nodes serve, the end of one proves nothing.
+CREATE MACRO _ends_in(servers) AS TABLE
+    WITH lives AS (
+        SELECT
+            own.*,
+            stored.ts AS serving_at,
+            lead(own.run_started_at) OVER of_node AS next_started_at,
+            lead(coalesce(stored.ts + INTERVAL 1 SECOND, own.run_ended_at)) OVER of_node AS back_at,
+            count(stored.ts) OVER (of_node ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING) = 0
+                AS is_last
+        FROM stored_run_milestones AS stored
+        RIGHT JOIN query_table(servers) AS own
+            ON stored.run_id = own.run_id AND stored.milestone = 'serving'
+        WHERE own.start_kind != 'fragment'
+        WINDOW of_node AS (PARTITION BY own.span, own.host ORDER BY own.run_started_at, own.run_id)
+    )
+
+    SELECT
+        span,
+        run_id,
+        end_seq AS seq,
+        CASE
+            WHEN end_cause IS NULL THEN 'restarted'
+            WHEN end_cause = 'etcd_unreachable' THEN 'died_of_etcd'
+            WHEN end_cause IN ('certificate', 'hook_failed', 'other') THEN 'ended'
+            ELSE 'died'
+        END AS sign,
+        -- An idle server is silent, so one that was killed may have lived long after its last line.
+        -- The kubelet starts the next within seconds.
+        greatest(
+            run_ended_at, if(end_kind = 'unknown', next_started_at - INTERVAL 10 SECOND, NULL)
+        ) AS from_ts,
+        coalesce(back_at, lives.to_ts) AS to_ts,
+        is_last AND end_kind = 'fatal' AS is_final,
+        concat('(', end_cause, '): ', end_detail) AS words
+    FROM lives
+    WHERE
+        (next_started_at >= run_ended_at AND node_count = 1 AND serving_at IS NOT NULL)
+        OR end_kind = 'fatal' AND (
+            is_fatal OR starts_with(to_milestone, 'node:')
+            OR (next_started_at IS NOT NULL AND node_count = 1)
+        );
+
+-- What etcd's members log in the table named `logged`, which has a row for each span and event.
+CREATE MACRO _etcd_signs(logged) AS TABLE
+    WITH events_of_etcd AS (
+        SELECT
+            *,
+            -- "raft.node: a1 elected leader b2 at term 2", or "changed leader from a1 to b2 at ..."
+            CASE
+                WHEN kind = 'leader_elected'
+                    THEN split_part(message, ' ', 2) = split_part(message, ' ', -4)
+            END AS leads_now,
+            last_value(leads_now IGNORE NULLS) OVER (PARTITION BY span, log_id ORDER BY seq)
+                AS leads,
+            min(if(kind = 'leader_elected', ts, NULL)) OVER (PARTITION BY span ORDER BY ts DESC)
+                AS elected_at,
+            bool_or(NOT leads_now) OVER (PARTITION BY span) AS has_followers
+        FROM query_table(logged)
+        WHERE component = 'etcd'
+    ),
+
+    signed AS (
+        SELECT
+            *,
+            unnest(CASE
+                WHEN kind = 'leader_lost' AND coalesce(_elapsed_s(ts, elected_at) >= 4, TRUE)
+                    THEN ['no_leader']
+                WHEN kind = 'leader_lost' OR contains(message, ' changed leader ') THEN ['election']
+                WHEN kind = 'leader_elected' THEN []
+                WHEN kind = 'slow_sync' THEN ['sync']
+                WHEN kind = 'slow_apply' AND starts_with(subject, '/') THEN ['etcd', 'apply']
+                ELSE ['etcd']
+            END) AS sign
+        FROM events_of_etcd
+    )
+
+    SELECT
+        span,
+        sign,
+        -- A leader is missed after 1 to 2 s, and the requests that it took with it after 7 s.
+        _after(ts, -if(sign IN ('no_leader', 'election'), 2000, duration_ms)) AS from_ts,
+        CASE sign
+            WHEN 'no_leader' THEN coalesce(elected_at, signed.to_ts)
+            WHEN 'election' THEN _after(elected_at, if(is_audited, 7000, 0))
+            ELSE ts
+        END AS to_ts,
+        CASE
+            WHEN sign IN ('no_leader', 'election') THEN coalesce(host, 'a member')
+            WHEN has_followers
+                THEN concat(', most on ', host || ', ', if(leads, 'the leader', 'a follower'))
+        END AS words,
+        source_id,
+        line_number
+    FROM signed
+    -- A follower that is slow, or cut off, holds up only its own clients. An audit log tells whom.
+    WHERE
+        is_audited OR sign = 'election'
+        OR if(sign = 'no_leader', elected_at IS NOT NULL, leads IS NOT FALSE);
+
+-- The times in which no controller manager was at work, by the table named `logged`.
+CREATE MACRO _manager_signs(logged) AS TABLE
+    WITH managers AS (
+        SELECT
+            *,
+            min(ts) FILTER (kind = 'lease_acquired') OVER (PARTITION BY span, log_id) AS acquired_at,
+            kind = 'lease_error' AND regexp_matches(message, 'connection (?:refused|reset)|EOF')
+            AND ts > greatest(acquired_at, from_ts - INTERVAL 15 SECOND) AS is_cut_off
+        FROM query_table(logged)
+        WHERE component = 'kube-controller-manager'
+    ),
+
+    leaders AS (
+        SELECT
+            span,
+            to_ts AS span_to,
+            lead(acquired_at) OVER (PARTITION BY span ORDER BY acquired_at) AS replaced_at,
+            min(ts) FILTER (kind = 'lease_lost') AS lost_at,
+            min(ts) FILTER (is_cut_off) AS cut_from,
+            max(ts) FILTER (is_cut_off) AS cut_to,
+            arg_max({ 'source_id': source_id, 'line_number': line_number }, (is_cut_off, seq))
+                AS example
+        FROM managers
+        WHERE acquired_at IS NOT NULL
+        GROUP BY span, to_ts, log_id, acquired_at
+    )
+
+    SELECT
+        span,
+        unnest(['cut_off', 'leaderless']) AS sign,
+        -- A lease lasts 15 s.
+        unnest([cut_from, coalesce(lost_at, replaced_at - INTERVAL 15 SECOND)]) AS from_ts,
+        coalesce(if(sign = 'cut_off' AND lost_at IS NULL, cut_to, replaced_at), span_to) AS to_ts,
+        unnest(example)
+    FROM leaders;
+
+-- All the signs in those logs, for the table named `spans`.
+CREATE MACRO _log_signs(spans) AS TABLE
+    WITH servers AS MATERIALIZED (
+        SELECT
+            own.span,
+            own.from_ts,
+            own.to_ts,
+            own.to_milestone,
+            own.has_ended,
+            own.is_audited,
+            own.is_fatal,
+            own.node_count,
+            own.installers,
+            own.ending_namespace,
+            stored.run_id,
+            stored.host,
+            stored.start_kind,
+            stored.started_at AS run_started_at,
+            stored.ended_at AS run_ended_at,
+            stored.end_kind,
+            stored.end_cause,
+            stored.end_detail,
+            stored.end_seq
+        FROM stored_runs AS stored
+        INNER JOIN query_table(spans) AS own ON stored.cluster_id = own.cluster_id
+    ),
+
+    neighbours AS (
+        SELECT
+            own.span,
+            own.from_ts,
+            own.to_ts,
+            own.is_audited,
+            _logs.log_id,
+            _logs.component,
+            _logs.host,
+            _logs.shift
+        FROM query_table(spans) AS own
+        INNER JOIN _logs ON own.cluster_id = _logs.cluster_id
+        WHERE
+            _logs.component IN ('etcd', 'kube-controller-manager')
+            AND NOT contains(_logs.path, 'etcd-events')
+    ),
+
+    logged AS MATERIALIZED (
+        SELECT
+            neighbours.* EXCLUDE (shift),
+            stored.* EXCLUDE (log_id, attrs, template) REPLACE (stored.ts + neighbours.shift AS ts)
+        FROM stored_component_events AS stored
+        INNER JOIN neighbours ON stored.log_id = neighbours.log_id
+        WHERE
+            stored.kind IN (
+                'leader_elected', 'leader_lost', 'lease_acquired', 'lease_error', 'lease_lost'
+            )
+            OR stored.kind IN ('slow_sync', 'slow_apply', 'slow_call', 'trace')
+            AND stored.duration_ms >= _slow_ms() AND stored.ts + neighbours.shift > neighbours.from_ts
+            -- A long list, or a compaction, is slow on the quickest etcd.
+            AND stored.subject IS DISTINCT FROM 'compact'
+            AND NOT regexp_matches(concat(stored.message, stored.attrs), 'range_end:[^;]')
+    )
+
+    SELECT * FROM _traced_in('servers')
+    UNION ALL BY NAME
+    SELECT * FROM _complained_in('servers')
+    UNION ALL BY NAME
+    SELECT * FROM _ends_in('servers')
+    UNION ALL BY NAME
+    SELECT * FROM _etcd_signs('logged')
+    UNION ALL BY NAME
+    SELECT * FROM _manager_signs('logged');
