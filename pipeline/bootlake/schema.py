@@ -201,7 +201,7 @@ RUNS = Table(
                 "end_cause",
                 TEXT,
                 "Why it ended fatally: `etcd_unreachable`, `certificate`, `port_in_use`, "
-                "`bad_config`, `hook_failed`, `panic`, `killed` or `other`.",
+                "`bad_config`, `hook_failed`, `panic`, `killed`, `stopped` or `other`.",
             ),
             Column("end_detail", TEXT, "The words that show it, which are often not its last."),
             Column("end_seq", INTEGER, "The event that has those words."),

@@ -112,6 +112,10 @@ CREATE MACRO _complained_in(servers) AS TABLE
                 WHEN regexp_matches(_complaints.subject, 'compacted|too large|lease not|future rev')
                     THEN 'complaint'
                 WHEN _complaints.kind = 'etcd_error' THEN 'etcd_error'
+                WHEN
+                    _complaints.kind = 'etcd_client'
+                    AND regexp_matches(_complaints.message, 'DeadlineExceeded|Unavailable')
+                    THEN 'etcd_error'
                 -- gRPC also serves a KMS plug-in, on a socket, and the collector of traces.
                 WHEN
                     _complaints.kind = 'connection_failed'
@@ -154,7 +158,7 @@ CREATE MACRO _complained_in(servers) AS TABLE
         ) AS from_ts,
         ts AS to_ts,
         sign = 'hook_denied' AS is_final,
-        message AS words
+        coalesce(nullif(regexp_extract(message, '^\{.*"error":"(.*)"', 1), ''), message) AS words
     FROM chained
     WHERE
         CASE sign

@@ -181,7 +181,8 @@ WITH fatal AS (
     SELECT
         run_id,
         min(seq) AS fatal_seq,
-        coalesce(arg_min_null(template, seq), 'an empty fatal record') AS template
+        coalesce(arg_min_null(template, seq), 'an empty fatal record') AS template,
+        regexp_replace(arg_min_null(message, seq), '\s+', ' ', 'g') AS words
     FROM stored_failures
     WHERE severity = 'fatal' OR list_contains(getvariable('fatal_kinds'), kind)
     GROUP BY run_id
@@ -191,7 +192,7 @@ SELECT
     stored.*,
     fatal.fatal_seq,
     fatal.template,
-    stored.end_seq != fatal.fatal_seq
+    stored.end_seq != fatal.fatal_seq OR NOT contains(fatal.words, left(stored.end_detail, 100))
     OR (length(fatal.template) > 200 AND stored.end_cause != 'other')
         AS adds_words,
     _shortened(fatal.template) || if(adds_words, '; the cause: ' || stored.end_detail, '')

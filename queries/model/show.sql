@@ -29,7 +29,9 @@ CREATE MACRO _beside(shown) AS TABLE
                 WHEN 'slow_sync' THEN 'a sync of its disk'
                 WHEN 'slow_apply' THEN coalesce(stored.subject, 'a request')
                 WHEN 'leader_elected' THEN 'at term ' || stored.subject
-                ELSE coalesce(stored.subject, _shortened(stored.message))
+                ELSE coalesce(stored.subject, concat_ws(
+                    ': ', _shortened(stored.message), _quoted(stored.attrs['error'])
+                ))
             END AS detail,
             _logs.component
         FROM stored_component_events AS stored

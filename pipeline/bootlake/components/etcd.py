@@ -101,6 +101,24 @@ RULES = (
         samples={"raft.node: 8e9e lost leader 8e9e at term 3": "3"},
     ),
     Rule(
+        "quorum_sought",
+        "A member stands for election, or has waited in vain for a leader.",
+        (" is starting a new election", "^failed to publish local member", "^publish error: "),
+        samples={"8e9e is starting a new election at term 1": None, "publish error: x": None},
+    ),
+    Rule(
+        "peer_failed",
+        "Another member does not answer, or belongs to another cluster.",
+        ("^prober detected unhealthy", "^health check for peer ", "cluster ID mismatch"),
+        samples={"prober detected unhealthy status": None, "request cluster ID mismatch": None},
+    ),
+    Rule(
+        "client_rejected",
+        "It turned a connection away. A probe that only opens one causes this too.",
+        ("^rejected connection",),
+        samples={"rejected connection on client endpoint": None},
+    ),
+    Rule(
         "serving",
         "It serves clients.",
         ("^serving client ", "^serving insecure client "),

@@ -68,11 +68,6 @@ def refresh(transaction: Transaction, cluster_ids: pl.Series, runs: pl.DataFrame
     transaction.update(CLUSTERS, stored, clusters)
 
 
-def shown_by(logs: pl.DataFrame) -> set[str]:
-    """The clusters of which these logs can show a milestone."""
-    return set(logs["cluster_id"].drop_nulls()) if _WITH_MILESTONES else set()
-
-
 def _with_other_logs(
     transaction: Transaction, cluster_ids: pl.Series, events: pl.DataFrame
 ) -> pl.DataFrame:

@@ -58,7 +58,6 @@ def _refresh(
         edits.prune(transaction, touched.filter(is_unwanted)["run_id"].to_list(), is_meant=False)
         touched = touched.filter(~is_unwanted)
         stored = stored.join(touched, "run_id", "semi")
-    touched = ends.with_causes(transaction, touched)
 
     every_run = transaction.read(RUNS, pl.lit(True), pl.col(members.COLUMNS))
     every_run = every_run.update(touched[members.COLUMNS], "run_id", include_nulls=True)
@@ -74,9 +73,11 @@ def _refresh(
     if transaction.parts(COMPONENT_LOGS) or transaction.replaced(COMPONENT_LOGS, ids).height:
         placed = logs.refresh(transaction, ids, build_ids, cluster_ids, every_run)
         repeats.of_requests(transaction, placed["log_id"])
-        if more := clusters.shown_by(placed) - set(cluster_ids):
+        more = set(placed["cluster_id"].drop_nulls()) - set(cluster_ids)
+        if more:  # another log can show a milestone, or why a server ended
             runs = pl.concat([runs, transaction.lookup(RUNS, "cluster_id", more)])
             cluster_ids = pl.concat([cluster_ids, pl.Series(list(more))])
+    ends.refresh(transaction, runs)
     clusters.refresh(transaction, cluster_ids, runs)
     return repeats.of_tails(transaction, old_and_new)
 
