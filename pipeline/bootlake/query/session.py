@@ -325,4 +325,6 @@ def _connected() -> duckdb.DuckDBPyConnection:
             "temp_directory": spill_folder,
         }
     )
+    # DuckDB would take the rows of a macro for few, and join them ASOF by trying every pair.
+    connection.execute("SET asof_loop_join_threshold = 0")
     return connection.execute("SET enable_progress_bar = false; SET parquet_metadata_cache = true")
