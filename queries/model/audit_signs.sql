@@ -1,4 +1,4 @@
--- The signs in audit logs. `causes.sql` says what a sign is, and what each one means.
+-- The signs in audit logs. `signs.sql` says what each one means.
 
 -- The audited requests that overlap each row of the table named `spans`, from `from_ts` to `to_ts`.
 -- A long-running one is only a moment. `waited_ms` leaves out the 2 s that the server sleeps on
@@ -332,7 +332,10 @@ CREATE MACRO _silences_in(spans, asked) AS TABLE
         SELECT
             own.span,
             _logs.log_id,
-            unnest([greatest(own.from_ts, _logs.started_at + _logs.shift), own.to_ts]) AS ts
+            unnest([
+                greatest(_after(own.from_ts, -_quiet_ms()), _logs.started_at + _logs.shift),
+                greatest(least(_after(own.to_ts, _quiet_ms()), _logs.ended_at + _logs.shift), own.to_ts)
+            ]) AS ts
         FROM query_table(spans) AS own
         INNER JOIN _logs ON own.cluster_id = _logs.cluster_id AND _logs.component = 'audit'
         WHERE _logs.ended_at + _logs.shift > own.from_ts
@@ -381,7 +384,17 @@ CREATE MACRO _silences_in(spans, asked) AS TABLE
 
 -- All the signs in the audit logs of the table named `spans`.
 CREATE MACRO _audit_signs(spans) AS TABLE
-    WITH audited AS MATERIALIZED (
+    -- What begins in a span, such as a silence, can show its nature only just outside.
+    WITH widened AS (
+        SELECT
+            span,
+            cluster_id,
+            _after(from_ts, -_quiet_ms()) AS from_ts,
+            _after(to_ts, _quiet_ms()) AS to_ts
+        FROM query_table(spans)
+    ),
+
+    audited AS MATERIALIZED (
         SELECT
             span,
             log_id,
@@ -420,7 +433,7 @@ CREATE MACRO _audit_signs(spans) AS TABLE
                 WHEN is_slow OR has_failed
                     THEN format('{} {} by {}, with status {}', verb, url, user_name, status)
             END AS words
-        FROM _requests_in(spans)
+        FROM _requests_in('widened')
     ),
 
     clients AS MATERIALIZED (

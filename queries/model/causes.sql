@@ -1,127 +1,4 @@
--- Why a phase was slow, or never ended. After a change here, run `python -m benchmarks.causes`.
---
--- A *sign* is something that a log shows for a stretch of time, such as a slow sync. The rules in
--- `audit_signs.sql` and `log_signs.sql` yield signs, all of one shape:
---   span, sign, culprit, from_ts, to_ts;
---   words, for its sentence;
---   source_id and line_number, or run_id and seq, of the line that shows it;
---   is_final, if it never cleared. Then it covers all of a phase that never ended.
--- Each moment of a span goes to the first sign in this table that covers it. To add a cause, add a
--- rule there and a row here.
-
--- row: a kind of sign
--- column cause: what it speaks for. `unknown` only keeps its time from the rows below, and a row
---   with no cause only serves as another's `needs` or `shown_with`.
--- column log: the log that has it. Usual clusters that lack this are not compared with.
--- column needs: a sign that must cover the same moment. `work` is the work that ends the phase.
--- column shown_with: the signs that make it `shown`, because with them no other reading fits
--- column share: how much of the lost time its cause must explain. Traces miss waits under 500 ms.
--- column least_s: and how many seconds, since a busy host gives 1 s of anything that is inferred
--- column sentence: the evidence
--- noqa: disable=LT01, LT02
-CREATE VIEW _signs AS
-SELECT
-    *,
-    row_number() OVER () AS rank
-FROM (
-    VALUES
-    ('paused',         'apiserver',   'audit',   'work', [],                 1/2, 1),
-    ('flood',          'client_load', 'audit',   'work', [],                 1/2, 0.1),
-    ('flood_traced',   'client_load', 'traces',  NULL,   [],                 1/3, 0.1),
-    ('hook_traced',    'webhook',     'traces',  'work', ['others_served'],  1/3, 0.1),
-    ('hook_timed',     'webhook',     'audit',   NULL,   ['others_served'],  1/2, 0.1),
-    ('hook_called',    'webhook',     'audit',   NULL,   [],                 1/2, 1),
-    ('hook_unnamed',   'webhook',     'audit',   NULL,   [],                 1/2, 1),
-    ('sync',           'etcd_disk',   'etcd',    'work', ['slow', 'apply'],  1/2, 0.1),
-    ('no_leader',      'etcd',        'etcd',    'work', [],                 1/2, 0.1),
-    ('election',       'etcd',        'etcd',    'work', [],                 1/2, 1),
-    ('etcd_down',      'etcd',        'server',  'work', [],                 1/2, 1),
-    ('etcd',           'etcd',        'etcd',    'work', ['slow'],           1/2, 0.1),
-    ('held',           'etcd',        'audit',   'work', [],                 1/2, 1),
-    ('etcd_error',     'etcd',        'server',  'work', [],                 1/2, 1),
-    ('hook_down',      'webhook',     'audit',   NULL,   [],                 1/2, 0.1),
-    ('refused',        'refused',     'audit',   NULL,   ['usually_passes'], 1/2, 0.1),
-    ('hook_failed',    'webhook',     'server',  'work', [],                 1/2, 0.1),
-    ('hook_denied',    'refused',     'server',  NULL,   [],                 1/2, 0.1),
-    ('died_of_etcd',   'etcd',        'server',  NULL,   [],                 1/2, 0),
-    ('died',           'apiserver',   'server',  NULL,   [],                 1/2, 0),
-    ('ended',          'unknown',     'server',  NULL,   [],                 1/2, 0),
-    ('restarted',      'apiserver',   'server',  NULL,   [],                 1/2, 1),
-    ('cut_off',        'apiserver',   'manager', NULL,   [],                 1/2, 1),
-    ('silent',         'apiserver',   'audit',   NULL,   [],                 1/2, 1),
-    ('txn',            'etcd',        'traces',  'work', [],                 1/3, 0.1),
-    ('api_down',       'waiting',     'audit',   NULL,   [],                 1/2, 1),
-    ('failed',         'unknown',     'audit',   NULL,   [],                 1/3, 0),
-    ('leaderless',     'unknown',     'manager', NULL,   [],                 1/3, 1),
-    ('slow',           'unknown',     'audit',   NULL,   [],                 1/3, 1),
-    ('unwatched',      'unknown',     'audit',   NULL,   [],                 1/3, 1),
-    ('work',           'unknown',     'audit',   NULL,   [],                 NULL, NULL),
-    ('idle',           'waiting',     'audit',   NULL,   [],                 2/3, 1),
-    ('complaint',      NULL,          'server',  NULL,   [],                 NULL, NULL)
-) AS signs (sign, cause, log, needs, shown_with, share, least_s);
--- noqa: enable=LT01
-
--- The evidence for each sign. `{n}` counts its lines, and `(s)` is the ending that fits that.
-CREATE MACRO _sentence(sign) AS CASE sign
-    WHEN 'paused' THEN 'Again and again, several clients waited while no request arrived or ended. '
-        || 'etcd does not account for it: the server was paused, or short of CPU.'
-    WHEN 'flood' THEN 'The client made {words} in {seconds}, and the installer was slow meanwhile.'
-    WHEN 'flood_traced' THEN 'Traces show {n} slow request(s) by the client, overlapping for '
-        || '{time}. An audit log would tell who waited.'
-    WHEN 'hook_traced' THEN 'Traces show {n} call(s) to the webhook taking {time}.'
-    WHEN 'hook_timed' THEN 'The audit log charges webhooks with {time} in {n} request(s).'
-    WHEN 'hook_called' THEN 'In the audit log, {n} request(s) that called the webhook took {time}, '
-        || 'while others were served.'
-    WHEN 'hook_unnamed' THEN 'In the audit log, {n} writes such as {words}, took {time}, while other '
-        || 'kinds were stored at once. A validating webhook does that; traces (--v=2) would name it.'
-    WHEN 'sync' THEN 'etcd timed {n} slow sync(s) of its disk at {time}{words}.'
-    WHEN 'no_leader' THEN 'etcd on {words} had no leader for {seconds}: it had lost its quorum.'
-    WHEN 'election' THEN 'etcd on {words} lost its leader, and another was elected.'
-    WHEN 'etcd_down' THEN 'For {seconds} the server could not connect to etcd: {words}'
-    WHEN 'etcd' THEN 'etcd logged slow work for {time}{words}. '
-        || 'It reports only syncs over 1 s, so this can be its disk, its CPU or its peers.'
-    WHEN 'held' THEN 'For {time} the audit log has requests arriving and waiting, and no write '
-        || 'ending: the server ran, and etcd did not answer.'
-    WHEN 'etcd_error' THEN 'The server logged {n} error(s) of etcd, over {seconds}: {words}'
-    WHEN 'hook_down' THEN 'The webhook could not be called for {n} request(s), such as {words}.'
-    WHEN 'refused' THEN 'The audit log has {n} refusal(s), such as {words}.'
-    WHEN 'hook_failed' THEN 'The server logged {n} call(s) to the webhook that failed closed, '
-        || 'over {seconds}.'
-    WHEN 'hook_denied' THEN 'The server logged that the webhook denied {n} request(s). '
-        || 'An audit log would tell whose.'
-    WHEN 'died_of_etcd' THEN 'The server ended {words}'
-    WHEN 'died' THEN 'The server ended {words}'
-    WHEN 'ended' THEN 'The server ended {words}'
-    WHEN 'restarted' THEN 'The server was stopped and started again, and was away for {seconds}.'
-    WHEN 'cut_off' THEN 'The leading controller manager could not connect to its API server, so no '
-        || 'controller worked for {seconds}.'
-    WHEN 'silent' THEN 'For {time} the audit log of a server has no request, not even for a lease: '
-        || 'it was paused or down.'
-    WHEN 'txn' THEN 'Traces show {n} call(s) to etcd taking {time}. A paused server looks the same.'
-    WHEN 'api_down' THEN 'An aggregated API was not up for {seconds}, and failed {n} request(s), '
-        || 'such as {words}.'
-    WHEN 'failed' THEN 'The audit log has {n} failure(s), such as {words}. '
-        || 'The log of the server may say why.'
-    WHEN 'leaderless' THEN 'For {seconds} no controller manager was at work. Its log may say why.'
-    WHEN 'slow' THEN 'Requests were slow for {time}, and nothing shows why.'
-    WHEN 'unwatched' THEN 'For {time} the audit log of a server has no request, so it may have hung.'
-    WHEN 'idle' THEN 'The audit log shows the control plane answering the installer quickly, '
-        || 'so the time went elsewhere.'
-    WHEN 'complaint' THEN 'For {seconds} the server kept logging: {words}'
-END;
--- noqa: enable=LT02
-
--- That sentence for a `weight`, which is a row of `_weights_of`.
-CREATE MACRO _evidence(weight) AS format(
-    replace(replace(replace(replace(replace(
-        _sentence(weight.sign), '(s)', if(weight.line_count = 1, '', 's')
-    ), '{time}', '{seconds} (the longest {3:.0f} ms)'
-    ), '{seconds}', '{2:.1f} s'), '{words}', '{1}'), '{n}', '{0}'),
-    weight.line_count,
-    coalesce(_quoted(weight.example['words']), ''),
-    weight.covered_s,
-    weight.example['longest_s'] * 1000
-);
+-- Why a phase was slow, or never ended: the signs of `signs.sql` are laid over it, and weighed.
 
 -- Lays the table named `signs` over the one named `spans`. For each span, sign and culprit, that
 -- gives the seconds that it has `covered_s`, those that it has `won_s`, and those that are `shown_s`.
@@ -302,9 +179,11 @@ CREATE MACRO _weights_of(spans) AS TABLE
     ),
 
     all_signs AS (
-        SELECT * FROM _audit_signs(spans)
+        SELECT * FROM _server_signs(spans)
         UNION ALL BY NAME
-        SELECT * FROM _log_signs(spans)
+        SELECT * FROM _neighbour_signs(spans)
+        UNION ALL BY NAME
+        SELECT * FROM _audit_signs(spans)
         UNION ALL BY NAME
         -- Unless every server's audit log shows when the work was done, it may have been any time.
         SELECT
@@ -315,7 +194,9 @@ CREATE MACRO _weights_of(spans) AS TABLE
             END AS sign,
             if(sign = 'idle', ending_client, NULL) AS culprit,
             from_ts,
-            to_ts
+            to_ts,
+            ending_source_id AS source_id,
+            ending_line_number AS line_number
         FROM studied
     ),
 
@@ -488,7 +369,7 @@ CREATE MACRO _causes_of(source) AS TABLE
         described.usual_s,
         coalesce(verdicts.cause, 'unknown') AS cause,
         CASE
-            WHEN verdicts.shown_s >= described.lost_s / 3 AND verdicts.is_enough THEN 'shown'
+            WHEN verdicts.is_enough AND verdicts.shown_s > described.lost_s / 3 THEN 'shown'
             WHEN verdicts.is_cause THEN 'likely'
         END AS certainty,
         verdicts.culprit,
@@ -515,8 +396,8 @@ CREATE MACRO _causes_of(source) AS TABLE
         ) AS evidence,
         coalesce(verdicts.example, heard.example)['run_id'] AS event_run_id,
         coalesce(verdicts.example, heard.example)['seq'] AS event_seq,
-        coalesce(verdicts.example['source_id'], described.ending_source_id) AS source_id,
-        coalesce(verdicts.example['line_number'], described.ending_line_number) AS line_number
+        verdicts.example['source_id'] AS source_id,
+        verdicts.example['line_number'] AS line_number
     FROM described
     LEFT JOIN verdicts ON described.span = verdicts.span
     LEFT JOIN seconds ON described.span = seconds.span

@@ -47,6 +47,9 @@ _PATTERNS_AT_ONCE = 50
 _NO_OWN_MILESTONES = (
     " AS SELECT '' AS run_id, 0::BIGINT AS seq, NULL::TIMESTAMP AS ts, '' AS milestone LIMIT 0"
 )
+# These macros have no rows unless that table has. To plan them takes 0.2 s even so.
+_SIGNS_IN = {"_audit_signs": schema.REQUESTS, "_neighbour_signs": schema.COMPONENT_EVENTS}
+_NO_SIGNS = "(spans) AS TABLE SELECT 0::BIGINT AS span LIMIT 0"
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,11 @@ class Relations:
         else:  # or every command would open, and check, the parts of `events`
             own = self.all["_own_milestones"]
             self.all[own.name] = replace(own, body=_NO_OWN_MILESTONES)
+
+    def without_signs_of(self, is_empty: Callable[[Table], bool]) -> None:
+        for name, table in _SIGNS_IN.items():
+            if is_empty(table):
+                self.all[name] = replace(self.all[name], body=_NO_SIGNS)
 
     def used_by(self, text: str) -> list[str]:
         """The relations that a text of ours names. None of its own names may hide one."""

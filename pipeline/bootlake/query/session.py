@@ -58,6 +58,10 @@ class Session:
             lambda table: f"getvariable('{table.name}_files')",
             (lambda table: f"getvariable('gated_{table.name}_files')") if gated else None,
         )
+        manifests = [each.manifest for each in (store, gated) if each]
+        self.relations.without_signs_of(
+            lambda table: not any(part.rows for each in manifests for part in each.of(table))
+        )
         self._made: set[str] = set()
         self._cached: set[str] = set()
         self._opened: dict[Table, list[Path]] = {}

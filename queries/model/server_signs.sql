@@ -1,5 +1,4 @@
--- The signs in the logs of the API servers, of etcd and of the controller manager. `causes.sql` says
--- what a sign is, and what each one means.
+-- The signs in the logs of the API servers. `signs.sql` says what each one means.
 
 -- What traces show in the table named `servers`, which has a row for each span and run.
 CREATE MACRO _traced_in(servers) AS TABLE
@@ -214,101 +213,8 @@ CREATE MACRO _ends_in(servers) AS TABLE
             OR (next_started_at IS NOT NULL AND node_count = 1)
         );
 
--- What etcd's members log in the table named `logged`, which has a row for each span and event.
-CREATE MACRO _etcd_signs(logged) AS TABLE
-    WITH events_of_etcd AS (
-        SELECT
-            *,
-            -- "raft.node: a1 elected leader b2 at term 2", or "changed leader from a1 to b2 at ..."
-            CASE
-                WHEN kind = 'leader_elected'
-                    THEN split_part(message, ' ', 2) = split_part(message, ' ', -4)
-            END AS leads_now,
-            last_value(leads_now IGNORE NULLS) OVER (PARTITION BY span, log_id ORDER BY seq)
-                AS leads,
-            min(if(kind = 'leader_elected', ts, NULL)) OVER (PARTITION BY span ORDER BY ts DESC)
-                AS elected_at,
-            bool_or(NOT leads_now) OVER (PARTITION BY span) AS has_followers
-        FROM query_table(logged)
-        WHERE component = 'etcd'
-    ),
-
-    signed AS (
-        SELECT
-            *,
-            unnest(CASE
-                WHEN kind = 'leader_lost' AND coalesce(_elapsed_s(ts, elected_at) >= 4, TRUE)
-                    THEN ['no_leader']
-                WHEN kind = 'leader_lost' OR contains(message, ' changed leader ') THEN ['election']
-                WHEN kind = 'leader_elected' THEN []
-                WHEN kind = 'slow_sync' THEN ['sync']
-                WHEN kind = 'slow_apply' AND starts_with(subject, '/') THEN ['etcd', 'apply']
-                ELSE ['etcd']
-            END) AS sign
-        FROM events_of_etcd
-    )
-
-    SELECT
-        span,
-        sign,
-        -- A leader is missed after 1 to 2 s, and the requests that it took with it after 7 s.
-        _after(ts, -if(sign IN ('no_leader', 'election'), 2000, duration_ms)) AS from_ts,
-        CASE sign
-            WHEN 'no_leader' THEN coalesce(elected_at, signed.to_ts)
-            WHEN 'election' THEN _after(elected_at, if(is_audited, 7000, 0))
-            ELSE ts
-        END AS to_ts,
-        CASE
-            WHEN sign IN ('no_leader', 'election') THEN coalesce(host, 'a member')
-            WHEN has_followers
-                THEN concat(', most on ', host || ', ', if(leads, 'the leader', 'a follower'))
-        END AS words,
-        source_id,
-        line_number
-    FROM signed
-    -- A follower that is slow, or cut off, holds up only its own clients. An audit log tells whom.
-    WHERE
-        is_audited OR sign = 'election'
-        OR if(sign = 'no_leader', elected_at IS NOT NULL, leads IS NOT FALSE);
-
--- The times in which no controller manager was at work, by the table named `logged`.
-CREATE MACRO _manager_signs(logged) AS TABLE
-    WITH managers AS (
-        SELECT
-            *,
-            min(ts) FILTER (kind = 'lease_acquired') OVER (PARTITION BY span, log_id) AS acquired_at,
-            kind = 'lease_error' AND regexp_matches(message, 'connection (?:refused|reset)|EOF')
-            AND ts > greatest(acquired_at, from_ts - INTERVAL 15 SECOND) AS is_cut_off
-        FROM query_table(logged)
-        WHERE component = 'kube-controller-manager'
-    ),
-
-    leaders AS (
-        SELECT
-            span,
-            to_ts AS span_to,
-            lead(acquired_at) OVER (PARTITION BY span ORDER BY acquired_at) AS replaced_at,
-            min(ts) FILTER (kind = 'lease_lost') AS lost_at,
-            min(ts) FILTER (is_cut_off) AS cut_from,
-            max(ts) FILTER (is_cut_off) AS cut_to,
-            arg_max({ 'source_id': source_id, 'line_number': line_number }, (is_cut_off, seq))
-                AS example
-        FROM managers
-        WHERE acquired_at IS NOT NULL
-        GROUP BY span, to_ts, log_id, acquired_at
-    )
-
-    SELECT
-        span,
-        unnest(['cut_off', 'leaderless']) AS sign,
-        -- A lease lasts 15 s.
-        unnest([cut_from, coalesce(lost_at, replaced_at - INTERVAL 15 SECOND)]) AS from_ts,
-        coalesce(if(sign = 'cut_off' AND lost_at IS NULL, cut_to, replaced_at), span_to) AS to_ts,
-        unnest(example)
-    FROM leaders;
-
 -- All the signs in those logs, for the table named `spans`.
-CREATE MACRO _log_signs(spans) AS TABLE
+CREATE MACRO _server_signs(spans) AS TABLE
     WITH servers AS MATERIALIZED (
         SELECT
             own.span,
@@ -332,48 +238,10 @@ CREATE MACRO _log_signs(spans) AS TABLE
             stored.end_seq
         FROM stored_runs AS stored
         INNER JOIN query_table(spans) AS own ON stored.cluster_id = own.cluster_id
-    ),
-
-    neighbours AS (
-        SELECT
-            own.span,
-            own.from_ts,
-            own.to_ts,
-            own.is_audited,
-            _logs.log_id,
-            _logs.component,
-            _logs.host,
-            _logs.shift
-        FROM query_table(spans) AS own
-        INNER JOIN _logs ON own.cluster_id = _logs.cluster_id
-        WHERE
-            _logs.component IN ('etcd', 'kube-controller-manager')
-            AND NOT contains(_logs.path, 'etcd-events')
-    ),
-
-    logged AS MATERIALIZED (
-        SELECT
-            neighbours.* EXCLUDE (shift),
-            stored.* EXCLUDE (log_id, attrs, template) REPLACE (stored.ts + neighbours.shift AS ts)
-        FROM stored_component_events AS stored
-        INNER JOIN neighbours ON stored.log_id = neighbours.log_id
-        WHERE
-            stored.kind IN (
-                'leader_elected', 'leader_lost', 'lease_acquired', 'lease_error', 'lease_lost'
-            )
-            OR stored.kind IN ('slow_sync', 'slow_apply', 'slow_call', 'trace')
-            AND stored.duration_ms >= _slow_ms() AND stored.ts + neighbours.shift > neighbours.from_ts
-            -- A long list, or a compaction, is slow on the quickest etcd.
-            AND stored.subject IS DISTINCT FROM 'compact'
-            AND NOT regexp_matches(concat(stored.message, stored.attrs), 'range_end:[^;]')
     )
 
     SELECT * FROM _traced_in('servers')
     UNION ALL BY NAME
     SELECT * FROM _complained_in('servers')
     UNION ALL BY NAME
-    SELECT * FROM _ends_in('servers')
-    UNION ALL BY NAME
-    SELECT * FROM _etcd_signs('logged')
-    UNION ALL BY NAME
-    SELECT * FROM _manager_signs('logged');
+    SELECT * FROM _ends_in('servers');
