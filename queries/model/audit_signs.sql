@@ -215,7 +215,7 @@ CREATE MACRO _waits_in(asked) AS TABLE
             count(DISTINCT user_name) FILTER (is_still) OVER (PARTITION BY span) > 1
             AND bool_or(is_still AND is_read) OVER (PARTITION BY span) AS all_stood_still,
             unnest([
-                if(is_work OR (is_lease AND waited_ms >= 5 * _slow_ms()), 'slow', NULL),
+                if(is_work OR (is_renewal AND waited_ms >= 5 * _slow_ms()), 'slow', NULL),
                 if(is_still AND all_stood_still, 'still', NULL),
                 if(is_work AND NOT is_still, 'others_served', NULL),
                 if(is_held AND hook_ms < waited_ms / 2, 'held', NULL),
@@ -356,8 +356,7 @@ CREATE MACRO _silences_in(spans, asked) AS TABLE
         SELECT
             silences.*,
             1000 * _elapsed_s(silences.from_ts, silences.to_ts) AS silent_ms,
-            bool_or(next.is_lease AND next.is_write AND next.client_name != 'kube-apiserver')
-                AS is_leaders,
+            bool_or(next.is_renewal) AS is_leaders,
             list(DISTINCT if(next.is_lease, 'lease', next.role))
             FILTER (_elapsed_s(silences.to_ts, next.received_at) < 0.1) AS at_once,
             min({ 'source_id': next.source_id, 'line_number': next.line_number }) AS example
@@ -372,10 +371,10 @@ CREATE MACRO _silences_in(spans, asked) AS TABLE
     SELECT
         span,
         CASE
-            WHEN is_leaders AND silent_ms > 3000 THEN 'silent'
+            WHEN is_leaders AND silent_ms > 2500 THEN 'silent'
             WHEN list_has_all(at_once, ['lease', 'installer']) AND NOT is_leaders THEN 'silent'
             WHEN silent_ms > _quiet_ms() THEN 'unwatched'
-            WHEN silent_ms > 3000 AND list_contains(at_once, 'installer') THEN 'unwatched'
+            WHEN silent_ms > 2500 AND list_contains(at_once, 'installer') THEN 'unwatched'
         END AS sign,
         from_ts,
         to_ts,
@@ -414,6 +413,9 @@ CREATE MACRO _audit_signs(spans) AS TABLE
             verb IN ('create', 'update', 'patch', 'delete') AND NOT ends_with(resource, 'reviews')
             AND coalesce(subresource, '') != 'token' AND NOT is_long_running AS is_write,
             resource IS NOT DISTINCT FROM 'leases' AS is_lease,
+            is_lease AND is_write AND namespace IS DISTINCT FROM 'kube-node-lease'
+            AND user_name != 'system:apiserver' AND _is_control_plane(user_name, client_name)
+                AS is_renewal,
             resource IS NOT DISTINCT FROM 'events' AS is_event,
             -- Any other write may change nothing, and so never reach etcd.
             is_write AND status < 300 AND (verb = 'create' OR is_lease) AS is_stored,

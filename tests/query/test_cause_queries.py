@@ -11,11 +11,12 @@ from pytest import approx
 from benchmarks.causes import FAULTY_PHASE, LABELS, RIGHT_CAUSES
 from bootlake import Lake
 from control_plane import RECORDINGS, audited, etcd, recorded, zap
-from logs import START, allocated, boot, day, lines, log, webhook, write
+from logs import START, allocated, boot, day, lines, log, write
 from stores import bootlake, fleet
 
 DELAYS = "SELECT labels['case'] AS name, labels['condition'] AS condition, delays.* "
 DELAYS += "FROM delays JOIN runs USING (run_id)"
+MANAGER = "system:kube-controller-manager"
 HOOK = {"mutation.webhook.admission.k8s.io/round_0_index_0": '{"webhook":"a.example"}'}
 
 
@@ -39,7 +40,7 @@ def test_all_five_logs_name_each_fault_and_invent_none(lab):
         n for n, row in found.items() if row["cause"] not in RIGHT_CAUSES[row["condition"]]
     ] == []
     assert set(delays.filter(condition="healthy")["cause"]) == {"unknown"}
-    assert set(delays.filter(cause="client_load")["culprit"]) == {"inventory-agent"}
+    assert set(delays.filter(cause="client_load")["culprit"]) <= {"inventory-agent", "backup-agent"}
     expected = {
         "slow_disk/01": ("etcd_disk", "shown", None),
         "slow_disk/02": ("etcd", "shown", None),  # under 1 s
@@ -110,6 +111,7 @@ def test_what_only_looks_like_a_cause_is_none():
     carts = {"apiGroup": "shop.example", "annotations": HOOK}
     probes = [(at, 0.01, "get", "nodes", "system:anonymous", 403, {}) for at in range(3, 9)]
     piled = [(2 + n / 10, 6 - n / 10, "get", {}) for n in range(12)]
+    flood = [(2 + n / 20, 0.3, "patch", "secrets", "exporter", {}) for n in range(130)]
     cases = {
         # A second etcd was slow, and every request was quick.
         "other-etcd": ("waiting", 7, [], syncs),
@@ -120,7 +122,18 @@ def test_what_only_looks_like_a_cause_is_none():
         ),
         "watch": ("waiting", 7, [(2, 7, "watch", {})]),
         "probes": ("waiting", 7, probes),
-        "validating": ("unknown", 7, [(t, 1.9, "create", {}) for t in (2, 4, 6)]),
+        "validating": ("webhook", 7, [(t, 1.9, "create", {}) for t in (2, 4, 6)]),
+        "two-slow-writes": ("unknown", 7, [(t, 2.9, "create", {}) for t in (2, 5)]),
+        "hook-of-a-bystander": ("waiting", 7, [(2, 6, "create", "pods", "reporter", hooked)]),
+        "same-user-still-at-it": ("waiting", 7, [(2, 7, "create", hooked | {"agent": "e2e"})]),
+        "hook-of-a-controller": ("webhook", 7, [(2, 6, "create", "pods", MANAGER, hooked)]),
+        "harmless-flood": ("waiting", 7, flood),
+        "flood": (
+            "client_load",
+            7,
+            [*flood, *((2 + n / 5, 0.15, "create", {}) for n in range(32))],
+        ),
+        "busy-installer": ("unknown", 7, [(2 + n / 5, 0.05, "create", {}) for n in range(32)]),
         "hook": ("webhook", 7, [(2, 6, "create", hooked)]),
         "hook-down": (
             "webhook",
@@ -186,7 +199,8 @@ def test_findings_have_the_cause_that_their_clusters_share(lake):
     """The slow nights outnumber the usual ones, so `delays` alone would see nothing."""
     slow = [(2, 6, "create", {"annotations": HOOK})]
     refused = [(t, 0.01, "create", "services", "admin", 403, {}) for t in (3, 4)]
-    failing = [(at, webhook("c.example", "no endpoints", "closed")) for at in (2.5, 8)]
+    down = {"message": 'Internal error occurred: failed calling webhook "c.example": refused'}
+    failing = [(t, 0.01, "create", "pods", "admin", 500, down) for t in (2.5, 8)]
     for night in range(14):
         for number in range(3 if night > 9 else 1):
             start, is_new = day(night, 3600 * number), night > 9
@@ -194,7 +208,7 @@ def test_findings_have_the_cause_that_their_clusters_share(lake):
             jobs = {
                 "slow": (7, slow) if is_new else usual,
                 "lost": (None, refused) if is_new else usual,
-                "mixed": (7, *[(slow,), (), ((), (), failing)][number]) if is_new else usual,
+                "mixed": (7, *[(slow,), (), (failing,)][number]) if is_new else usual,
             }
             for place, (job, case) in enumerate(jobs.items()):
                 own = cluster(

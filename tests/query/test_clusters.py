@@ -83,6 +83,34 @@ def test_clusters(cases):
     ]
 
 
+@pytest.mark.parametrize("order", [["n1", "n2", "n3"], ["n3", "n1", "n2"], ["n2", "n3", "n1"]])
+def test_servers_that_start_at_once_are_one_cluster(lake, order):
+    """One makes the priority classes and one the Service, and only the third lists them both."""
+    service = (2, allocated("default/kubernetes"))
+    logs = {
+        "n1": first(1, 0.2),
+        "n2": log((2, SERVING), (2, CLASSES), service, start=day(1, 0.1), host=B),
+        "n3": joins(1, 0, C, A, B, C),
+    }
+    write("logs/earlier/n1", first(1, -600, service))
+    # Two whole bootstraps are two clusters, whatever they list.
+    write("logs/apart/n1", first(2, 0, service, (9, endpoints(A, B))))
+    write("logs/apart/n2", first(2, 1, service, host=B))
+    for name in order:
+        write(f"logs/together/{name}", logs[name])
+        lake.ingest("logs", year=2026)
+    found = lake.sql(
+        "SELECT list_sort(list(regexp_extract(path, '/logs/(.*)', 1))) FROM runs"
+        " GROUP BY cluster_id ORDER BY 1"
+    )
+    assert found.to_series().to_list() == [
+        ["apart/n1"],
+        ["apart/n2"],
+        ["earlier/n1"],
+        ["together/n1", "together/n2", "together/n3"],
+    ]
+
+
 def test_milestone_of_another_server_names_its_event_and_no_wrong_one(cases):
     rows = cases.sql(
         "SELECT milestone, own.elapsed_s, own.seq, kind, logger.host FROM milestones AS own"

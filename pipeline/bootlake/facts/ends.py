@@ -215,7 +215,14 @@ def _etcd_events(transaction: Transaction, runs: pl.DataFrame) -> pl.DataFrame:
     )
     if logs.is_empty():
         return logs
-    kinds = ["serving", "leader_elected", "panic", "client_rejected", "quorum_sought", "peer_failed"]
+    kinds = [
+        "serving",
+        "leader_elected",
+        "panic",
+        "client_rejected",
+        "quorum_sought",
+        "peer_failed",
+    ]
     is_wanted = kind.is_in(kinds) | (pl.col("severity") == "fatal")
     years = ((pl.col("run_at") - pl.col("ended_at")).dt.total_seconds() / _YEAR_S).round()
     error, message = pl.col("attrs").map.get("error"), pl.col("message").str.replace(_STACK, "")

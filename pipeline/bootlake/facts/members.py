@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from bootlake.schema import ENDPOINTS, TEXT
+from bootlake.schema import ENDPOINTS, RUN_MILESTONES, TEXT, TIME
 from bootlake.store.transaction import Transaction
 
 # Those of `runs` that say where a run belongs.
@@ -20,6 +20,7 @@ COLUMNS = [
 # After this much silence, a server that does not find an old cluster is a new attempt. The kubelet
 # waits five minutes at most between two starts, and a night's wait is far longer.
 LONGEST_PAUSE = timedelta(hours=6)
+_AT_ONCE = timedelta(minutes=1)  # servers that start together, perhaps on two clocks
 _NEAREST = 20  # bootstraps are tried on either side in time, for a build can make thousands
 # What the paths of all of one pod's logs have in common. Any other file is a pod by itself.
 POD = (
@@ -36,7 +37,7 @@ POD = (
 NODE = pl.coalesce("host", POD)
 
 run_id, build_id, started_at = pl.col("run_id"), pl.col("build_id"), pl.col("started_at")
-is_bootstrap = pl.col("start_kind") == "bootstrap"
+cluster_id, is_bootstrap = pl.col("cluster_id"), pl.col("start_kind") == "bootstrap"
 
 
 class Run(NamedTuple):
@@ -60,15 +61,82 @@ def regrouped(
 
     `touched` has the runs that have changed, both as they were and as they are.
     """
-    own_id = pl.when(is_bootstrap).then(run_id).otherwise("cluster_id")
-    runs = every_run.with_columns(cluster_id=own_id)
+    is_near = is_bootstrap & _is_about(touched["started_at"])
+    runs = every_run.with_columns(cluster_id=pl.when(is_near).then(run_id).otherwise(cluster_id))
     if (concerned := _concerned(runs, touched)).height:
         found = _cluster_ids(_with_endpoints(transaction, concerned))
         ids = pl.DataFrame(list(found.items()), {"run_id": TEXT, "cluster_id": TEXT}, orient="row")
         runs = runs.update(ids, "run_id")
+    is_asked = is_near | (run_id.is_in(concerned["run_id"].implode()) & ~is_bootstrap)
+    runs = _with_those_started_together(transaction, runs, is_asked)
     has_moved = runs["cluster_id"].ne_missing(every_run["cluster_id"])
     changed = [touched, runs.filter(has_moved), every_run.filter(has_moved)]
     return runs, pl.concat(each["cluster_id"] for each in changed).drop_nulls().unique()
+
+
+def _is_about(times: pl.Series) -> pl.Expr:
+    """Whether a run can have started together with one that started at these times."""
+    first, last = (pl.lit(each, TIME) for each in (times.min(), times.max()))
+    return started_at.is_between(first - _AT_ONCE, last + _AT_ONCE).fill_null(True)
+
+
+def _with_those_started_together(
+    transaction: Transaction, runs: pl.DataFrame, is_asked: pl.Expr
+) -> pl.DataFrame:
+    """Servers that start at once share the work of a bootstrap, so several can look like one.
+
+    A run that has joined no bootstrap of its own build or folder does so after all, if the two
+    started together, are listed together, and did not both make the `kubernetes` Service.
+    """
+    place = pl.coalesce(build_id, pl.col("path").str.extract(r"(?s)^(.*)/"))
+    has_joined = (run_id != cluster_id) & (is_bootstrap & (run_id == cluster_id)).any().over(
+        cluster_id, place
+    )
+    servers = runs.select(
+        "run_id", "host", "started_at", place=place, asks=is_asked & ~has_joined, opens=is_bootstrap
+    ).drop_nulls()
+    servers = servers.filter(_is_about(servers.filter("asks")["started_at"]))
+    servers = servers.filter(pl.col("host").n_unique().over("place") > 1).sort("started_at", run_id)
+    if servers.height and (pairs := _pairs(transaction, servers)).height:
+        is_service = pl.col("milestone") == "service:default/kubernetes"
+        ids = pl.concat([pairs["run_id"], pairs["cluster_id"]])
+        makers = transaction.lookup(RUN_MILESTONES, "run_id", ids, is_service)["run_id"].implode()
+        pairs = pairs.filter(~(run_id.is_in(makers) & cluster_id.is_in(makers)))
+        runs = runs.update(pairs.unique("run_id", keep="first"), "run_id")
+    # Who has joined such a run goes along, and of three servers the first may know only the second.
+    for _ in range(2):
+        moved = runs.filter(run_id != cluster_id, run_id.is_in(cluster_id.implode()))
+        runs = runs.with_columns(cluster_id.replace(moved["run_id"], moved["cluster_id"]))
+    return runs
+
+
+def _pairs(transaction: Transaction, servers: pl.DataFrame) -> pl.DataFrame:
+    """Each `run_id` that asks, with the `cluster_id` of the bootstraps that it could join."""
+    listed = transaction.lookup(ENDPOINTS, "run_id", servers["run_id"])
+    listed = listed.select("run_id", address=pl.col("addresses").str.split(" ")).explode("address")
+    listing = servers.join(listed.unique(), "run_id", maintain_order="left")
+    named = [
+        listing.join_asof(
+            servers.select("started_at", "place", address="host", member="run_id"),
+            on="started_at",
+            by=["place", "address"],
+            strategy=side,
+            tolerance=_AT_ONCE,
+            check_sortedness=False,
+        )["run_id", "member"]
+        for side in ("backward", "forward")
+    ]
+    lists = pl.concat([*named, listing.select("run_id", member="run_id")]).drop_nulls().unique()
+    together = lists.join(lists, "run_id").select(first="member", second="member_right").unique()
+    # Of two bootstraps, the later joins the earlier.
+    order = servers.sort(~pl.col("opens"), maintain_order=True).with_row_index("order")
+    return (
+        together.join(order.filter("asks"), left_on="first", right_on="run_id")
+        .join(order.filter("opens"), left_on="second", right_on="run_id")
+        .filter(pl.col("order_right") < pl.col("order"), pl.col("host") != pl.col("host_right"))
+        .sort("order_right")
+        .select(run_id="first", cluster_id="second")
+    )
 
 
 def _concerned(runs: pl.DataFrame, touched: pl.DataFrame) -> pl.DataFrame:
@@ -81,7 +149,8 @@ def _concerned(runs: pl.DataFrame, touched: pl.DataFrame) -> pl.DataFrame:
         return in_builds
     # Outside a build, a pod's runs belong together, and a node can join a bootstrap of its time.
     latest = pl.lit(loose["ended_at"].max()) + LONGEST_PAUSE
-    of_that_time = joiners.filter(started_at.is_between(loose["started_at"].min(), latest))
+    earliest = pl.lit(loose["started_at"].min(), TIME) - _AT_ONCE
+    of_that_time = joiners.filter(started_at.is_between(earliest, latest))
     pods = pl.concat(each.select(POD).to_series() for each in (loose, of_that_time))
     if (joiners := joiners.filter(POD.is_in(pods.implode()))).is_empty():
         return in_builds
@@ -153,8 +222,8 @@ def _in_same_place(run: Run, bootstraps: Mapping[str | None, list[Run]]) -> Run 
     """The nearest in time of those that its addresses show, else of those that it could be of."""
 
     def is_in_time(bootstrap: Run) -> bool:
-        # Only a failed start comes before the bootstrap. Nodes can start at once, on two clocks.
-        return bootstrap.started_at <= run.started_at + timedelta(minutes=1)
+        # Only a failed start comes before the bootstrap.
+        return bootstrap.started_at <= run.started_at + _AT_ONCE
 
     def is_possible(bootstrap: Run) -> bool:
         if run.listed and (bootstrap.host or bootstrap.listed):
