@@ -47,7 +47,7 @@ CREATE MACRO _requests_in(spans) AS TABLE
         own.* EXCLUDE (shift) REPLACE (own.received_at + own.shift AS received_at),
         _after(own.received_at + own.shift, own.took_ms) AS answered_at,
         own.took_ms - if(
-            list_bool_or([_elapsed_s(ts, own.received_at) BETWEEN 0 AND 10 FOR ts IN defined.times]),
+            list_bool_or([_elapsed_s(t, own.received_at) BETWEEN 0 AND 10 FOR t IN defined.times]),
             2000,
             0
         ) AS waited_ms
@@ -100,7 +100,8 @@ CREATE MACRO _clients_in(spans, asked) AS TABLE
                 AND busy_ms >= 3 * all_waits_ms / request_count
                 AND (all_waits_ms >= 2 * busy_ms OR request_count >= greatest(busy_ms / 10, 100))
                 THEN 'flood'
-            WHEN is_installer OR (is_installing_user AND is_slow_at_end IS NOT TRUE) THEN 'installer'
+            WHEN is_installer OR (is_installing_user AND is_slow_at_end IS NOT TRUE)
+                THEN 'installer'
             ELSE 'bystander'
         END AS role
     FROM compared;
@@ -132,7 +133,7 @@ CREATE MACRO _waits_in(asked) AS TABLE
                 AS is_joining,
             unnest([FALSE, status < 500 AND (is_slow OR (is_write AND status < 300))])
                 AS is_release,
-            unnest([FALSE, is_stored AND NOT is_slow]) AS is_quick_write
+            unnest([FALSE, is_quick_write]) AS is_quick
         FROM requested
         WHERE span IN (SELECT span FROM slow)
     ),
@@ -145,7 +146,7 @@ CREATE MACRO _waits_in(asked) AS TABLE
             sum(count(*)) OVER so_far AS moment_count,
             sum(count_if(is_joining)) OVER so_far AS joining_count,
             sum(count_if(is_release)) OVER so_far AS release_count,
-            sum(count_if(is_quick_write)) OVER so_far AS quick_count
+            sum(count_if(is_quick)) OVER so_far AS quick_count
         FROM moments
         GROUP BY span, log_id, tick
         WINDOW so_far AS (PARTITION BY span, log_id ORDER BY tick ROWS UNBOUNDED PRECEDING)
@@ -179,8 +180,8 @@ CREATE MACRO _waits_in(asked) AS TABLE
                 AND other.received_at BETWEEN kinds.first_at AND kinds.last_at
         GROUP BY kinds.span, kinds.kind_id
         HAVING
-            count_if(other.is_stored AND other.waited_ms < least(kinds.least_ms / 3, _slow_ms())) >= 2
-            AND count_if(other.is_stored AND other.kind_id = kinds.kind_id AND NOT other.is_slow) = 0
+            count_if(other.is_quick_write AND other.waited_ms < kinds.least_ms / 3) >= 2
+            AND count_if(other.is_quick_write AND other.kind_id = kinds.kind_id) = 0
             AND count_if(
                 other.role = 'control_plane' AND (other.is_read OR other.is_lease)
                 AND other.waited_ms > kinds.least_ms / 2
@@ -254,13 +255,18 @@ CREATE MACRO _retries_in(spans, asked) AS TABLE
         SELECT * FROM query_table(asked)
     ),
 
+    failing AS (
+        SELECT DISTINCT try_id FROM requested
+        WHERE has_failed
+    ),
+
     tries AS (
         SELECT
-            *,
+            requested.*,
             min(if(has_failed, NULL, received_at))
-                OVER (PARTITION BY span, try_id ORDER BY received_at DESC) AS passed_at
+                OVER (PARTITION BY span, requested.try_id ORDER BY received_at DESC) AS passed_at
         FROM requested
-        WHERE try_id IN (SELECT try_id FROM requested WHERE has_failed) -- noqa: LT14
+        SEMI JOIN failing ON requested.try_id = failing.try_id
     ),
 
     failures AS MATERIALIZED (
@@ -334,7 +340,9 @@ CREATE MACRO _silences_in(spans, asked) AS TABLE
             _logs.log_id,
             unnest([
                 greatest(_after(own.from_ts, -_quiet_ms()), _logs.started_at + _logs.shift),
-                greatest(least(_after(own.to_ts, _quiet_ms()), _logs.ended_at + _logs.shift), own.to_ts)
+                greatest(
+                    least(_after(own.to_ts, _quiet_ms()), _logs.ended_at + _logs.shift), own.to_ts
+                )
             ]) AS ts
         FROM query_table(spans) AS own
         INNER JOIN _logs ON own.cluster_id = _logs.cluster_id AND _logs.component = 'audit'
@@ -378,7 +386,8 @@ CREATE MACRO _silences_in(spans, asked) AS TABLE
         END AS sign,
         from_ts,
         to_ts,
-        unnest(example)
+        example['source_id'] AS source_id,
+        example['line_number'] AS line_number
     FROM judged;
 
 -- All the signs in the audit logs of the table named `spans`.
@@ -412,13 +421,14 @@ CREATE MACRO _audit_signs(spans) AS TABLE
             -- Reviews and tokens are created, but not stored.
             verb IN ('create', 'update', 'patch', 'delete') AND NOT ends_with(resource, 'reviews')
             AND coalesce(subresource, '') != 'token' AND NOT is_long_running AS is_write,
-            resource IS NOT DISTINCT FROM 'leases' AS is_lease,
-            is_lease AND is_write AND namespace IS DISTINCT FROM 'kube-node-lease'
+            (resource = 'leases') IS TRUE AS is_lease,
+            is_lease AND is_write AND coalesce(namespace, '') != 'kube-node-lease'
             AND user_name != 'system:apiserver' AND _is_control_plane(user_name, client_name)
                 AS is_renewal,
-            resource IS NOT DISTINCT FROM 'events' AS is_event,
+            (resource = 'events') IS TRUE AS is_event,
             -- Any other write may change nothing, and so never reach etcd.
-            is_write AND status < 300 AND (verb = 'create' OR is_lease) AS is_stored,
+            is_write AND status < 300 AND (verb = 'create' OR is_lease) AND NOT is_slow
+                AS is_quick_write,
             (status IN (400, 401, 403, 422) AND resource IS NOT NULL) OR refused_by IS NOT NULL
                 AS is_refused,
             (is_refused OR status >= 429 OR (status = 404 AND verb = 'create')) IS TRUE
@@ -483,7 +493,8 @@ CREATE MACRO _audit_signs(spans) AS TABLE
         from_ts,
         to_ts,
         _counted(request_count, 'request') AS words,
-        unnest(example)
+        example['source_id'] AS source_id,
+        example['line_number'] AS line_number
     FROM clients
     WHERE role = 'flood'
     UNION ALL BY NAME

@@ -1,7 +1,7 @@
 -- Why a phase was slow, or never ended: the signs of `signs.sql` are laid over it, and weighed.
 
 -- Lays the table named `signs` over the one named `spans`. For each span, sign and culprit, that
--- gives the seconds that it has `covered_s`, those that it has `won_s`, and those that are `shown_s`.
+-- gives the seconds that it has `covered_s` and `won_s`, and how many of the latter are `shown_s`.
 CREATE MACRO _overlay(spans, signs) AS TABLE
     WITH clipped AS (
         SELECT
@@ -58,8 +58,8 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
     ),
 
     -- The exceptions. A paused server charges its pause to whatever it was calling. It stands still
-    -- several times while etcd is quick, or its traces have time in steps that wait for nothing. And
-    -- where another log could have shown etcd to be slow, traces alone are not believed.
+    -- several times while etcd is quick, or its traces have time in steps that wait for nothing.
+    -- And where another log could have shown etcd to be slow, traces alone are not believed.
     sums AS (
         SELECT
             span,
@@ -105,13 +105,20 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
     ),
 
     -- A piece lasts from one edge of any stretch to the next.
+    edges AS (
+        SELECT DISTINCT
+            span,
+            unnest([begins, ends]) AS ts
+        FROM believed
+    ),
+
     pieces AS MATERIALIZED (
         SELECT
             span,
             ts,
             row_number() OVER (ORDER BY span, ts) AS piece,
             _elapsed_s(ts, lead(ts) OVER (PARTITION BY span ORDER BY ts)) AS seconds
-        FROM (SELECT DISTINCT span, unnest([begins, ends]) AS ts FROM believed) -- noqa: LT09, ST05
+        FROM edges
     ),
 
     covers AS (
@@ -121,7 +128,8 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
             believed.culprit,
             unnest(range(opening.piece, closing.piece)) AS piece
         FROM believed
-        INNER JOIN pieces AS opening ON believed.span = opening.span AND believed.begins = opening.ts
+        INNER JOIN pieces AS opening
+            ON believed.span = opening.span AND believed.begins = opening.ts
         INNER JOIN pieces AS closing ON believed.span = closing.span AND believed.ends = closing.ts
         WHERE believed.sign != 'complaint'
     ),
@@ -140,7 +148,9 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
         FROM layers
         INNER JOIN _signs ON layers.sign = _signs.sign AND _signs.cause IS NOT NULL
         WHERE _signs.needs IS NULL OR list_contains(layers.signs, _signs.needs)
-        QUALIFY row_number() OVER (PARTITION BY layers.piece ORDER BY _signs.rank, layers.culprit) = 1
+        QUALIFY row_number() OVER (
+            PARTITION BY layers.piece ORDER BY _signs.rank, layers.culprit
+        ) = 1
     ),
 
     parts AS (
@@ -264,7 +274,8 @@ CREATE MACRO _weights_of(spans) AS TABLE
 -- What to keep, so that the logs can tell the cause of this `span`.
 CREATE MACRO _advice(span) AS CASE
     WHEN span.to_milestone = 'serving'
-        THEN 'The server was not listening yet, so no request shows why. '
+        THEN
+            'The server was not listening yet, so no request shows why. '
             || 'Its own log at --v=2, or the load of its host, would tell.'
     ELSE 'To tell, keep ' || nullif(concat_ws(
         ' and ',
@@ -305,7 +316,7 @@ CREATE MACRO _causes_of(source) AS TABLE
         FROM summed
         QUALIFY row_number() OVER (
             PARTITION BY span, family
-            ORDER BY sign_s < cause_s / 3, NOT is_enough, rank, explained_s DESC, culprit ASC
+            ORDER BY sign_s < cause_s / 3, NOT is_enough, rank, -explained_s, culprit
         ) = 1
     ),
 
@@ -324,12 +335,16 @@ CREATE MACRO _causes_of(source) AS TABLE
     ),
 
     -- Without a cause, the evidence is still what took the time.
+    sufficient AS (
+        SELECT * FROM named
+        WHERE is_cause
+        UNION ALL BY NAME
+        SELECT * FROM suspects
+        WHERE cause = 'unknown' AND is_enough
+    ),
+
     verdicts AS MATERIALIZED (
-        SELECT * FROM (
-            SELECT * FROM named WHERE is_cause
-            UNION ALL BY NAME
-            SELECT * FROM suspects WHERE cause = 'unknown' AND is_enough
-        )
+        SELECT * FROM sufficient
         QUALIFY row_number() OVER (
             PARTITION BY span ORDER BY cause = 'unknown', cause_s DESC, rank ASC
         ) = 1

@@ -47,7 +47,7 @@ CREATE MACRO _etcd_signs(logged) AS TABLE
         CASE
             WHEN sign IN ('no_leader', 'election') THEN coalesce(host, 'a member')
             WHEN has_followers
-                THEN concat(', most on ', host || ', ', if(leads, 'the leader', 'a follower'))
+                THEN concat(', on ', host || ', ', if(leads, 'the leader', 'a follower'))
         END AS words,
         source_id,
         line_number
@@ -62,7 +62,8 @@ CREATE MACRO _manager_signs(logged) AS TABLE
     WITH managers AS (
         SELECT
             *,
-            min(ts) FILTER (kind = 'lease_acquired') OVER (PARTITION BY span, log_id) AS acquired_at,
+            min(ts) FILTER (kind = 'lease_acquired') OVER (PARTITION BY span, log_id)
+                AS acquired_at,
             kind = 'lease_error' AND regexp_matches(message, 'connection (?:refused|reset)|EOF')
             AND ts > greatest(acquired_at, from_ts - INTERVAL 15 SECOND) AS is_cut_off
         FROM query_table(logged)
@@ -90,7 +91,8 @@ CREATE MACRO _manager_signs(logged) AS TABLE
         -- A lease lasts 15 s.
         unnest([cut_from, coalesce(lost_at, replaced_at - INTERVAL 15 SECOND)]) AS from_ts,
         coalesce(if(sign = 'cut_off' AND lost_at IS NULL, cut_to, replaced_at), span_to) AS to_ts,
-        unnest(example)
+        example['source_id'] AS source_id,
+        example['line_number'] AS line_number
     FROM leaders;
 
 -- All the signs in those logs, for the table named `spans`.
@@ -123,7 +125,8 @@ CREATE MACRO _neighbour_signs(spans) AS TABLE
                 'leader_elected', 'leader_lost', 'lease_acquired', 'lease_error', 'lease_lost'
             )
             OR stored.kind IN ('slow_sync', 'slow_apply', 'slow_call', 'trace')
-            AND stored.duration_ms >= _slow_ms() AND stored.ts + neighbours.shift > neighbours.from_ts
+            AND stored.duration_ms >= _slow_ms()
+            AND stored.ts + neighbours.shift > neighbours.from_ts
             -- A long list, or a compaction, is slow on the quickest etcd.
             AND stored.subject IS DISTINCT FROM 'compact'
             AND NOT regexp_matches(concat(stored.message, stored.attrs), 'range_end:[^;]')

@@ -76,10 +76,12 @@ CREATE MACRO _traced_in(servers) AS TABLE
     -- A call to etcd began well inside another that ended with it, so the server was running then.
     SELECT * REPLACE ('staggered' AS sign) FROM steps
     WHERE steps.sign = 'txn'
-    QUALIFY from_ts > _after(min(from_ts) OVER (
-        PARTITION BY span, run_id ORDER BY to_ts
-        RANGE BETWEEN INTERVAL 100 MILLISECOND PRECEDING AND INTERVAL 100 MILLISECOND FOLLOWING
-    ), _slow_ms())
+    WINDOW
+        together AS (
+            PARTITION BY span, run_id ORDER BY to_ts
+            RANGE BETWEEN INTERVAL 100 MILLISECOND PRECEDING AND INTERVAL 100 MILLISECOND FOLLOWING
+        )
+    QUALIFY from_ts > _after(min(from_ts) OVER together, _slow_ms())
     UNION ALL BY NAME
     -- An installer can write several objects at a time, but has no reason to list so.
     SELECT
@@ -130,8 +132,7 @@ CREATE MACRO _complained_in(servers) AS TABLE
             if(starts_with(_complaints.subject, 'request timed out'), 7000, 0) AS waited_ms
         FROM _complaints
         INNER JOIN query_table(servers) AS own ON _complaints.run_id = own.run_id
-        WHERE
-            _complaints.ts BETWEEN own.from_ts - INTERVAL 15 SECOND AND own.to_ts + INTERVAL 15 SECOND
+        WHERE _complaints.ts BETWEEN _after(own.from_ts, -15000) AND _after(own.to_ts, 15000)
     ),
 
     chained AS (
@@ -169,7 +170,7 @@ CREATE MACRO _complained_in(servers) AS TABLE
             ELSE TRUE
         END;
 
--- The times in which a run of the table named `servers` had ended, and no other had taken its place.
+-- The times in which a run of the table named `servers` had ended, and no other had its place.
 -- Where several nodes serve, the end of one proves nothing.
 CREATE MACRO _ends_in(servers) AS TABLE
     WITH lives AS (

@@ -8,7 +8,7 @@
 --   is_final, if it never cleared. Then it covers all of a phase that never ended.
 -- Each moment of a span goes to the first sign in this table that covers it. To add a cause, add a
 -- rule there and a row here.
--- noqa: disable=LT01, LT02
+-- noqa: disable=LT01, LT02, AL05
 
 -- row: a kind of sign
 -- column cause: what it speaks for. `unknown` only keeps its time from the rows below, and a sign

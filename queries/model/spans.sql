@@ -190,7 +190,8 @@ CREATE MACRO _spans_of(source) AS TABLE
             given.span,
             1 + count(*) AS node_count
         FROM _milestones
-        INNER JOIN given ON _milestones.cluster_id = given.cluster_id AND _milestones.ts < given.to_ts
+        INNER JOIN given
+            ON _milestones.cluster_id = given.cluster_id AND _milestones.ts < given.to_ts
         WHERE starts_with(_milestones.milestone, 'node:')
         GROUP BY given.span
     ),
@@ -218,7 +219,8 @@ CREATE MACRO _spans_of(source) AS TABLE
             given.phase,
             made.*
         FROM made
-        INNER JOIN given ON made.cluster_id = given.cluster_id AND made.milestone = given.to_milestone
+        INNER JOIN given
+            ON made.cluster_id = given.cluster_id AND made.milestone = given.to_milestone
         WHERE made.is_installed
         QUALIFY row_number() OVER (PARTITION BY given.span ORDER BY made.received_at) = 1
     ),

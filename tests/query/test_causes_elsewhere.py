@@ -1,5 +1,7 @@
 """Causes at the second site, with several nodes, with two faults, and in outages."""
 
+from datetime import timedelta
+
 import pytest
 
 from benchmarks.causes import LABELS, SECOND_SITE, delay_of, delays_among, unpack
@@ -71,7 +73,7 @@ def three_nodes(name, start, took, requests=(), etcd_lines=(), silent=(0, 0, 0),
         logs[f"{name}/server-{node}.log"] = (
             boot(1, *last, start=start)
             if node == 1
-            else log(*joined, start=day(0, (start - day(0)).total_seconds() + 2), host=host)
+            else log(*joined, start=start + timedelta(seconds=node), host=host)
         )
         times = [at + node / 100 for at in range(3, end + 9)]
         own = [(at, 0.01, "get", "leases", "system:kube-scheduler", {}) for at in times]
@@ -85,7 +87,9 @@ def three_nodes(name, start, took, requests=(), etcd_lines=(), silent=(0, 0, 0),
         said = [(0, f"raft.node: m{node} elected leader m2 at term 2", {})]
         said += [rest for of, *rest in etcd_lines if of == node]
         lines = (zap(at, message, start=start, **more) for at, message, more in said)
-        logs[f"{name}/etcd-{node}.log"] = etcd(*lines, start=start, name=f"cp-{node}")
+        logs[f"{name}/etcd-{node}.log"] = etcd(
+            *lines, start=start - timedelta(seconds=node), name=f"cp-{node}"
+        )
     return logs
 
 
@@ -120,7 +124,8 @@ def test_several_nodes():
     assert {name: row["cause"] for name, row in found.items()} == {
         name: case[0] for name, case in cases.items()
     }
-    assert [name for name, case in cases.items() if case[1] not in found[name]["evidence"]] == []
+    said = {name: found[name]["evidence"] for name in cases}
+    assert {name: said[name] for name, case in cases.items() if case[1] not in said[name]} == {}
 
 
 def test_what_the_servers_log_alone_shows():
@@ -171,7 +176,8 @@ def test_what_the_servers_log_alone_shows():
     assert {name: row["cause"] for name, row in found.items()} == {
         name: case[0] for name, case in cases.items()
     }
-    assert [name for name, case in cases.items() if case[1] not in found[name]["evidence"]] == []
+    said = {name: found[name]["evidence"] for name in cases}
+    assert {name: said[name] for name, case in cases.items() if case[1] not in said[name]} == {}
 
 
 def test_a_phase_that_never_ended_has_no_cause_from_long_after():
