@@ -117,7 +117,8 @@ def _print_site(logs: Path, recordings: list[Recording]) -> None:
             delays = delays_among(store, _healthy(recordings, node_count))
             counts["healthy, any phase"].update(map(_words, delays))
         for condition, own in counts.items():
-            cells[condition].append(", ".join(f"{n} {what}" for what, n in own.most_common()))
+            words = ", ".join(f"{count} {what}" for what, count in own.most_common())
+            cells[condition].append(words or "no delay")
     print_table(("fault", *_SKIPPED), [(condition, *own) for condition, own in cells.items()])
 
 

@@ -95,7 +95,7 @@ CREATE MACRO _traced_in(servers) AS TABLE
     FROM placed
     WHERE
         NOT is_audited AND if(name = 'List', is_stranger, is_bystander) AND trace_count >= 5
-        AND all_waits_ms >= 1.5 * busy_ms AND busy_ms >= 1.5 * all_waits_ms / trace_count;
+        AND all_waits_ms >= 3 * busy_ms AND busy_ms >= 1.5 * all_waits_ms / trace_count;
 
 -- What the runs in the table named `servers` complain of, from each complaint to the next like it.
 CREATE MACRO _complained_in(servers) AS TABLE
