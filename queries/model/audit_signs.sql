@@ -56,6 +56,7 @@ CREATE MACRO _requests_in(spans) AS TABLE
 
 -- Each client in the table named `asked`, with its `role` in the span:
 --   `control_plane`;
+--   `node`: the kubelet or the API server of one node among several, which speaks only for itself;
 --   `flood`: it asked three times as much as in any usual cluster, very fast or several at a time;
 --   `installer`: one of those, or another program of the same user that was done before the end;
 --   `bystander`: any other. What it waited for held nobody else up.
@@ -78,6 +79,7 @@ CREATE MACRO _clients_in(spans, asked) AS TABLE
     compared AS (
         SELECT
             clients.*,
+            own.node_count,
             len(own.installers) = 0 OR list_contains(own.installing_users, clients.user_name)
                 AS is_installing_user,
             list_contains(own.installers, clients.client_name) AS is_installer,
@@ -92,6 +94,8 @@ CREATE MACRO _clients_in(spans, asked) AS TABLE
     SELECT
         *,
         CASE
+            WHEN node_count > 1 AND regexp_matches(user_name, '^system:(?:node:|apiserver$)')
+                THEN 'node'
             WHEN _is_control_plane(user_name, client_name) THEN 'control_plane'
             WHEN is_installer AND is_installing_user THEN 'installer'
             -- Requests that have merely piled up behind something last about as long as the pile.
@@ -183,7 +187,7 @@ CREATE MACRO _waits_in(asked) AS TABLE
             count_if(other.is_quick_write AND other.waited_ms < kinds.least_ms / 3) >= 2
             AND count_if(other.is_quick_write AND other.kind_id = kinds.kind_id) = 0
             AND count_if(
-                other.role = 'control_plane' AND (other.is_read OR other.is_lease)
+                other.role IN ('control_plane', 'node') AND (other.is_read OR other.is_lease)
                 AND other.waited_ms > kinds.least_ms / 2
             ) = 0
     ),
@@ -218,7 +222,9 @@ CREATE MACRO _waits_in(asked) AS TABLE
             unnest([
                 if(is_work OR (is_renewal AND waited_ms >= 5 * _slow_ms()), 'slow', NULL),
                 if(is_still AND all_stood_still, 'still', NULL),
-                if(is_work AND NOT is_still, 'others_served', NULL),
+                if(is_work AND NOT is_overtaken, 'stuck', NULL),
+                if(is_work AND sets_up, 'awaited', NULL),
+                if(is_work AND sets_up AND NOT is_still, 'others_served', NULL),
                 if(is_held AND hook_ms < waited_ms / 2, 'held', NULL),
                 CASE
                     WHEN NOT is_work THEN NULL
@@ -456,7 +462,7 @@ CREATE MACRO _audit_signs(spans) AS TABLE
         SELECT
             audited.*,
             clients.role,
-            -- An installer can wait for what the controllers make, but not for these.
+            -- An installer can wait for what the controllers make, but not for a lease or an event.
             clients.role IN ('installer', 'control_plane')
             AND NOT audited.is_lease AND NOT audited.is_event AS is_work,
             clients.role = 'installer' OR clients.user_name = 'system:apiserver' AS sets_up

@@ -144,7 +144,7 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
     winners AS (
         SELECT
             layers.*,
-            list_has_any(layers.signs, _signs.shown_with) AS is_shown
+            list_contains(layers.signs, _signs.shown_with) AS is_shown
         FROM layers
         INNER JOIN _signs ON layers.sign = _signs.sign AND _signs.cause IS NOT NULL
         WHERE _signs.needs IS NULL OR list_contains(layers.signs, _signs.needs)
@@ -371,7 +371,7 @@ CREATE MACRO _causes_of(source) AS TABLE
             *,
             _evidence(weights) AS evidence
         FROM weights
-        WHERE sign = 'complaint' AND more_covered_s >= greatest(lost_s / 3, 1) AND line_count >= 3
+        WHERE sign = 'complaint' AND more_covered_s >= greatest(lost_s / 3, 1)
         QUALIFY row_number() OVER (PARTITION BY span ORDER BY more_covered_s DESC, culprit ASC) = 1
     )
 

@@ -22,6 +22,7 @@ WHERE
         severity != 'info'
         OR list_contains(getvariable('failed_call_kinds'), kind)
         OR kind = 'webhook_rejected'
+        OR (format = 'json' AND kind IN ('connection_failed', 'etcd_error'))
         -- A panic that is mere information was glued to another record, whose template it has.
         OR (list_contains(getvariable('fatal_kinds'), kind) AND kind != 'panic')
     )

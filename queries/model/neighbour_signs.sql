@@ -2,60 +2,78 @@
 
 -- What etcd's members log in the table named `logged`, which has a row for each span and event.
 CREATE MACRO _etcd_signs(logged) AS TABLE
-    WITH events_of_etcd AS (
+    WITH of_members AS (
         SELECT
             *,
             -- "raft.node: a1 elected leader b2 at term 2", or "changed leader from a1 to b2 at ..."
-            CASE
-                WHEN kind = 'leader_elected'
-                    THEN split_part(message, ' ', 2) = split_part(message, ' ', -4)
-            END AS leads_now,
-            last_value(leads_now IGNORE NULLS) OVER (PARTITION BY span, log_id ORDER BY seq)
-                AS leads,
-            min(if(kind = 'leader_elected', ts, NULL)) OVER (PARTITION BY span ORDER BY ts DESC)
-                AS elected_at,
-            bool_or(NOT leads_now) OVER (PARTITION BY span) AS has_followers
+            if(kind = 'leader_elected', try_cast(subject AS BIGINT), NULL) AS term,
+            split_part(message, ' ', 2) = split_part(message, ' ', -4) AS is_own_vote,
+            last_value(if(term IS NULL, NULL, is_own_vote) IGNORE NULLS) OVER so_far AS leads,
+            max(term) OVER so_far AS known_term,
+            ts = min(ts) OVER (PARTITION BY span, term) AND term IS NOT NULL AS opens_term,
+            min(if(kind = 'leader_elected', ts, NULL))
+                OVER (PARTITION BY span, log_id ORDER BY seq DESC) AS led_at
         FROM query_table(logged)
         WHERE component = 'etcd'
+        WINDOW so_far AS (PARTITION BY span, log_id ORDER BY seq)
+    ),
+
+    of_cluster AS (
+        SELECT
+            *,
+            min(if(opens_term, ts, NULL)) OVER later AS elected_at,
+            min(if(kind = 'serving', ts, NULL)) OVER later AS serving_at,
+            bool_or(NOT leads) OVER whole OR node_count > 1 AS has_followers,
+            -- A member that finds its old leader again was only cut off itself.
+            max(term) OVER whole > known_term OR leads
+            OR 2 * count_if(kind = 'leader_lost' AND led_at IS NULL) OVER whole > node_count
+                AS is_loss_of_all
+        FROM of_members
+        WINDOW whole AS (PARTITION BY span), later AS (PARTITION BY span ORDER BY ts DESC)
     ),
 
     signed AS (
         SELECT
             *,
-            unnest(CASE
-                WHEN kind = 'leader_lost' AND coalesce(_elapsed_s(ts, elected_at) >= 4, TRUE)
-                    THEN ['no_leader']
-                WHEN kind = 'leader_lost' OR contains(message, ' changed leader ') THEN ['election']
-                WHEN kind = 'leader_elected' THEN []
-                WHEN kind = 'slow_sync' THEN ['sync']
-                WHEN kind = 'slow_apply' AND starts_with(subject, '/') THEN ['etcd', 'apply']
-                ELSE ['etcd']
-            END) AS sign
-        FROM events_of_etcd
+            kind = 'leader_lost' OR contains(message, ' changed leader ') AS is_loss,
+            CASE
+                WHEN kind = 'shutdown' OR severity = 'fatal'
+                    THEN if(has_followers OR serving_at IS NULL, NULL, 'etcd_away')
+                WHEN kind = 'leader_lost' AND is_loss_of_all IS NOT TRUE THEN 'follower_slow'
+                WHEN kind = 'leader_lost' AND coalesce(_elapsed_s(ts, led_at) >= 4, TRUE)
+                    THEN 'no_leader'
+                WHEN is_loss THEN 'election'
+                WHEN kind IN ('leader_elected', 'serving') THEN NULL
+                WHEN NOT leads THEN if(kind = 'slow_sync', 'follower_sync', 'follower_slow')
+                WHEN kind = 'slow_sync' THEN 'sync'
+                ELSE 'etcd'
+            END AS sign
+        FROM of_cluster
     )
 
     SELECT
         span,
         sign,
         -- A leader is missed after 1 to 2 s, and the requests that it took with it after 7 s.
-        _after(ts, -if(sign IN ('no_leader', 'election'), 2000, duration_ms)) AS from_ts,
-        CASE sign
-            WHEN 'no_leader' THEN coalesce(elected_at, signed.to_ts)
-            WHEN 'election' THEN _after(elected_at, if(is_audited, 7000, 0))
+        _after(ts, -if(is_loss, 2000, coalesce(duration_ms, 0))) AS from_ts,
+        CASE
+            WHEN sign = 'etcd_away' THEN serving_at
+            WHEN sign = 'election' THEN _after(led_at, if(is_audited, 7000, 0))
+            WHEN sign = 'no_leader' THEN coalesce(least(elected_at, led_at), signed.to_ts)
+            WHEN is_loss THEN coalesce(led_at, signed.to_ts)
             ELSE ts
         END AS to_ts,
         CASE
+            WHEN sign = 'etcd_away' THEN message
             WHEN sign IN ('no_leader', 'election') THEN coalesce(host, 'a member')
             WHEN has_followers
-                THEN concat(', on ', host || ', ', if(leads, 'the leader', 'a follower'))
+                THEN concat(', on ', host || ', ', CASE leads
+                    WHEN TRUE THEN 'the leader' WHEN FALSE THEN 'a follower' ELSE 'a member'
+                END)
         END AS words,
         source_id,
         line_number
-    FROM signed
-    -- A follower that is slow, or cut off, holds up only its own clients. An audit log tells whom.
-    WHERE
-        is_audited OR sign = 'election'
-        OR if(sign = 'no_leader', elected_at IS NOT NULL, leads IS NOT FALSE);
+    FROM signed;
 
 -- The times in which no controller manager was at work, by the table named `logged`.
 CREATE MACRO _manager_signs(logged) AS TABLE
@@ -103,6 +121,7 @@ CREATE MACRO _neighbour_signs(spans) AS TABLE
             own.from_ts,
             own.to_ts,
             own.is_audited,
+            own.node_count,
             _logs.log_id,
             _logs.component,
             _logs.host,
@@ -122,8 +141,10 @@ CREATE MACRO _neighbour_signs(spans) AS TABLE
         INNER JOIN neighbours ON stored.log_id = neighbours.log_id
         WHERE
             stored.kind IN (
-                'leader_elected', 'leader_lost', 'lease_acquired', 'lease_error', 'lease_lost'
+                'leader_elected', 'leader_lost', 'serving', 'shutdown',
+                'lease_acquired', 'lease_error', 'lease_lost'
             )
+            OR stored.severity = 'fatal'
             OR stored.kind IN ('slow_sync', 'slow_apply', 'slow_call', 'trace')
             AND stored.duration_ms >= _slow_ms()
             AND stored.ts + neighbours.shift > neighbours.from_ts

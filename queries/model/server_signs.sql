@@ -97,6 +97,15 @@ CREATE MACRO _traced_in(servers) AS TABLE
         NOT is_audited AND if(name = 'List', is_stranger, is_bystander) AND trace_count >= 5
         AND all_waits_ms >= 3 * busy_ms AND busy_ms >= 1.5 * all_waits_ms / trace_count;
 
+-- Whether a failed connection was one to etcd, and whether an error of etcd's is its own fault.
+CREATE MACRO _names_etcd(message) AS
+regexp_matches(message, getvariable('etcds_addresses'))
+OR NOT regexp_matches(message, getvariable('other_addresses'));
+
+CREATE MACRO _is_etcds_fault(message) AS
+regexp_matches(message, 'etcdserver: |DeadlineExceeded|Unavailable')
+AND NOT regexp_matches(message, getvariable('bad_requests'));
+
 -- What the runs in the table named `servers` complain of, from each complaint to the next like it.
 CREATE MACRO _complained_in(servers) AS TABLE
     WITH logged AS (
@@ -106,30 +115,24 @@ CREATE MACRO _complained_in(servers) AS TABLE
             _complaints.ts,
             _complaints.message,
             regexp_extract(_complaints.message, '\{ *(?:"?Addr"?: )?"?([^" ]+:\d+)', 1) AS address,
-            CASE
-                WHEN _complaints.kind = 'webhook_failed_closed' THEN 'hook_failed'
-                WHEN _complaints.kind = 'webhook_rejected' THEN 'hook_denied'
-                -- These are etcd's answers to a bad request.
-                WHEN regexp_matches(_complaints.subject, 'compacted|too large|lease not|future rev')
-                    THEN 'complaint'
-                WHEN _complaints.kind = 'etcd_error' THEN 'etcd_error'
-                WHEN
-                    _complaints.kind = 'etcd_client'
-                    AND regexp_matches(_complaints.message, 'DeadlineExceeded|Unavailable')
-                    THEN 'etcd_error'
-                -- gRPC also serves a KMS plug-in, on a socket, and the collector of traces.
-                WHEN
-                    _complaints.kind = 'connection_failed'
-                    AND NOT regexp_matches(_complaints.message, 'dial unix|\.sock|:4317')
-                    THEN 'etcd_down'
+            CASE _complaints.kind
+                WHEN 'webhook_failed_closed' THEN 'hook_failed'
+                WHEN 'webhook_rejected' THEN 'hook_denied'
+                WHEN 'connection_failed' THEN if(_names_etcd(message), 'etcd_down', 'complaint')
+                WHEN 'etcd_error' THEN if(_is_etcds_fault(message), 'etcd_error', 'complaint')
+                WHEN 'etcd_client' THEN if(_is_etcds_fault(message), 'etcd_error', 'complaint')
                 ELSE 'complaint'
             END AS sign,
             CASE
                 WHEN sign = 'complaint' THEN _complaints.template
                 WHEN starts_with(sign, 'hook_') THEN _complaints.subject
             END AS culprit,
-            -- etcd gives up on a request after 7 s.
-            if(starts_with(_complaints.subject, 'request timed out'), 7000, 0) AS waited_ms
+            -- etcd gives up on a request after 7 s, and gRPC on a connection after 20 s.
+            CASE
+                WHEN sign = 'etcd_error' AND contains(message, 'request timed out') THEN 7000
+                WHEN sign = 'etcd_down' AND contains(message, 'i/o timeout') THEN 20000
+                ELSE 0
+            END AS waited_ms
         FROM _complaints
         INNER JOIN query_table(servers) AS own ON _complaints.run_id = own.run_id
         WHERE _complaints.ts BETWEEN _after(own.from_ts, -15000) AND _after(own.to_ts, 15000)
@@ -139,8 +142,19 @@ CREATE MACRO _complained_in(servers) AS TABLE
         SELECT
             *,
             lag(ts) OVER (alike ORDER BY ts, seq) AS last_at,
+            -- Attempts come ever more seldom, but two complaints that lie far apart are two faults.
+            _elapsed_s(last_at, ts) < greatest(10, 2 * _elapsed_s(min(ts) OVER alike, last_at))
+                AS is_next,
             count(*) OVER alike AS like_count,
-            _elapsed_s(to_ts, max(ts) OVER alike) > 1 AND has_ended AS outlasts_span
+            count_if(ts > to_ts + INTERVAL 1 SECOND) OVER alike > 1 AND has_ended AS outlasts_span,
+            if(
+                has_ended,
+                min(ts) OVER alike < from_ts - INTERVAL 1 SECOND AND begins_with_write,
+                node_count > 1
+            ) AS may_be_one_of_several,
+            -- One node's trouble with etcd need not be that of the work.
+            is_audited OR run_id = ending_run_id
+            OR 2 * count(DISTINCT run_id) OVER (PARTITION BY span, sign) > node_count AS is_felt
         FROM logged
         WINDOW alike AS (PARTITION BY span, sign, culprit, if(sign = 'etcd_down', address, NULL))
     )
@@ -151,20 +165,16 @@ CREATE MACRO _complained_in(servers) AS TABLE
         seq,
         sign,
         culprit,
-        -- Attempts at what is down come ever more seldom. Other complaints can be by chance.
-        least(
-            _after(ts, -waited_ms),
-            if(sign IN ('etcd_down', 'hook_failed') OR _elapsed_s(last_at, ts) < 15, last_at, ts)
-        ) AS from_ts,
+        least(_after(ts, -waited_ms), if(is_next, last_at, ts)) AS from_ts,
         ts AS to_ts,
         sign = 'hook_denied' AS is_final,
         coalesce(nullif(regexp_extract(message, '^\{.*"error":"(.*)"', 1), ''), message) AS words
     FROM chained
     WHERE
         CASE sign
-            -- What is still down after a phase has ended did not hold it up. One member of several
-            -- can be down for good, too.
-            WHEN 'etcd_down' THEN NOT outlasts_span AND (has_ended OR node_count = 1)
+            -- What is down while a milestone is stored holds nothing up, as one member of three.
+            WHEN 'etcd_down' THEN is_felt AND NOT outlasts_span AND NOT may_be_one_of_several
+            WHEN 'etcd_error' THEN is_felt
             WHEN 'hook_failed' THEN NOT outlasts_span
             WHEN 'hook_denied' THEN NOT has_ended AND NOT is_audited AND like_count >= 3
             ELSE TRUE
@@ -222,6 +232,8 @@ CREATE MACRO _server_signs(spans) AS TABLE
             own.from_ts,
             own.to_ts,
             own.to_milestone,
+            own.from_milestone NOT IN ('start', 'serving') AS begins_with_write,
+            own.ending_run_id,
             own.has_ended,
             own.is_audited,
             own.is_fatal,

@@ -12,10 +12,12 @@
 
 -- row: a kind of sign
 -- column cause: what it speaks for. `unknown` only keeps its time from the rows below, and a sign
---   with no cause is only quoted.
+--   with no cause takes none.
 -- column log: the log that has it. Usual clusters that lack this are not compared with.
 -- column needs: a sign that must cover the same moment. `work` is the work that ends the phase.
--- column shown_with: the signs that make it `shown`, because with them no other reading fits
+--   That is `stuck` while it waits and no other write gets past it.
+-- column shown_with: another that makes it `shown`, because with it no other reading fits. A
+--   request of an installer is `awaited` while it waits.
 -- column share: how much of the lost time its cause must explain. Traces miss waits under 500 ms.
 -- column least_s: and how many seconds, since a busy host gives 1 s of anything that is inferred
 -- column sentence: the evidence. `{n}` counts the sign's lines, and `(s)` is the ending to fit.
@@ -25,78 +27,86 @@ SELECT
     row_number() OVER () AS rank
 FROM (
     VALUES
-    ('paused',         'apiserver',   'audit',   'work', [],                 1/2, 1,
+    ('paused',         'apiserver',   'audit',   'work',  NULL,             1/2, 1,
         'Again and again, several clients waited while no request arrived or ended. etcd does '
         || 'not account for it: the server was paused, or short of CPU.'),
-    ('flood',          'client_load', 'audit',   'work', [],                 1/2, 0.1,
+    ('flood',          'client_load', 'audit',   'work',  NULL,             1/2, 0.1,
         'The client made {words} in {seconds}, and the installer was slow meanwhile.'),
-    ('flood_traced',   'client_load', 'traces',  NULL,   [],                 1/3, 0.1,
+    ('flood_traced',   'client_load', 'traces',  NULL,    NULL,             1/3, 0.1,
         'Traces show {n} slow request(s) by the client, overlapping for {time}. An audit log '
         || 'would tell who waited.'),
-    ('hook_traced',    'webhook',     'traces',  'work', ['others_served'],  1/3, 0.1,
+    ('hook_traced',    'webhook',     'traces',  'work',  'others_served',  1/3, 0.1,
         'Traces show {n} call(s) to the webhook taking {time}.'),
-    ('hook_timed',     'webhook',     'audit',   NULL,   ['others_served'],  1/2, 0.1,
+    ('hook_timed',     'webhook',     'audit',   NULL,    'others_served',  1/2, 0.1,
         'The audit log charges webhooks with {time} in {n} request(s).'),
-    ('hook_called',    'webhook',     'audit',   NULL,   [],                 1/2, 1,
+    ('hook_called',    'webhook',     'audit',   NULL,    NULL,             1/2, 1,
         'In the audit log, {n} request(s) that called the webhook took {time}, while others were '
         || 'served.'),
-    ('sync',           'etcd_disk',   'etcd',    'work', ['slow', 'apply'],  1/2, 0.1,
+    ('sync',           'etcd_disk',   'etcd',    'work',  'awaited',        1/2, 0.1,
         'etcd timed {n} slow sync(s) of its disk at {time}{words}.'),
-    ('no_leader',      'etcd',        'etcd',    'work', [],                 1/2, 0.1,
+    ('no_leader',      'etcd',        'etcd',    'work',  NULL,             1/2, 0.1,
         'etcd on {words} had no leader for {seconds}: it had lost its quorum.'),
-    ('election',       'etcd',        'etcd',    'work', [],                 1/2, 1,
+    ('election',       'etcd',        'etcd',    'work',  NULL,             1/2, 1,
         'etcd on {words} lost its leader, and another was elected.'),
-    ('etcd_down',      'etcd',        'server',  'work', [],                 1/2, 1,
+    ('etcd_away',      'etcd',        'etcd',    'work',  NULL,             1/2, 1,
+        'etcd ended, and served again after {seconds}: {words}'),
+    ('etcd_down',      'etcd',        'server',  'work',  NULL,             1/2, 1,
         'For {seconds} the server could not connect to etcd: {words}'),
-    ('etcd',           'etcd',        'etcd',    'work', ['slow'],           1/2, 0.1,
+    ('etcd',           'etcd',        'etcd',    'work',  'awaited',        1/2, 0.1,
         'etcd logged slow work for {time}{words}. It reports only syncs over 1 s, so this can be '
         || 'its disk, its CPU or its peers.'),
-    ('hook_unnamed',   'webhook',     'audit',   NULL,   [],                 1/2, 1,
+    ('follower_sync',  'etcd_disk',   'etcd',    'stuck', NULL,             1/2, 1,
+        'etcd timed {n} slow sync(s) of its disk at {time}{words}.'),
+    ('follower_slow',  'etcd',        'etcd',    'stuck', NULL,             1/2, 1,
+        'etcd was slow, or had no leader, for {time}{words}.'),
+    ('hook_unnamed',   'webhook',     'audit',   NULL,    NULL,             1/2, 1,
         '{n} writes such as {words}, took {time}, while other kinds were stored at once. A '
         || 'validating webhook does that, and traces (--v=2) would name it.'),
-    ('held',           'etcd',        'audit',   'work', [],                 1/2, 1,
+    ('held',           'etcd',        'audit',   'work',  NULL,             1/2, 1,
         'For {time} the audit log has requests arriving and waiting, and no write ending: the '
         || 'server ran, and etcd did not answer.'),
-    ('etcd_error',     'etcd',        'server',  'work', [],                 1/2, 1,
+    ('etcd_error',     'etcd',        'server',  'work',  NULL,             1/2, 1,
         'The server logged {n} error(s) of etcd, over {seconds}: {words}'),
-    ('hook_down',      'webhook',     'audit',   NULL,   [],                 1/2, 0.1,
+    ('hook_down',      'webhook',     'audit',   NULL,    NULL,             1/2, 0.1,
         'The webhook could not be called for {n} request(s), such as {words}.'),
-    ('refused',        'refused',     'audit',   NULL,   ['usually_passes'], 1/2, 0.1,
+    ('refused',        'refused',     'audit',   NULL,    'usually_passes', 1/2, 0.1,
         'The audit log has {n} refusal(s), such as {words}.'),
-    ('hook_failed',    'webhook',     'server',  'work', [],                 1/2, 0.1,
+    ('hook_failed',    'webhook',     'server',  'work',  NULL,             1/2, 0.1,
         'Over {seconds}, the server logged {n} call(s) to the webhook that failed closed.'),
-    ('hook_denied',    'refused',     'server',  NULL,   [],                 1/2, 0.1,
+    ('hook_denied',    'refused',     'server',  NULL,    NULL,             1/2, 0.1,
         'The server logged that the webhook denied {n} request(s). An audit log would tell whose.'),
-    ('died_of_etcd',   'etcd',        'server',  NULL,   [],                 1/2, 0,
+    ('died_of_etcd',   'etcd',        'server',  NULL,    NULL,             1/2, 0,
         'The server ended {words}'),
-    ('died',           'apiserver',   'server',  NULL,   [],                 1/2, 0,
+    ('died',           'apiserver',   'server',  NULL,    NULL,             1/2, 0,
         'The server ended {words}'),
-    ('ended',          'unknown',     'server',  NULL,   [],                 1/2, 0,
+    ('ended',          'unknown',     'server',  NULL,    NULL,             1/2, 0,
         'The server ended {words}'),
-    ('restarted',      'apiserver',   'server',  NULL,   [],                 1/2, 1,
+    ('restarted',      'apiserver',   'server',  NULL,    NULL,             1/2, 1,
         'The server was stopped and started again, and was away for {seconds}.'),
-    ('cut_off',        'apiserver',   'manager', NULL,   [],                 1/2, 1,
+    ('cut_off',        'apiserver',   'manager', NULL,    NULL,             1/2, 1,
         'For {seconds} the leading controller manager could not reach its API server.'),
-    ('silent',         'apiserver',   'audit',   NULL,   [],                 1/2, 1,
+    ('silent',         'apiserver',   'audit',   NULL,    NULL,             1/2, 1,
         'For {seconds} a server had no request, not even for a lease: it was paused or down.'),
-    ('txn',            'etcd',        'traces',  'work', [],                 1/3, 0.1,
+    ('txn',            'etcd',        'traces',  'work',  NULL,             1/3, 0.1,
         'Traces show {n} call(s) to etcd taking {time}. A paused server looks the same.'),
-    ('doubted',        'unknown',     'traces',  'work', [],                 1/3, 0.1,
+    ('doubted',        'unknown',     'traces',  'work',  NULL,             1/3, 0.1,
         'Traces charge {seconds} to what the server called, which proves too little.'),
-    ('api_down',       'waiting',     'audit',   NULL,   [],                 1/2, 1,
+    ('api_down',       'waiting',     'audit',   NULL,    NULL,             1/2, 1,
         'For {seconds} an aggregated API failed {n} request(s), such as {words}.'),
-    ('failed',         'unknown',     'audit',   NULL,   [],                 1/3, 0,
+    ('failed',         'unknown',     'audit',   NULL,    NULL,             1/3, 0,
         'The audit log has {n} failure(s), such as {words}. The server may log why.'),
-    ('leaderless',     'unknown',     'manager', NULL,   [],                 1/3, 1,
+    ('leaderless',     'unknown',     'manager', NULL,    NULL,             1/3, 1,
         'For {seconds} no controller manager was at work. Its log may say why.'),
-    ('slow',           'unknown',     'audit',   NULL,   [],                 1/3, 1,
+    ('slow',           'unknown',     'audit',   NULL,    NULL,             1/3, 1,
         'Requests were slow for {time}, and nothing shows why.'),
-    ('unwatched',      'unknown',     'audit',   NULL,   [],                 1/3, 1,
+    ('unwatched',      'unknown',     'audit',   NULL,    NULL,             1/3, 1,
         'For {seconds} the audit log of a server has no request, so it may have hung.'),
-    ('work',           'unknown',     'audit',   NULL,   [],                 NULL, NULL, NULL),
-    ('idle',           'waiting',     'audit',   NULL,   [],                 2/3, 1,
-        'The audit log shows the control plane answering quickly, so the time went elsewhere.'),
-    ('complaint',      NULL,          'server',  NULL,   [],                 NULL, NULL,
+    ('work',            'unknown',     'audit',   NULL,    NULL,             NULL, NULL, NULL),
+    ('idle',           'waiting',     'audit',   NULL,    NULL,             2/3, 1,
+        'The audit log shows the control plane answering the installer quickly, so the time went '
+        || 'elsewhere.'),
+    ('stuck',          NULL,          'audit',   NULL,    NULL,             NULL, NULL, NULL),
+    ('complaint',      NULL,          'server',  NULL,    NULL,             NULL, NULL,
         'For {seconds} the server kept logging: {words}')
 ) AS signs (sign, cause, log, needs, shown_with, share, least_s, sentence);
 

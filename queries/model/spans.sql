@@ -62,7 +62,8 @@ CREATE MACRO _bounds_of(source) AS TABLE
         SELECT
             _milestones.cluster_id,
             _milestones.milestone,
-            _milestones.ts
+            _milestones.ts,
+            _milestones.logged_by_run_id
         FROM _milestones
         SEMI JOIN wanted ON _milestones.cluster_id = wanted.cluster_id
     ),
@@ -81,6 +82,7 @@ CREATE MACRO _bounds_of(source) AS TABLE
             begun.* EXCLUDE (from_ts),
             if(begun.from_milestone = 'start', _clusters.started_at, begun.from_ts) AS from_ts,
             reached.ts AS to_ts,
+            reached.logged_by_run_id AS ending_run_id,
             _clusters.started_at,
             _clusters.traces_logged,
             _clusters.is_fatal,

@@ -1,13 +1,14 @@
 """Causes at the second site, with several nodes, with two faults, and in outages."""
 
-from datetime import timedelta
+import json
+from datetime import UTC, timedelta
 
 import pytest
 
 from benchmarks.causes import LABELS, SECOND_SITE, delay_of, delays_among, unpack
 from bootlake import Lake
 from control_plane import audited, etcd, zap
-from logs import CLASSES, SERVING, allocated, boot, day, endpoints, log, trace, webhook
+from logs import CLASSES, CREATED, SERVING, allocated, boot, day, endpoints, log, trace, webhook
 from stores import fleet
 
 HOSTS = "192.0.2.1", "192.0.2.2", "192.0.2.3"
@@ -102,23 +103,32 @@ def test_several_nodes():
         return [lost, (1, elected_at, "raft.node: m1 elected leader m3 at term 4", {})]
 
     waits = [(1, 10.1, 6, "create", {})]
+    served = [(1, at, 0.01, "create", "pods", "system:kube-scheduler", {}) for at in (12, 14)]
+    kubelet = "update", "nodes", "system:node:cp-3", {}
+    cut_off = [
+        (3, 11, "raft.node: m3 lost leader m2 at term 2", {}),
+        (3, 16.5, "raft.node: m3 elected leader m2 at term 2", {}),
+    ]
     resumes = [(1, 16, 0.01, "create", {})]
     cases = {
         "slow-leader": ("etcd_disk", "cp-2, the leader", waits, syncs(2)),
         "own-follower": ("etcd_disk", "cp-1, a follower", waits, syncs(1)),
         "other-follower": ("waiting", "quickly", [], syncs(3)),
+        "overtaken": ("unknown", "nothing shows why", [*waits, *served], syncs(3)),
+        "others-kubelet": ("waiting", "quickly", [(3, 10.1, 6, *kubelet)], syncs(3)),
         "election": ("etcd", "another was elected", waits, election(11.6)),
         "no-quorum": ("etcd", "lost its quorum", waits, election(16)),
         "own-server-frozen": ("apiserver", "no request", resumes, [], (1, 10, 16)),
         "other-server-frozen": ("unknown", "may have hung", [], [], (3, 10, 19)),
         "one-audit-log": ("unknown", "from every node", [], [], (0, 0, 0), 1),
         "follower-and-no-audit": ("unknown", "--audit-log-path", [], syncs(3), (0, 0, 0), 0),
+        "cut-off-and-no-audit": ("unknown", "--audit-log-path", [], cut_off, (0, 0, 0), 0),
         "leader-and-no-audit": ("etcd_disk", "the leader", [], syncs(2), (0, 0, 0), 0),
     }
     logs = {}
     for number, (name, (_, _, *case)) in enumerate(cases.items()):
         logs |= three_nodes(name, day(0, 3600 * number), 7, *case)
-    for number in range(12):
+    for number in range(16):
         logs |= three_nodes(f"usual-{number}", day(1, 3600 * number), 1)
     found = fleet(logs).sql(DELAYS).rows_by_key("name", named=True, unique=True)
     assert {name: row["cause"] for name, row in found.items()} == {
@@ -141,6 +151,9 @@ def test_what_the_servers_log_alone_shows():
     cases = {
         "etcd-down": ("etcd", "refused", [(at, down) for at in (3, 4, 6, 10, 18)]),
         "one-member-down-for-good": ("unknown", "Nothing", every(2, down, last=40)),
+        "one-member-down-before": ("unknown", "Nothing", every(2, down, 0)),
+        "two-blips": ("unknown", "Nothing", [(3, down), (3.1, down), (22, down)]),
+        "one-more-after": ("etcd", "refused", [*every(2, down), (25, down)]),
         "kms": ("unknown", "/run/kms.sock", every(2, REFUSED.format("/run/kms.sock", "unix"))),
         "tracing": ("unknown", ":4317", every(2, REFUSED.format("127.0.0.1:4317", "tcp"))),
         "no-leader": ("etcd", "no leader", every(3, "E watch failed: etcdserver: no leader")),
@@ -169,7 +182,7 @@ def test_what_the_servers_log_alone_shows():
         records = [(2, allocated("a/b")), *records, (end, allocated("shop/cart"))]
         return boot(1, *sorted(records, key=lambda each: each[0]), start=start)
 
-    logs = {f"usual-{n}/log": server(day(1, 3600 * n), 3) for n in range(14)}
+    logs = {f"usual-{n}/log": server(day(1, 3600 * n), 3) for n in range(18)}
     for number, (name, case) in enumerate(cases.items()):
         logs[f"{name}/log"] = server(day(0, 3600 * number), 23, case[2])
     found = fleet(logs).sql(DELAYS).rows_by_key("name", named=True, unique=True)
@@ -178,6 +191,30 @@ def test_what_the_servers_log_alone_shows():
     }
     said = {name: found[name]["evidence"] for name in cases}
     assert {name: said[name] for name, case in cases.items() if case[1] not in said[name]} == {}
+
+
+def test_outage_in_a_json_log_and_in_etcds_own():
+    def server(start, end, *records):
+        records = (2, allocated("a/b")), *records, (end, allocated("shop/cart"))
+        return boot(1, *records, start=start)
+
+    def as_json(at, message):
+        line = {"ts": day(2, at).replace(tzinfo=UTC).timestamp() * 1000, "caller": "a/b.go:1"}
+        return json.dumps(line | {"msg": message.removeprefix("W "), "v": 0}) + "\n"
+
+    down = REFUSED.format("127.0.0.1:2379", "tcp")
+    records = [(0, "Version: v1.30.3"), (1, SERVING), (1, CREATED), (2, allocated("a/b"))]
+    records += [*((at, down) for at in range(3, 22, 2)), (23, allocated("shop/cart"))]
+    logs = {f"usual-{n}/log": server(day(0, 3600 * n), 3) for n in range(5)} | {
+        "json/log": "".join(as_json(*each) for each in records),
+        "stopped/log": server(day(1), 23),
+        "stopped/etcd.log": etcd(
+            zap(3, "received signal; shutting down", start=day(1)), start=day(1)
+        )
+        + etcd(zap(22, "serving client traffic securely", start=day(1)), start=day(1, 22)),
+    }
+    found = fleet(logs).sql(DELAYS)
+    assert dict(found["name", "cause"].rows()) == {"json": "etcd", "stopped": "etcd"}
 
 
 def test_a_phase_that_never_ended_has_no_cause_from_long_after():

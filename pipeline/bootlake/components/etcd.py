@@ -129,6 +129,13 @@ RULES = (
         },
     ),
     Rule(
+        "flags_refused",
+        "It cannot start with these flags.",
+        ("^failed to verify flags", "^error verifying flags"),
+        samples={"failed to verify flags": None},
+        ends_run="fatal",
+    ),
+    Rule(
         "shutdown",
         "It was told to stop.",
         ("^received signal; shutting down", " signal, shutting down"),

@@ -68,6 +68,9 @@ def constants(config: Config) -> list[Variable]:
         for milestone, limit_s in own.budgets.items()
     ]
     return [
+        Variable("etcds_addresses", rules.ETCDS_ADDRESSES, "VARCHAR"),
+        Variable("other_addresses", rules.OTHER_ADDRESSES, "VARCHAR"),
+        Variable("bad_requests", rules.BAD_REQUESTS, "VARCHAR"),
         Variable("budgets", budgets, "STRUCT(milestone VARCHAR, limit_s DOUBLE)[]"),
         Variable("intended", intended, "STRUCT(job VARCHAR, since DATE)[]"),
         *(Variable(name, value, "VARCHAR[]") for name, value in lists.items()),

@@ -49,6 +49,16 @@ def test_reasons():
             "not allowed",
             [*((at, "E unable to reconcile: not allowed") for at in (9, 29)), HOOK],
         ),
+        "hook-after-a-blip": (
+            "hook_failed",
+            "not allowed",
+            [refused, (6, SERVING), *((at, "E not allowed") for at in (9, 29)), HOOK],
+        ),
+        "hook-called-off": (
+            "stopped",
+            "canceled",
+            [(2, 'F PostStartHook "a" failed: context canceled')],
+        ),
         "hook-and-old-news": (
             "hook_failed",
             "timed out",
@@ -67,6 +77,7 @@ def test_reasons():
         "etcd-died": ("etcd_unreachable", "crc mismatch", [refused, TIME_IS_UP], DIED),
         "etcd-came-back": ("etcd_unreachable", "refused$", [refused, TIME_IS_UP], DIED, SERVES),
         "no-quorum": ("etcd_unreachable", "no quorum", [HOOK], *searches),
+        "no-quorum-and-a-stranger": ("etcd_unreachable", "quorum", [HOOK], *searches, rejection),
         "elected": (
             "hook_failed",
             "timed out",

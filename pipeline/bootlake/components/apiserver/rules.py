@@ -448,6 +448,11 @@ RULES = (
     ),
 )
 
+# gRPC connects to etcd, and also to a KMS plug-in, Konnectivity and the collector of traces.
+ETCDS_ADDRESSES = r"etcd|\bkine\b|:2379\b"
+OTHER_ADDRESSES = r"dial unix|\.sock|:(?:4317|55680|813[12])\b|otel|konnectivity"
+BAD_REQUESTS = "compacted|too large|lease not found|future rev"  # a healthy etcd answers these
+
 IS_FATAL = is_fatal(RULES)
 MARKER_KINDS = [rule.kind for rule in RULES if rule.is_marker]
 PREAMBLE_KINDS = [rule.kind for rule in RULES if rule.in_preamble]
