@@ -102,6 +102,7 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
             )
         FROM stretches
         INNER JOIN exceptions ON stretches.span = exceptions.span
+        WHERE stretches.sign NOT IN ('still', 'computing', 'staggered')
     ),
 
     -- A piece lasts from one edge of any stretch to the next.
@@ -304,7 +305,7 @@ CREATE MACRO _causes_of(source) AS TABLE
             sum(explained_s) OVER (PARTITION BY span, family) AS cause_s,
             sum(explained_s) OVER (PARTITION BY span, sign) AS sign_s
         FROM weights
-        WHERE cause IS NOT NULL AND (explained_s > 0 OR least_s = 0 AND lost_s <= 0)
+        WHERE share IS NOT NULL AND (explained_s > 0 OR least_s = 0 AND lost_s <= 0)
     ),
 
     -- A cause speaks through the first of its signs that has a third of its time.
@@ -312,7 +313,7 @@ CREATE MACRO _causes_of(source) AS TABLE
         SELECT
             *,
             _evidence(summed) AS evidence,
-            cause_s >= greatest(share * lost_s, least_s) AND share IS NOT NULL AS is_enough
+            cause_s >= greatest(share * lost_s, least_s) AS is_enough
         FROM summed
         QUALIFY row_number() OVER (
             PARTITION BY span, family

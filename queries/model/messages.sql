@@ -2,6 +2,23 @@
 
 -- row: a row of `complaints`, of any run
 CREATE VIEW _complaints AS
+-- As two scans, each can skip most rows before it reads their text.
+WITH told AS (
+    SELECT * FROM stored_events
+    WHERE severity != 'info'
+    UNION ALL
+    -- JSON logs print warnings and fatal errors as plain information.
+    SELECT * FROM stored_events
+    WHERE
+        severity = 'info' AND format != 'klog' AND (
+            list_contains(getvariable('failed_call_kinds'), kind)
+            OR kind = 'webhook_rejected'
+            OR (format = 'json' AND kind IN ('connection_failed', 'etcd_error'))
+            -- A panic that is mere information was glued to another record, whose template it has.
+            OR (list_contains(getvariable('fatal_kinds'), kind) AND kind != 'panic')
+        )
+)
+
 SELECT
     run_id,
     seq,
@@ -13,19 +30,10 @@ SELECT
     message,
     source_id,
     line_number
-FROM stored_events
+FROM told
 WHERE
     NOT list_contains(getvariable('noise_kinds'), kind)
     AND (kind != 'connection_failed' OR subject IS NULL)
-    -- JSON logs print warnings and fatal errors as plain information.
-    AND (
-        severity != 'info'
-        OR list_contains(getvariable('failed_call_kinds'), kind)
-        OR kind = 'webhook_rejected'
-        OR (format = 'json' AND kind IN ('connection_failed', 'etcd_error'))
-        -- A panic that is mere information was glued to another record, whose template it has.
-        OR (list_contains(getvariable('fatal_kinds'), kind) AND kind != 'panic')
-    )
     AND template IS NOT NULL;
 
 -- row: a warning or error, unless healthy starts print it or it repeats a failed webhook call

@@ -4,11 +4,19 @@
 CREATE MACRO _traced_in(servers) AS TABLE
     WITH traced AS MATERIALIZED (
         SELECT
-            own.*,
+            own.span,
+            own.is_audited,
+            own.has_witness,
+            stored.run_id,
             stored.seq,
             stored.name,
             stored.client_name,
-            stored.namespace,
+            _is_control_plane(NULL, stored.client_name)
+            OR list_contains(own.installers, stored.client_name) AS is_known,
+            stored.namespace = own.ending_namespace AS is_in_namespace,
+            own.has_ended
+            AND _elapsed_s(own.to_ts, stored.ts) > if(own.ending_namespace IS NULL, 0.05, -0.5)
+                AS is_late,
             stored.started_at AS began_at,
             stored.ts,
             stored.duration_ms,
@@ -22,19 +30,25 @@ CREATE MACRO _traced_in(servers) AS TABLE
 
     -- A trace names no user. A client did not end the span if it was still waiting then. It made no
     -- Service if it had only just been answered, and never in that Service's namespace.
+    clients AS (
+        SELECT
+            span,
+            client_name,
+            NOT any_value(is_known) AND bool_or(is_in_namespace) IS NOT TRUE AS is_stranger,
+            is_stranger AND bool_or(is_late) AS is_bystander,
+            count(*) AS trace_count,
+            sum(duration_ms) AS all_waits_ms,
+            1000 * _elapsed_s(min(began_at), max(ts)) AS busy_ms
+        FROM traced
+        GROUP BY span, client_name
+    ),
+
     placed AS MATERIALIZED (
         SELECT
-            *,
-            client_name IS NOT NULL AND NOT _is_control_plane(NULL, client_name)
-            AND NOT list_contains(installers, client_name)
-            AND bool_or(namespace = ending_namespace) OVER client IS NOT TRUE AS is_stranger,
-            is_stranger AND has_ended AND _elapsed_s(to_ts, max(ts) OVER client)
-            > if(ending_namespace IS NULL, 0.05, -0.5) AS is_bystander,
-            count(*) OVER client AS trace_count,
-            sum(duration_ms) OVER client AS all_waits_ms,
-            1000 * _elapsed_s(min(began_at) OVER client, max(ts) OVER client) AS busy_ms
+            traced.*,
+            clients.* EXCLUDE (span, client_name)
         FROM traced
-        WINDOW client AS (PARTITION BY span, client_name)
+        LEFT JOIN clients ON traced.span = clients.span AND traced.client_name = clients.client_name
     ),
 
     -- Few steps name a webhook, and to read the `fields` of all makes `delays` a tenth slower.
@@ -54,6 +68,7 @@ CREATE MACRO _traced_in(servers) AS TABLE
             placed.span,
             placed.run_id,
             placed.seq,
+            placed.has_witness,
             coalesce(stored.webhook, placed.webhook) AS culprit,
             CASE
                 WHEN regexp_matches(stored.name, '^(?:Conversion done|Encode succ|About to conv)')
@@ -71,11 +86,11 @@ CREATE MACRO _traced_in(servers) AS TABLE
         WHERE stored.duration_ms >= _slow_ms()
     )
 
-    SELECT * FROM steps
+    SELECT * EXCLUDE (has_witness) FROM steps
     UNION ALL BY NAME
     -- A call to etcd began well inside another that ended with it, so the server was running then.
-    SELECT * REPLACE ('staggered' AS sign) FROM steps
-    WHERE steps.sign = 'txn'
+    SELECT * EXCLUDE (has_witness) REPLACE ('staggered' AS sign) FROM steps
+    WHERE steps.sign = 'txn' AND has_witness
     WINDOW
         together AS (
             PARTITION BY span, run_id ORDER BY to_ts
@@ -194,7 +209,7 @@ CREATE MACRO _ends_in(servers) AS TABLE
         FROM stored_run_milestones AS stored
         RIGHT JOIN query_table(servers) AS own
             ON stored.run_id = own.run_id AND stored.milestone = 'serving'
-        WHERE own.start_kind != 'fragment'
+        WHERE own.start_kind != 'fragment' AND (own.run_count > 1 OR own.end_kind = 'fatal')
         WINDOW of_node AS (PARTITION BY own.span, own.host ORDER BY own.run_started_at, own.run_id)
     )
 
@@ -236,7 +251,9 @@ CREATE MACRO _server_signs(spans) AS TABLE
             own.ending_run_id,
             own.has_ended,
             own.is_audited,
+            list_has_any(own.logs, ['audit', 'etcd']) AS has_witness,
             own.is_fatal,
+            own.run_count,
             own.node_count,
             own.installers,
             own.ending_namespace,

@@ -86,6 +86,7 @@ CREATE MACRO _bounds_of(source) AS TABLE
             _clusters.started_at,
             _clusters.traces_logged,
             _clusters.is_fatal,
+            _clusters.run_count,
             greatest(_clusters.ended_at, other_logs.audited_to) AS logged_to
         FROM reached
         RIGHT JOIN begun

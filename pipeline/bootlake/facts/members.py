@@ -88,32 +88,36 @@ def _with_those_started_together(
     A run that has joined no bootstrap of its own build or folder does so after all, if the two
     started together, are listed together, and did not both make the `kubernetes` Service.
     """
-    place = pl.coalesce(build_id, pl.col("path").str.extract(r"(?s)^(.*)/"))
-    has_joined = (run_id != cluster_id) & (is_bootstrap & (run_id == cluster_id)).any().over(
-        cluster_id, place
-    )
-    servers = runs.select(
-        "run_id", "host", "started_at", place=place, asks=is_asked & ~has_joined, opens=is_bootstrap
-    ).drop_nulls()
-    servers = servers.filter(_is_about(servers.filter("asks")["started_at"]))
-    servers = servers.filter(pl.col("host").n_unique().over("place") > 1).sort("started_at", run_id)
-    if servers.height and (pairs := _pairs(transaction, servers)).height:
+    near = runs.filter(_is_about(runs.filter(is_asked)["started_at"]))
+    has_several = pl.col("addresses").str.contains(" ", literal=True)
+    lists = transaction.lookup(ENDPOINTS, "run_id", near["run_id"], has_several)
+    if lists.height and (pairs := _pairs(near, lists, is_asked)).height:
         is_service = pl.col("milestone") == "service:default/kubernetes"
         ids = pl.concat([pairs["run_id"], pairs["cluster_id"]])
         makers = transaction.lookup(RUN_MILESTONES, "run_id", ids, is_service)["run_id"].implode()
         pairs = pairs.filter(~(run_id.is_in(makers) & cluster_id.is_in(makers)))
         runs = runs.update(pairs.unique("run_id", keep="first"), "run_id")
-    # Who has joined such a run goes along, and of three servers the first may know only the second.
+    # Who has joined such a run goes along, and of three servers the third may know only the second.
     for _ in range(2):
-        moved = runs.filter(run_id != cluster_id, run_id.is_in(cluster_id.implode()))
+        moved = runs.filter(run_id != cluster_id).filter(run_id.is_in(cluster_id.implode()))
         runs = runs.with_columns(cluster_id.replace(moved["run_id"], moved["cluster_id"]))
     return runs
 
 
-def _pairs(transaction: Transaction, servers: pl.DataFrame) -> pl.DataFrame:
-    """Each `run_id` that asks, with the `cluster_id` of the bootstraps that it could join."""
-    listed = transaction.lookup(ENDPOINTS, "run_id", servers["run_id"])
-    listed = listed.select("run_id", address=pl.col("addresses").str.split(" ")).explode("address")
+def _pairs(runs: pl.DataFrame, lists: pl.DataFrame, is_asked: pl.Expr) -> pl.DataFrame:
+    """Each `run_id` that is asked, with the `cluster_id` of the bootstraps that it could join."""
+    place = pl.coalesce(build_id, pl.col("path").str.extract(r"(?s)^(.*)/"))
+    opens = is_bootstrap & (run_id == cluster_id)
+    has_joined = (run_id != cluster_id) & opens.any().over(cluster_id, "place")
+    servers = (
+        runs.with_columns(place=place)
+        .select(
+            "run_id", "host", "started_at", "place", asks=is_asked & ~has_joined, opens=is_bootstrap
+        )
+        .drop_nulls()
+        .sort("started_at", run_id)
+    )
+    listed = lists.select("run_id", address=pl.col("addresses").str.split(" ")).explode("address")
     listing = servers.join(listed.unique(), "run_id", maintain_order="left")
     named = [
         listing.join_asof(
@@ -126,8 +130,10 @@ def _pairs(transaction: Transaction, servers: pl.DataFrame) -> pl.DataFrame:
         )["run_id", "member"]
         for side in ("backward", "forward")
     ]
-    lists = pl.concat([*named, listing.select("run_id", member="run_id")]).drop_nulls().unique()
-    together = lists.join(lists, "run_id").select(first="member", second="member_right").unique()
+    members = pl.concat([*named, listing.select("run_id", member="run_id")]).drop_nulls().unique()
+    together = (
+        members.join(members, "run_id").select(first="member", second="member_right").unique()
+    )
     # Of two bootstraps, the later joins the earlier.
     order = servers.sort(~pl.col("opens"), maintain_order=True).with_row_index("order")
     return (
