@@ -14,6 +14,7 @@ from bootlake.store.parts import unglobbed
 _HEAD = """\
 -- The chains, usual times and findings in this script are those of {end:%Y-%m-%d %H:%M} UTC.
 -- Write it anew after an ingest.
+SET asof_loop_join_threshold = 0;
 """
 # The other tables become views, so that DuckDB starts at once.
 _SMALL_TABLES = ("_chosen_runs", "_long_histories", "_runs", "_clusters", "_builds", "_logs")
