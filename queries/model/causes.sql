@@ -84,7 +84,7 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
             AND (list_contains(own.logs, 'etcd') OR sums.computing_s > 0) AS was_paused,
             sums.hook_s <= 2 * sums.computing_s AS doubts_hook,
             sums.txn_s <= 4 * sums.computing_s
-            OR list_has_any(own.logs, ['audit', 'etcd']) AND NOT sums.is_staggered
+            OR own.has_witness AND NOT sums.is_staggered
             AND coalesce(sums.etcd_s, 0) < sums.txn_s / 3 AS doubts_txn
         FROM sums
         INNER JOIN query_table(spans) AS own ON sums.span = own.span

@@ -130,12 +130,12 @@ CREATE MACRO _complained_in(servers) AS TABLE
             _complaints.ts,
             _complaints.message,
             regexp_extract(_complaints.message, '\{ *(?:"?Addr"?: )?"?([^" ]+:\d+)', 1) AS address,
-            CASE _complaints.kind
-                WHEN 'webhook_failed_closed' THEN 'hook_failed'
-                WHEN 'webhook_rejected' THEN 'hook_denied'
-                WHEN 'connection_failed' THEN if(_names_etcd(message), 'etcd_down', 'complaint')
-                WHEN 'etcd_error' THEN if(_is_etcds_fault(message), 'etcd_error', 'complaint')
-                WHEN 'etcd_client' THEN if(_is_etcds_fault(message), 'etcd_error', 'complaint')
+            CASE
+                WHEN kind = 'webhook_failed_closed' THEN 'hook_failed'
+                WHEN kind = 'webhook_rejected' THEN 'hook_denied'
+                WHEN kind = 'connection_failed' AND _names_etcd(message) THEN 'etcd_down'
+                WHEN kind IN ('etcd_error', 'etcd_client') AND _is_etcds_fault(message)
+                    THEN 'etcd_error'
                 ELSE 'complaint'
             END AS sign,
             CASE
@@ -251,7 +251,7 @@ CREATE MACRO _server_signs(spans) AS TABLE
             own.ending_run_id,
             own.has_ended,
             own.is_audited,
-            list_has_any(own.logs, ['audit', 'etcd']) AS has_witness,
+            own.has_witness,
             own.is_fatal,
             own.run_count,
             own.node_count,

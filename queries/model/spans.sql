@@ -255,6 +255,7 @@ CREATE MACRO _spans_of(source) AS TABLE
                 if(list_contains(witnesses.begun, 'etcd'), 'etcd', NULL),
                 if(list_contains(witnesses.begun, 'kube-controller-manager'), 'manager', NULL)
             ]) AS logs,
+            list_has_any(logs, ['audit', 'etcd']) AS has_witness,
             -- The servers reach these by themselves, and wait for no client.
             given.to_milestone IN ('serving', 'priority_classes', 'service:default/kubernetes')
             OR starts_with(given.to_milestone, 'node:') AS needs_no_client,

@@ -40,7 +40,7 @@ def test_all_five_logs_name_each_fault_and_invent_none(lab):
         n for n, row in found.items() if row["cause"] not in RIGHT_CAUSES[row["condition"]]
     ] == []
     assert set(delays.filter(condition="healthy")["cause"]) == {"unknown"}
-    assert set(delays.filter(cause="client_load")["culprit"]) <= {"inventory-agent", "backup-agent"}
+    assert set(delays.filter(cause="client_load")["culprit"]) == {"inventory-agent", "backup-agent"}
     expected = {
         "slow_disk/01": ("etcd_disk", "shown", None),
         "slow_disk/02": ("etcd", "shown", None),  # under 1 s

@@ -62,6 +62,22 @@ def test_second_site_by_the_servers_log_alone(site):
     assert all("--audit-log-path" in delay["evidence"] for delay in unknown)
 
 
+def assert_causes(logs, cases):
+    """Each case begins with its cause, and with words that its evidence must have."""
+    found = fleet(logs).sql(DELAYS).rows_by_key("name", named=True, unique=True)
+    assert {name: row["cause"] for name, row in found.items()} == {
+        name: case[0] for name, case in cases.items()
+    }
+    said = {name: found[name]["evidence"] for name in cases}
+    assert {name: said[name] for name, case in cases.items() if case[1] not in said[name]} == {}
+
+
+def one_node(start, end, records=()):
+    """Its last phase runs from 2 s to `end`."""
+    records = [(2, allocated("a/b")), *records, (end, allocated("shop/cart"))]
+    return boot(1, *sorted(records, key=lambda each: each[0]), start=start)
+
+
 def three_nodes(name, start, took, requests=(), etcd_lines=(), silent=(0, 0, 0), audits=3):
     """The last phase runs from 10 s. The installer asks node 1, and node 2 leads etcd.
 
@@ -130,12 +146,7 @@ def test_several_nodes():
         logs |= three_nodes(name, day(0, 3600 * number), 7, *case)
     for number in range(16):
         logs |= three_nodes(f"usual-{number}", day(1, 3600 * number), 1)
-    found = fleet(logs).sql(DELAYS).rows_by_key("name", named=True, unique=True)
-    assert {name: row["cause"] for name, row in found.items()} == {
-        name: case[0] for name, case in cases.items()
-    }
-    said = {name: found[name]["evidence"] for name in cases}
-    assert {name: said[name] for name, case in cases.items() if case[1] not in said[name]} == {}
+    assert_causes(logs, cases)
 
 
 def test_what_the_servers_log_alone_shows():
@@ -178,26 +189,13 @@ def test_what_the_servers_log_alone_shows():
         ),
     }
 
-    def server(start, end, records=()):
-        records = [(2, allocated("a/b")), *records, (end, allocated("shop/cart"))]
-        return boot(1, *sorted(records, key=lambda each: each[0]), start=start)
-
-    logs = {f"usual-{n}/log": server(day(1, 3600 * n), 3) for n in range(18)}
+    logs = {f"usual-{n}/log": one_node(day(1, 3600 * n), 3) for n in range(18)}
     for number, (name, case) in enumerate(cases.items()):
-        logs[f"{name}/log"] = server(day(0, 3600 * number), 23, case[2])
-    found = fleet(logs).sql(DELAYS).rows_by_key("name", named=True, unique=True)
-    assert {name: row["cause"] for name, row in found.items()} == {
-        name: case[0] for name, case in cases.items()
-    }
-    said = {name: found[name]["evidence"] for name in cases}
-    assert {name: said[name] for name, case in cases.items() if case[1] not in said[name]} == {}
+        logs[f"{name}/log"] = one_node(day(0, 3600 * number), 23, case[2])
+    assert_causes(logs, cases)
 
 
 def test_outage_in_a_json_log_and_in_etcds_own():
-    def server(start, end, *records):
-        records = (2, allocated("a/b")), *records, (end, allocated("shop/cart"))
-        return boot(1, *records, start=start)
-
     def as_json(at, message):
         line = {"ts": day(2, at).replace(tzinfo=UTC).timestamp() * 1000, "caller": "a/b.go:1"}
         return json.dumps(line | {"msg": message.removeprefix("W "), "v": 0}) + "\n"
@@ -205,9 +203,9 @@ def test_outage_in_a_json_log_and_in_etcds_own():
     down = REFUSED.format("127.0.0.1:2379", "tcp")
     records = [(0, "Version: v1.30.3"), (1, SERVING), (1, CREATED), (2, allocated("a/b"))]
     records += [*((at, down) for at in range(3, 22, 2)), (23, allocated("shop/cart"))]
-    logs = {f"usual-{n}/log": server(day(0, 3600 * n), 3) for n in range(5)} | {
+    logs = {f"usual-{n}/log": one_node(day(0, 3600 * n), 3) for n in range(5)} | {
         "json/log": "".join(as_json(*each) for each in records),
-        "stopped/log": server(day(1), 23),
+        "stopped/log": one_node(day(1), 23),
         "stopped/etcd.log": etcd(
             zap(3, "received signal; shutting down", start=day(1)), start=day(1)
         )

@@ -12,12 +12,18 @@ DAY_US = 86_400_000_000
 HALF_A_YEAR_US, ELEVEN_MONTHS_US = 183 * DAY_US, 334 * DAY_US
 LEAP_DAY_US, MARCH_US = 59 * DAY_US, 60 * DAY_US
 ZONE_STEP_S = 900  # every zone is a whole number of quarter hours from UTC
+_YEAR_S = 31_557_600
 PREAMBLE_US = 60_000_000  # how long before its start line a process can begin to log
 
 
 def local(utc: str) -> pl.Expr:
     """That column as its log printed it, by the row's `utc_offset_s`."""
     return pl.col(utc) + pl.duration(seconds="utc_offset_s")
+
+
+def whole_years(earlier: pl.Expr, later: pl.Expr) -> pl.Expr:
+    """From one time to the other, rounded: how far apart two guesses of a year are."""
+    return ((later - earlier).dt.total_seconds() / _YEAR_S).round().cast(pl.Int64)
 
 
 def is_leap(year: pl.Expr) -> pl.Expr:

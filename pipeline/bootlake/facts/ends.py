@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from bootlake.components import etcd
+from bootlake.components import clocks, etcd
 from bootlake.components.apiserver import rules
 from bootlake.components.rules import is_fatal
 from bootlake.schema import COMPONENT_EVENTS, COMPONENT_LOGS, EVENTS, FAILURES, RUNS
@@ -41,7 +41,6 @@ _WAITED_FOR_OTHER = r"(?i)kms|encryption|oidc|issuer|authenticator|calling webho
 _CLOSED = r"EOF|broken pipe|connection reset|closed"
 _STACK = r"(?s)\s+goroutine \d+ \[.*"  # it names every package, and shows no cause
 _LONGEST_WAIT = timedelta(seconds=90)  # a hook gives up after a minute at most
-_YEAR_S = 31_557_600
 _COLUMNS = ("end_cause", "end_detail", "end_seq")
 
 kind, seq, ts, words = pl.col("kind"), pl.col("seq"), pl.col("ts"), pl.col("words")
@@ -135,9 +134,8 @@ def _reasons(earlier: pl.DataFrame) -> pl.DataFrame:
     names_etcd = words.str.contains(rules.ETCDS_ADDRESSES)
     names_other = words.str.contains(rules.OTHER_ADDRESSES)
     is_answer = words.str.contains("etcdserver: ") & ~words.str.contains(rules.BAD_REQUESTS)
-    is_of_etcd = (is_answer | is_connection & (names_etcd | ~names_other)) & ~pl.col(
-        "waited_for_other"
-    )
+    is_etcds_connection = is_connection & (names_etcd | ~names_other)
+    is_of_etcd = (is_answer | is_etcds_connection) & ~pl.col("waited_for_other")
     # The collector of traces holds nothing up, and the etcd client only repeats the timeout.
     is_idle_talk = (kind == "etcd_client") | (is_connection & ~words.str.contains("dial unix"))
     is_recent = (ts > pl.col("fatal_ts") - _LONGEST_WAIT / 3).fill_null(True)
@@ -238,14 +236,14 @@ def _etcd_events(transaction: Transaction, runs: pl.DataFrame) -> pl.DataFrame:
     is_wanted = (
         is_death | is_alive | kind.is_in(["leader_elected", "client_rejected", "peer_failed"])
     )
-    years = ((pl.col("run_at") - pl.col("ended_at")).dt.total_seconds() / _YEAR_S).round()
+    years = clocks.whole_years(pl.col("ended_at"), pl.col("run_at"))
     error, message = pl.col("attrs").map.get("error"), pl.col("message").str.replace(_STACK, "")
     return (
         transaction.lookup(COMPONENT_EVENTS, "log_id", logs["log_id"], is_wanted)
         .join(logs, "log_id")
         .join(runs.group_by("cluster_id").agg(run_at=pl.min("started_at")), "cluster_id")
         .with_columns(
-            ts=pl.coalesce(ts, "ended_at").dt.offset_by(pl.format("{}y", years.cast(pl.Int64))),
+            ts=pl.coalesce(ts, "ended_at").dt.offset_by(pl.format("{}y", years)),
             words=pl.concat_str(message, error, separator=": ", ignore_nulls=True),
             is_death=(seq == seq.filter(is_death).min()).over("log_id").fill_null(False),
         )

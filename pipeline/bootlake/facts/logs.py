@@ -19,7 +19,6 @@ _SLACK = timedelta(minutes=1)  # a healthy etcd can have fallen silent before th
 _IN_ONE_FILE = timedelta(hours=6)  # the tails in a bundle can lie further apart
 _CROWD = 40  # servers
 _PRUNED = "pruned "  # starts the id of such a cluster
-_YEAR_S = 31_557_600
 
 log_id, cluster_id, build_id = pl.col("log_id"), pl.col("cluster_id"), pl.col("build_id")
 path, home = pl.col("path"), pl.col("home")
@@ -190,7 +189,7 @@ def _nearest(logs: pl.DataFrame, servers: pl.DataFrame) -> pl.DataFrame:
     words = path.str.extract_all("[[:alnum:]]+").alias("words")
     logs = _by_day(logs.with_columns(words, is_guess=is_guess))
     servers = _by_day(servers.with_columns(words, is_guess=is_guess), _IN_ONE_FILE)
-    years = ((of_server("started_at") - started_at).dt.total_seconds() / _YEAR_S).round()
+    years = clocks.whole_years(started_at, of_server("started_at"))
     is_same_build = pl.coalesce(*(pl.col(n) == of_server(n) for n in ("build_id", "build")), True)
     gaps = moved(started_at) - of_server("ended_at"), of_server("started_at") - moved(ended_at)
     apart = pl.col("apart")
