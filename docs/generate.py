@@ -22,6 +22,7 @@ TOPICS = {
     "How is the fleet doing?": ("jobs", "attention", "overview", "run_summary"),
     "What failed?": ("failed_builds", "failure_signs", "new_messages", "problems"),
     "How long does a bootstrap take?": ("phase_times", "milestone_times", "addons", "service_ips"),
+    "Where does the time go?": ("time_spent", "step_times", "pull_times"),
     "Has that changed?": ("changes", "trend", "compare"),
     "Why was it slow?": (
         *("causes", "etcd_health", "api_latency", "busy_clients", "refused_requests"),

@@ -1,7 +1,7 @@
 -- question: How much time did each job lose to each cause and culprit?
 -- row: one cause and culprit of a cohort's `delays`, the costliest first
 -- column cause: as in `delays`
--- column culprit: the webhook, the client or the refused user
+-- column culprit: as in `delays`
 -- column delay_count: its delays
 -- column cluster_count: the clusters that have any
 -- column lost_s: the time beyond the usual, of the phases that ended

@@ -92,7 +92,9 @@ SELECT
         WHEN lacks.is_missed THEN 'never reached ' || lacks.milestone
         WHEN lacks.milestone IS NOT NULL THEN 'the log stops before ' || lacks.milestone
         ELSE 'no server died, and no expected milestone is missing'
-    END AS detail,
+    END || concat(
+        '; the step "' || _failed_steps.title || '" failed', ': ' || _failed_steps.error
+    ) AS detail,
     failed.url,
     failed.path,
     _build_title(failed.job, failed.build) AS title,
@@ -102,5 +104,6 @@ FROM failed
 LEFT JOIN furthest ON failed.build_id = furthest.build_id
 LEFT JOIN lacks ON failed.build_id = lacks.build_id
 LEFT JOIN deaths ON failed.build_id = deaths.build_id
+LEFT JOIN _failed_steps ON failed.build_id = _failed_steps.build_id
 LEFT JOIN unread ON failed.build_id = unread.build_id
 ORDER BY failed.started_at DESC, failed.build_id ASC

@@ -108,7 +108,7 @@ def test_every_output_gives_the_truth(night, job):
 def test_files_have_the_common_columns_and_no_map(night):
     common = {"job", "branch", "build_type", "cohort", "build_id", "cluster_id", "started_at"}
     found = {path.stem: pl.read_parquet(path) for path in (night[1] / "tables").iterdir()}
-    assert found.keys() == {"builds", "bootstraps", "phases", "delays", "findings"}
+    assert found.keys() == {"builds", "bootstraps", "phases", "delays", "findings", "critical_path"}
     for name, rows in found.items():
         assert common - set(rows.columns) == ({"cluster_id"} if name == "builds" else set())
         assert (

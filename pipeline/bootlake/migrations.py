@@ -112,7 +112,9 @@ def _set_labels(
 
 def _copies(transaction: Transaction, copies: pl.DataFrame, folders: pl.DataFrame) -> pl.DataFrame:
     """The store had only each run's best copy. All its labels are taken to be from `--label`."""
-    rows = pl.concat(_rows_of(transaction, each) for each in COMPONENTS)
+    rows = pl.concat(
+        _rows_of(transaction, each) for each in COMPONENTS if each.events.since_format < 4
+    )
     rows = rows.join(copies.drop("path"), "run_id")
     links = transaction.read(FORMER_BUILD_RUNS, _ALL).join(folders, "build_id", "semi")
     # Another log was known to be in a folder only by its label and its path.

@@ -229,6 +229,12 @@ CLUSTERS = Table(
         Column("is_fatal", FLAG, "Whether the last of its servers ended fatally."),
         Column("lost_from", TIME, "If a rotated file of its logs is missing: from when."),
         Column("lost_to", TIME, "And up to when."),
+        Column(
+            "node_families",
+            TEXTS,
+            "Which of the families `ready`, `running` and `node_ready` its logs can show.",
+        ),
+        Column("untimed_milestones", TEXTS, "Those that it may have reached, at no known time."),
     ),
     since_format=4,
 )
@@ -356,21 +362,26 @@ LOG_ID = Column("log_id", TEXT, "The log. The same for every copy of it.")
 
 COMPONENT_LOGS = Table(
     "component_logs",
-    row="the log of one etcd, controller manager or scheduler process, or one audit log",
+    row="the log of a process that is no API server; an audit log; or a file of steps or objects",
     key=("log_id",),
     columns=(
         LOG_ID,
-        Column("component", TEXT, "`etcd`, `kube-controller-manager`, `kube-scheduler`, `audit`."),
-        Column("version", TEXT, "As printed. NULL for an audit log, or with no start line."),
+        Column(
+            "component",
+            TEXT,
+            "`etcd`, `kube-controller-manager`, `kube-scheduler`, `kubelet`, `containerd`, "
+            "`cri-o`, `audit`, `steps` or `objects`.",
+        ),
+        Column("version", TEXT, "As printed. NULL with no start line."),
         *RUNS.columns_named("path"),
         Column("started_at", TIME, "The time of its first record."),
         Column("ended_at", TIME, "The time of its latest record. A healthy etcd is silent."),
         Column("log_name", TEXT, "The path below the folder given; `#2` for a file's second log."),
-        Column("host", TEXT, "The name of an etcd member, which is usually its node's."),
+        Column("host", TEXT, "Its node, or the name of an etcd member, which is usually that."),
         *RUNS.columns_named("year_from", "utc_offset_s"),
-        Column("event_count", INTEGER, "Its rows in `component_events` or `requests`."),
+        Column("event_count", INTEGER, "Its records, requests, steps or objects."),
         Column("labels", PAIRS, "From options, path patterns, CI sidecars and its build."),
-        Column("end_kind", TEXT, "`fatal`, `shutdown` or `unknown`. NULL for an audit log.", 4),
+        Column("end_kind", TEXT, "`fatal`, `shutdown` or `unknown`. NULL if it is no process.", 4),
         *_facts(
             JOB,
             OF_BUILD,
@@ -382,7 +393,7 @@ COMPONENT_LOGS = Table(
 
 COMPONENT_EVENTS = Table(
     "component_events",
-    row="a record of etcd, the controller manager or the scheduler",
+    row="a record of etcd, a controller, the kubelet or a container runtime",
     key=("log_id", "seq"),
     columns=(
         LOG_ID,
@@ -392,7 +403,7 @@ COMPONENT_EVENTS = Table(
         Column("format", TEXT, "`klog`, `json`, `zap`, `capnslog`, `text`, or `bare` for no time."),
         *EVENTS.columns_named("pid"),
         Column("caller", TEXT, "The source file and line that logged it, or etcd's package."),
-        Column("message", TEXT, "As in `events`. Of a zap line, its `msg`."),
+        Column("message", TEXT, "As in `events`, or its `msg`. A container's spec is cut out."),
         Column("kind", TEXT, "What it says: `slow_sync`, `lease_lost`, ... or `other`."),
         Column("subject", TEXT, "What it says that of: a key, a lease, a controller."),
         *EVENTS.columns_named("template"),
@@ -446,6 +457,154 @@ REQUESTS = Table(
     ),
     since_format=3,
     owner=COMPONENT_LOGS,
+)
+
+_WHERE = (
+    Column("source_id", TEXT, "The file that shows it."),
+    Column("line_number", INTEGER, "The line of that file, from 1."),
+)
+_OF_CLUSTER = replace(CLUSTER_ID, meaning="Its cluster, if it has one.")
+
+STEPS = Table(
+    "steps",
+    row="a step of a build",
+    key=("log_id", "step"),
+    columns=(
+        OF_BUILD,
+        JOB,
+        Column("step", INTEGER, "Its place in its build, from 1."),
+        Column("parent_step", INTEGER, "The step that holds it; NULL at the top."),
+        Column("kind", TEXT, "`playbook`, `stage`, `task` for Ansible's, or `step`."),
+        Column("stage", TEXT, "Molecule's, such as `converge`, else Zuul's, such as `pre-run`."),
+        Column("role", TEXT, "The role of a task."),
+        Column("name", TEXT, "As printed, with secrets masked. Names repeat."),
+        Column("started_at", TIME, "When it began. NULL for kubetest2's, which do not say."),
+        Column("duration_s", REAL, "With the steps in it. A task lasts until the next begins."),
+        Column(
+            "outcome",
+            TEXT,
+            "`passed`, `skipped`, `failed`, `ignored` if the job went on after its failure, or "
+            "`unknown` if the log ends in it.",
+        ),
+        Column("retry_count", INTEGER, "How often it was tried again."),
+        Column("error", TEXT, "Why it failed, with secrets masked."),
+        *_WHERE,
+        Column("is_innermost", FLAG, "Whether it holds no other step. Add up only these."),
+        replace(CLUSTER_ID, meaning="The first cluster of its build, else the one beside it."),
+        LOG_ID,
+    ),
+    since_format=4,
+)
+
+PODS = Table(
+    "pods",
+    row="a pod, as it was last seen",
+    key=("log_id", "seq", "namespace", "name"),
+    columns=(
+        _OF_CLUSTER,
+        Column("namespace", TEXT, "Its namespace."),
+        Column("name", TEXT, "Its name."),
+        Column("workload", TEXT, "Its owner, with no hash: `coredns`."),
+        Column("node", TEXT, "Its node."),
+        Column("created_at", TIME, "When it was created."),
+        Column("scheduled_at", TIME, "When it got its node."),
+        Column("started_at", TIME, "When the last of its containers started."),
+        Column("ready_at", TIME, "When it last became ready. NULL if it is not, or no log says."),
+        Column("restart_count", INTEGER, "Of all its containers."),
+        Column("reason", TEXT, "Why it is not ready: `ImagePullBackOff`, `Completed`, ..."),
+        *_WHERE,
+        JOB,
+        OF_BUILD,
+        LOG_ID,
+        Column("seq", INTEGER, "The record of that log."),
+    ),
+    since_format=4,
+)
+
+PULLS = Table(
+    "pulls",
+    row="one attempt to pull an image, however many logs tell of it",
+    key=("log_id", "seq"),
+    columns=(
+        _OF_CLUSTER,
+        Column("node", TEXT, "The node that pulled it."),
+        Column("image", TEXT, "As the pod names it."),
+        Column("started_at", TIME, "When it began. From `describe` alone, this is an estimate."),
+        Column(
+            "duration_s", REAL, "Less the queue, except in Events before 1.26. NULL if unknown."
+        ),
+        Column("queued_s", REAL, "How long it waited for other pulls first, if a log says."),
+        Column("bytes", INTEGER, "What was fetched or, if no log says, the size of the image."),
+        Column("error", TEXT, "Why it failed, with secrets masked."),
+        *_WHERE,
+        JOB,
+        OF_BUILD,
+        *PODS.columns_named("log_id", "seq"),
+    ),
+    since_format=4,
+)
+
+LOGGED_STEPS = Table(
+    "_logged_steps",
+    row="a step, as one file has it",
+    key=("log_id", "seq"),
+    columns=(
+        *COMPONENT_EVENTS.columns_named("log_id", "seq"),
+        Column("parent_seq", INTEGER, "The step that holds it."),
+        *STEPS.columns_named("kind", "stage", "role", "name", "started_at", "duration_s"),
+        *STEPS.columns_named("outcome", "retry_count", "error", "source_id", "line_number"),
+    ),
+    since_format=4,
+    owner=COMPONENT_LOGS,
+)
+
+OBJECTS = Table(
+    "_objects",
+    row="a pod, a node or an Event, as one file has it",
+    key=("log_id", "seq"),
+    columns=(
+        *COMPONENT_EVENTS.columns_named("log_id", "seq"),
+        Column("kind", TEXT, "`pod`, `node` or `event`. An Event has the names of its pod."),
+        *PODS.columns_named("namespace", "name", "workload", "node", "created_at", "scheduled_at"),
+        *PODS.columns_named("started_at", "ready_at", "restart_count", "reason"),
+        Column("uid", TEXT, "Its uid."),
+        Column("owner_kind", TEXT, "That of its controller; `Node` for a static pod."),
+        Column("images", TEXTS, "Those of its containers."),
+        Column("crashed_from", TIME, "When the container that died last had started."),
+        Column("crashed_at", TIME, "And when it died."),
+        Column("ended_at", TIME, "When a pod finished, or an Event was last seen."),
+        Column("message", TEXT, "Only where it is about a pull, a node, a mount or a probe."),
+        Column("is_described", FLAG, "Whether it is from `describe`, whose times are rough."),
+        *_WHERE,
+    ),
+    since_format=4,
+    owner=COMPONENT_LOGS,
+)
+
+WAITS = Table(
+    "_waits",
+    row="a stretch of a cluster's time, with what it went on",
+    key=("cluster_id", "goal", "from_ts"),
+    columns=(
+        CLUSTER_ID,
+        Column(
+            "goal",
+            TEXT,
+            "The milestone or the `namespace/workload` that waited. The rows with '' are the "
+            "build's own, and have no gap. Those of one goal never overlap.",
+        ),
+        Column("from_ts", TIME, "When it began."),
+        Column("to_ts", TIME, "When it ended."),
+        Column("activity", TEXT, "As in `critical_path`."),
+        Column("subject", TEXT, "The image, the workload or the step."),
+        Column("step", TEXT, "The step that was running, in the build's own rows."),
+        Column("stage", TEXT, "The stage of that."),
+        Column("error", TEXT, "What a log gives as the reason."),
+        Column("is_final", FLAG, "Whether it is a step that failed, or a pod that stayed stuck."),
+        *_WHERE,
+    ),
+    since_format=4,
+    owner=CLUSTERS,
 )
 
 BUILD_ID = Column("build_id", TEXT, "The build. It is made from the CI's names for job and build.")
@@ -642,12 +801,13 @@ PAST_FINDINGS = Table(
         Column("detail", TEXT, "The finding as a sentence."),
         Column("changed", TEXT, "The version or label that changed with it."),
         Column("cause", TEXT, "The cause that its clusters shared."),
-        Column("culprit", TEXT, "The webhook, the client or the refused user."),
+        Column("culprit", TEXT, "The webhook, client, refused user, step, image or workload."),
         Column("why", TEXT, "The cause in words."),
         Column("acknowledged", TEXT, "The reason, if the settings acknowledged it."),
         Column("run_id", TEXT, "The run of its example."),
         Column("build_id", TEXT, "The example's build."),
         Column("url", TEXT, "Where the example is in the CI."),
+        Column("step", TEXT, "The step that lost most of the time, or that failed."),
     ),
     since_format=4,
 )
@@ -699,7 +859,7 @@ UNREAD = Table(
 LEDGERS = (COPIES, INPUTS, SIDECARS, SET_LABELS, PRUNED)
 ALL_TABLES = (
     *(SOURCES, RUNS, EVENTS, TRACES, TRACE_STEPS, ALLOCATIONS, BUILDS, CLUSTERS, MILESTONES),
-    *(COMPONENT_LOGS, COMPONENT_EVENTS, REQUESTS),
+    *(COMPONENT_LOGS, COMPONENT_EVENTS, REQUESTS, STEPS, PODS, PULLS, LOGGED_STEPS, OBJECTS, WAITS),
     *(PAST_FINDINGS, NIGHTS, SEEN, UNREAD),
     *(RUN_MILESTONES, FAILURES, ENDPOINTS),  # indexes, which spare a scan of `events`
     *LEDGERS,

@@ -36,7 +36,8 @@ CREATE TABLE _chains (
     usual_from TIMESTAMP,  -- the start of the first cluster that this rests on
     usual_to TIMESTAMP,  -- and of the last
     begins_s DOUBLE,  -- when it usually begins
-    early_s DOUBLE  -- to begin before this is unusually early
+    early_s DOUBLE,  -- to begin before this is unusually early
+    least_s DOUBLE  -- to take less than this much longer is no delay
 );
 
 -- row: a milestone that a shown bootstrap reached, unless it is rare in its cohort
@@ -101,6 +102,7 @@ CREATE MACRO _gaps_in(arrivals, with_others) AS TABLE
     expected AS MATERIALIZED (
         SELECT
             usual.*,
+            if(_is_of_nodes(usual.milestone), _family(usual.milestone), NULL) AS node_family,
             greatest(usual.first_day, first_days.day_number) AS first_seen,
             if(oldest_days.of_history - usual.first_day >= 3, usual.first_day, NULL) AS added_day,
             if(oldest_days.of_all - first_seen >= 3, first_seen, NULL) AS older_added_day
@@ -120,11 +122,19 @@ CREATE MACRO _gaps_in(arrivals, with_others) AS TABLE
             expected.usual_s,
             expected.usual_p95_s,
             _clusters.hidden_s > expected.order_s AS is_hidden,
-            NOT is_hidden AND (
-                _clusters.is_fatal
-                OR _clusters.logged_s > expected.overdue_s
-                OR progress.furthest_s > expected.order_s
-            ) IS TRUE AS is_missed
+            CASE
+                WHEN expected.node_family IS NULL
+                    THEN NOT is_hidden AND (
+                        _clusters.is_fatal
+                        OR _clusters.logged_s > expected.overdue_s
+                        OR progress.furthest_s > expected.order_s
+                    )
+                -- Objects and the logs of nodes are saved when the build is over.
+                ELSE
+                    list_contains(_clusters.node_families, expected.node_family)
+                    AND list_contains(_clusters.untimed_milestones, expected.milestone) IS NOT TRUE
+                    AND NOT _clusters.is_cut_short
+            END IS TRUE AS is_missed
         FROM _clusters
         LEFT JOIN progress ON _clusters.number = progress.number
         INNER JOIN expected ON _clusters.cohort = expected.cohort
@@ -150,7 +160,7 @@ SELECT * FROM _gaps_in('_landmarks', FALSE);
 -- column run_id: the cluster's first run
 -- column milestone: what the cluster lacks
 -- column is_missed: true if it ended fatally, logged long enough or went on to a later milestone;
---   else merely unobserved
+--   else merely unobserved. That of a pod or a node is missed if the cluster has the logs for it.
 -- column p50_s: when it is usually reached
 -- column p95_s: the 95th percentile of that
 -- column is_hidden: whether it may be in a rotated file that is missing. Then it is unobserved.
@@ -202,7 +212,7 @@ timed AS MATERIALIZED (
             _chains.begins_s - from_s,
             0
         ) AS head_start_s,
-        (excess_s - head_start_s >= greatest(_chains.usual_s / 2, 0.5)) IS TRUE
+        (excess_s - head_start_s >= greatest(_chains.usual_s / 2, _chains.least_s)) IS TRUE
         OR duration_s IS NULL AS is_late
     FROM ends
     INNER JOIN _chains ON ends.milestone_number = _chains.to_number
@@ -377,11 +387,11 @@ SELECT * FROM _causes_of('delayed');
 -- column to_milestone: where it ends
 -- column duration_s: how long it took; NULL if it never ended
 -- column usual_s: as in `phases`
--- column cause: `etcd_disk`, `etcd`, `webhook`, `apiserver`, `client_load`, `refused`, `waiting` or
---   `unknown`
+-- column cause: `etcd_disk`, `etcd`, `webhook`, `apiserver`, `client_load`, `refused`, `waiting`,
+--   or an `activity` of `critical_path`
 -- column certainty: `shown` where a log measured the cause, `likely` where it is inferred, and NULL
 --   for `unknown`
--- column culprit: the webhook, the client or the refused user
+-- column culprit: the webhook, the client, the refused user, the step, the image or the workload
 -- column explained_s: how much of the time beyond `usual_s` the cause accounts for
 -- column evidence: what shows it, in words; or which log or flag would
 -- column path: the file that has the evidence
@@ -393,6 +403,7 @@ SELECT * FROM _causes_of('delayed');
 -- column cohort: the clusters that it is compared with
 -- column build_id: its build
 -- column started_at: when it started
+-- column step: the step that lost most of the time, or that failed, whatever the cause
 CREATE TABLE delays AS
 SELECT
     own.cluster_id AS run_id,
@@ -413,14 +424,15 @@ SELECT
     _clusters.build_type,
     nullif(_clusters.cohort, '') AS cohort,
     _clusters.build_id,
-    _clusters.started_at
+    _clusters.started_at,
+    own.step
 FROM _with_paths('_delays') AS own
 INNER JOIN _clusters ON own.cluster_id = _clusters.cluster_id;
 
 -- row: a row of `check`
 CREATE TABLE findings (
     finding VARCHAR,  -- its kind
-    subject VARCHAR,  -- the phase, milestone or message
+    subject VARCHAR,  -- the phase, step, milestone or message
     baseline DOUBLE,  -- the value before it began. For `slower`, that is the usual time.
     recent DOUBLE,  -- the value since then
     unit VARCHAR,  -- `s`, `share` or `runs`
@@ -439,7 +451,7 @@ CREATE TABLE findings (
     shape VARCHAR,  -- for `slower`: `step`, `drift` or `tail`
     changed VARCHAR,  -- the version or label that changed with it
     cause VARCHAR,  -- the cause that its clusters share; NULL if none is known
-    culprit VARCHAR,  -- the webhook, the client or the refused user
+    culprit VARCHAR,  -- the webhook, client, refused user, step, image or workload
     url VARCHAR,  -- where the example is in the CI
     build_id VARCHAR,  -- the example's build
     title VARCHAR,  -- the example's job, build and node
@@ -451,5 +463,6 @@ CREATE TABLE findings (
     build_type VARCHAR,  -- its type of build
     cluster_id VARCHAR,  -- its cluster; NULL for a build with no log
     started_at TIMESTAMP,  -- when that cluster, or else that build, started
-    is_new BOOLEAN  -- whether it is news, against the latest earlier night of `nightly`
+    is_new BOOLEAN,  -- whether it is news, against the latest earlier night of `nightly`
+    step VARCHAR  -- the step that lost most of the time, or that failed, whatever the cause
 );

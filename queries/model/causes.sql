@@ -25,7 +25,7 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
             count(*) AS line_count,
             max({
                 'longest_s': _elapsed_s(from_ts, to_ts), 'words': words, 'source_id': source_id,
-                'line_number': line_number, 'run_id': run_id, 'seq': seq
+                'line_number': line_number, 'run_id': run_id, 'seq': seq, 'most_s': most_s
             }) AS example,
             first_at <= max(max(ends)) OVER (
                 PARTITION BY span, sign, culprit ORDER BY min(begins)
@@ -196,6 +196,8 @@ CREATE MACRO _weights_of(spans) AS TABLE
         UNION ALL BY NAME
         SELECT * FROM _audit_signs(spans)
         UNION ALL BY NAME
+        SELECT * FROM _path_signs(spans)
+        UNION ALL BY NAME
         -- Unless every server's audit log shows when the work was done, it may have been any time.
         SELECT
             span,
@@ -207,7 +209,8 @@ CREATE MACRO _weights_of(spans) AS TABLE
             from_ts,
             to_ts,
             ending_source_id AS source_id,
-            ending_line_number AS line_number
+            ending_line_number AS line_number,
+            NULL::double AS most_s
         FROM studied
     ),
 
@@ -220,7 +223,9 @@ CREATE MACRO _weights_of(spans) AS TABLE
             totals.*,
             _signs.* EXCLUDE (sign),
             studied.phase,
-            studied.lost_s
+            studied.lost_s,
+            studied.has_ended,
+            studied.needs_no_client
         FROM totals
         INNER JOIN studied ON totals.span = studied.span AND studied.is_delayed
         INNER JOIN _signs ON totals.sign = _signs.sign
@@ -259,18 +264,29 @@ CREATE MACRO _weights_of(spans) AS TABLE
                 found.phase = usual.phase
                 AND found.sign = usual.sign
                 AND found.culprit IS NOT DISTINCT FROM usual.culprit
+                AND (found.has_ended OR found.log != 'path')
     )
 
-    -- A sign explains no more than the work under it has grown. `idle` gets what is left over.
+    -- A sign explains no more than the work under it has grown. A step gets what nothing in it
+    -- explains, unless the servers were only starting, and `idle` gets what is left over.
     SELECT
         own.*,
-        least(own.more_won_s, needed.more_covered_s) AS own_s,
-        CASE
-            WHEN own.sign != 'idle' THEN own_s
-            ELSE least(own_s, own.lost_s + own_s - sum(own_s) OVER (PARTITION BY own.span))
+        least(
+            if(own.sign = 'step', own.more_covered_s, own.more_won_s),
+            needed.more_covered_s,
+            own.example['most_s']
+        ) AS own_s,
+        CASE own.sign
+            WHEN 'idle' THEN least(own_s, own.lost_s + own_s - sum(own_s) OVER of_span)
+            WHEN 'step' THEN least(own_s, if(
+                own.needs_no_client AND own.has_ended, 0,
+                own.lost_s - sum(if(own.sign IN ('step', 'work', 'idle'), 0, own_s)) OVER of_span
+            ))
+            ELSE own_s
         END AS explained_s
     FROM beyond AS own
-    LEFT JOIN beyond AS needed ON own.span = needed.span AND own.needs = needed.sign;
+    LEFT JOIN beyond AS needed ON own.span = needed.span AND own.needs = needed.sign
+    WINDOW of_span AS (PARTITION BY own.span);
 
 -- What to keep, so that the logs can tell the cause of this `span`.
 CREATE MACRO _advice(span) AS CASE
@@ -286,6 +302,13 @@ CREATE MACRO _advice(span) AS CASE
     ), '') || if(span.node_count > 1, ' from every node,', '') || ' for all of the phase.'
 END;
 
+-- Likewise, for the time outside the control plane.
+CREATE MACRO _advice_on_path(span) AS CASE
+    WHEN span.needs_no_client OR span.node_logs IS NOT NULL THEN NULL
+    WHEN list_contains(span.logs, 'path') THEN 'Saved pods, or a node''s logs, would name a pod.'
+    ELSE 'The CI''s console, saved pods, or a node''s logs would name a step or a pod.'
+END;
+
 -- The cause for each row of the table named `source`. That has a `cluster_id`, its `cohort`, and a
 -- phase as `_chains` describes one, from `from_milestone` to `usual_to`.
 CREATE MACRO _causes_of(source) AS TABLE
@@ -297,11 +320,17 @@ CREATE MACRO _causes_of(source) AS TABLE
         SELECT * FROM _weights_of('described')
     ),
 
-    -- The signs of one cause add up, and a slow disk is a slow etcd too.
+    -- The signs of one cause add up, and a slow disk is a slow etcd too. Steps do not, or the noise
+    -- of a hundred would pass for a cause.
     summed AS (
         SELECT
             *,
-            if(cause = 'unknown', sign, replace(cause, 'etcd_disk', 'etcd')) AS family,
+            CASE cause
+                WHEN 'unknown' THEN sign
+                WHEN 'etcd_disk' THEN 'etcd'
+                WHEN 'step' THEN 'step ' || culprit
+                ELSE cause
+            END AS family,
             sum(explained_s) OVER (PARTITION BY span, family) AS cause_s,
             sum(explained_s) OVER (PARTITION BY span, sign) AS sign_s
         FROM weights
@@ -367,6 +396,15 @@ CREATE MACRO _causes_of(source) AS TABLE
         GROUP BY named.span
     ),
 
+    slow_steps AS (
+        SELECT
+            span,
+            arg_max(culprit, (own_s, culprit)) AS step
+        FROM weights
+        WHERE sign = 'step' AND (own_s >= lost_s / 3 OR NOT has_ended)
+        GROUP BY span
+    ),
+
     complaints_heard AS (
         SELECT
             *,
@@ -389,6 +427,7 @@ CREATE MACRO _causes_of(source) AS TABLE
             WHEN verdicts.is_cause THEN 'likely'
         END AS certainty,
         verdicts.culprit,
+        slow_steps.step,
         if(
             verdicts.is_cause AND described.has_ended,
             round(least(verdicts.cause_s, described.lost_s), 6),
@@ -407,7 +446,7 @@ CREATE MACRO _causes_of(source) AS TABLE
             CASE
                 WHEN verdicts.is_cause OR verdicts.sign = 'ended' THEN NULL
                 WHEN heard.span IS NULL OR described.to_milestone != 'serving'
-                    THEN _advice(described)
+                    THEN concat_ws(' ', _advice(described), _advice_on_path(described))
             END
         ) AS evidence,
         coalesce(verdicts.example, heard.example)['run_id'] AS event_run_id,
@@ -417,6 +456,7 @@ CREATE MACRO _causes_of(source) AS TABLE
     FROM described
     LEFT JOIN verdicts ON described.span = verdicts.span
     LEFT JOIN seconds ON described.span = seconds.span
+    LEFT JOIN slow_steps ON described.span = slow_steps.span
     LEFT JOIN complaints_heard AS heard ON described.span = heard.span
     WHERE described.is_delayed;
 

@@ -59,6 +59,8 @@ SELECT
     _clusters.logged_s,
     _clusters.whole_s,
     _clusters.hidden_s,
+    _clusters.node_families,
+    _clusters.untimed_milestones,
     crashed.run_id AS fatal_run_id
 FROM _runs
 INNER JOIN _judged_runs AS judged ON _runs.run_id = judged.run_id AND _runs.run_id = judged.case_id
@@ -347,15 +349,34 @@ CREATE MACRO _examples(run_ids, seqs, milestone_names, build_ids) AS TABLE
         GROUP BY stored.build_id
     ),
 
-    named AS (
+    named AS MATERIALIZED (
         SELECT
             asked.place,
-            coalesce(_milestones.logged_by_run_id, asked.run_id, last_runs.run_id) AS run_id,
-            coalesce(_milestones.logged_by_seq, asked.seq) AS seq
+            _milestones.ts,
+            -- The id of a log that is no run starts with this letter.
+            if(starts_with(_milestones.logged_by_run_id, 'l'), _milestones.logged_by_run_id, NULL)
+                AS log_id,
+            coalesce(
+                nullif(_milestones.logged_by_run_id, log_id), asked.run_id, last_runs.run_id
+            ) AS run_id,
+            if(log_id IS NULL, coalesce(_milestones.logged_by_seq, asked.seq), NULL) AS seq,
+            _milestones.logged_by_seq
         FROM _milestones
         RIGHT JOIN asked
             ON _milestones.cluster_id = asked.run_id AND _milestones.milestone = asked.milestone
         LEFT JOIN last_runs ON asked.build_id = last_runs.build_id
+    ),
+
+    in_other_logs AS (
+        SELECT
+            named.place,
+            named.ts,
+            stored.path,
+            min(stored_pods.line_number) AS line_number
+        FROM stored_pods
+        RIGHT JOIN named ON stored_pods.log_id = named.log_id AND stored_pods.seq = named.logged_by_seq
+        INNER JOIN stored_component_logs AS stored ON named.log_id = stored.log_id
+        GROUP BY ALL
     ),
 
     wanted AS MATERIALIZED (
@@ -371,9 +392,9 @@ CREATE MACRO _examples(run_ids, seqs, milestone_names, build_ids) AS TABLE
     SELECT
         found.run_id,
         found.run_name,
-        coalesce(found.event_ts, found.ended_at, own.started_at) AS ts,
-        coalesce(found.path, own.path) AS path,
-        found.line_number,
+        coalesce(other.ts, found.event_ts, found.ended_at, own.started_at) AS ts,
+        coalesce(other.path, found.path, own.path) AS path,
+        if(other.path IS NULL, found.line_number, other.line_number) AS line_number,
         own.url,
         own.build_id,
         coalesce(found.title, _build_title(own.job, own.build)) AS title,
@@ -384,6 +405,7 @@ CREATE MACRO _examples(run_ids, seqs, milestone_names, build_ids) AS TABLE
         coalesce(_clusters.started_at, found.started_at, own.started_at) AS started_at
     FROM asked
     LEFT JOIN located('wanted') AS found ON asked.place = found.place
+    LEFT JOIN in_other_logs AS other ON asked.place = other.place
     LEFT JOIN _clusters ON found.cluster_id = _clusters.cluster_id
     LEFT JOIN stored_builds AS own ON coalesce(asked.build_id, found.build_id) = own.build_id
     ORDER BY asked.place;

@@ -13,6 +13,10 @@ CREATE MACRO _family(milestone) AS split_part(milestone, ':', 1);
 CREATE MACRO _is_landmark(milestone) AS
 NOT list_contains(getvariable('families_of_no_landmark'), _family(milestone));
 
+-- Whether only a node's logs or saved objects can show a milestone.
+CREATE MACRO _is_of_nodes(milestone) AS
+list_contains(getvariable('node_families'), _family(milestone));
+
 -- Whether a request lasts as long as its client likes: a watch, a followed log, `exec` or a proxy.
 CREATE MACRO _is_stream(verb, url) AS coalesce(
     verb IN ('WATCH', 'CONNECT') OR regexp_matches(

@@ -63,7 +63,7 @@ CREATE MACRO _traced_in(servers) AS TABLE
         WHERE contains(name, 'webhook')
     ),
 
-    steps AS MATERIALIZED (
+    charged AS MATERIALIZED (
         SELECT
             placed.span,
             placed.run_id,
@@ -86,10 +86,10 @@ CREATE MACRO _traced_in(servers) AS TABLE
         WHERE stored.duration_ms >= _slow_ms()
     )
 
-    SELECT * EXCLUDE (has_witness) FROM steps
+    SELECT * EXCLUDE (has_witness) FROM charged
     UNION ALL BY NAME
     -- A call to etcd began well inside another that ended with it, so the server was running then.
-    SELECT * EXCLUDE (has_witness) REPLACE ('staggered' AS sign) FROM steps
+    SELECT * EXCLUDE (has_witness) REPLACE ('staggered' AS sign) FROM charged
     WHERE steps.sign = 'txn' AND has_witness
     WINDOW
         together AS (

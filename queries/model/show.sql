@@ -134,18 +134,20 @@ happenings AS (
         usual.usual_s AS p50_s,
         usual.usual_p95_s AS p95_s,
         nullif(arrived.logged_by_run_id, arrived.run_id) AS logged_by_run_id,
+        _logs.component,
         _phases.from_milestone || ' -> ' || _phases.to_milestone AS phase,
         _phases.duration_s,
         _phases.usual_s,
         _phases.phase_number
     FROM arrived
+    LEFT JOIN _logs ON arrived.logged_by_run_id = _logs.log_id
     LEFT JOIN _usual_milestones AS usual
         ON arrived.cohort = usual.cohort AND arrived.milestone = usual.milestone
     LEFT JOIN _phases
         ON arrived.cluster_id = _phases.cluster_id AND arrived.milestone = _phases.to_milestone
     UNION ALL BY NAME
     SELECT
-        delays.* EXCLUDE (path, started_at),
+        delays.* EXCLUDE (path, started_at, step),
         arrived.elapsed_s,
         'delay' AS what,
         _phases.phase_number,
@@ -295,6 +297,22 @@ INNER JOIN _runs ON reached.run_id = _runs.run_id AND _runs.is_shown
 LEFT JOIN _chains ON _runs.cohort = _chains.cohort AND reached.milestone = _chains.to_milestone
 WHERE _is_landmark(reached.milestone)
 ORDER BY reached.run_id, elapsed_s, reached.milestone;
+
+-- row: what a named cluster's time up to a milestone went on, if it has steps or pods
+CREATE VIEW _named_paths AS
+SELECT
+    run_id,
+    to_milestone,
+    activity,
+    subject,
+    _lasting(activity, subject) AS name,
+    arg_max(step, (duration_s, started_at)) AS step,
+    fsum(duration_s) AS duration_s,
+    min(elapsed_s) AS elapsed_s
+FROM critical_path
+WHERE to_milestone IS NOT NULL
+GROUP BY run_id, to_milestone, activity, subject
+ORDER BY run_id, min(started_at);
 
 -- row: a flag that a named run printed, which takes `--v=1`
 CREATE VIEW _flags AS

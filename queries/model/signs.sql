@@ -1,11 +1,12 @@
 -- What makes each cause. After a change here, run `python -m benchmarks.causes`.
 --
 -- A *sign* is something that a log shows for a stretch of time, such as a slow sync. The rules in
--- `server_signs.sql`, `neighbour_signs.sql` and `audit_signs.sql` yield signs, all of one shape:
+-- the files `*_signs.sql` yield signs, all of one shape:
 --   span, sign, culprit, from_ts, to_ts;
 --   words, for its sentence;
 --   source_id and line_number, or run_id and seq, of the line that shows it;
---   is_final, if it never cleared. Then it covers all of a phase that never ended.
+--   is_final, if it never cleared. Then it covers all of a phase that never ended;
+--   most_s, if it cannot explain more than that.
 -- Each moment of a span goes to the first sign in this table that covers it. To add a cause, add a
 -- rule there and a row here.
 -- noqa: disable=LT01, LT02, AL05
@@ -67,6 +68,10 @@ FROM (
         || 'server ran, and etcd did not answer.'),
     ('etcd_error',     'etcd',        'server',  'work',  NULL,             1/2, 1,
         'The server logged {n} error(s) of etcd, over {seconds}: {words}'),
+    ('image_pull',     'image_pull',  'path',    NULL,    'image_pull',     1/2, 0,
+        'Pulling {culprit} {words}'),
+    ('crash_loop',     'crash_loop',  'path',    NULL,    'crash_loop',     1/2, 0,
+        'The crashes of {culprit}, with their back-offs, {words}'),
     ('hook_down',      'webhook',     'audit',   NULL,    NULL,             1/2, 0.1,
         'The webhook could not be called for {n} request(s), such as {words}.'),
     ('refused',        'refused',     'audit',   NULL,    'usually_passes', 1/2, 0.1,
@@ -91,6 +96,14 @@ FROM (
         'Traces show {n} call(s) to etcd taking {time}. A paused server looks the same.'),
     ('doubted',        'unknown',     'traces',  'work',  NULL,             1/3, 0.1,
         'Traces charge {seconds} to what the server called, which proves too little.'),
+    ('scheduling',     'scheduling',  'path',    NULL,    'scheduling',     1/2, 0,
+        'Finding a node for {culprit} {words}'),
+    ('network',        'network',     'path',    NULL,    NULL,             1/2, 0,
+        'The wait for the network of {culprit} {words}'),
+    ('container_start', 'container_start', 'path', NULL,  NULL,             1/2, 0,
+        'Starting the containers of {culprit} {words}'),
+    ('readiness',      'readiness',   'path',    NULL,    'readiness',      1/2, 0,
+        'Once {culprit} ran, the wait for it to be ready {words}'),
     ('api_down',       'waiting',     'audit',   NULL,    NULL,             1/2, 1,
         'For {seconds} an aggregated API failed {n} request(s), such as {words}.'),
     ('failed',         'unknown',     'audit',   NULL,    NULL,             1/3, 0,
@@ -101,7 +114,9 @@ FROM (
         'Requests were slow for {time}, and nothing shows why.'),
     ('unwatched',      'unknown',     'audit',   NULL,    NULL,             1/3, 1,
         'For {seconds} the audit log of a server has no request, so it may have hung.'),
-    ('work',            'unknown',     'audit',   NULL,    NULL,             NULL, NULL, NULL),
+    ('step',           'step',        'path',    NULL,    'step',           1/2, 0,
+        'The step "{culprit}" {words}'),
+    ('work',           'unknown',     'audit',   NULL,    NULL,             NULL, NULL, NULL),
     ('idle',           'waiting',     'audit',   NULL,    NULL,             2/3, 1,
         'The audit log shows the control plane answering the installer quickly, so the time went '
         || 'elsewhere.'),
@@ -112,12 +127,13 @@ FROM (
 
 -- The sentence of a `weight`, which is a row of `_weights_of`.
 CREATE MACRO _evidence(weight) AS format(
-    replace(replace(replace(replace(replace(
+    replace(replace(replace(replace(replace(replace(
         weight.sentence, '(s)', if(weight.line_count = 1, '', 's')
     ), '{time}', '{seconds} (the longest {3:.0f} ms)'
-    ), '{seconds}', '{2:.1f} s'), '{words}', '{1}'), '{n}', '{0}'),
+    ), '{seconds}', '{2:.1f} s'), '{words}', '{1}'), '{n}', '{0}'), '{culprit}', '{4}'),
     weight.line_count,
     coalesce(_quoted(weight.example['words']), ''),
     weight.covered_s,
-    weight.example['longest_s'] * 1000
+    weight.example['longest_s'] * 1000,
+    coalesce(weight.culprit, 'the cluster')
 );

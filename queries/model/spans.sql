@@ -26,7 +26,7 @@ CREATE MACRO _bounds_of(source) AS TABLE
     other_logs AS (
         SELECT
             cluster_id,
-            count(DISTINCT component) FILTER (component IN ('etcd', 'audit')) AS log_count,
+            count(DISTINCT component) FILTER (NOT starts_with(component, 'kube-')) AS log_count,
             max(ended_at + shift) FILTER (component = 'audit') AS audited_to
         FROM _logs
         GROUP BY cluster_id
@@ -216,6 +216,20 @@ CREATE MACRO _spans_of(source) AS TABLE
         GROUP BY given.span
     ),
 
+    of_nodes AS (
+        SELECT
+            cluster_id,
+            list(DISTINCT component) AS components
+        FROM own_logs
+        WHERE component IN ('objects', 'kubelet', 'containerd', 'cri-o')
+        GROUP BY cluster_id
+    ),
+
+    with_path AS (
+        SELECT DISTINCT stored.cluster_id FROM stored_waits AS stored
+        SEMI JOIN given ON stored.cluster_id = given.cluster_id
+    ),
+
     endings AS MATERIALIZED (
         SELECT
             given.span,
@@ -253,9 +267,11 @@ CREATE MACRO _spans_of(source) AS TABLE
                 if(given.traces_logged, 'traces', NULL),
                 if(is_audited, 'audit', NULL),
                 if(list_contains(witnesses.begun, 'etcd'), 'etcd', NULL),
-                if(list_contains(witnesses.begun, 'kube-controller-manager'), 'manager', NULL)
+                if(list_contains(witnesses.begun, 'kube-controller-manager'), 'manager', NULL),
+                if(with_path.cluster_id IS NULL, NULL, 'path')
             ]) AS logs,
             list_has_any(logs, ['audit', 'etcd']) AS has_witness,
+            of_nodes.components AS node_logs,
             -- The servers reach these by themselves, and wait for no client.
             given.to_milestone IN ('serving', 'priority_classes', 'service:default/kubernetes')
             OR starts_with(given.to_milestone, 'node:') AS needs_no_client,
@@ -269,6 +285,8 @@ CREATE MACRO _spans_of(source) AS TABLE
         FROM given
         LEFT JOIN audits ON given.cluster_id = audits.cluster_id
         LEFT JOIN nodes ON given.span = nodes.span
+        LEFT JOIN of_nodes ON given.cluster_id = of_nodes.cluster_id
+        LEFT JOIN with_path ON given.cluster_id = with_path.cluster_id
         LEFT JOIN witnesses ON given.span = witnesses.span
         LEFT JOIN endings ON given.span = endings.span
         LEFT JOIN usual_endings ON given.phase = usual_endings.phase

@@ -86,6 +86,18 @@ CREATE VIEW requests AS
 SELECT stored.* FROM stored_requests AS stored
 SEMI JOIN component_logs ON stored.log_id = component_logs.log_id;
 
+CREATE VIEW steps AS
+SELECT stored.* FROM stored_steps AS stored
+SEMI JOIN component_logs ON stored.log_id = component_logs.log_id;
+
+CREATE VIEW pods AS
+SELECT stored.* FROM stored_pods AS stored
+SEMI JOIN component_logs ON stored.log_id = component_logs.log_id;
+
+CREATE VIEW pulls AS
+SELECT stored.* FROM stored_pulls AS stored
+SEMI JOIN component_logs ON stored.log_id = component_logs.log_id;
+
 -- --where chooses among these by their cohorts.
 CREATE VIEW past_findings AS
 SELECT * FROM _past_findings

@@ -37,7 +37,8 @@ class Bucket:
             "build-log.txt": "+ kind create cluster",
             POD_LOG: log,
             f"{NODE}/containers/kube-apiserver-kind_kube-system_kube-apiserver-4e5f.log": log,
-            f"{NODE}/kubelet.log": "x",
+            f"{NODE}/kubelet.log": "-- No entries --\n",
+            f"{NODE}/serial.log": "x",
             "artifacts/junit_01.xml": "<testsuite/>",
             "artifacts/bin/kube-apiserver": "\x7fELF",
         }
@@ -143,6 +144,6 @@ def test_any_other_prefix(bucket, lake):
     bucket.add_build("all/e2e/5", 1)
     bucket.put("all/20260528/a::b.txt", boot(1))
     assert lake.ingest("gs://ci/all").added == 2
-    assert not [key for key in bucket.downloads() if key.endswith(("xml", "kubelet.log"))]
+    assert not [key for key in bucket.downloads() if key.endswith(("xml", "serial.log"))]
     assert lake.ingest("gs://ci/all").unchanged == 2 and bucket.downloads() == []
     assert "No such bucket" in lake.ingest("gs://ci/none").failures[0].reason

@@ -72,7 +72,7 @@ def test_nights_of_a_job(zuul, logs, lake):
         (passed["log_url"] + POD_LOG, "SUCCESS", "sidecar")
     ]
     assert summary.running_count == 1
-    fetched = ["zuul-manifest.json", "zuul-info/inventory.yaml", POD_LOG]
+    fetched = ["zuul-manifest.json", "zuul-info/inventory.yaml", POD_LOG, "job-output.txt"]
     assert logs.asked == [path_in(passed, name) for name in fetched]
     assert zuul.asked.count("/api/tenant/acme/builds") == 2  # the third page is all too old
 

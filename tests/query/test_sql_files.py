@@ -71,8 +71,8 @@ def test_what_each_statement_uses_is_found_from_its_names():
 
 def test_only_these_views_are_public(samples):
     public = """
-        bootstraps complaints delays findings gaps held_requests meetings phases releases stalls
-        webhook_failures webhook_offsets
+        bootstraps complaints critical_path delays findings gaps held_requests meetings phases
+        releases stalls webhook_failures webhook_offsets
     """
     assert set(samples.schema().filter(kind="view")["table"]) == set(public.split())
     macros = [name for name, each in model().items() if each.kind == "MACRO"]

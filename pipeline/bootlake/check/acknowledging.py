@@ -62,8 +62,9 @@ def _end_of(known: Acknowledgement, finding: Finding, cohort: Cohort, night: dat
         level = 1 - finding.values[1] if finding.finding == "missing" else finding.values[1]
         return f"up to {_figure(known.up_to, finding)}" if level > known.up_to else None
     accepted = None
-    if finding.finding == "slower":
-        accepted = _outgrown_time(finding, cohort.phases) or _used_up(known, finding, cohort)
+    if finding.finding == "slower" and finding.phase:
+        phases = cohort.phases_with(finding.phase)
+        accepted = _outgrown_time(finding, phases) or _used_up(known, finding, cohort)
     elif finding.unit == "share":
         accepted = _outgrown_share(*_cases(finding, cohort), finding.onset)
     return None if accepted is None else f"at {_figure(accepted, finding)}, and is worse now"
@@ -105,7 +106,7 @@ def _used_up(known: Acknowledgement, finding: Finding, cohort: Cohort) -> float 
     """Likewise, where only `nightly` remembers the first step: it is old, or was fixed."""
     before, now = finding.values
     for row in cohort.acknowledged_slowdowns:
-        is_same = row["subject"].endswith(finding.subject[finding.subject.index(" -> ") :])
+        is_same = cohort.phase_named(row["subject"]).end == cohort.phase_named(finding.subject).end
         if is_same and row["acknowledged"] == masked(known.reason):
             is_on_top = before > sqrt(row["baseline"] * row["recent"])
             least = _LEAST_FURTHER if is_on_top else _FAR
@@ -126,6 +127,7 @@ def _cases(finding: Finding, cohort: Cohort) -> tuple[Cases, Set[str]]:
     if finding.finding == "fatal":
         return cohort.survivals, cohort.crashed
     able = cohort.bootstraps.among([row for row in cohort.history if row["can_lack"]])
+    able = able.where(able.observes(finding.subject))
     return Cases.of(able.rows), {row["id"] for row in able.lacking(finding.subject)}
 
 

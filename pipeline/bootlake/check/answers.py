@@ -23,10 +23,11 @@ from bootlake.check.chain import (
 )
 from bootlake.check.cohorts import Cohort
 from bootlake.check.finding import Finding, NotJudged, Reported
-from bootlake.check.judging import aftermath, outcomes
+from bootlake.check.judging import aftermath, outcomes, with_one_for_each_culprit
 from bootlake.check.rises import LEAST_BASELINE
 from bootlake.check.rules import nights_of_losses
 from bootlake.check.statistics import core_spread, p95
+from bootlake.check.steps import with_step_causes
 from bootlake.check.verdict import CheckResult, CohortResult
 from bootlake.config import FINDINGS
 from bootlake.query import labels
@@ -91,7 +92,8 @@ def _add_chain(cohort: Cohort, baseline_days: int) -> None:
     if cohort.settings.chain:
         cohort.chain = pinned_chain(cohort.settings.chain)
     else:
-        cohort.chain = chain_of(before if len(earlier) >= LEAST_BASELINE else up_to_now, before)
+        judged = before if len(earlier) >= LEAST_BASELINE else up_to_now
+        cohort.chain = chain_of(judged, before, cohort.bootstraps.of_period("recent"))
     was_expected = {name for name, each in expectations(before).items() if each.is_expected}
     cohort.expected = {
         name: each._replace(is_expected=each.is_expected or name in was_expected)
@@ -130,6 +132,7 @@ def _phases(cohort: Cohort, numbers: dict[str, int]) -> Iterator[Row]:
             "phase_number": number if number <= len(cohort.chain.phases) else None,
             "from_number": numbers.get(phase.start),
             "to_number": numbers[phase.end],
+            "least_s": phase.least_s,
             **_usual_start(usual, phase.start),
         }
 
@@ -164,6 +167,7 @@ def _checked(session: Session, by_name: dict[str, Cohort]) -> CheckResult:
                 results[name].not_judged.append(outcome)
                 not_judged.append(outcome._replace(reason=outcome.reason + which))
     found = with_end_causes(session, with_causes(session, by_name, found))
+    found = with_one_for_each_culprit(with_step_causes(session, by_name, found))
     reported, ended = news.compare(_reported(session, by_name, found), past, by_name, selection)
     for each in reported:
         results[each.row["cohort"] or ""].findings.append(each)
@@ -227,7 +231,7 @@ def _reported(
 ) -> list[Reported]:
     reported, selection = [], session.selection
     for (name, finding), example in zip(found, _examples(session, found), strict=True):
-        row = _row(finding, is_gate=bool(selection.gated_cohorts)) | example
+        row = _row(finding, is_gate=bool(selection.gated_cohorts)) | example | finding.shown_at
         row = acknowledged(row | {"cohort": name or None}, finding, by_name[name], selection.night)
         reported.append(Reported(finding, row))
     return sorted(reported, key=lambda each: FINDINGS.index(each.finding.finding))

@@ -8,14 +8,12 @@ from statistics import median
 
 from bootlake.check.chain import Phase
 from bootlake.check.cohorts import Cohort
-from bootlake.check.finding import Finding, place
+from bootlake.check.finding import Finding, Found, place
 from bootlake.query.session import Session
 from bootlake.schema import Row
 
 _CLUSTERS_ASKED = 15  # the latest of those that show the finding
 _AGREEING = 0.8  # of the clusters whose logs name any cause
-
-Found = list[tuple[str, Finding]]  # each with the name of its cohort
 
 
 def usual_phase(cohort: Cohort, phase: Phase) -> Row:
@@ -41,7 +39,9 @@ def with_causes(session: Session, cohorts: Mapping[str, Cohort], found: Found) -
     asked = {
         (name, each.phase, row["id"]): usual | {"cohort": name, "cluster_id": row["id"]}
         for name, each in found
-        if each.phase and (usual := usual_phase(cohorts[name], each.phase))
+        if each.phase
+        and not each.phase.is_step
+        and (usual := usual_phase(cohorts[name], each.phase))
         for row in each.affected[-_CLUSTERS_ASKED:]
     }
     if not asked:
@@ -90,6 +90,8 @@ def _with_end_cause(finding: Finding, ends: list[Row]) -> Finding:
 def _with_cause(finding: Finding, delays: list[Row]) -> Finding:
     if not delays:
         return finding
+    step, count = Counter(each["step"] for each in delays).most_common(1)[0]
+    finding = replace(finding, step=step if count >= len(delays) / 2 else None)
     named = [each for each in delays if each["cause"] != "unknown"]
     # A disk that is slow shows as one only in the clusters where a sync passed 1 s.
     if _commonest(named, "cause") is None:

@@ -1,7 +1,7 @@
 """When a cohort's bootstraps reached their milestones, and which of those make its chain."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,17 +9,35 @@ from typing import NamedTuple
 import numpy as np
 
 from bootlake.check.statistics import Flags, Floats, Integers, median, p95
-from bootlake.components import MILESTONE_FAMILIES, NO_LANDMARKS
+from bootlake.components import MILESTONE_FAMILIES, NO_LANDMARKS, NODE_FAMILIES
 from bootlake.schema import Row
 
 USUAL, STEADY, TOGETHER = 0.8, 0.95, 0.9  # shares of clusters
 LEAST_PHASE_S = 0.5
+LEAST_OF_NODES_S = 2.0  # objects have whole seconds, and a kubelet looks at its pods once a second
+LEAST_OF_A_STEP_S = 3.0
+STEP = "step:"  # starts the end of a `Phase` that stands for a step, and begins at `start`
 _SINCE_MINOR = {each.family: each.since_minor for each in MILESTONE_FAMILIES}
 
 
 class Phase(NamedTuple):
     start: str
     end: str
+
+    @property
+    def is_step(self) -> bool:
+        return self.end.startswith(STEP)
+
+    @property
+    def least_s(self) -> float:
+        """Less than this, in its length or in a change of that, means nothing."""
+        if self.is_step:
+            return LEAST_OF_A_STEP_S
+        return LEAST_OF_NODES_S if any(map(is_of_nodes, self)) else LEAST_PHASE_S
+
+
+def is_of_nodes(milestone: str) -> bool:
+    return milestone.partition(":")[0] in NODE_FAMILIES
 
 
 def since_minor(milestone: str) -> int:
@@ -42,13 +60,16 @@ class Bootstraps:
 
     rows: list[Row]
     reached: Mapping[str, Floats]  # by milestone, for each `place` in the cohort; NaN if it was not
+    # By a family of nodes and by a single milestone, whether each `place` cannot show it.
+    unobserved: Mapping[str, Flags] = field(default_factory=dict)
+    step_times: Mapping[str, Floats] = field(default_factory=dict)  # as `reached`, by `STEP`
 
     @cached_property
     def places(self) -> Integers:
         return np.array([row["place"] for row in self.rows], np.int64)
 
     def among(self, rows: Sequence[Row]) -> "Bootstraps":
-        return Bootstraps(list(rows), self.reached)
+        return replace(self, rows=list(rows))
 
     def where(self, chosen: Flags) -> "Bootstraps":
         return self.among([self.rows[number] for number in np.flatnonzero(chosen)])
@@ -62,6 +83,8 @@ class Bootstraps:
     def times(self, milestone: str) -> Floats:
         if milestone in self.reached:
             return self.reached[milestone][self.places]
+        if milestone in self.step_times:
+            return self.step_times[milestone][self.places]
         return np.full(len(self.rows), 0.0 if milestone == "start" else np.nan)
 
     def seconds(self, phase: Phase) -> Floats:
@@ -70,16 +93,26 @@ class Bootstraps:
         return np.where(seconds >= 0, seconds, np.nan)
 
     def lacking(self, milestone: str) -> list[Row]:
-        return self.where(np.isnan(self.times(milestone))).rows
+        return self.where(np.isnan(self.times(milestone)) & self.observes(milestone)).rows
 
     def unfinished(self, phase: Phase | None) -> list[Row]:
-        return self.where(np.isnan(self.seconds(phase))).rows if phase else []
+        if not phase:
+            return []
+        return self.where(np.isnan(self.seconds(phase)) & self.observes(phase.end)).rows
 
     def median_s(self, phase: Phase | None) -> float | None:
         return median_of(self.seconds(phase)) if phase else None
 
     def can_log(self, milestone: str) -> Flags:
-        return self._minor_versions >= since_minor(milestone)
+        return (self._minor_versions >= since_minor(milestone)) & self.observes(milestone)
+
+    def observes(self, milestone: str) -> Flags:
+        """Whether each has the kind of log that would show it."""
+        has_logs = np.ones(len(self.rows), bool)
+        for name in (milestone, milestone.partition(":")[0]):
+            if name in self.unobserved:
+                has_logs &= ~self.unobserved[name][self.places]
+        return has_logs
 
     @cached_property
     def medians(self) -> dict[str, float]:
@@ -105,10 +138,15 @@ def pinned_chain(ends: Sequence[str]) -> Chain:
     return Chain([Phase(*pair) for pair in pairwise(["start", *ends])])
 
 
-def chain_of(bootstraps: Bootstraps, earlier: Bootstraps) -> Chain:
-    """`earlier` are those before last night. What is usual among them is usual, come what may."""
+def chain_of(bootstraps: Bootstraps, earlier: Bootstraps, recent: Bootstraps) -> Chain:
+    """`earlier` are those before last night. What is usual among them is usual, come what may.
+
+    But the chain leaves out a milestone whose kind of log the `recent` ones no longer have.
+    """
     shares, earlier_shares = _shares(bootstraps), _shares(earlier)
     usual = {name for each in (shares, earlier_shares) for name in each if each[name] >= USUAL}
+    if recent.rows:
+        usual = {name for name in usual if recent.observes(name.partition(":")[0]).any()}
     names = [name for name in bootstraps.in_order() if name in shares or name in usual]
     times = np.array([bootstraps.times(name) for name in ("start", *names)], np.float32)
     medians = np.array([0, *(bootstraps.medians[name] for name in names)])
@@ -117,7 +155,8 @@ def chain_of(bootstraps: Bootstraps, earlier: Bootstraps) -> Chain:
         """Whether each comes steadily before the end, and far enough before it."""
         gaps = times[end] - times[starts]
         is_steady = (gaps >= 0).sum(axis=1) >= STEADY * np.maximum((~np.isnan(gaps)).sum(axis=1), 1)
-        return np.asarray(is_steady & (medians[starts] + LEAST_PHASE_S <= medians[end]))
+        least_s = Phase("start", names[end]).least_s
+        return np.asarray(is_steady & (medians[starts] + least_s <= medians[end]))
 
     names, phases, sides, last = ["start", *names], [], [], 0
     for end in range(1, len(names)):
@@ -127,7 +166,8 @@ def chain_of(bootstraps: Bootstraps, earlier: Bootstraps) -> Chain:
             continue
         gaps = (times[end] - times[:end])[:, ~np.isnan(times[end])]
         # What always comes in the same moment as another milestone needs no phase of its own.
-        if ((np.abs(gaps[1:]) < LEAST_PHASE_S).mean(axis=1) >= TOGETHER).any():
+        is_together = np.abs(gaps[1:]) < Phase("start", names[end]).least_s
+        if (is_together.mean(axis=1) >= TOGETHER).any():
             continue
         fits = can_begin(slice(end), end) & ((~np.isnan(gaps)).mean(axis=1) >= TOGETHER)
         if fits.any():
@@ -140,10 +180,14 @@ def _shares(bootstraps: Bootstraps) -> dict[str, float]:
     """For each landmark that is usual or at least not rare, the share of clusters that reach it.
 
     A cluster that never came up has no say, and nor has a version that cannot log the milestone.
+    One that lacks a kind of log has, or the phases around what few show could not be judged.
     """
     reached = {n: ~np.isnan(bootstraps.times(n)) for n in bootstraps.reached if is_landmark(n)}
     came_up = np.any(list(reached.values()), axis=0)
-    counts = {n: (own.sum(), (came_up & bootstraps.can_log(n)).sum()) for n, own in reached.items()}
+    counts = {
+        name: (own.sum(), (came_up & (is_of_nodes(name) | bootstraps.can_log(name))).sum())
+        for name, own in reached.items()
+    }
     return {
         name: count / able
         for name, (count, able) in counts.items()
@@ -174,7 +218,7 @@ def expectations(bootstraps: Bootstraps) -> dict[str, Expectation]:
     for name, own in times.items():
         lacks = np.isnan(own)
         overdue_s = 1.25 * p95(own[~lacks])
-        is_due = (logged_s > overdue_s) | (furthest_s > medians[name])
+        is_due = (logged_s > overdue_s) | (furthest_s > medians[name]) | is_of_nodes(name)
         could_show = lacks & bootstraps.can_log(name) & (hidden_s <= medians[name])
         count, is_missed = int((~lacks).sum()), could_show & (is_due | is_fatal)
         found[name] = Expectation(

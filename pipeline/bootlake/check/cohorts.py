@@ -6,11 +6,13 @@ from datetime import datetime
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from bootlake.check.chain import Bootstraps, Chain, Expectation, Phase
+from bootlake.check.chain import LEAST_OF_A_STEP_S, STEP, Bootstraps, Chain, Expectation, Phase
 from bootlake.check.phases import Phases
 from bootlake.check.rises import Cases
-from bootlake.check.statistics import Floats
+from bootlake.check.statistics import Flags, Floats
+from bootlake.components import NODE_FAMILIES
 from bootlake.config import Config, Job
 from bootlake.query.session import Session
 from bootlake.schema import Row
@@ -22,9 +24,12 @@ class Cohort:
     is_gate: bool = False
     cases: list[Row] = field(default_factory=list)  # its clusters, as far as `check` looks back
     reached: dict[str, Floats] = field(default_factory=dict)  # as in `Bootstraps`
+    unobserved: dict[str, Flags] = field(default_factory=dict)  # likewise
     chain: Chain = field(default_factory=Chain)
     expected: Mapping[str, Expectation] = field(default_factory=dict)
     # Only the findings need the rest.
+    step_times: dict[str, Floats] = field(default_factory=dict)  # as in `Bootstraps`
+    usual_steps: dict[Phase, Row] = field(default_factory=dict)  # rows of `_case_steps`
     runs: dict[str, Row] = field(default_factory=dict)  # by period
     every_build: list[Row] = field(default_factory=list)
     silence: Row | None = None
@@ -49,7 +54,8 @@ class Cohort:
 
     @cached_property
     def bootstraps(self) -> Bootstraps:
-        return Bootstraps([row for row in self.cases if row["is_bootstrap"]], self.reached)
+        rows = [row for row in self.cases if row["is_bootstrap"]]
+        return Bootstraps(rows, self.reached, self.unobserved, self.step_times)
 
     @cached_property
     def bootstraps_by_job(self) -> dict[str | None, list[Row]]:
@@ -65,6 +71,20 @@ class Cohort:
         return Phases(self.bootstraps.among(self.history), self.chain, self.is_gate)
 
     @cached_property
+    def steps(self) -> Phases:
+        """Each step is judged as if it were a phase beside the chain."""
+        return Phases(self.phases.clusters, Chain(sides=list(self.usual_steps)), self.is_gate)
+
+    def phases_with(self, phase: Phase) -> Phases:
+        return self.steps if phase.is_step else self.phases
+
+    def phase_named(self, subject: str) -> Phase:
+        """That of a finding `slower`."""
+        start, arrow, end = subject.partition(" -> ")
+        is_step = STEP + subject in self.step_times or not arrow
+        return Phase("start", STEP + subject) if is_step else Phase(start, end)
+
+    @cached_property
     def total(self) -> Phase | None:
         """From the start to `done`, or else to the end of the chain."""
         done = self.settings.done or (self.chain.phases and self.chain.phases[-1].end)
@@ -72,7 +92,7 @@ class Cohort:
 
     def usual_s(self, phase: Phase | None) -> float | None:
         """The one usual time that every output gives."""
-        seconds = self.phases.usual(phase).median_s(phase) if phase else None
+        seconds = self.phases_with(phase).usual(phase).median_s(phase) if phase else None
         return seconds and round(seconds, 6)
 
     def phase_to(self, milestone: str) -> Phase:
@@ -133,9 +153,22 @@ def with_clusters(session: Session) -> dict[str, Cohort]:
     }
     reached = session.frame("FROM _case_times")
     for name, milestone, places, times in zip(*reached, strict=True):
-        own = found[name].reached[milestone] = np.full(len(found[name].cases), np.nan)
-        own[places.to_numpy()] = times.to_numpy()
+        found[name].reached[milestone] = _by_place(found[name], places.to_numpy(), times.to_numpy())
+    for cohort in found.values():
+        for family in NODE_FAMILIES:
+            lacks = [family not in (row["node_families"] or ()) for row in cohort.cases]
+            cohort.unobserved[family] = np.array(lacks)
+        for row in cohort.cases:
+            for milestone in cohort.reached.keys() & (row["untimed_milestones"] or ()):
+                own = cohort.unobserved.setdefault(milestone, np.zeros(len(cohort.cases), bool))
+                own[row["place"]] = True
     return found
+
+
+def _by_place(cohort: Cohort, places: ArrayLike, times: ArrayLike) -> Floats:
+    own = np.full(len(cohort.cases), np.nan)
+    own[np.asarray(places)] = times
+    return own
 
 
 def add_the_rest(session: Session, found: dict[str, Cohort]) -> None:
@@ -151,6 +184,10 @@ def add_the_rest(session: Session, found: dict[str, Cohort]) -> None:
     for cohort in found.values():
         for row in cohort.cases:
             row["labels"] = labels[row["id"]]
+    for cohort, row in rows(f"_case_steps({LEAST_OF_A_STEP_S})"):
+        phase = Phase("start", STEP + row["subject"])
+        cohort.step_times[phase.end] = _by_place(cohort, row.pop("places"), row.pop("times"))
+        cohort.usual_steps[phase] = row
     for cohort, row in rows("_periods"):
         cohort.runs[row["period"]] = row
     messages: dict[tuple[str, str], Row] = {}  # those that differ only in a secret are one

@@ -1,7 +1,7 @@
 """What a rule can say of a cohort: a finding, or that it cannot judge. And words for both."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
 
@@ -31,6 +31,8 @@ class Finding:
     phase: Phase | None = None  # in which to look for a cause
     cause: str | None = None
     culprit: str | None = None
+    step: str | None = None
+    shown_at: Row = field(default_factory=dict)  # a `path` and a `line_number` that are no event's
     why: str | None = None  # both in words, with how sure they are
     evidence: str | None = None  # what shows that in one cluster, or which log would
     evidence_at: str | None = None  # its file and line
@@ -52,6 +54,7 @@ class NotJudged(NamedTuple):
 
 
 Outcome = Finding | NotJudged
+Found = list[tuple[str, Finding]]  # each with the name of its cohort
 
 
 def begins_with(onset: int, onset_of_cause: int) -> bool:

@@ -11,15 +11,33 @@ import numpy as np
 
 from bootlake.check.changes import Changes
 from bootlake.check.cohorts import Cohort
-from bootlake.check.finding import Finding, NotJudged, Outcome, begins_with, shortened, too_few
+from bootlake.check.finding import (
+    Finding,
+    Found,
+    NotJudged,
+    Outcome,
+    begins_with,
+    shortened,
+    too_few,
+)
 from bootlake.check.rises import LEAST_BASELINE
 from bootlake.check.rules import failing, fatal, missing, new_messages, over_budget
 from bootlake.check.silence import is_fresh, is_pause, no_runs
 from bootlake.check.slower import slower
+from bootlake.check.steps import slower_steps
 from bootlake.query.selection import Selection
 
 Rule = Callable[[Cohort], Iterable[Outcome]]
 MOST = 0.8
+PATH_CAUSES = (
+    "step",
+    "image_pull",
+    "scheduling",
+    "network",
+    "container_start",
+    "crash_loop",
+    "readiness",
+)
 
 
 def outcomes(cohort: Cohort, selection: Selection) -> Iterator[Outcome]:
@@ -91,7 +109,7 @@ def _folded(cohort: Cohort) -> list[Outcome]:
     causes = _Folding(cohort)
     causes.add(fatal(cohort))
     notes = causes.add(causes.unexplained(missing, ["fatal"]))
-    notes += causes.add(causes.unexplained(slower, ["fatal"]))
+    notes += causes.add(causes.unexplained(_slower, ["fatal"]))
     others = [
         *causes.unexplained_messages(_findings(new_messages(cohort))),
         *causes.unexplained(failing, ["fatal", "missing"]),
@@ -99,6 +117,37 @@ def _folded(cohort: Cohort) -> list[Outcome]:
         *causes.unexplained(over_budget, ["fatal", "new_message"]),
     ]
     return [*causes.with_followers(), *notes, *others]
+
+
+def _slower(cohort: Cohort) -> list[Outcome]:
+    of_phases = list(slower(cohort))
+    return [*of_phases, *slower_steps(cohort, _findings(of_phases))]
+
+
+def with_one_for_each_culprit(found: Found) -> Found:
+    """A slow step or pod can lie in several phases, and in the same step of two stages."""
+    kept: Found = []
+    for name, each in found:
+        own = (
+            n
+            for n, (other, first) in enumerate(kept)
+            if other == name and _is_same_fault(first, each)
+        )
+        if (place := next(own, None)) is None:
+            kept.append((name, each))
+        else:
+            first = kept[place][1]
+            kept[place] = name, replace(first, followers=[*first.followers, each, *each.followers])
+    return kept
+
+
+def _is_same_fault(first: Finding, other: Finding) -> bool:
+    if first.finding != "slower" or other.finding != "slower" or abs(first.onset - other.onset) > 1:
+        return False
+    is_of_path = first.cause in PATH_CAUSES and first.culprit
+    has_same_culprit = is_of_path and (first.cause, first.culprit) == (other.cause, other.culprit)
+    is_its_step = other.phase and other.phase.is_step and other.step == first.step
+    return bool(has_same_culprit or is_its_step)
 
 
 def aftermath(followers: Iterable[Finding]) -> str:
@@ -137,7 +186,7 @@ class _Folding:
 
     def with_followers(self) -> list[Finding]:
         return [
-            replace(each, followers=self._followers[each.finding, each.subject])
+            replace(each, followers=[*each.followers, *self._followers[each.finding, each.subject]])
             for each in self.found
         ]
 

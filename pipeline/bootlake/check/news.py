@@ -6,7 +6,7 @@ from itertools import groupby
 from math import sqrt
 from typing import Literal, NamedTuple
 
-from bootlake.check.chain import Bootstraps, Phase
+from bootlake.check.chain import Bootstraps
 from bootlake.check.cohorts import Cohort
 from bootlake.check.finding import Finding, NotJudged, Outcome, Reported
 from bootlake.check.rises import is_one_change
@@ -178,7 +178,7 @@ def _is_over(row: Row, cohort: Cohort) -> bool:
     if kind == "budget":
         return bool((whole.times(subject) <= row["baseline"]).any())
     if kind == "slower":
-        now_s = whole.median_s(Phase(*subject.split(" -> ", 1)))
+        now_s = whole.median_s(cohort.phase_named(subject))
         return now_s is not None and now_s < (row["baseline"] + row["recent"]) / 2
     cases, bad = _recent_cases(row, cohort)
     return bool(cases) and len(bad) / len(cases) <= _halfway(row)
@@ -194,7 +194,7 @@ def _recent_cases(row: Row, cohort: Cohort) -> tuple[list[Row], list[Row]]:
     """For a finding about a share: the recent clusters or builds, and the bad ones among them."""
     if row["finding"] == "missing":
         whole = _whole_bootstraps(cohort)
-        return whole.rows, whole.lacking(row["subject"])
+        return whole.where(whole.observes(row["subject"])).rows, whole.lacking(row["subject"])
     if row["finding"] == "fatal":
         cases, ids = cohort.survivals.rows, cohort.crashed
     else:

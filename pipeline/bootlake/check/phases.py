@@ -82,8 +82,13 @@ class Phases:
             ALL if place == ALL else judged[place]: step
             for place, step in sorted(slowdowns(history, is_gate=self.is_gate).items())
             if not is_one_change([self.clusters.rows[row] for row in step.now])
-            and (place == ALL or not self._only_begins_early(self.all[judged[place]], step))
+            and (place == ALL or self._is_slower(self.all[judged[place]], step))
         }
+
+    def _is_slower(self, phase: Phase, step: Step) -> bool:
+        seconds = self.clusters.seconds(phase)
+        growth_s = median(seconds[step.now]) - median(seconds[step.before])
+        return growth_s >= phase.least_s and not self._only_begins_early(phase, step)
 
     def _only_begins_early(self, phase: Phase, step: Step) -> bool:
         """Whether the milestone before it now comes early, and its end at the usual time."""

@@ -2,12 +2,10 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from bootlake.check.chain import since_minor
 from bootlake.check.cohorts import Cohort
 from bootlake.check.finding import Finding, NotJudged, Outcome, begins_with, shortened, too_few
 from bootlake.check.rises import ALPHA, LEAST_BASELINE, RARE, Cases, Rise, is_one_change, split
@@ -87,7 +85,7 @@ class _Lack(NamedTuple):
     """Milestones that just the same clusters lack, in their usual order."""
 
     names: list[str]
-    since_minor: int
+    able: bytes  # which bootstraps could log them
     ids: list[str]  # the bootstraps of the history that could log them, and did not
 
 
@@ -107,7 +105,7 @@ def nights_of_losses(cohort: Cohort) -> set[int]:
     nights = {row["night"] for row in cohort.history}
     spans = [(each.onset, max(nights)) for each in _losses(cohort, lacks, able)]
     for lack in lacks:
-        cases = able[lack.since_minor]
+        cases = able[lack.able]
         lacking = cases.by_night(lack.ids)
         is_bad = lacking >= cases.counts / 2
         ends = np.flatnonzero(is_bad[:-1] & ~is_bad[1:])
@@ -120,7 +118,7 @@ def nights_of_losses(cohort: Cohort) -> set[int]:
     return {night for night in nights if any(first <= night <= last for first, last in spans)}
 
 
-def _losses(cohort: Cohort, lacks: list[_Lack], able: dict[int, Cases]) -> Iterator[Finding]:
+def _losses(cohort: Cohort, lacks: list[_Lack], able: dict[bytes, Cases]) -> Iterator[Finding]:
     """What is lost with an earlier milestone is not named."""
     ids = frozenset(row["id"] for row in cohort.clusters.rows)
     test_count = len({ids.intersection(lack.ids) for lack in lacks} - {frozenset()})
@@ -136,12 +134,12 @@ def _losses(cohort: Cohort, lacks: list[_Lack], able: dict[int, Cases]) -> Itera
         rare = ALPHA if hung.isdisjoint(lack.ids) else RARE
         return cases.at_a_gate(lack.ids, rare, ALWAYS, test_count)
 
-    def losses(own: list[_Lack], cases: dict[int, Cases]) -> list[tuple[_Lack, Rise]]:
-        rises = (rise_of(lack, cases[lack.since_minor]) for lack in own)
+    def losses(own: list[_Lack], cases: dict[bytes, Cases]) -> list[tuple[_Lack, Rise]]:
+        rises = (rise_of(lack, cases[lack.able]) for lack in own)
         return [(lack, rise) for lack, rise in zip(own, rises, strict=True) if rise]
 
     def lacking(lack: _Lack, rise: Rise) -> list[Row]:
-        return able[lack.since_minor].from_night(lack.ids, rise.night)
+        return able[lack.able].from_night(lack.ids, rise.night)
 
     lost, unexplained = losses(lacks, able), able
     while lost:
@@ -149,7 +147,7 @@ def _losses(cohort: Cohort, lacks: list[_Lack], able: dict[int, Cases]) -> Itera
         (first, rise), *later = lost
         affected = lacking(first, rise)
         struck = {row["id"] for row in affected}
-        unexplained = {minor: cases.without(struck) for minor, cases in unexplained.items()}
+        unexplained = {key: cases.without(struck) for key, cases in unexplained.items()}
         still = [lack for lack, _ in losses([lack for lack, _ in later], unexplained)]
         lost = [
             (lack, own)
@@ -162,26 +160,25 @@ def _losses(cohort: Cohort, lacks: list[_Lack], able: dict[int, Cases]) -> Itera
         yield replace(finding, p_value=min(1, rise.p * test_count))
 
 
-def _lacks_and_able(cohort: Cohort) -> tuple[list[_Lack], dict[int, Cases]]:
+def _lacks_and_able(cohort: Cohort) -> tuple[list[_Lack], dict[bytes, Cases]]:
     """Of the milestones that three clusters and a tenth reached, in the baseline or before."""
     rows = [row for row in cohort.history if row["can_lack"]]
     bootstraps, ids = cohort.bootstraps.among(rows), np.array([row["id"] for row in rows], object)
     is_baseline = np.array([row["period"] == "baseline" for row in rows], bool)
     is_recent = np.array([row["period"] == "recent" for row in rows], bool)
-    found: dict[tuple[int, bytes], _Lack] = {}
+    found: dict[tuple[bytes, bytes], _Lack] = {}
+    able: dict[bytes, Cases] = {}
     for name in bootstraps.where(~is_recent).in_order():
         is_able, has_it = bootstraps.can_log(name), ~np.isnan(bootstraps.times(name))
         is_lacking, earlier = is_able & ~has_it, (is_able & is_baseline, is_able & ~is_recent)
         is_known = any(has_it[own].sum() >= max(3, own.sum() / 10) for own in earlier)
         if (is_lacking & (is_baseline | is_recent)).any() and (is_known or _was_usual(has_it)):
-            key = since_minor(name), is_lacking.tobytes()
-            if key not in found:
-                found[key] = _Lack([], since_minor(name), ids[is_lacking].tolist())
-            found[key].names.append(name)
-    # Most cohorts have no version too old for any milestone, and then one set of cases does.
-    oldest = np.nanmin(bootstraps.column("minor_version"), initial=np.inf)
-    able = cache(partial(_able, cohort))
-    return list(found.values()), {minor: able(max(minor, oldest)) for minor, _ in found}
+            own, key = is_able.tobytes(), is_lacking.tobytes()
+            if (own, key) not in found:
+                found[own, key] = _Lack([], own, ids[is_lacking].tolist())
+            found[own, key].names.append(name)
+            able[own] = able.get(own) or _able(cohort, bootstraps.where(is_able).rows)
+    return list(found.values()), able
 
 
 def _was_usual(has_it: Flags) -> bool:
@@ -190,16 +187,10 @@ def _was_usual(has_it: Flags) -> bool:
     return bool((counts[LEAST_BASELINE:] - counts[:-LEAST_BASELINE] >= 0.8 * LEAST_BASELINE).any())
 
 
-def _able(cohort: Cohort, since_minor: float) -> Cases:
+def _able(cohort: Cohort, rows: list[Row]) -> Cases:
     """At a gate, what the baseline always reaches is not put in doubt by its crashes."""
-    rows = [
-        row
-        for row in cohort.history
-        if row["can_lack"]
-        and row["minor_version"] is not None
-        and row["minor_version"] >= since_minor
-        and not (cohort.is_gate and row["period"] == "baseline" and row["fatal_run_id"])
-    ]
+    if cohort.is_gate:
+        rows = [row for row in rows if not (row["period"] == "baseline" and row["fatal_run_id"])]
     return Cases.of(rows, is_gate=cohort.is_gate)
 
 
@@ -214,10 +205,10 @@ def _loss(name: str, rise: Rise, lacking: list[Row], follower_count: int) -> Fin
     return replace(finding, values=(1 - rise.old_share, 1 - rise.share), run_id=lacking[-1]["id"])
 
 
-def _first_loss(lacks: list[_Lack], able: dict[int, Cases]) -> Iterator[NotJudged]:
+def _first_loss(lacks: list[_Lack], able: dict[bytes, Cases]) -> Iterator[NotJudged]:
     """One night's few clusters are no proof, but nor is it true that nothing broke."""
     for lack in lacks:
-        cases = able[lack.since_minor]
+        cases = able[lack.able]
         if cases.earlier_count < LEAST_BASELINE:
             continue
         lacking = cases.among(lack.ids, cases.first_recent)

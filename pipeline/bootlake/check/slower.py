@@ -6,9 +6,9 @@ from math import sqrt
 
 import numpy as np
 
-from bootlake.check.chain import Phase
+from bootlake.check.chain import STEP, Phase, is_of_nodes
 from bootlake.check.cohorts import Cohort
-from bootlake.check.detector import ALL, FAR_ALONE, LEAST_EFFECT_S, Step
+from bootlake.check.detector import ALL, FAR_ALONE, Step
 from bootlake.check.finding import Finding, NotJudged, Outcome, too_few
 from bootlake.check.phases import Phases
 from bootlake.check.rises import is_one_change
@@ -26,7 +26,7 @@ def slower(cohort: Cohort) -> Iterator[Outcome]:
         if column == ALL:
             yield _all_phases(cohort, step)
         elif phases.in_chain[column] or not _is_accounted_for(phases, column, step, named):
-            yield _finding(cohort, phases.all[column], step)
+            yield finding_of(cohort, phases.all[column], step)
         named[column] = step
 
     def name(column: int) -> str:
@@ -35,6 +35,8 @@ def slower(cohort: Cohort) -> Iterator[Outcome]:
     # A milestone that only some nights have is not worth a note on the others.
     (recent, earlier), judged = phases.counts, set(phases.judged)
     needed = np.flatnonzero(recent * phases.in_chain if cohort.is_gate else recent).tolist()
+    # Nor is one that a new kind of log shows, while the chain covers its time.
+    needed = [n for n in needed if phases.in_chain[n] or not any(map(is_of_nodes, phases.all[n]))]
     if short := [column for column in needed if column not in judged]:
         which = f" for {', '.join(map(name, short))}" if judged else ""
         counts = int(recent[short].max()), int(earlier[short].max())
@@ -74,12 +76,13 @@ def _all_phases(cohort: Cohort, step: Step) -> Finding:
     column = int(np.flatnonzero(phases.in_chain & is_reached)[-1])
     before, now = (rows[known[rows, column]] for rows in (step.before, step.now))
     whole = Phase("start", phases.all[column].end)
-    finding = _finding(cohort, whole, step._replace(before=before, now=now))
+    finding = finding_of(cohort, whole, step._replace(before=before, now=now))
     return replace(finding, detail=f"the phases slowed down together: {finding.detail}")
 
 
-def _finding(cohort: Cohort, phase: Phase, step: Step) -> Finding:
-    phases, name = cohort.phases, " -> ".join(phase)
+def finding_of(cohort: Cohort, phase: Phase, step: Step) -> Finding:
+    phases = cohort.phases_with(phase)
+    name = phase.end.removeprefix(STEP) if phase.is_step else " -> ".join(phase)
     clusters, seconds = phases.clusters.rows, phases.clusters.seconds(phase)
     before, now = cohort.usual_s(phase) or 0.0, median(seconds[step.now])
     since = np.flatnonzero((phases.nights >= step.since) & ~np.isnan(seconds))
@@ -126,7 +129,9 @@ def _slow_night(cohort: Cohort, columns: list[int]) -> Iterator[NotJudged]:
         now, earlier = (seconds[side & ~np.isnan(seconds)] for side in (is_recent, ~is_recent))
         rows = np.flatnonzero(is_recent & ~np.isnan(seconds))
         usual = cohort.usual_s(phases.all[column]) or 0.0
-        least = max(1.5 * usual, usual + LEAST_EFFECT_S, 1.3 * np.quantile(earlier, 0.9))
+        least = max(
+            1.5 * usual, usual + phases.all[column].least_s, 1.3 * np.quantile(earlier, 0.9)
+        )
         if is_one_change([phases.clusters.rows[row] for row in rows]):
             continue
         if median(now) > least:

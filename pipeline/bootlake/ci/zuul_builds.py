@@ -114,8 +114,7 @@ def _listed(build: dict[str, Any], api: str, page: str, client: web.Client) -> L
                 warning = f"{error}, though the build is new; the next ingest asks again"
                 return Contents(folder, [], may_change=True, warning=warning)
             return Contents(folder, [], has_expired=True)
-        # The API has said all that the job's output would.
-        return Contents(folder, [file for file in files if f"/{zuul.JOB_OUTPUT}" not in file.path])
+        return Contents(folder, files)
 
     return Listed(url, contents, lambda: started_at, facts)
 

@@ -80,6 +80,7 @@ def _block(row: "Row", show: str | None) -> list[str]:
     cause = row["why"] or (row["evidence"] and "unknown")
     further = {
         "changed": row["changed"],
+        "step": row["step"] != row["subject"] and row["step"],
         "cause": ". ".join(filter(None, [cause, row["evidence"]])),
         "run" if row["run_id"] else "build": row["title"] + command,
         "at ": place(row),

@@ -134,6 +134,10 @@ class Component(ABC):
         """Why a file that was found in a folder is not to be read, even if it holds a marker."""
         return None
 
+    def to_fetch(self, paths: Sequence[str]) -> list[str]:
+        """Of a remote build's files, those to fetch for it, if the build can do without them."""
+        return []
+
     @abstractmethod
     def parser(self, year: int | None, zone: tzinfo | None) -> Parser:
         """`year` and `zone` are the user's word for logs that do not show them."""

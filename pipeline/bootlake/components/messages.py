@@ -13,6 +13,8 @@ _COMMON_KINDS = ("other", "trace", "panic", "panic_recovered")
 _SEARCHED_CHARS = 400
 # Flattening glues a bare `panic:` line to the record before it.
 _GLUED_PANIC = r"[^a] (?:panic|fatal error): .* goroutine [0-9]+ \[running\]: "
+_SPEC = r"(?s)&Container\{(?:.*\}( start failed in pod .*)|.*)"
+CUT = "<cut>"
 
 text, kind, name = map(pl.col, ("text", "kind", "name"))
 
@@ -78,6 +80,13 @@ def _with_subjects(frame: pl.DataFrame, rules: Sequence[Rule]) -> pl.DataFrame:
         kind=frame["kind"].scatter(tried["index"].filter(~tried["fits"]), "other"),
         subject=spread(tried["subject"], tried["index"], frame.height),
     )
+
+
+def without_specs(messages: pl.Series) -> pl.Series:
+    """A kubelet dumps the spec of a container that fails to start, also from inside k3s."""
+    if not messages.str.contains("&Container{", literal=True).any():
+        return messages
+    return messages.str.replace(_SPEC, f"{CUT}$1")
 
 
 # Mask the parts of a message that differ from run to run.

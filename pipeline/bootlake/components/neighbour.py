@@ -8,15 +8,27 @@ from typing import TYPE_CHECKING, ClassVar
 import polars as pl
 
 from bootlake import schema
+from bootlake.components import clocks
 from bootlake.components.component import Component, Deriver, Parser, Refusal, is_helper, log_name
 from bootlake.components.distinct import detached, per_distinct
-from bootlake.components.messages import meanings, milliseconds
+from bootlake.components.messages import CUT, meanings, milliseconds, without_specs
 from bootlake.components.rules import is_fatal
+from bootlake.masking import masked_rows
 
 if TYPE_CHECKING:
     from bootlake.wrappers.families import Family, Source
 
 _HARMLESS_STARTS = re.compile(rb"previous terminated container|^(?:type|node)=")  # auditd's
+_HOSTS = re.compile("k3s|k0s|kube|rke2")  # the programs that can have one inside
+_JOURNAL = re.compile(r"/(?:journal(?:ctl)?\.(?:log|txt)|syslog(?:\.txt)?|messages)(?:\.gz)?$")
+# From one of these on, a message has a pod, a container's environment, or a command.
+_DUMP = (
+    r'(?s)(\b(?:[Ee]nvs?|[Aa]rgs|[Cc]ommand|[Cc]md|execCommand|[Ss]pec)\\*"?[:=] ?)\\*[\[{<&("].*'
+    r"|(?:&|v1\.)(?:Pod|PodSpec|Container|ContainerConfig|Probe|ExecAction)\{.*|Container \{Name:.*"
+    r"|with (?:config|command) [\[{&].*|[Ll]ifecycle hook \(\[.*|ExecSync \w+ '.*"
+)
+# What a probe has printed, unless the kubelet itself made the request.
+_OUTPUT, _OWN_OUTPUT = r'(?s)( output=)["<].*', r' output="(?:Get \\"|HTTP probe failed|dial tcp)'
 
 kind, attrs = pl.col("kind"), pl.col("attrs")
 
@@ -25,6 +37,11 @@ class Neighbour(Component):
     runs, name_column = schema.COMPONENT_LOGS, "log_name"
 
     program_names: re.Pattern[str]  # is searched for in the name of a container or file
+    least_bytes = 0  # a smaller file with no record is not worth a warning
+
+    @property
+    def is_own(self) -> pl.Expr:
+        return pl.col("component") == self.name
 
     def owns_program(self, name: str) -> bool | None:
         return True if self.program_names.search(name) and not is_helper(name) else None
@@ -49,7 +66,11 @@ class Neighbour(Component):
             return Refusal(lack, "failed")
         # A pod's description has the component's name too, but ends in `.txt`.
         is_log = self.owns_path(file.path) and ".log" in file.path.rpartition("/")[2]
-        if is_log and not _HARMLESS_STARTS.search(source.head.partition(b"\n")[0]):
+        if (
+            is_log
+            and file.size > self.least_bytes
+            and not _HARMLESS_STARTS.search(source.head.partition(b"\n")[0])
+        ):
             return Refusal(lack, "damaged")
         return Refusal(lack, listed=False)
 
@@ -75,6 +96,18 @@ class LineLog(Neighbour):
     def program_named(self, name: str) -> str:
         """Whose a log is that does not show it, by the name of its container or file."""
         return self.name
+
+    def kept(self, messages: pl.Series) -> pl.Series:
+        """What of each message may be stored."""
+        return without_specs(messages)
+
+    def with_fields(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Take apart what the group `message` of `line` has matched."""
+        return records
+
+    def with_printed_times(self, records: pl.DataFrame) -> pl.DataFrame:
+        """What klog's records show of their year and zone."""
+        return clocks.with_printed_times(records)
 
     def parser(self, year: int | None, zone: tzinfo | None) -> Parser:
         from bootlake.components.processes import ProcessParser
@@ -112,6 +145,31 @@ class LineLog(Neighbour):
         return events.with_columns(
             kind.cast(pl.String), duration_ms=pl.coalesce(milliseconds(reported), "duration_ms")
         )
+
+
+class NodeLog(LineLog):
+    """The log of a program that runs on every node, and that is handed the specs of all pods."""
+
+    least_bytes = 200  # collectors ask every node for every unit, and save any answer
+
+    def recognises(self, text: bytes, names: Sequence[str]) -> bool:
+        """In a journal, any program can quote it."""
+        program = names[0]
+        may_be_own = not program or self.owns_program(program) or _HOSTS.search(program)
+        return bool(may_be_own) and super().recognises(text, names)
+
+    def to_fetch(self, paths: Sequence[str]) -> list[str]:
+        """Its own files; and a node's whole journal, unless its kubelet's log lies beside that."""
+        folders = {path.rpartition("/")[0] for path in paths if "/kubelet." in path}
+        journals = (
+            x for x in filter(_JOURNAL.search, paths) if x.rpartition("/")[0] not in folders
+        )
+        return [*filter(self.owns_path, paths), *journals]
+
+    def kept(self, messages: pl.Series) -> pl.Series:
+        cut = without_specs(messages).str.replace(_DUMP, f"${{1}}{CUT}")
+        cut = cut.zip_with(cut.str.contains(_OWN_OUTPUT), cut.str.replace(_OUTPUT, f"${{1}}{CUT}"))
+        return masked_rows(cut.to_frame("message")).to_series()
 
 
 class Totals:

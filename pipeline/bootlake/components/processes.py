@@ -14,7 +14,7 @@ from bootlake.components.component import Found, log_name
 from bootlake.components.dates import dated
 from bootlake.components.lines import JsonReader, lines, located
 from bootlake.components.messages import meanings
-from bootlake.components.neighbour import LineLog
+from bootlake.components.neighbour import LineLog, NodeLog
 from bootlake.components.records import records
 from bootlake.schema import COMPONENT_EVENTS, INTEGER, LOG_LETTER, PAIRS, TEXT, TIME
 from bootlake.wrappers.families import Family
@@ -46,11 +46,16 @@ class ProcessParser:
     def records(self, excerpts: Sequence[Excerpt], unfinished: Collection[int]) -> pl.DataFrame:
         own = self._component
         if own.line:
-            frame = own.reread(_dated_lines(excerpts, own, self._zap_reader))
+            frame = own.with_fields(_dated_lines(excerpts, own, self._zap_reader))
+            frame = own.reread(frame.with_columns(message=own.kept(frame["message"])))
             time = pl.coalesce("printed_at", "clock")
         else:
-            frame = own.with_pairs(records(excerpts, partial(meanings, rules=own.rules)))
-            frame, time = clocks.with_printed_times(frame), pl.col("clock")
+            frame = records(excerpts, partial(meanings, rules=own.rules), own.kept)
+            frame, time = own.with_printed_times(own.with_pairs(frame)), pl.col("clock")
+        if isinstance(own, NodeLog):  # a line with no header can be the rest of a spec
+            is_known = (format != "bare") | (kind != "other")
+            texts = pl.col("message", "template", "attrs")
+            frame = frame.with_columns(pl.when(is_known).then(texts).name.keep())
         is_notice = kind.is_in([rule.kind for rule in own.rules if rule.in_preamble])
         own_role = pl.when(kind == "version").then(kind).when(is_notice).then(pl.lit("starting"))
         frame = frame.with_columns(role=own_role.otherwise(pl.lit("body")))
@@ -89,7 +94,9 @@ class ProcessParser:
             log_id="run_id",
             first_seq=segments.FIRST_SEQ,
         )
-        components = found.select("copy", "component").unique()
+        components = found.select("copy", "component", "log").unique()
+        hosts = logs.select("log", pl.when(isinstance(self._component, NodeLog)).then("host"))
+        components = components.join(hosts, "log").drop("log")
         lack = f"it has no record of {self._component.name}'s"
         return Found(
             segments.copies(found).join(components, "copy", maintain_order="left"),

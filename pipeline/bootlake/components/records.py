@@ -9,11 +9,13 @@ import polars as pl
 from bootlake.components.clocks import clock_of
 from bootlake.components.distinct import per_distinct
 from bootlake.components.lines import HEADER_WIDTH, OPENS_EXCERPT, lines, located
+from bootlake.components.messages import without_specs
 from bootlake.wrappers.logs import LAST_WORDS, Excerpt
 
 # A component's rules: for each message its `kind`, `subject`, `template` and `attrs`, and the
 # `bare_severity` that it has if it stands on a line with no header.
 Meanings = Callable[[pl.Series], pl.DataFrame]
+Kept = Callable[[pl.Series], pl.Series]
 
 _SEVERITY_OF_LETTER = {"I": "info", "W": "warning", "E": "error", "F": "fatal"}
 _COMMAND = r"##\[|\$ |\+\+? [a-z][\w./-]*(?: |\s*$)|TASK \[|\[Pipeline\] |section_start:"
@@ -36,8 +38,10 @@ _FORMAT, _SEVERITY = pl.Enum(["klog", "json", "bare"]), pl.Enum(_SEVERITY_OF_LET
 text, row, timed, trace = map(pl.col, ("text", "row", "timed", "trace"))
 
 
-def records(excerpts: Sequence[Excerpt], meanings: Meanings) -> pl.DataFrame:
-    """One row a record, log by log.
+def records(
+    excerpts: Sequence[Excerpt], meanings: Meanings, kept: Kept = without_specs
+) -> pl.DataFrame:
+    """One row a record, log by log, with what is `kept` of its message.
 
     Beside the columns of `events` that need no run: `log`, `file`, `month`, `clock`, the `epoch`
     of a JSON time, the `printed_zone` of the etcd client's, and a `wrapper_epoch`.
@@ -50,7 +54,7 @@ def records(excerpts: Sequence[Excerpt], meanings: Meanings) -> pl.DataFrame:
     other_body = pl.coalesce("json_body", "] " + pl.when(~from_klog).then(text))
     bodies = frame.select(pl.coalesce(other_body, text.str.slice(HEADER_WIDTH))).to_series()
     frame = frame.drop("row", "excerpt", "line", "text", "json_body")
-    frame = frame.hstack(per_distinct(bodies, lambda distinct: _described(distinct, meanings)))
+    frame = frame.hstack(per_distinct(bodies, lambda own: _described(own, meanings, kept)))
     letters = {ord(letter): severity for letter, severity in _SEVERITY_OF_LETTER.items()}
     return frame.with_columns(
         format=pl.when(from_klog)
@@ -66,11 +70,12 @@ def records(excerpts: Sequence[Excerpt], meanings: Meanings) -> pl.DataFrame:
     ).drop("letter", "json_severity", "bare_severity")
 
 
-def _described(bodies: pl.Series, meanings: Meanings) -> pl.DataFrame:
+def _described(bodies: pl.Series, meanings: Meanings, kept: Kept) -> pl.DataFrame:
     body, origin = pl.col("body"), pl.col("origin")
     frame = bodies.to_frame("body").select(body, origin=body.str.extract(_ORIGIN, 0))
     message = body.str.slice(origin.str.len_chars().fill_null(0)).str.strip_chars_end()
     messages = frame.select(message=message.replace("", None))
+    messages = messages.with_columns(message=kept(messages["message"]))
     meant = meanings(messages["message"]).cast({"bare_severity": _SEVERITY})
     return pl.concat([_pid_and_caller(frame["origin"]), messages, meant], how="horizontal")
 

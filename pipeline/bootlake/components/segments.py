@@ -160,6 +160,7 @@ def shares(found: pl.DataFrame) -> pl.DataFrame:
 _LOG_COLUMNS = {
     "log": INTEGER,
     "program": TEXT,
+    "host": TEXT,
     "in_journal": FLAG,
     "one_process": FLAG,
     "flattened": FLAG,
@@ -184,6 +185,7 @@ def log_facts(families: Sequence[Family]) -> pl.DataFrame:
             {
                 "log": log.number,
                 "program": log.program,
+                "host": log.host or None,
                 "in_journal": log.in_journal,
                 "one_process": log.one_process,
                 "flattened": log.flattened,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 RUN_NOISE, DAY_NOISE = 0.2, 0.03
-SLOW_NIGHTS = 3
+SLOW_NIGHTS, NEW_VERSION = 3, "v1.30.4"
 DNS = "service:kube-system/kube-dns"
 # Each milestone, with the median seconds since the one before.
 Steps = tuple[tuple[str, float], ...]
@@ -107,10 +107,20 @@ def build_of(
 
 
 def logs(job: Job, build: Build, rng: random.Random, last_night: datetime) -> list[str]:
-    """One for each node. Every cluster has the same addresses, as those of kind have."""
-    start = build.started_at + timedelta(seconds=rng.uniform(120, 180))
+    return server_logs(build, cluster_start(build, rng), version_of(job, build, last_night), rng)
+
+
+def cluster_start(build: Build, rng: random.Random) -> datetime:
+    return build.started_at + timedelta(seconds=rng.uniform(120, 180))
+
+
+def version_of(job: Job, build: Build, last_night: datetime) -> str:
     is_upgraded = job.slower and (build.started_at - last_night).days > -SLOW_NIGHTS
-    version = "v1.30.4" if is_upgraded else "v1.30.3"
+    return NEW_VERSION if is_upgraded else "v1.30.3"
+
+
+def server_logs(build: Build, start: datetime, version: str, rng: random.Random) -> list[str]:
+    """One for each node. Every cluster has the same addresses, as those of kind have."""
     nodes: list[list[tuple[float, str]]] = []
     for name, at in build.reached.items():
         family, _, subject = name.partition(":")

@@ -7,9 +7,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from bootlake.ci.zuul import API_REPLY
+from bootlake.ci.zuul import API_REPLY, JOB_OUTPUT
 from bootlake.errors import UsageError
-from bootlake.example import made_up, zuul_files
+from bootlake.example import made_up, steps_and_pods, zuul_files
 from bootlake.example.made_up import CALICO, CILIUM, CONTROL_PLANE, JOINS, Build, Job
 from bootlake.example.recordings import moved, recordings
 
@@ -27,7 +27,8 @@ _README = """\
 
 logs/           Four jobs. `addons` replays real recordings, moved to these nights: in the last
                 three, an admission webhook is slow. The other logs are made up. `aio-cilium` has
-                been slower since an upgrade, `kind-ha` has lost a node, and `aio-calico` is well.
+                its console and its saved pods too, and has pulled Cilium slowly since an upgrade.
+                `kind-ha` has lost a node, and `aio-calico` is well.
 api/            Zuul's list of these builds.
 pull-requests/  Two builds of `aio-calico` that test a change, for `bootlake gate`.
 """
@@ -55,7 +56,22 @@ def _made_up(last_night: datetime) -> Iterator[tuple[Build, Logs]]:
         for build in made_up.builds(job, rng, last_night, NIGHT_COUNT):
             if job.without and job.without not in build.reached:
                 build = replace(build, result="FAILURE")
-            yield build, zuul_files.pod_logs(made_up.logs(job, build, rng, last_night))
+            start, version = (
+                made_up.cluster_start(build, rng),
+                made_up.version_of(job, build, last_night),
+            )
+            logs = zuul_files.pod_logs(made_up.server_logs(build, start, version, rng))
+            if job.add_ons == CILIUM:
+                factor = job.slower["group:cilium.io"] if version == made_up.NEW_VERSION else 1
+                logs |= _steps_and_pods(build, start, factor)
+            yield build, logs
+
+
+def _steps_and_pods(build: Build, start: datetime, factor: float) -> Logs:
+    lead_s, rng = (start - build.started_at).total_seconds(), random.Random(build.build)
+    tasks, pods, node_s = steps_and_pods.of_cilium(build.reached, lead_s, factor, rng)
+    console = {JOB_OUTPUT: steps_and_pods.console(tasks, start)}
+    return console | steps_and_pods.objects(pods, node_s, start)
 
 
 def _recorded(last_night: datetime) -> Iterator[tuple[Build, Logs]]:

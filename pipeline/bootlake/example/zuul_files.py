@@ -34,9 +34,10 @@ def with_sidecars(build: Build, logs: Mapping[str, str]) -> dict[str, str]:
         "zuul-info/inventory.yaml": yaml.dump(
             {"all": {"hosts": {"instance": host}, "vars": {"zuul": zuul}}}
         ),
-        JOB_OUTPUT: f"{build.started_at}.000000 | Job console starting...\n"
-        f"{build.started_at}.000100 | localhost | Log URL (when completed): {build.url}\n",
         **logs,
+        JOB_OUTPUT: f"{build.started_at}.000000 | Job console starting...\n"
+        f"{build.started_at}.000100 | localhost | Log URL (when completed): {build.url}\n"
+        + logs.get(JOB_OUTPUT, ""),
     }
     ended_s = int((build.started_at + _DURATION).replace(tzinfo=UTC).timestamp())
     return files | {MANIFEST: json.dumps({"tree": _tree(files, ended_s)})}

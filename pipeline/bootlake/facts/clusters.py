@@ -3,6 +3,7 @@
 import polars as pl
 
 from bootlake.components import COMPONENTS, rules
+from bootlake.facts import bootstraps
 from bootlake.facts.members import NODE
 from bootlake.schema import (
     CLUSTERS,
@@ -13,6 +14,9 @@ from bootlake.schema import (
     MILESTONES,
     RUN_MILESTONES,
     SOURCES,
+    TEXTS,
+    WAITS,
+    Table,
 )
 from bootlake.store.transaction import Transaction
 
@@ -36,8 +40,13 @@ def with_failed_starts(runs: pl.DataFrame) -> pl.DataFrame:
     return runs.with_columns(is_failed_start=(start_kind == "unknown") & has_ended)
 
 
-def refresh(transaction: Transaction, cluster_ids: pl.Series, runs: pl.DataFrame) -> None:
-    """Make the rows of these clusters anew. `runs` are all that they have now."""
+def refresh(
+    transaction: Transaction, cluster_ids: pl.Series, runs: pl.DataFrame, logs: pl.DataFrame | None
+) -> None:
+    """Make the rows of these clusters anew. `runs` are all that they have now.
+
+    `logs` are the steps, objects and logs of nodes in their places, and in some with no cluster.
+    """
     runs = runs.with_columns(node=NODE, run_count=pl.len().over(cluster_id))
     clusters = _clusters(runs).join(_lost_spans(transaction, runs), "cluster_id", "left")
     reached = transaction.lookup(RUN_MILESTONES, "run_id", runs["run_id"])
@@ -47,25 +56,37 @@ def refresh(transaction: Transaction, cluster_ids: pl.Series, runs: pl.DataFrame
     )
     node_counts = nodes.group_by(cluster_id).agg(listed_count=pl.max("number"))
     clusters = clusters.join(node_counts, "cluster_id", "left").with_columns(
-        node_count=pl.max_horizontal("node_count", "listed_count", 1)
+        node_count=pl.max_horizontal("node_count", "listed_count", 1),
+        node_families=pl.lit(None, TEXTS),
+        untimed_milestones=pl.lit(None, TEXTS),
     )
-    events = [_firsts(runs, reached), nodes.select(_EVENT)]
-    milestones = _milestones(
-        clusters, _with_other_logs(transaction, cluster_ids, pl.concat(events))
-    )
+    of_servers = pl.concat([_firsts(runs, reached), nodes.select(_EVENT)])
+    events = [_with_other_logs(transaction, cluster_ids, of_servers)]
 
     stored = transaction.lookup(CLUSTERS, "cluster_id", cluster_ids)
-    # A cluster's milestones lie in one part, which is found by the cluster's stored date.
-    if (old := transaction.lookup(MILESTONES, "cluster_id", stored["cluster_id"])).height:
-        keys = MILESTONES.schema.names()
-        sides = (old, milestones), (milestones, old)
-        changed = pl.concat(a.join(b, keys, "anti", nulls_equal=True) for a, b in sides)[
-            "cluster_id"
-        ]
-        transaction.delete(MILESTONES, "cluster_id", changed.unique())
-        milestones = milestones.filter(cluster_id.is_in(changed.implode()))
-    transaction.append(MILESTONES, milestones)
+    without_waits = stored["cluster_id"]
+    for added in () if logs is None else bootstraps.refresh(transaction, logs, clusters, events[0]):
+        events.append(added.events)
+        clusters = clusters.update(added.columns, "cluster_id")
+        has_waits = without_waits.is_in(added.columns["cluster_id"].implode())
+        _replace(transaction, WAITS, without_waits.filter(has_waits), added.waits)
+        without_waits = without_waits.filter(~has_waits)
+    transaction.delete(WAITS, "cluster_id", without_waits)
+    _replace(
+        transaction, MILESTONES, stored["cluster_id"], _milestones(clusters, pl.concat(events))
+    )
     transaction.update(CLUSTERS, stored, clusters)
+
+
+def _replace(transaction: Transaction, table: Table, stored: pl.Series, rows: pl.DataFrame) -> None:
+    """A cluster's rows lie in one part, which is found by the date of its `stored` row."""
+    if (old := transaction.lookup(table, "cluster_id", stored)).height:
+        sides = (old, rows), (rows, old)
+        changed = pl.concat(a.join(b, rows.columns, "anti", nulls_equal=True) for a, b in sides)
+        transaction.delete(table, "cluster_id", changed["cluster_id"].unique())
+        rows = rows.join(changed, "cluster_id", "semi", maintain_order="left")
+    if rows.height:
+        transaction.append(table, rows)
 
 
 def _with_other_logs(

@@ -10,7 +10,17 @@ import polars as pl
 
 from bootlake.components import COMPONENTS
 from bootlake.components.rules import PARSER_VERSION
-from bootlake.facts import builds, clusters, deriving, edits, ends, logs, members, repeats
+from bootlake.facts import (
+    bootstraps,
+    builds,
+    clusters,
+    deriving,
+    edits,
+    ends,
+    logs,
+    members,
+    repeats,
+)
 from bootlake.schema import (
     BUILDS,
     CLUSTERS,
@@ -38,8 +48,14 @@ def refresh(
     return _refresh(transaction, ids, transaction.replaced(RUNS, ids), build_ids)
 
 
+def drop_all(transaction: Transaction) -> None:
+    """The facts that `refresh_all` makes from nothing."""
+    for table in (CLUSTERS, MILESTONES, *bootstraps.TABLES):
+        transaction.drop(transaction.parts(table))
+
+
 def refresh_all(transaction: Transaction) -> None:
-    transaction.drop([*transaction.parts(CLUSTERS), *transaction.parts(MILESTONES)])
+    drop_all(transaction)
     ids = pl.concat([transaction.ids(RUNS), transaction.ids(COMPONENT_LOGS)])
     with_folder = transaction.read(SIDECARS, pl.lit(True), pl.col("build_id"))["build_id"]
     _refresh(transaction, ids, RUNS.frame(), {*transaction.ids(BUILDS), *with_folder.drop_nulls()})
@@ -70,15 +86,22 @@ def _refresh(
     transaction.update(RUNS, pl.concat([stored, others]), runs)
 
     builds.refresh(transaction, build_ids)
+    of_places = None
     if transaction.parts(COMPONENT_LOGS) or transaction.replaced(COMPONENT_LOGS, ids).height:
         placed = logs.refresh(transaction, ids, build_ids, cluster_ids, every_run)
         repeats.of_requests(transaction, placed["log_id"])
-        more = set(placed["cluster_id"].drop_nulls()) - set(cluster_ids)
-        if more:  # another log can show a milestone, or why a server ended
+        of_places = bootstraps.concerned_logs(transaction, placed, cluster_ids, build_ids)
+        with_steps = every_run.join(of_places, "build_id", "semi")
+        more = {
+            x for own in (placed, of_places, with_steps) for x in own["cluster_id"].drop_nulls()
+        }
+        if more := more - set(
+            cluster_ids
+        ):  # another log can show a milestone, or why a server ended
             runs = pl.concat([runs, transaction.lookup(RUNS, "cluster_id", more)])
             cluster_ids = pl.concat([cluster_ids, pl.Series(list(more))])
     ends.refresh(transaction, runs)
-    clusters.refresh(transaction, cluster_ids, runs)
+    clusters.refresh(transaction, cluster_ids, runs, of_places)
     return repeats.of_tails(transaction, old_and_new)
 
 

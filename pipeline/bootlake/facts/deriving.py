@@ -14,7 +14,7 @@ from bootlake.store.parts import PartWriter
 from bootlake.store.transaction import Transaction
 
 Progress = Callable[[int, int], None]  # done, of a total
-_TIMES = ("started_at", "ended_at", "run_date")
+_OF_PARSER = ("started_at", "ended_at", "run_date", "host")
 
 
 class TableWriter:
@@ -58,12 +58,13 @@ def derived(
 
 
 def with_facts(runs: pl.DataFrame, facts: pl.DataFrame) -> pl.DataFrame:
-    """A run whose events have no time keeps the one that its parser has given it."""
+    """A run whose events have no time, or no host, keeps the one that its parser has given it."""
     if facts.is_empty():
         return runs
     key = runs.columns[0]
-    times = facts.select(key, *(name for name in _TIMES if name in facts.columns))
-    return runs.update(facts.drop(_TIMES, strict=False), key, include_nulls=True).update(times, key)
+    own = facts.select(key, *(name for name in _OF_PARSER if name in facts.columns))
+    runs = runs.update(facts.drop(_OF_PARSER, strict=False), key, include_nulls=True)
+    return runs.update(own, key)
 
 
 def stored_events(

@@ -9,7 +9,9 @@ from datetime import timedelta
 
 import polars as pl
 
-from bootlake.components import clocks
+from bootlake.components import COMPONENTS, clocks
+from bootlake.components.fields import FieldLog
+from bootlake.components.neighbour import NodeLog
 from bootlake.facts import builds, edits
 from bootlake.facts.members import LONGEST_PAUSE, POD, folders_above
 from bootlake.schema import BUILDS, COMPONENT_EVENTS, COMPONENT_LOGS, COPIES, PRUNED, TEXT, TIME
@@ -17,6 +19,13 @@ from bootlake.store.transaction import Transaction
 
 _SLACK = timedelta(minutes=1)  # a healthy etcd can have fallen silent before the server starts
 _IN_ONE_FILE = timedelta(hours=6)  # the tails in a bundle can lie further apart
+# Pods come, and nodes join, long after a server has fallen silent. A node's zone may be wrong,
+# and every zone is a quarter of an hour from the next.
+_AFTER_A_SERVER = {
+    each.name: _IN_ONE_FILE if isinstance(each, FieldLog) else timedelta(minutes=14)
+    for each in COMPONENTS
+    if isinstance(each, FieldLog | NodeLog)
+}
 _CROWD = 40  # servers
 _PRUNED = "pruned "  # starts the id of such a cluster
 
@@ -193,12 +202,14 @@ def _nearest(logs: pl.DataFrame, servers: pl.DataFrame) -> pl.DataFrame:
     is_same_build = pl.coalesce(*(pl.col(n) == of_server(n) for n in ("build_id", "build")), True)
     gaps = moved(started_at) - of_server("ended_at"), of_server("started_at") - moved(ended_at)
     apart = pl.col("apart")
+    after = pl.col("component").replace_strict(_AFTER_A_SERVER, default=_SLACK)
+    slack = pl.when(gaps[0] > timedelta()).then(after).otherwise(_SLACK)
     return (
         _pairs(logs, servers)
         .filter(is_same_build)
         .with_columns(years=(years * (pl.col("is_guess") | of_server("is_guess"))).cast(pl.Int64))
         .with_columns(apart=pl.max_horizontal(*gaps, timedelta()))
-        .filter(apart <= pl.when(path == of_server("path")).then(_IN_ONE_FILE).otherwise(_SLACK))
+        .filter(apart <= pl.when(path == of_server("path")).then(_IN_ONE_FILE).otherwise(slack))
         .sort(
             pl.col("years").abs(),
             apart > timedelta(seconds=10),
@@ -274,7 +285,9 @@ def _kept(logs: pl.DataFrame) -> pl.DataFrame:
     depth = pl.col("depth").cast(pl.Int64)
     height = path.str.count_matches("/", literal=True).cast(pl.Int64) - depth
     found = logs.drop_nulls("found_id").with_columns(height=height)
-    outdone = found.join(found, ["found_id", "component"]).filter(
+    # A worker has no server in its folder.
+    rivals = found.filter(~pl.col("component").is_in(list(_AFTER_A_SERVER)))
+    outdone = rivals.join(rivals, ["found_id", "component"]).filter(
         depth < pl.col("depth_right"),
         pl.col("height") > pl.col("height_right"),
         ended_at >= pl.col("started_at_right"),

@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection
 from datetime import timedelta
 
-from bootlake.ci import sidecars
+from bootlake.ci import sidecars, zuul
 from bootlake.components import COMPONENTS
 from bootlake.components.component import Component, log_name
+from bootlake.components.neighbour import NodeLog
 from bootlake.ingest.options import Options
 from bootlake.read import rotation
 from bootlake.read.files import InputFile
@@ -30,12 +31,19 @@ def reason_to_skip(path: str) -> str | None:
     return rotation.reason_to_skip(path) or next(filter(None, reasons), None)
 
 
-def of_build(folder: str, files: list[InputFile], skip: Collection[str]) -> list[InputFile]:
-    """Its sidecars, and the logs that are named for a component."""
+def of_build(
+    folder: str, files: list[InputFile], skip: Collection[str], *, has_facts: bool = False
+) -> list[InputFile]:
+    """Its sidecars, and the logs of its control plane.
+
+    With `has_facts`, the CI's API has said all that the job's output would as a sidecar.
+    """
     own = [file for file in files if file.named or file.path.removeprefix(folder) in sidecars.NAMES]
+    own = [file for file in own if not (has_facts and f"/{zuul.JOB_OUTPUT}" in file.path)]
     readable = [file for file in files if not reason_to_skip(file.path)]
     readers = {file.path: owner_of(file.path) for file in readable if log_name(file.path)}
-    logs = [f for f in readable if (reader := readers.get(f.path)) and reader.name not in skip]
+    wanted = [x for x in COMPONENTS if x.name not in skip and not isinstance(x, NodeLog)]
+    logs = [file for file in readable if readers.get(file.path) in wanted]
     if not any(file.size and readers[file.path] is DEFAULT for file in logs):
         logs += [
             file
@@ -45,16 +53,26 @@ def of_build(folder: str, files: list[InputFile], skip: Collection[str]) -> list
     return list({file.path: file for file in [*own, *_without_links(logs)]}.values())
 
 
+def extras(
+    files: list[InputFile], taken: list[InputFile], skip: Collection[str]
+) -> list[InputFile]:
+    """A build's steps, its objects and the logs of its nodes, less what is `taken` already."""
+    paths = [file.path for file in files if not reason_to_skip(file.path)]
+    asked = {path for each in COMPONENTS if each.name not in skip for path in each.to_fetch(paths)}
+    asked.difference_update(file.path for file in taken)
+    return [file for file in files if file.path in asked]
+
+
 def of_bucket(files: list[InputFile], skip: Collection[str]) -> list[InputFile]:
-    """All that lies in no build's folder, and of each build what `of_build` takes."""
+    """All that lies in no build's folder, and of each build what is worth fetching."""
     index, by_folder = sidecars.Index(files), dict[str | None, list[InputFile]]()
     for file in files:
         by_folder.setdefault(sidecars.folder_of(index.of(file.path)), []).append(file)
-    return [
-        file
-        for folder, own in by_folder.items()
-        for file in (own if folder is None else of_build(folder, own, skip))
-    ]
+    found = by_folder.pop(None, [])
+    for folder, own in by_folder.items():
+        taken = of_build(str(folder), own, skip)
+        found += *taken, *extras(own, taken, skip)
+    return found
 
 
 def newer(files: list[InputFile], options: Options) -> list[InputFile]:

@@ -145,20 +145,38 @@ def _results(pool: ThreadPool, work: Callable[[Listed], T], builds: list[Listed]
 
 
 def _fetch(build: Listed, folder: Path, options: Options) -> _Fetched:
-    """All of its logs or, if one fails, none: the others would pass for the whole cluster."""
+    """All logs of its control plane or, if one fails, none: the rest would pass for the whole.
+
+    Any other file costs only itself.
+    """
     facts = [_saved(build.facts, folder, options)] if build.facts else []
+    logs, has_facts = list[InputFile](), bool(facts)
     try:
         contents = build.contents()
-        logs: list[InputFile] = []
-        for file in choosing.of_build(contents.folder, contents.files, options.skip):
+        own = choosing.of_build(contents.folder, contents.files, options.skip, has_facts=has_facts)
+        # Of a listed build that still runs it is enough to know that it does.
+        is_running = build.started_at and contents.is_running
+        for file in own:
             if file.path.endswith(sidecars.NAMES):
                 facts.append(_saved(file, folder, options))
-            # Of a listed build that still runs it is enough to know that it does.
-            elif not (build.started_at and contents.is_running):
+            elif not is_running:
                 logs.append(_saved(file, folder, options))
+        for file in () if is_running else choosing.extras(contents.files, own, options.skip):
+            try:
+                logs.append(_saved(file, folder, options))
+            except (InputError, OSError) as error:
+                warning = printable(f"{cause(error)}; the rest of the build is kept")
+                contents = contents._replace(
+                    warning=contents.warning or warning,
+                    may_change=contents.may_change or not _is_gone(error),
+                )
     except (InputError, OSError) as error:
         return _Fetched(build, facts, error=error)
     return _Fetched(build, facts + logs, contents)
+
+
+def _is_gone(error: Exception) -> bool:
+    return isinstance(error, FileNotFoundError) or getattr(error, "is_gone", False)
 
 
 def _saved(file: InputFile, folder: Path, options: Options) -> InputFile:
@@ -178,14 +196,15 @@ def _note_problems(transaction: Transaction, fetched: list[_Fetched], tally: Tal
     for build, _, contents, error in fetched:
         row = {"source_id": ids[build.url], "path": build.url, "ingested_at": now}
         if error:
-            is_gone = isinstance(error, FileNotFoundError) or getattr(error, "is_gone", False)
             reason = printable(cause(error).removeprefix(f"{build.url} "))
-            is_known = is_gone and build.url in before and build.started_at is not None
+            is_known = _is_gone(error) and build.url in before and build.started_at is not None
             tally.add_failure(Failure(build.url, reason, is_known))
             rows.append(row | {"status": "failed", "reason": reason})
         elif contents and contents.warning:
             tally.add_warnings([(build.url, contents.warning)])
-            rows.append(row | {"status": "skipped", "reason": contents.warning})
+            rows += (
+                [] if contents.files else [row | {"status": "skipped", "reason": contents.warning}]
+            )
         elif contents and contents.has_expired:
             rows.append(row | {"status": "skipped"})
         elif contents and contents.is_running and build.started_at:

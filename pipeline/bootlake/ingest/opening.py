@@ -3,10 +3,13 @@
 from collections.abc import Collection, Generator, Iterator
 from typing import NamedTuple
 
+from bootlake import text
 from bootlake.ci import sidecars
 from bootlake.ci.sidecars import Sidecars
 from bootlake.components import COMPONENTS
 from bootlake.components.component import Component, Refusal
+from bootlake.components.fields import FieldLog
+from bootlake.components.neighbour import NodeLog
 from bootlake.errors import InputError
 from bootlake.ingest.choosing import DEFAULT, owner_of, reason_to_skip
 from bootlake.ingest.options import Options
@@ -17,6 +20,11 @@ from bootlake.wrappers.families import Family, Source
 from bootlake.wrappers.logs import Excerpt
 
 _MARKERS = [marker for each in COMPONENTS for marker in each.markers]
+_FIELD_LOGS = [each for each in COMPONENTS if isinstance(each, FieldLog)]
+# A console often quotes a few lines of a node's log, which are not worth reading all of it again.
+_OF_CONTROL_PLANE = [
+    x for each in COMPONENTS if not isinstance(each, NodeLog) for x in each.markers
+]
 
 
 class Opened(NamedTuple):
@@ -24,6 +32,9 @@ class Opened(NamedTuple):
     live_path: str
     sidecars: Sidecars
     refusal: Refusal | None = None  # why it is not to be read
+    fields: FieldLog | None = (
+        None  # the component to try first. Then `has_logs` is yet to be asked.
+    )
 
 
 def opened(
@@ -43,15 +54,30 @@ def opened(
         contents = [Content(file, options.max_file_bytes) for file in files]
         for source, content in zip(family.sources, contents, strict=True):
             source.content = content
-        if len(files) == 1 and archives.is_archive(contents[0].head()):
+        head = contents[-1].head()
+        if len(files) == 1 and archives.is_archive(head):
             yield from _members(contents[0], beside, options, depth + 1)
             return
-        is_wanted = file.named or owner or family.mentions(_MARKERS)
+        start = text.decoded(head, errors="replace")
+        fields = next((each for each in _FIELD_LOGS if each.could_read(start, file.path)), None)
+        refusal = None if fields or has_logs(family) else passed_by(file)
     except InputError as error:
-        yield Opened(family, live_path, beside, unreadable(file, error))
-        return
-    reason = f"no message in it shows it to be a {DEFAULT.name}'s log"
-    yield Opened(family, live_path, beside, None if is_wanted else _skipped(file, reason))
+        fields, refusal = None, unreadable(file, error)
+    yield Opened(family, live_path, beside, refusal, fields)
+
+
+def has_logs(family: Family) -> bool:
+    file = family.newest.file
+    return bool(file.named or owner_of(file.path)) or family.mentions(_MARKERS)
+
+
+def has_logs_too(family: Family, fields: FieldLog) -> bool:
+    """Besides its steps or objects."""
+    return family.mentions(fields.signs_of_logs or _OF_CONTROL_PLANE)
+
+
+def passed_by(file: InputFile) -> Refusal:
+    return _skipped(file, f"no message in it shows it to be a {DEFAULT.name}'s log")
 
 
 def unreadable(file: InputFile, error: InputError, readers: Collection[Component] = ()) -> Refusal:

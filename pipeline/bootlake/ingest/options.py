@@ -12,7 +12,7 @@ from bootlake.errors import UsageError
 from bootlake.schema import utc_now
 
 # Raise this when ingest learns to find more in the same files. Each is then read once more.
-READER_VERSION = 5
+READER_VERSION = 6
 _LABEL_KEY = re.compile(r"[\w./-]+")
 
 

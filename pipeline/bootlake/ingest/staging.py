@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -10,10 +10,13 @@ from threading import Event
 import polars as pl
 
 from bootlake.components.component import Component, Found
+from bootlake.components.fields import FieldParser
 from bootlake.facts.deriving import TableWriter
 from bootlake.ingest.tasks import StagedRuns, Task, cancel_if, read_back
 from bootlake.wrappers.families import Family
 from bootlake.wrappers.logs import Excerpt
+
+_BYTES_A_ROW = 100  # of text, which takes as much memory to parse as a step or an object to keep
 
 
 class Staging:
@@ -41,6 +44,12 @@ class Staging:
         weight = math.ceil(len(excerpt.text) * self._cost)
         self._excerpt_bytes += weight
         self.text_bytes += weight
+
+    def add_rows(self, family: Family, rows: Sequence[object]) -> None:
+        """For a component that keeps only listed fields."""
+        assert isinstance(self._parser, FieldParser)
+        self._parser.add(family, rows)
+        self.text_bytes += family.newest.file.size + len(rows) * _BYTES_A_ROW
 
     def finish_batch(self, families: list[Family]) -> Found:
         """Find the runs of the families that were read to their end, and stage their events."""

@@ -15,6 +15,7 @@ from bootlake.ci import sidecars
 from bootlake.ci.build import Build, Facts
 from bootlake.components import COMPONENTS
 from bootlake.components.component import Component, Found, Refusal
+from bootlake.components.fields import FieldLog
 from bootlake.errors import BootlakeError, InputError
 from bootlake.facts.builds import OPTIONS, Folder
 from bootlake.ingest import choosing, opening
@@ -155,6 +156,8 @@ class _Worker:
     def _read(self, read: _Read, router: Router) -> None:
         holder, opened = read.holder, read.opened
         family, size, skip = opened.family, self._options.batch_bytes, self._options.skip
+        if opened.fields and not self._read_fields(read, opened.fields):
+            return
         for excerpt in family.excerpts(size, self._log_numbers, opening.is_wanted):
             cancel_if(self._stop)
             for component, own in router.routed(excerpt):
@@ -162,10 +165,33 @@ class _Worker:
                     self._staging(component).add(family, own)
         file = family.newest.file
         readers = router.readers or [choosing.owner_of(file.path) or choosing.DEFAULT]
-        if wanted := [each for each in readers if each.name not in skip]:
+        if wanted := [each for each in (*readers, *read.readers) if each.name not in skip]:
             self._batch.append(read._replace(readers=wanted))
         else:
             self._refuse(holder, family, opening.left_out(file, readers[0]))
+
+    def _read_fields(self, read: _Read, fields: FieldLog) -> bool:
+        """Returns whether the family is to be read as a log too."""
+        family, refusal = read.opened.family, None
+        source, rows = family.newest, list[object]()
+        if fields.name in self._options.skip:
+            refusal = opening.left_out(source.file, fields)
+        else:
+            try:
+                rows = fields.read(family)
+            except InputError as error:
+                refusal = opening.unreadable(source.file, error, [fields])
+        if rows:
+            self._staging(fields).add_rows(family, rows)
+            read.readers.append(fields)
+        if opening.has_logs_too(family, fields) if rows or refusal else opening.has_logs(family):
+            source.notes += [refusal.reason] if refusal and refusal.status != "skipped" else []
+            return True
+        if rows:
+            self._batch.append(read)
+        else:
+            self._refuse(read.holder, family, refusal or opening.passed_by(source.file))
+        return False
 
     def _staging(self, component: Component) -> Staging:
         if component not in self._stagings:

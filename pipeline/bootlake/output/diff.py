@@ -7,6 +7,7 @@ from bootlake.terminal import visible
 
 _HEADINGS = {
     "phase": "Phases, in seconds",
+    "path": "What took another time on the critical path, in seconds",
     "milestone": "Other milestones, in seconds from the start",
     "add-on": "Add-ons that only one has, in seconds from the start",
     "label": "Labels that differ",

@@ -22,6 +22,7 @@ _TABLES = {
     "phases": "started_at, cluster_id, phase_number, to_milestone",
     "delays": "started_at, cluster_id, to_milestone",
     "findings": "",
+    "critical_path": "cluster_id, started_at",
 }
 
 

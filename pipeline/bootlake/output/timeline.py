@@ -12,6 +12,7 @@ from bootlake.terminal import visible
 
 _WIDTH = 80
 _FAILED_STARTS_SHOWN = 2  # of each node
+_STRETCHES_SHOWN = 6  # of each phase
 
 
 def timeline_text(timeline: Timeline) -> str:
@@ -20,7 +21,8 @@ def timeline_text(timeline: Timeline) -> str:
     for run in timeline.runs:
         failed_starts[run["title"]] += bool(run["is_failed_start"])
         if not run["is_failed_start"] or failed_starts[run["title"]] <= _FAILED_STARTS_SHOWN:
-            sections.append(_run_lines(run, timeline.rows.filter(run_id=run["run_id"])))
+            own = (each.filter(run_id=run["run_id"]) for each in (timeline.rows, timeline.path))
+            sections.append(_run_lines(run, *own))
     notes = [
         _hanging("", f"{title}: {count - _FAILED_STARTS_SHOWN} more failed starts are not shown")
         for title, count in failed_starts.items()
@@ -50,7 +52,7 @@ def _build_lines(build: Row, runs: list[Row]) -> list[str]:
     return [*lines, f"{'url':<11}{visible(build['url'])}"] if build["url"] else lines
 
 
-def _run_lines(run: Row, rows: pl.DataFrame) -> list[str]:
+def _run_lines(run: Row, rows: pl.DataFrame, path: pl.DataFrame) -> list[str]:
     labels = ", ".join(f"{key}={value}" for key, value in (run["labels"] or {}).items())
     logged_s = (run["ended_at"] - run["started_at"]).total_seconds()
     facts = {
@@ -69,21 +71,45 @@ def _run_lines(run: Row, rows: pl.DataFrame) -> list[str]:
     end = f"{'end cause':<11}{run['end_cause']}: {visible(run['end_detail'] or '')}"
     lines = [*_fact_lines(facts), *([end] if run["end_cause"] else [])]
     timed = rows.filter(pl.col("what") != "delay").iter_rows(named=True)
-    return [*lines, *_phase_lines(rows), "", header, *map(_row_line, timed)]
+    return [*lines, *_phase_lines(rows, path), "", header, *map(_row_line, timed)]
 
 
-def _phase_lines(rows: pl.DataFrame) -> list[str]:
+def _phase_lines(rows: pl.DataFrame, path: pl.DataFrame) -> list[str]:
     causes = dict(rows.filter(what="delay")["phase", "detail"].iter_rows())
     phases = rows.drop_nulls("phase").unique("phase", keep="first", maintain_order=True)
     lines, columns = [], ["phase", "duration_s", "usual_s", "phase_number"]
+    if (before := path.filter(to_milestone="start")).height:
+        lines.append(
+            _hanging(f"{before['duration_s'].sum():>8.2f} {'':>9}   ", "before the cluster")
+        )
+        lines += _path_lines(before)
     for phase, duration_s, usual_s, number in phases[columns].iter_rows():
         took = "never" if duration_s is None else f"{duration_s:.2f}"
         usual = "" if usual_s is None else f"{usual_s:.2f}"
         name = phase if number else f"{phase} (beside the chain)"
         lines.append(_hanging(f"{took:>8} {usual:>9}   ", name))
+        lines += _path_lines(path.filter(to_milestone=phase.partition(" -> ")[2]))
         if phase in causes:
             lines.append(_hanging(f"{'cause:':>27} ", causes[phase]))
     return ["", f"{'took s':>8} {'usual s':>9}   phase", *lines] if lines else []
+
+
+def _path_lines(path: pl.DataFrame) -> list[str]:
+    """The longest stretches, in their order. The servers' own start needs no line."""
+    seconds = pl.col("duration_s")
+    if set(path["activity"]) <= {"control_plane"}:
+        return []
+    is_shown = (seconds.rank("ordinal", descending=True) <= _STRETCHES_SHOWN) & (
+        seconds >= seconds.sum() / 50
+    )
+    lines = []
+    for row in path.filter(is_shown).iter_rows(named=True):
+        step = f"(in {row['step']})" if row["step"] and row["activity"] != "step" else None
+        text = " ".join(filter(None, [row["activity"], row["subject"], step]))
+        lines.append(_hanging(f"{row['duration_s']:>27.2f} ", text))
+    if (rest := path.filter(~is_shown))["duration_s"].sum() >= 0.005:
+        lines.append(f"{rest['duration_s'].sum():>27.2f} {rest.height} shorter")
+    return lines
 
 
 def _row_line(row: Row) -> str:

@@ -34,6 +34,8 @@ class _Side:
     times: dict[str, float] = field(default_factory=dict)  # by milestone, in their order
     chain: list[str] = field(default_factory=list)
     flags: dict[str, str] = field(default_factory=dict)
+    # By activity and by what the subject is known as: that subject, and its seconds on the path.
+    path: dict[tuple[str, str | None], tuple[str | None, float]] = field(default_factory=dict)
 
 
 def diff(session: Session, names: tuple[str, str], notify: Callable[[str], None]) -> pl.DataFrame:
@@ -53,6 +55,7 @@ def diff(session: Session, names: tuple[str, str], notify: Callable[[str], None]
             for name in a.facts | b.facts
         ),
         *_phases(a, b),
+        *(_paths(a, b) if a.path and b.path else ()),
         *(_milestones(a, b) if have_logs else ()),
         *_differences("label", a.labels, b.labels),
         *(_differences("flag", a.flags, b.flags) if a.flags and b.flags else ()),
@@ -89,7 +92,23 @@ def _side(session: Session, named: Named, notify: Callable[[str], None]) -> _Sid
     side.chain = reached.drop_nulls().sort("phase_number")["milestone"].to_list()
     flags = session.frame("FROM _flags").filter(run_id=side.run_ids[0])
     side.flags = dict(flags["flag", "value"].rows())
+    path = session.frame("FROM _named_paths").filter(run_id=side.run_ids[0])
+    totals = path.group_by("activity", "name", maintain_order=True).agg(
+        pl.last("subject"), pl.sum("duration_s")
+    )
+    side.path = {row[:2]: row[2:] for row in totals.iter_rows()}
     return side
+
+
+def _paths(a: _Side, b: _Side) -> list[Row]:
+    """What took another time on the two critical paths, the largest change first."""
+    rows: list[Row] = []
+    for key, (subject, _) in (a.path | b.path).items():
+        a_s, b_s = (round(side.path.get(key, (None, 0.0))[1], 6) for side in (a, b))
+        if abs(b_s - a_s) >= LEAST_SHIFT_S:
+            name = " ".join(filter(None, [key[0], subject]))
+            rows.append({"what": "path", "subject": name, "a_s": a_s, "b_s": b_s})
+    return sorted(rows, key=lambda row: -abs(row["b_s"] - row["a_s"]))
 
 
 def _phases(a: _Side, b: _Side) -> Iterator[Row]:

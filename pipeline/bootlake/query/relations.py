@@ -48,7 +48,11 @@ _NO_OWN_MILESTONES = (
     " AS SELECT '' AS run_id, 0::BIGINT AS seq, NULL::TIMESTAMP AS ts, '' AS milestone LIMIT 0"
 )
 # These macros have no rows unless that table has. To plan them takes 0.2 s even so.
-_SIGNS_IN = {"_audit_signs": schema.REQUESTS, "_neighbour_signs": schema.COMPONENT_EVENTS}
+_SIGNS_IN = {
+    "_audit_signs": schema.REQUESTS,
+    "_neighbour_signs": schema.COMPONENT_EVENTS,
+    "_path_signs": schema.WAITS,
+}
 _NO_SIGNS = "(spans) AS TABLE SELECT 0::BIGINT AS span LIMIT 0"
 
 

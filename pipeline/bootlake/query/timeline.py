@@ -17,6 +17,7 @@ class Timeline:
     rows: pl.DataFrame
     runs: list[Row]
     build: Row | None  # the build that was named, or the run's
+    path: pl.DataFrame  # for each phase, what its time went on
 
     @property
     def run(self) -> Row:
@@ -36,4 +37,4 @@ def timeline(session: Session, name: str) -> Timeline:
     names = {run["run_id"]: run["run_name"] for run in runs}
     run_name = rows["run_id"].replace(names).alias("run_name")
     rows = rows.insert_column(1, run_name)
-    return Timeline(rows, runs, builds[0] if builds else None)
+    return Timeline(rows, runs, builds[0] if builds else None, session.frame("FROM _named_paths"))

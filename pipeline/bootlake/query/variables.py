@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from bootlake.components import MILESTONE_FAMILIES
+from bootlake.components import MILESTONE_FAMILIES, NODE_FAMILIES
 from bootlake.components.apiserver import rules
 from bootlake.config import Config
 from bootlake.query.selection import Selection, fits
@@ -50,6 +50,7 @@ def constants(config: Config) -> list[Variable]:
         "fatal_kinds": rules.FATAL_KINDS,
         "noise_kinds": rules.NOISE_KINDS,
         "failed_call_kinds": rules.FAILED_CALL_KINDS,
+        "node_families": list(NODE_FAMILIES),
         "families_of_no_landmark": [
             each.family for each in MILESTONE_FAMILIES if not each.is_landmark
         ],

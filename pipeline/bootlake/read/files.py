@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 EPOCH = datetime(1970, 1, 1)
 PACKED = (".gz", ".tgz", ".zst", ".xz", ".bz2", ".zip")
+CUT_OFF = "the compressed file is cut off; what came before is kept"
 _LATEST_MTIME_US = 4 * 10**15  # in 2096
 # People do not escape a `/` in a password. What follows a host's colon is a port, so it shows.
 _LOGIN = re.compile(r"://([^/?#]*|[^/?#:\[]*:(?!\d+(?:[/?#]|$))[^@]*)@")

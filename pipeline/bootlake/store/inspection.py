@@ -11,7 +11,6 @@ from bootlake.schema import (
     ALLOCATIONS,
     BUILDS,
     CLUSTERS,
-    COMPONENT_EVENTS,
     COMPONENT_LOGS,
     COPIES,
     ENDPOINTS,
@@ -19,13 +18,16 @@ from bootlake.schema import (
     FAILURES,
     FORMER_COPIES,
     MILESTONES,
+    PODS,
     PUBLIC_TABLES,
-    REQUESTS,
+    PULLS,
     RUN_MILESTONES,
     RUNS,
     SOURCES,
+    STEPS,
     TRACE_STEPS,
     TRACES,
+    WAITS,
     Table,
     tables_of_format,
 )
@@ -118,7 +120,8 @@ def row_faults(tree: Path, manifest: Manifest) -> Iterator[Fault]:
 
     traces = scan(EVENTS).filter(pl.col("kind").is_in(["trace", "ip_allocated"]))
     counted = scan(EVENTS).group_by("run_id").agg(event_count=pl.len().cast(pl.Int64))
-    in_logs = pl.concat([scan(table).select("log_id") for table in (COMPONENT_EVENTS, REQUESTS)])
+    of_logs = [table for table in ALL_TABLES if table.owner is COMPONENT_LOGS]
+    in_logs = pl.concat([scan(table).select("log_id") for table in of_logs])
     counted_in_logs = pl.concat(
         [
             in_logs.group_by("log_id").agg(event_count=pl.len().cast(pl.Int64)),
@@ -142,14 +145,14 @@ def row_faults(tree: Path, manifest: Manifest) -> Iterator[Fault]:
         (RUNS, ["build_id"], scan(BUILDS), "has runs of no build"),
         *(
             (table, ["cluster_id"], scan(CLUSTERS), "has rows of no cluster")
-            for table in (RUNS, MILESTONES, COMPONENT_LOGS)
+            for table in (RUNS, MILESTONES, COMPONENT_LOGS, STEPS, PODS, PULLS, WAITS)
         ),
         (CLUSTERS, ["cluster_id"], scan(RUNS), "has a cluster with no run"),
         (TRACE_STEPS, ["run_id", "seq"], scan(TRACES), "has steps of no trace"),
         (COMPONENT_LOGS, ["log_id", "event_count"], counted_in_logs, "has a log that is not whole"),
         *(
             (table, [key], scan(parent), f"has rows of no {key.removesuffix('_id')}")
-            for table in (COMPONENT_EVENTS, REQUESTS)
+            for table in (*of_logs, STEPS, PODS, PULLS)
             for key, parent in (("log_id", COMPONENT_LOGS), ("source_id", SOURCES))
         ),
     ]

@@ -11,12 +11,10 @@ from bootlake.migrations import migrate
 from bootlake.output import formats
 from bootlake.read.files import is_gone
 from bootlake.schema import (
-    CLUSTERS,
     COPIES,
     FLAG,
     FORMAT_VERSION,
     INPUTS,
-    MILESTONES,
     PRUNED,
     RUNS,
     SIDECARS,
@@ -84,7 +82,8 @@ def repair(
 
 def _mend(transaction: Transaction, found: Survey) -> tuple[pl.DataFrame, set[str]]:
     """Leave whole runs, each once. Returns the others, and the sound files that lose events."""
-    transaction.drop([*found.unsound, *transaction.parts(CLUSTERS), *transaction.parts(MILESTONES)])
+    transaction.drop(found.unsound)
+    committing.drop_all(transaction)
     for table in EVENT_TABLES | DERIVED_TABLES:
         for part in transaction.parts(table):
             transaction.describe(part._replace(first_date=None, last_date=None))

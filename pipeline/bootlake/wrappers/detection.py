@@ -13,6 +13,8 @@ from bootlake.wrappers.wrapper import Bundle, Document, Owner, Peeled, Wrapper
 _RECORD = re.compile(RECORD_START)
 _RECORD_LINE = re.compile(rb"\n(?:%b|Trace\[)" % RECORD_START)
 _AUDIT_LINE, _LATER_OTHER_LINE = re.compile(AUDIT_RECORD.encode()), re.compile(rb'\n(?!\{"kind").')
+# A node's journal can stand in the middle of anything, as it does in a pasted terminal session.
+_OF_A_NODE = re.compile(rb" kubelet\[\d+\]: [IWE]\d{4} .*")
 _FEW_LINES, _MANY_LINES = 8, 100  # show a known wrapper, and the fields of a margin
 _MOST_MARGINS = 2
 _TAIL_BYTES = 2 << 10
@@ -98,12 +100,14 @@ def _peeled(sample: list[bytes], wrappers: list[Wrapper]) -> list[bytes]:
 
 
 def _sample(text: bytes, count: int) -> list[bytes]:
-    """Lines from the start, from the first record on, with a known end, and from the end."""
+    """Lines from the start, from the first record on, of a known kind, and from the end."""
     record = _RECORD.search(text)
     middle = text.rfind(b"\n", 0, record.start()) + 1 if record else 0
     lines = text.split(b"\n", count)[:count]
     if middle:
         lines += text[middle:].split(b"\n", count)[:count]
+    if of_node := _OF_A_NODE.search(text) if b"]: " in text else None:
+        lines.append(text[text.rfind(b"\n", 0, of_node.start()) + 1 : of_node.end()])
     if known_end := margin.KNOWN_END.search(text):
         lines.append(text[text.rfind(b"\n", 0, known_end.start()) + 1 : known_end.end()])
     lines += text.rsplit(b"\n", count)[-count:]

@@ -10,7 +10,7 @@ import polars as pl
 from bootlake.ci.build import Build
 from bootlake.read import rotation
 from bootlake.read.content import Content
-from bootlake.read.files import InputFile
+from bootlake.read.files import CUT_OFF, InputFile
 from bootlake.schema import GAP_NOTE, make_id
 from bootlake.text import Decoder
 from bootlake.wrappers.logs import Excerpt, Log
@@ -92,7 +92,7 @@ class Family:
             source.bad_bytes = decoder.bad_bytes
             gap = None
             if source.content and source.content.cut_off:
-                source.notes.append("the compressed file is cut off; what came before is kept")
+                source.notes += [] if CUT_OFF in source.notes else [CUT_OFF]
                 gap = "the one before it is cut off"
             if source.content and (count := source.content.stray_bytes):
                 source.notes.append(f"{count} byte(s) after the compressed data are left out")

@@ -38,6 +38,7 @@ class Log:
 
     number: int
     program: str = ""  # the name of the container or program, if a wrapper gives it
+    host: str = ""  # likewise
     in_journal: bool = False  # a journal names its pid
     one_process: bool = False  # its records have that pid too, so there is no restart in it
     flattened: bool = False  # its line ends have become spaces

@@ -112,7 +112,7 @@ class Peeler:
 
 
 def _within(outer: Owner, inner: Owner) -> Owner:
-    return Owner(outer.key + b"\0" + inner.key, inner.program or outer.program, inner.pid)
+    return inner._replace(key=outer.key + b"\0" + inner.key, program=inner.program or outer.program)
 
 
 # The times that wrappers put beside lines, and the order in which those were logged.

@@ -159,7 +159,9 @@ class Unwrapper:
 
     def _buffer(self, owner: Owner) -> LogBuffer:
         if owner not in self._buffers:
-            log = Log(next(self._log_numbers), owner.program, in_journal=bool(owner.pid))
+            log = Log(
+                next(self._log_numbers), owner.program, owner.host, in_journal=bool(owner.pid)
+            )
             log.printed_dates = self._printed.dates
             self._logs.append(log)
             self._buffers[owner] = LogBuffer(log)

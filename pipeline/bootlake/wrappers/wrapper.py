@@ -15,12 +15,13 @@ Time = bytes | str | float | None  # ISO 8601, syslog's, or a Unix time in any u
 class Owner(NamedTuple):
     """Who wrote a line. Lines of different owners are different logs.
 
-    Components go by `program` to know their logs: the kubelet's, for one, is left out.
+    Components go by `program` to know their logs: sshd's, for one, is left out.
     """
 
     key: bytes = b""  # whatever tells owners apart, such as the pod's name
     program: str = ""  # the name of the container or program, if the wrapper gives it
     pid: bytes = b""  # in a journal
+    host: str = ""  # likewise
 
 
 NOBODY = Owner()

@@ -24,10 +24,6 @@ class Audit(Neighbour):
     )
     split = staticmethod(split)
 
-    @property
-    def is_own(self) -> pl.Expr:
-        return pl.col("component") == self.name
-
     def recognises(self, text: bytes, names: Sequence[str]) -> bool:
         return False  # `split` has taken its lines
 

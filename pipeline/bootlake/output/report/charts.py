@@ -145,6 +145,7 @@ def _timed(
     """Those that never ended the phase have a lane above, and so have times far beyond the rest."""
     affected_ids = finding.affected_ids
     own = status.cohort.bootstraps.among([r for r in status.cohort.history if r["is_bootstrap"]])
+    own = own.where(own.observes(phase.end))
     durations = own.seconds(phase)
     times = [
         (row, None if math.isnan(s) else s)
@@ -164,6 +165,7 @@ def _timed(
         return ZERO_Y - (ZERO_Y - _TOP_Y) * seconds / levels[-1].at
 
     what = f"The time to {phase.end}" if phase.start == "start" else " → ".join(phase)
+    what = f"The step {finding.subject}" if phase.is_step else what
     chart = History("", _AFFECTED_WORDS[finding.finding])
     in_lane, nudges = set(), cycle((0, -7, 7))  # or the dots of a night would hide each other
     for each, seconds in times:

@@ -137,6 +137,7 @@ def _add_waterfalls(
     )
     for card in examples:
         marked = phase_of(card.status, card.reported)
+        marked = None if marked and marked.is_step else marked
         card.waterfall = waterfalls.of(card.reported.row["run_id"], card.status, marked)
     for each in failures:
         each.waterfall = waterfalls.of(str(each.cluster_id), each.status)
@@ -147,6 +148,7 @@ def _rest(session: Session) -> dict[str, dict[str, list[Row]]]:
     """By query and cohort, the rows that are folded away."""
     canned = catalogue.shipped()
     frames = {
+        "time_spent": session.run(canned["time_spent"]),
         "causes": session.run(canned["causes"]),
         "api_latency": session.run(canned["api_latency"]),
         "webhooks": session.run(canned["webhooks"]),

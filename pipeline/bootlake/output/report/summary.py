@@ -111,6 +111,8 @@ def _finding_lines(name: str, reported: Reported, detail: Detail) -> Iterator[st
     yield f"- **{_text(name, 100)}**{known}: {gist}"
     if row["changed"]:
         yield f"  - changed: {_text(words.changed(reported), detail.finding_length)}"
+    if row["step"] and row["cause"] != "step" and detail.cause_length:
+        yield f"  - step: {_text(row['step'], detail.cause_length)}"
     if row["why"] and detail.cause_length:
         yield f"  - cause: {_text(row['why'], detail.cause_length)}"
     if detail.has_examples:

@@ -1,6 +1,7 @@
 """Numbers and names, as people write them."""
 
 import re
+from collections import Counter
 from datetime import date, datetime
 
 from bootlake.check import news
@@ -9,6 +10,20 @@ from bootlake.check.finding import Reported
 from bootlake.check.news import Ended
 from bootlake.output.statuses import KIND_IN_WORDS, Status
 from bootlake.query.selection import DEFAULT_BY, Selection
+from bootlake.schema import Row
+
+# As a whole, and before its subject.
+_ACTIVITIES = {
+    "control_plane": ("on the control plane", "the control plane's start"),
+    "step": ("on steps", "the step"),
+    "image_pull": ("on pulling images", "pulling"),
+    "scheduling": ("on scheduling", "finding a node for"),
+    "network": ("on the network", "the network of"),
+    "container_start": ("on starting containers", "starting"),
+    "crash_loop": ("on crashes", "the crashes of"),
+    "readiness": ("on readiness", "the readiness of"),
+    "unknown": ("on what no log shows", "what no log shows"),
+}
 
 
 def duration(seconds: float) -> str:
@@ -63,7 +78,11 @@ def milestone(name: str) -> str:
     if family == "service":
         namespace, _, service = subject.partition("/")
         return service if namespace in ("kube-system", service) else subject
-    return {"group": subject, "node": f"node {subject}"}.get(family, name)
+    if family in ("ready", "running"):
+        return f"{subject.removeprefix('kube-system/')} {family}"
+    return {"group": subject, "node": f"node {subject}", "node_ready": "node ready"}.get(
+        family, name
+    )
 
 
 def version(name: str) -> str:
@@ -100,6 +119,8 @@ def subject(reported: Reported) -> str:
 
 
 def _subject(kind: str, text: str) -> str:
+    if kind == "slower" and " -> " not in text:  # a step
+        return text
     if kind in ("slower", "missing", "budget"):
         return " → ".join(map(milestone, text.split(" -> ")))
     return text if kind == "new_message" else ""
@@ -116,6 +137,25 @@ def finding(reported: Reported) -> str:
     """The sentence of `check`, with that name."""
     detail, short = str(reported.row["detail"]), subject(reported)
     return detail.replace(reported.finding.subject, short, 1) if short else detail
+
+
+def spent_on(row: Row) -> str:
+    """For a row of `time_spent`."""
+    return " ".join(filter(None, [_ACTIVITIES[row["activity"]][1], row["subject"]]))
+
+
+def shares(rows: list[Row]) -> list[tuple[str, str]]:
+    """Of each activity among rows of `time_spent`, the largest first."""
+    totals = Counter[str]()
+    for row in rows:
+        totals[_ACTIVITIES[row["activity"]][0]] += row["share"]
+    return [
+        (activity, percent(share)) for activity, share in totals.most_common() if share >= 0.005
+    ]
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}"
 
 
 def changed(reported: Reported) -> str:

@@ -1,6 +1,7 @@
 """The output of `journalctl`. Each pid of each boot is a log of its own."""
 
 import re
+from functools import lru_cache
 
 from bootlake.wrappers.logs import RECORD_START
 from bootlake.wrappers.wrapper import RFC_3339, Owner, Peeled, Wrapper, json_object, to_bytes
@@ -19,12 +20,12 @@ class _Processes:
     """Gives each line to its process. What systemd says of a process's end goes to that one."""
 
     def __init__(self) -> None:
-        self._latest: dict[bytes, dict[bytes, Owner]] = {}  # by host and boot, and by program
+        self._latest: dict[object, dict[bytes, Owner]] = {}  # by host and boot, and by program
         self._exited: set[Owner] = set()
 
-    def owner(self, place: bytes, program: bytes, pid: bytes, text: bytes) -> Owner:
-        own = Owner(b" ".join((place, program, pid)), program.decode(errors="replace"), pid)
-        latest = self._latest.setdefault(place, {})
+    def owner(self, host: bytes, boot: object, program: bytes, pid: bytes, text: bytes) -> Owner:
+        own = _owner(host, boot, program, pid)
+        latest = self._latest.setdefault((host, boot), {})
         if program != b"systemd":
             latest[program] = own
         elif (about := _ABOUT_UNIT.match(text)) and (name := _program_of(about[1], list(latest))):
@@ -34,6 +35,12 @@ class _Processes:
                 self._exited.add(process)
                 return process
         return own
+
+
+@lru_cache(maxsize=256)
+def _owner(host: bytes, boot: object, program: bytes, pid: bytes) -> Owner:
+    name, node = (each.decode(errors="replace") for each in (program, host))
+    return Owner(b" ".join((host, to_bytes(boot), program, pid)), name, pid, node)
 
 
 def _program_of(unit: bytes, programs: list[bytes]) -> bytes | None:
@@ -77,8 +84,8 @@ class Journal(Wrapper):
             time, host, program, pid = found.groups(b"")
             self._indent, text = b" " * found.end(), line[found.end() :]
             text = _ESCAPED_BY_SYSLOG.sub(lambda code: bytes([int(code[1], 8)]), text)
-            place = b"%b %d" % (host, self._boot_count)
-            return Peeled(text, time, self._processes.owner(place, program, pid, text))
+            owner = self._processes.owner(host, self._boot_count, program, pid, text)
+            return Peeled(text, time, owner)
         if line.startswith(self._indent):
             return Peeled(line[len(self._indent) :])
         self._boot_count += line.startswith((b"-- Boot ", b"-- Reboot "))
@@ -113,9 +120,10 @@ class JournalJson(Wrapper):
         except (TypeError, ValueError):
             return None
         program = fields.get("CONTAINER_NAME") or fields.get("SYSLOG_IDENTIFIER", "")
-        place = to_bytes([fields.get("_HOSTNAME"), fields.get("_BOOT_ID")])
-        pid = to_bytes(fields.get("_PID", ""))
-        owner = self._processes.owner(place, to_bytes(program), pid, text)
+        host, boot, pid = (
+            to_bytes(fields.get(key, "")) for key in ("_HOSTNAME", "_BOOT_ID", "_PID")
+        )
+        owner = self._processes.owner(host, boot, to_bytes(program), pid, text)
         partial = fields.get("CONTAINER_PARTIAL_MESSAGE") == "true"
         time = fields.get("__REALTIME_TIMESTAMP")
         return Peeled(text.removesuffix(b"\n"), time, owner, partial=partial)
