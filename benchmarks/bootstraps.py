@@ -61,7 +61,7 @@ def bootstrap(rng: random.Random, faults: Mapping[str, float], short_count: int 
         )
         own.pods.append(Pod(namespace, workload, name, image, *moments))  # type: ignore[arg-type]
 
-    short = [0.4 * (1 + n % 5) * rng.lognormvariate(0, 0.5) for n in range(short_count)]
+    short = [_short_s(number, rng) for number in range(short_count)]
     now = -6 - took["packages"] - sum(short[::2])
     for number, seconds in enumerate(short[::2]):
         run(f"common : Prepare {number}", seconds)
@@ -112,6 +112,12 @@ def bootstrap(rng: random.Random, faults: Mapping[str, float], short_count: int 
         add_pod("default", name, "shop.example/checker:1", now + 1, 0, 2, 1, rng.uniform(1, 30))
     run("Run the tests", took["tests"], "verify")
     return own
+
+
+def _short_s(number: int, rng: random.Random) -> float:
+    """One task in twenty takes ten times as long as the rest, and any can stall."""
+    usual_s = 0.4 * (1 + number % 5) * (10 if number % 20 == 19 else 1)
+    return usual_s * rng.lognormvariate(0, 0.4) * (rng.uniform(3, 12) if rng.random() < 0.01 else 1)
 
 
 def write_nights(

@@ -1,6 +1,7 @@
 """Mask the secrets in log text that is passed on. The store and `cat` keep every character."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -54,11 +55,15 @@ _SUSPECT = (
     r"|bearer |private key|eyJ|gh[pousr]_|github_pat_|glpat-|xox.-|A[KS]IA|\.[a-z0-9]{16}"
     r"|slack\.com|webhooks/|office\.com"
 )
+_IS_SUSPECT = re.compile(_SUSPECT)
 # These name what rows are joined by, and hold no log text.
 _KEYS = re.compile(r"\w+_id|id|cohort|job|period|\w*milestone")
 
 
+@lru_cache(maxsize=1024)
 def masked(text: str) -> str:
+    if not _IS_SUSPECT.search(text):
+        return text
     for pattern in _PATTERNS:
         text = pattern.sub(rf"\1{MASK}", text)
     return text

@@ -145,8 +145,8 @@ def whole(blocks: Iterator[bytes]) -> str:
 
 def harmless(text: str) -> str | None:
     """On one line, masked, and cut in the middle: an error has its cause at its end."""
-    text = masked(" ".join(text.replace("\0", "").split())[: 20 * _LONGEST_TEXT])
-    text = text.encode(errors="replace").decode()  # JSON can hold half a character
+    text = " ".join(text[: 20 * _LONGEST_TEXT].replace("\0", "").split())
+    text = masked(text.encode(errors="replace").decode())  # JSON can hold half a character
     return (text if len(text) <= _LONGEST_TEXT else f"{text[:100]} ... {text[-295:]}") or None
 
 

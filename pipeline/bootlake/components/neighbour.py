@@ -13,7 +13,7 @@ from bootlake.components.component import Component, Deriver, Parser, Refusal, i
 from bootlake.components.distinct import detached, per_distinct
 from bootlake.components.messages import CUT, meanings, milliseconds, without_specs
 from bootlake.components.rules import is_fatal
-from bootlake.masking import masked_rows
+from bootlake.masking import MASK
 
 if TYPE_CHECKING:
     from bootlake.wrappers.families import Family, Source
@@ -23,10 +23,11 @@ _HOSTS = re.compile("k3s|k0s|kube|rke2")  # the programs that can have one insid
 _JOURNAL = re.compile(r"/(?:journal(?:ctl)?\.(?:log|txt)|syslog(?:\.txt)?|messages)(?:\.gz)?$")
 # From one of these on, a message has a pod, a container's environment, or a command.
 _DUMP = (
-    r'(?s)(\b(?:[Ee]nvs?|[Aa]rgs|[Cc]ommand|[Cc]md|execCommand|[Ss]pec)\\*"?[:=] ?)\\*[\[{<&("].*'
+    r'(?s)((?-u:\b)(?:[Ee]nvs?|[Aa]rgs|[Cc]ommand|[Cc]md|execCommand|[Ss]pec|config)\\*"?[:=] ?)\\*[\[{<&("].*'
     r"|(?:&|v1\.)(?:Pod|PodSpec|Container|ContainerConfig|Probe|ExecAction)\{.*|Container \{Name:.*"
     r"|with (?:config|command) [\[{&].*|[Ll]ifecycle hook \(\[.*|ExecSync \w+ '.*"
 )
+_JOIN_TOKEN = r"(?-u:\b)[a-z0-9]{6}\.[a-z0-9]{16}(?-u:\b)"
 # What a probe has printed, unless the kubelet itself made the request.
 _OUTPUT, _OWN_OUTPUT = r'(?s)( output=)["<].*', r' output="(?:Get \\"|HTTP probe failed|dial tcp)'
 
@@ -150,6 +151,7 @@ class LineLog(Neighbour):
 class NodeLog(LineLog):
     """The log of a program that runs on every node, and that is handed the specs of all pods."""
 
+    cost = 3
     least_bytes = 200  # collectors ask every node for every unit, and save any answer
 
     def recognises(self, text: bytes, names: Sequence[str]) -> bool:
@@ -169,7 +171,7 @@ class NodeLog(LineLog):
     def kept(self, messages: pl.Series) -> pl.Series:
         cut = without_specs(messages).str.replace(_DUMP, f"${{1}}{CUT}")
         cut = cut.zip_with(cut.str.contains(_OWN_OUTPUT), cut.str.replace(_OUTPUT, f"${{1}}{CUT}"))
-        return masked_rows(cut.to_frame("message")).to_series()
+        return cut.str.replace_all(_JOIN_TOKEN, MASK)
 
 
 class Totals:

@@ -46,8 +46,10 @@ class ProcessParser:
     def records(self, excerpts: Sequence[Excerpt], unfinished: Collection[int]) -> pl.DataFrame:
         own = self._component
         if own.line:
-            frame = own.with_fields(_dated_lines(excerpts, own, self._zap_reader))
-            frame = own.reread(frame.with_columns(message=own.kept(frame["message"])))
+            frame = _dated_lines(excerpts, own, self._zap_reader)
+            frame = own.reread(
+                own.with_fields(frame.with_columns(message=own.kept(frame["message"])))
+            )
             time = pl.coalesce("printed_at", "clock")
         else:
             frame = records(excerpts, partial(meanings, rules=own.rules), own.kept)

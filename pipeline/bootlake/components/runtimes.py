@@ -102,7 +102,10 @@ class _Runtime(NodeLog):
         message = pl.when(pl.col("format") != "bare").then("message")
         quoted = records.select(message.str.replace(r'^([^" ]+)', '"$1"')).to_series()
         text = unquoted(quoted.str.extract(f"^{QUOTED}", 0))
-        return records.with_columns(message=pl.coalesce(text, "message"), attrs=attributes(quoted))
+        return records.with_columns(
+            message=pl.coalesce(text, pl.col("message").str.strip_prefix('"')),
+            attrs=attributes(quoted),
+        )
 
 
 class Containerd(_Runtime):

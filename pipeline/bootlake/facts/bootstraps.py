@@ -39,7 +39,7 @@ from bootlake.store.transaction import Transaction
 
 TABLES = (STEPS, PODS, PULLS, WAITS)
 OWN_COMPONENTS = [each.name for each in COMPONENTS if isinstance(each, NodeLog | FieldLog)]
-_RECORDS_AT_ONCE = 200_000
+_RECORDS_AT_ONCE = 100_000
 _EVENT = {"cluster_id": TEXT, "milestone": TEXT, "ts": TIME, "run_id": TEXT, "seq": INTEGER}
 _OF_CLUSTERS = {
     n: CLUSTERS.schema[n] for n in ("cluster_id", "node_families", "untimed_milestones")

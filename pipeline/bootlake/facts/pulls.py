@@ -1,9 +1,12 @@
 """The attempts to pull an image. The runtime, the kubelet and Events can all tell of the same."""
 
 import re
+from bisect import bisect, insort
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import lru_cache
+from operator import attrgetter
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from bootlake.components.fields import harmless
@@ -18,6 +21,7 @@ _PULLED = re.compile(
     rf"(?: \(({_GO_DURATION}) including waiting\))?(?:\. Image size: (\d{{1,18}}) bytes)?"
 )
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3, "µs": 1e-6, "us": 1e-6, "ns": 1e-9}
+_NEAREST, _START = 100, attrgetter("started_at")  # so many nodes can pull one image at once
 _SAME = timedelta(seconds=2)  # between the ends that two logs give one pull
 _ROUGHLY_SAME = timedelta(minutes=2)  # if one is `describe`
 
@@ -57,6 +61,7 @@ class Pull:
         )
 
 
+@lru_cache(maxsize=1024)
 def full_name(image: str) -> str:
     """As a runtime completes it: `web` is `docker.io/library/web:latest`."""
     first, slash, _ = image.partition("/")
@@ -78,8 +83,11 @@ class Pulls:
         self._of_image: defaultdict[str, list[Pull]] = defaultdict(list)
         self._open: defaultdict[tuple[str | None, str], list[Pull]] = defaultdict(list)
 
-    def of_image(self, image: str) -> list[Pull]:
-        return self._of_image[full_name(image)]
+    def near(self, image: str, moment: datetime) -> list[Pull]:
+        """The pulls of an image that began around then, in order."""
+        pulls = self._of_image[full_name(image)]
+        place = bisect(pulls, moment, key=_START)
+        return pulls[max(place - _NEAREST, 0) : place + _NEAREST]
 
     def begin(self, key: str, pull: Pull) -> Pull:
         """A runtime's. Its later lines have that `key`: the image, or the id of the request."""
@@ -109,7 +117,7 @@ class Pulls:
 
         alike = [
             other
-            for other in self.of_image(pull.image)
+            for other in self.near(pull.image, pull.started_at)
             if bool(other.error) == bool(pull.error) and teller not in other.tellers
             if pull.node is None or other.node in (None, pull.node)
             if pull.pod is None or other.pod in (None, pull.pod) or other.tellers == {"runtime"}
@@ -127,7 +135,7 @@ class Pulls:
     def _added(self, pull: Pull, teller: Teller) -> Pull:
         pull.tellers.add(teller)
         self.all.append(pull)
-        self.of_image(pull.image).append(pull)
+        insort(self._of_image[full_name(pull.image)], pull, key=_START)
         return pull
 
 

@@ -219,7 +219,7 @@ class Reading:
         pod.reason = pod.reason if pod.is_saved else reason or pod.reason
         pod.add_trouble(activity, row["ts"], harmless(words), _origin(row))
         if reason in _PULL_REASONS and pod.wanted_image:
-            for pull in self.pulls.of_image(pod.wanted_image)[-20:]:
+            for pull in self.pulls.near(pod.wanted_image, row["ts"]):
                 if (
                     pull.node == row["node"]
                     and abs((pull.ended_at or row["ts"]) - row["ts"]) < _AT_ONCE
@@ -248,7 +248,7 @@ class Reading:
             self._end_pull(row, error)
             return
         earlier = [
-            x.pod for x in self.pulls.of_image(row["subject"])[-20:] if x.error and x.node == node
+            x.pod for x in self.pulls.near(row["subject"], row["ts"]) if x.error and x.node == node
         ]
         pull = self.pulls.begin(key, Pull(row["subject"], node, row["ts"], _origin(row)))
         pod, went_on_at = self._last_pod.get(node, (None, row["ts"]))
@@ -275,7 +275,7 @@ class Reading:
 
     def _pull_stopped(self, row: Row) -> None:
         count = re.search(r"bytes read=(\d{1,18})", row["message"])
-        for pull in self.pulls.of_image(row["subject"])[-20:] if count else ():
+        for pull in self.pulls.near(row["subject"], row["ts"]) if count else ():
             is_over = pull.ended_at and row["ts"] - pull.ended_at > _AT_ONCE
             if count and pull.node == row["node"] and pull.bytes is None and not is_over:
                 pull.bytes = int(count[1])

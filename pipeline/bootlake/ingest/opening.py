@@ -21,10 +21,9 @@ from bootlake.wrappers.logs import Excerpt
 
 _MARKERS = [marker for each in COMPONENTS for marker in each.markers]
 _FIELD_LOGS = [each for each in COMPONENTS if isinstance(each, FieldLog)]
+_NODE_LOGS = [each for each in COMPONENTS if isinstance(each, NodeLog)]
 # A console often quotes a few lines of a node's log, which are not worth reading all of it again.
-_OF_CONTROL_PLANE = [
-    x for each in COMPONENTS if not isinstance(each, NodeLog) for x in each.markers
-]
+_OF_CONTROL_PLANE = [x for each in COMPONENTS if each not in _NODE_LOGS for x in each.markers]
 
 
 class Opened(NamedTuple):
@@ -148,6 +147,9 @@ class Router:
     def _reader_of(self, first: Excerpt) -> Component:
         """By what the log says, else by its program's name, else by its file's."""
         program = first.log.program
+        for own in _NODE_LOGS:  # these are large, and to search them takes 8% of their time
+            if own.owns_program(program) if program else own.owns_path(self._path):
+                return own
         for component in COMPONENTS:
             if component.recognises(first.text, (program, self._path)):
                 return component

@@ -49,7 +49,9 @@ class Staging:
         """For a component that keeps only listed fields."""
         assert isinstance(self._parser, FieldParser)
         self._parser.add(family, rows)
-        self.text_bytes += family.newest.file.size + len(rows) * _BYTES_A_ROW
+        self.text_bytes += (
+            math.ceil(family.newest.file.size * self._cost) + len(rows) * _BYTES_A_ROW
+        )
 
     def finish_batch(self, families: list[Family]) -> Found:
         """Find the runs of the families that were read to their end, and stage their events."""

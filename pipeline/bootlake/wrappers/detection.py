@@ -15,6 +15,7 @@ _RECORD_LINE = re.compile(rb"\n(?:%b|Trace\[)" % RECORD_START)
 _AUDIT_LINE, _LATER_OTHER_LINE = re.compile(AUDIT_RECORD.encode()), re.compile(rb'\n(?!\{"kind").')
 # A node's journal can stand in the middle of anything, as it does in a pasted terminal session.
 _OF_A_NODE = re.compile(rb" kubelet\[\d+\]: [IWE]\d{4} .*")
+_OF_A_RUNTIME, _RUNTIME_BYTES = re.compile(rb'" level=info msg="'), 8 << 10
 _FEW_LINES, _MANY_LINES = 8, 100  # show a known wrapper, and the fields of a margin
 _MOST_MARGINS = 2
 _TAIL_BYTES = 2 << 10
@@ -38,6 +39,12 @@ def is_plain(block: bytes) -> bool:
         and not take_turns(block)
         and not is_newest_first(block)
     )
+
+
+def telling_part(block: bytes) -> bytes:
+    """All, except of a runtime's log. To search that for a record takes 10% of a node's time."""
+    start = block[: block.find(b"\n", _RUNTIME_BYTES) + 1]
+    return start if _OF_A_RUNTIME.search(start) and b".go:" not in block else block
 
 
 def is_only_audit(block: bytes) -> bool:

@@ -89,6 +89,7 @@ class Unwrapper:
             return [document()]
         if bundle:
             return [bundle(self._wants_program)]
+        block = detection.telling_part(block)
         wrappers = detection.wrappers_of(block)
         return detection.reversal(block, wrappers) + wrappers
 
@@ -215,8 +216,8 @@ def _one_time_a_minute(
         if line[_MINUTE] == buffer.timed_minute:
             continue
         if _ZONELESS_HEADER.match(line):
+            buffer.timed_minute = line[_MINUTE] if times[index] else buffer.timed_minute
             if time := epoch_us(times[index]):
-                buffer.timed_minute = line[_MINUTE]
                 yield WrapperTime(index, time)
         elif _LAST_WORDS.match(line) and (time := epoch_or_clock_us(times[index])):
             yield WrapperTime(index, time)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 JSON = json.JSONDecoder(strict=False)
@@ -161,6 +162,7 @@ def _microseconds(moment: datetime) -> int:
     return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6)
 
 
+@lru_cache(maxsize=64)  # a journal's lines share their seconds, and `strptime` is slow
 def _parsed(time: Time) -> datetime | None:
     if not time:
         return None

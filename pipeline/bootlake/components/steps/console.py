@@ -41,7 +41,12 @@ _SECTION = re.compile(r"section_(start|end):(\d{10}):([\w.-]+)")
 _STAMPED = re.compile(STAMP)
 _ANY_SAYING = "|".join(f"(?P<{name}>{pattern})" for name, pattern in _SAYINGS.items())
 _LINE = re.compile(f"(?:{STAMP}{_MARGIN})?(?:{_ANY_SAYING})")
-_WANTED = f"^{STAMP}{_MARGIN}(?:{_ANY_SAYING})|^ERROR: Job failed"
+# Each of them, and each section, has one of these.
+_WORDS = [
+    *("RUN ", "TASK [", "LOOP [", "HANDLER [", "PLAY ", "FAILED - ", "...ignoring", "ERROR", "ok:"),
+    *("| ok", "changed", "skipping", "included: ", "fatal: ", "failed: ", "msg", "stderr"),
+    *(" > ", "➜", "##[", "Post job ", "Cleaning up ", "section_"),
+]
 _VARIABLE = re.compile(r"\b([A-Z][A-Z\d_]*=)(?:\"[^\"]*\"|'[^']*'|\S+)")
 _MOST_STEPS = 1_000_000
 _ZONE_STEP, _SKEW = timedelta(seconds=ZONE_STEP_S), timedelta(minutes=5)
@@ -56,7 +61,7 @@ def steps(blocks: Iterator[bytes]) -> list[Step]:
             continue
         # Few lines count, and polars finds them twenty times as fast as Python.
         lines = pl.Series([text.decode(errors="replace")]).str.split("\n").explode()
-        is_wanted = lines.str.contains(_WANTED) | lines.str.contains("section_", literal=True)
+        is_wanted = lines.str.contains_any(_WORDS)
         for place, line in zip(is_wanted.arg_true(), lines.filter(is_wanted), strict=True):
             console.read(line, count + place + 1)
         count += len(lines)

@@ -78,16 +78,23 @@ class Journal(Wrapper):
         super().__init__()
         self._processes, self._boot_count = _Processes(), 0
         self._indent = b"\n"  # journalctl lines up the further lines of a message under its first
+        self._last = b"\n", Peeled(None)  # the prefix of the line before, and what that gave
 
     def peel(self, line: bytes) -> Peeled | None:
+        prefix, last = self._last
+        if line.startswith(prefix) and b"#0" not in line:  # in a burst, this saves a third
+            return Peeled(line[len(prefix) :], last.time, last.owner)
         if found := self._prefix.match(line):
             time, host, program, pid = found.groups(b"")
             self._indent, text = b" " * found.end(), line[found.end() :]
             text = _ESCAPED_BY_SYSLOG.sub(lambda code: bytes([int(code[1], 8)]), text)
             owner = self._processes.owner(host, self._boot_count, program, pid, text)
-            return Peeled(text, time, owner)
+            peeled, is_plain = Peeled(text, time, owner), program != b"systemd" and bool(text)
+            self._last = found[0] if is_plain else b"\n", peeled
+            return peeled
         if line.startswith(self._indent):
             return Peeled(line[len(self._indent) :])
+        self._last = b"\n", last
         self._boot_count += line.startswith((b"-- Boot ", b"-- Reboot "))
         return Peeled(None) if self._notice.match(line) else None
 
