@@ -90,7 +90,7 @@ CREATE MACRO _traced_in(servers) AS TABLE
     UNION ALL BY NAME
     -- A call to etcd began well inside another that ended with it, so the server was running then.
     SELECT * EXCLUDE (has_witness) REPLACE ('staggered' AS sign) FROM charged
-    WHERE steps.sign = 'txn' AND has_witness
+    WHERE charged.sign = 'txn' AND has_witness
     WINDOW
         together AS (
             PARTITION BY span, run_id ORDER BY to_ts

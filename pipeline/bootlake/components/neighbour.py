@@ -151,7 +151,7 @@ class LineLog(Neighbour):
 class NodeLog(LineLog):
     """The log of a program that runs on every node, and that is handed the specs of all pods."""
 
-    cost = 3
+    cost = 1.5
     least_bytes = 200  # collectors ask every node for every unit, and save any answer
 
     def recognises(self, text: bytes, names: Sequence[str]) -> bool:
