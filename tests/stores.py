@@ -71,14 +71,14 @@ def ingested(data, name="input.log", **options):
     return lake
 
 
-def fleet(logs, **options):
-    """A new store of logs given by name, in 2026."""
+def fleet(logs, year=2026, **options):
+    """A new store of logs given by name."""
     folder = Path(tempfile.mkdtemp(dir="."))
     for name, text in logs.items():
         write(folder / "logs" / name, text)
     lake = Lake(folder / "store")
     paths = [folder / "logs" / name for name in logs]
-    assert lake.ingest(paths, year=2026, **options).failures == []
+    assert lake.ingest(paths, year=year, **options).failures == []
     return lake
 
 

@@ -10,7 +10,9 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
+import yaml
 
+import nodes
 from bootlake.read import web
 from logs import boot, sample, write
 from stores import COMMAND, bootlake, clean, content, files
@@ -220,3 +222,45 @@ def test_ctrl_c_does_not_wait_for_a_server(zuul, logs, lake):
         process.send_signal(signal.SIGINT)
         assert process.wait() == 130
     assert logs.asked.count(path) == 1
+
+
+POD = "instance/objects/namespaced/shop/pods/web.yaml"
+EXTRAS = {
+    "job-output.txt": nodes.tasks((0, "Install"), (9, None)),
+    POD: yaml.dump(nodes.pod("web", 1, 2, 3, 4)),
+    "instance/containerd.log": nodes.logrus(0, "starting containerd"),
+}
+NEVER_FETCHED = (
+    *("instance/objects/namespaced/shop/secrets/db.yaml", "instance/helm/values/shop/db.yaml"),
+    *("instance/objects/namespaced/shop/configmaps/web.yaml", "job-output.json"),
+)
+
+
+def build_with_extras(zuul, logs):
+    own = {POD_LOG: boot(2, start=days_ago(1))} | EXTRAS | dict.fromkeys(NEVER_FETCHED, "a: b")
+    return zuul.add_build(logs, 1, files=own)
+
+
+def components(lake):
+    return sorted(lake.sql("SELECT component FROM component_logs")["component"])
+
+
+def test_steps_objects_and_the_logs_of_nodes_are_fetched_unless_skipped(zuul, logs, lake):
+    build = build_with_extras(zuul, logs)
+    others = ["zuul-manifest.json", "zuul-info/inventory.yaml", POD_LOG]
+    lake.ingest(builds_of(zuul), skip=["steps", "objects", "containerd"])
+    assert sorted(logs.asked) == sorted(path_in(build, name) for name in others)
+    logs.asked.clear()
+    assert lake.ingest(builds_of(zuul)).problems == []
+    assert sorted(logs.asked) == sorted(path_in(build, name) for name in [*others, *EXTRAS])
+    assert components(lake) == ["containerd", "objects", "steps"]
+
+
+def test_object_that_cannot_be_fetched_costs_only_itself_and_is_asked_for_again(zuul, logs, lake):
+    build = build_with_extras(zuul, logs)
+    logs.faults[path_in(build, POD)] = [(403, {}, b"")]
+    summary = lake.ingest(builds_of(zuul))
+    assert summary.added == 1 and POD in str(summary.problems)
+    assert components(lake) == ["containerd", "steps"]
+    assert lake.ingest(builds_of(zuul)).problems == []
+    assert components(lake) == ["containerd", "objects", "steps"]

@@ -63,6 +63,10 @@ class FieldLog(Neighbour):
             source.notes.append(CUT_OFF)
         return rows
 
+    def of_logs(self, text: bytes) -> bytes:
+        """What may be stored of the text in which such a file quotes a program's log."""
+        return text
+
     def recognises(self, text: bytes, names: Sequence[str]) -> bool:
         return False
 

@@ -7,7 +7,7 @@ from bootlake import text
 from bootlake.ci import sidecars
 from bootlake.ci.sidecars import Sidecars
 from bootlake.components import COMPONENTS
-from bootlake.components.component import Component, Refusal
+from bootlake.components.component import Component, Refusal, log_name
 from bootlake.components.fields import FieldLog
 from bootlake.components.neighbour import NodeLog
 from bootlake.errors import InputError
@@ -31,9 +31,7 @@ class Opened(NamedTuple):
     live_path: str
     sidecars: Sidecars
     refusal: Refusal | None = None  # why it is not to be read
-    fields: FieldLog | None = (
-        None  # the component to try first. Then `has_logs` is yet to be asked.
-    )
+    fields: FieldLog | None = None  # to be tried first; then `has_logs` is yet to be asked
 
 
 def opened(
@@ -129,8 +127,13 @@ class Router:
         """The components that have had any of the family so far."""
         return [each for each in COMPONENTS if each in self._readers]
 
-    def routed(self, excerpt: Excerpt) -> Iterator[tuple[Component, Excerpt]]:
-        """Lines that one component writes into another's log are taken out first."""
+    def routed(
+        self, excerpt: Excerpt, fields: FieldLog | None
+    ) -> Iterator[tuple[Component, Excerpt]]:
+        """Lines that one component writes into another's log are taken out first.
+
+        `fields` has read the same file, if any has.
+        """
         for guest in COMPONENTS:
             if texts := guest.split(excerpt.text):
                 self._readers.add(guest)
@@ -138,6 +141,8 @@ class Router:
                     source.head = b""  # an error would quote it, and it can hold a secret
                 yield guest, excerpt._replace(text=texts[0])
                 excerpt = excerpt._replace(text=texts[1])
+        if fields:
+            excerpt = excerpt._replace(text=fields.of_logs(excerpt.text))
         if excerpt.text:
             reader = self._of_log.get(excerpt.log.number) or self._reader_of(excerpt)
             self._of_log[excerpt.log.number] = reader
@@ -148,7 +153,7 @@ class Router:
         """By what the log says, else by its program's name, else by its file's."""
         program = first.log.program
         for own in _NODE_LOGS:  # these are large, and to search them takes 8% of their time
-            if own.owns_program(program) if program else own.owns_path(self._path):
+            if own.name == (program or log_name(self._path).partition(".")[0]):
                 return own
         for component in COMPONENTS:
             if component.recognises(first.text, (program, self._path)):

@@ -160,7 +160,7 @@ class _Worker:
             return
         for excerpt in family.excerpts(size, self._log_numbers, opening.is_wanted):
             cancel_if(self._stop)
-            for component, own in router.routed(excerpt):
+            for component, own in router.routed(excerpt, opened.fields if read.readers else None):
                 if component.name not in skip:
                     self._staging(component).add(family, own)
         file = family.newest.file

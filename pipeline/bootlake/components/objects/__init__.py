@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+# Here, and not in the thread that first needs it: its allocator crashes once that thread has ended.
+import yaml_rs  # noqa: F401
+
 from bootlake import schema
 from bootlake.components.component import Deriver
 from bootlake.components.fields import FieldLog, whole

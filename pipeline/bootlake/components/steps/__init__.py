@@ -10,10 +10,11 @@ from bootlake import schema
 from bootlake.ci.zuul import JOB_OUTPUT
 from bootlake.components.component import Deriver
 from bootlake.components.fields import FieldLog, whole
+from bootlake.components.messages import CUT
 from bootlake.components.neighbour import Totals
 from bootlake.components.steps import console, reports
 from bootlake.components.steps.step import Step
-from bootlake.wrappers.logs import PROGRAM_RECORD
+from bootlake.wrappers.logs import LAST_WORDS, PROGRAM_RECORD, RECORD_START
 
 if TYPE_CHECKING:
     from bootlake.wrappers.families import Family
@@ -23,6 +24,11 @@ _RUNNERS_XML = re.compile(r"junit_runner[^/]*\.xml(?:\.gz)?$")
 _CONSOLE = re.compile(rf"(?m)^{console.STAMP}|section_start:\d|Running with gitlab-runner")
 # A runtime or a collector has stamped the log of a program.
 _OF_A_PROGRAM = re.compile(rf"\S+ std(?:out|err) [FP] |[^\n]{{0,200}}?(?:{PROGRAM_RECORD})")
+# A line that neither is a record, nor goes on with a trace, a value or a stack.
+_OF_THE_JOB = re.compile(
+    rb'(?m)^(?!%b|%b|time="|Trace\[|\t| >|goroutine \d|created by |\[signal |\S+\(.*\)$).+'
+    % (RECORD_START, LAST_WORDS.encode())
+)
 _SMALL_BYTES = 16 << 20
 
 
@@ -51,6 +57,9 @@ class Steps(FieldLog):
         if JOB_OUTPUT in family.build.said and file.size > _SMALL_BYTES:
             return []  # the text has all its steps, and takes little memory to read
         return reports.of_zuul(whole(blocks))
+
+    def of_logs(self, text: bytes) -> bytes:
+        return _OF_THE_JOB.sub(CUT.encode(), text)
 
     def identity(self, rows: Sequence[Step]) -> str:
         """A console keeps it as it grows."""
