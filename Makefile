@@ -56,10 +56,11 @@ bench-slower: $(VENV)/.run ## Measure how often slower and gate are right; TIMIN
 	$(if $(TIMINGS),$(BIN)/python -m benchmarks.real_rates "$(TIMINGS)")
 	$(BIN)/python -m benchmarks.slower_rates
 
-bench-all: bench bench-slower ## Measure audit logs, causes, scaling, the store, queries and check too
+bench-all: bench bench-slower ## Measure the other logs, causes, scaling, the store, queries and check too
 	$(BIN)/python -m benchmarks.ingest --large --rounds 5
 	$(BIN)/python -m benchmarks.audit
 	$(BIN)/python -m benchmarks.causes
+	$(BIN)/python -m benchmarks.whole
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.store
 	$(BIN)/python -m benchmarks.queries

@@ -33,7 +33,7 @@ HELM = "cilium : Deploy Helm chart"
 FAULTS: dict[str, tuple[dict[str, float], tuple[str, str, str]]] = {
     "download": ({"download": 3.5}, ("slower", "step", "cilium : Download the CLI")),
     "packages": ({"packages": 2}, ("slower", "step", "containerd : Install packages")),
-    "tests": ({"tests": 2}, ("slower", "step", "Run the tests")),
+    "tests": ({"tests": 1.6}, ("slower", "step", "Run the tests")),
     "cni-pull": ({"cni_pull": 3.5}, ("slower", "image_pull", CNI_IMAGE)),
     "scheduling": ({"cart_scheduling": 100}, ("slower", "scheduling", "cart")),
     "start": ({"cart_start": 20}, ("slower", "container_start", "cart")),

@@ -1,12 +1,13 @@
 -- The rows from which `check/steps.py` finds the steps that got slower or failed.
 
--- row: the steps of one stage and title in a cohort's history, if they ever took `least_s`
+-- row: the steps of one stage and title in a cohort's history, if they took `least_s` in
+--   `least_count` builds
 -- column subject: the title or, if an earlier stage has that too, the title and the stage
 -- column places: the bootstraps of `_cases` in whose builds they ended well
 -- column times: how long they took in each, together
 -- column from_s: when the first usually begins, from the cluster's start; NULL if no file says
 -- column to_s: when the last usually ends
-CREATE MACRO _case_steps(least_s) AS TABLE
+CREATE MACRO _case_steps(least_s, least_count) AS TABLE
     WITH of_cases AS (
         SELECT
             _cases.cohort,
@@ -47,7 +48,7 @@ CREATE MACRO _case_steps(least_s) AS TABLE
             title, format('{} ({})', title, coalesce(stage, 'no stage'))
         ) AS subject
     FROM of_cohorts
-    QUALIFY list_max(times) >= least_s AND len(times) >= 3
+    QUALIFY list_reverse_sort(times)[least_count] >= least_s AND len(times) >= 3
     ORDER BY cohort, step, subject;
 
 -- What the steps with this title went on in each of these clusters.

@@ -11,7 +11,6 @@ from pytest import approx
 from benchmarks import bootstraps
 from benchmarks.bootstraps import CNI_IMAGE, KIND, LAST_NIGHT, USUAL_S, ZUUL, write_nights
 from benchmarks.whole import FAULTS, HELM, OF_NODES
-from bootlake import Lake
 from stores import bootlake
 
 UNTIL = LAST_NIGHT.date()
@@ -129,7 +128,9 @@ def test_show_has_the_path_under_each_phase_and_diff_compares_two(lake):
     shown = " ".join(bootlake("show", "e2e/100001", "--store", lake.path).stdout.split())
     said = re.search(rf"([\d.]+) image_pull {CNI_IMAGE} \(in {HELM}\)", shown)
     assert float(said[1]) == approx(pull_s, abs=0.01)
-    assert shown.index("step containerd : Install packages") < shown.index("-> serving") < said.start()
-    changed = Lake(lake.path).diff("e2e/100000", "e2e/100001").rows.filter(what="path")
+    assert (
+        shown.index("step containerd : Install packages") < shown.index("-> serving") < said.start()
+    )
+    changed = lake.diff("e2e/100000", "e2e/100001").filter(what="path")
     assert changed["subject"][0] == f"image_pull {CNI_IMAGE}"
     assert changed["change_s"][0] == approx(pull_s * 2 / 3, abs=0.01)

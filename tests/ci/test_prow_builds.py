@@ -92,7 +92,7 @@ def test_nights_of_a_periodic_job(bucket, lake):
         ("running", 0)
     ]
     names = {key.split("/", 3)[3] for key in bucket.downloads()}
-    assert names == {"started.json", "finished.json", POD_LOG}
+    assert names == {"started.json", "finished.json", POD_LOG, f"{NODE}/kubelet.log"}
 
     etcd = zap(0, "starting an etcd server")
     bucket.put(f"logs/e2e/101/{ETCD_LOG}", etcd)
@@ -106,7 +106,7 @@ def test_nights_of_a_periodic_job(bucket, lake):
     summary = lake.ingest("gs://ci/logs/e2e")
     assert (summary.added, summary.unchanged, summary.log_count) == (1, 2, 1)
     assert stored(lake)[-1] == ("e2e", "101", "FAILURE", 1)
-    assert len(bucket.asked) <= 11  # its four files, a few dates and the listings
+    assert len(bucket.asked) <= 12  # its five files, a few dates and the listings
     assert lake.ingest("gs://ci/logs/e2e", newer_than="45d").added == 1
 
 

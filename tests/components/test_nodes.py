@@ -53,7 +53,9 @@ def test_node_with_its_own_files_and_a_journal_counts_once():
         "n1/containerd.log": journal("containerd", CONTAINERD),
         "n1/kubelet.log": journal("kubelet", KUBELET),
     }
-    whole = {"n1/journal.log": journal("systemd", "Started kubelet.service\n") + "".join(own.values())}
+    whole = {
+        "n1/journal.log": journal("systemd", "Started kubelet.service\n") + "".join(own.values())
+    }
     alone, in_journal, both = (fleet(logs, year=2027) for logs in (own, whole, own | whole))
     plain = pulls(ingested(CONTAINERD, "containerd.log"))
     for lake in (alone, in_journal, both):

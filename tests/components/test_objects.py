@@ -126,12 +126,16 @@ def test_yaml_description_and_events_of_one_pod_count_once(lake):
     folder = "logs/n1/objects/namespaced/shop"
     write(f"{folder}/pods/web-x7k2p.txt", DESCRIBED)
     lake.ingest("logs")
-    assert table(lake, "pulls")["image", "duration_s", "started_at"].rows() == [("web:1", 7, at(13))]
+    assert table(lake, "pulls")["image", "duration_s", "started_at"].rows() == [
+        ("web:1", 7, at(13))
+    ]
     write(f"{folder}/pods/web-x7k2p.yaml", yaml.dump(WEB))
     write(f"{folder}/pods/events.json", listed(pulled("web", 19, "web:1", "7s")))
     lake.ingest("logs")
     assert pods(lake) == PODS[1:]
-    assert table(lake, "pulls")["image", "duration_s", "started_at"].rows() == [("web:1", 7, at(12))]
+    assert table(lake, "pulls")["image", "duration_s", "started_at"].rows() == [
+        ("web:1", 7, at(12))
+    ]
     assert tables_with(lake, SECRET) == set()
 
 

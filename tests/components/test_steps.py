@@ -117,7 +117,9 @@ def test_longest_task_takes_what_ansible_itself_says(recordings):
     text = re.sub(r"\x1b\[[\d;]*m", "", recorded("ansible/molecule-25.txt"))
     title, seconds = max(re.findall(r"\| (.+) -+ ([\d.]+)s\n", text), key=lambda x: float(x[1]))
     longest = max(tasks_of(recordings, "molecule-25"), key=lambda x: x["duration_s"])
-    assert title.endswith(longest["name"]) and longest["duration_s"] == approx(float(seconds), abs=0.1)
+    assert title.endswith(longest["name"]) and longest["duration_s"] == approx(
+        float(seconds), abs=0.1
+    )
     stages = recordings[0].filter(pl.col("path").str.contains("molecule-25"), kind="stage")
     assert stages.sort("step")["name", "outcome"].rows() == [
         ("converge", "passed"),
@@ -240,7 +242,12 @@ def test_console_that_quotes_a_server_keeps_no_token(lake):
     """As when a job prints the server's log after a failure."""
     token = f"{SECRET[:6]}.0123456789abcdef"
     quoted = [(19, f"instance | {line}") for line in boot(2).splitlines()]
-    said = [(20, f"instance | kubeadm join 192.0.2.1:6443 --token {token}"), (20, f"instance | {SECRET}")]
-    lake.ingest(write("logs/job-output.txt", zuul(*OUTER, *NESTED[:3], *quoted, *said, *END)).parent)
+    said = [
+        (20, f"instance | kubeadm join 192.0.2.1:6443 --token {token}"),
+        (20, f"instance | {SECRET}"),
+    ]
+    lake.ingest(
+        write("logs/job-output.txt", zuul(*OUTER, *NESTED[:3], *quoted, *said, *END)).parent
+    )
     assert steps(lake).height == len(OF_CONSOLE)
     assert tables_with(lake, SECRET[:6]) == set()

@@ -38,8 +38,7 @@ BUILD = {
 PATH = [
     (-20, 15, "step", "host : Install packages"),
     (-5, 5, "step", "Initialize cluster"),
-    (0, 2, "control_plane", None),
-    (2, 4, "step", "Initialize cluster"),
+    (0, 6, "control_plane", None),  # the step that starts the servers waits for them
     (6, 4, "step", "Download charts"),
     (10, 1, "step", "Deploy Cilium"),
     (11, 1, "container_start", "cilium"),
@@ -92,7 +91,10 @@ def test_steps_are_explained_by_the_pods_that_they_wait_for(one):
 
 
 def test_cluster_with_none_of_these_logs_has_a_path_too():
-    assert path(fleet({"a.log": SERVER})) == [(0, 2, "control_plane", None), (2, 3, "unknown", None)]
+    assert path(fleet({"a.log": SERVER})) == [
+        (0, 2, "control_plane", None),
+        (2, 3, "unknown", None),
+    ]
 
 
 def test_time_spent(one):
@@ -100,7 +102,7 @@ def test_time_spent(one):
     assert found["activity", "subject", "p50_s", "step"].head(3).rows() == [
         ("image_pull", "cilium:1", 19, "Deploy Cilium"),
         ("step", "host : Install packages", 15, "host : Install packages"),
-        ("step", "Initialize cluster", 9, "Initialize cluster"),
+        ("readiness", "web", 7, "Wait for the shop"),
     ]
     assert (found["p50_s"].sum(), found["share"][0]) == (79, 19 / 79)
 
@@ -112,7 +114,11 @@ def test_step_times_add_up_a_name_that_repeats_and_leave_out_a_failure():
         return text.replace("PLAY RECAP ***", failure or "PLAY RECAP ***")
 
     failure = 'fatal: [a]: FAILED! => {"msg": "no route"}'
-    logs = {"a/a.txt": console(0, 1, 2), "b/b.txt": console(1, 7), "c/c.txt": console(2, 90, failure=failure)}
+    logs = {
+        "a/a.txt": console(0, 1, 2),
+        "b/b.txt": console(1, 7),
+        "c/c.txt": console(2, 90, failure=failure),
+    }
     found = fleet(logs).query("step_times")
     shown = "step", "build_count", "p50_s", "max_s", "failed_count", "error"
     assert found[shown].rows() == [("Wait", 3, 5, 7, 1, "no route")]

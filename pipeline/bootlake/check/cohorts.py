@@ -184,7 +184,8 @@ def add_the_rest(session: Session, found: dict[str, Cohort]) -> None:
     for cohort in found.values():
         for row in cohort.cases:
             row["labels"] = labels[row["id"]]
-    for cohort, row in rows(f"_case_steps({LEAST_OF_A_STEP_S})"):
+    is_gate = bool(session.selection.gated_cohorts)
+    for cohort, row in rows(f"_case_steps({LEAST_OF_A_STEP_S}, {1 if is_gate else 3})"):
         phase = Phase("start", STEP + row["subject"])
         cohort.step_times[phase.end] = _by_place(cohort, row.pop("places"), row.pop("times"))
         cohort.usual_steps[phase] = row

@@ -74,6 +74,7 @@ class Context(NamedTuple):
     test_count: int
     is_gate: bool  # then only the last night is on trial
     is_pace: bool = False  # whether the series on trial is the pace, and no phase
+    are_steps: bool = False  # then they are too many for the order of a few clusters to prove any
 
 
 class History(NamedTuple):
@@ -82,7 +83,9 @@ class History(NamedTuple):
     in_chain: Flags  # for each phase
 
 
-def slowdowns(history: History, *, is_gate: bool = False) -> dict[int, Step]:
+def slowdowns(
+    history: History, *, is_gate: bool = False, are_steps: bool = False
+) -> dict[int, Step]:
     """By the index of the phase, or `ALL`. Each phase must have clusters on two nights or more."""
     logs = np.log(np.maximum(history.seconds, SHORTEST_S))
     usual = row_medians(logs.T)
@@ -94,7 +97,8 @@ def slowdowns(history: History, *, is_gate: bool = False) -> dict[int, Step]:
     # A cluster's pace is how slow most of its phases are. It stands for its host.
     own = series(_less_pace(off, history.in_chain))
     if history.in_chain.sum() < 2:
-        return _slow_phases(history, own, Context(own, common_spells(own), len(own), is_gate))
+        context = Context(own, common_spells(own), len(own), is_gate, are_steps=are_steps)
+        return _slow_phases(history, own, context)
     pace = row_medians(off[:, history.in_chain])
     of_pace = Series.of(pace, history.nights, usual_s[history.in_chain].sum())
     every = [*own, of_pace]
@@ -351,6 +355,9 @@ def proven_step(series: Series, before: Flags, onset: int, context: Context) -> 
     if context.is_gate and not context.is_pace and len(usual_excess) >= LEAST_CLUSTERS:
         least = max(log(FAR), np.quantile(usual_excess, 1 - RARE) + log(1.25))
         return step if later.min() >= least else None
+    # One of hundreds stalls every night, but hardly ever the same one three times in a row.
+    if context.are_steps and len(later) >= 3 and len(earlier) >= LEAST_CLUSTERS:
+        return step if later.min() >= np.quantile(earlier, 0.9) + log(1.25) else None
     ratio = FAR if len(later) > 1 or context.is_gate else FAR_ALONE
     return step if is_far(later, earlier, ratio, series, night, context) else None
 

@@ -78,9 +78,10 @@ class Phases:
         if not (judged := self.judged):
             return {}
         history = History(self.seconds[:, judged], self.nights, self.in_chain[judged])
+        found = slowdowns(history, is_gate=self.is_gate, are_steps=self.all[0].is_step)
         return {
             ALL if place == ALL else judged[place]: step
-            for place, step in sorted(slowdowns(history, is_gate=self.is_gate).items())
+            for place, step in sorted(found.items())
             if not is_one_change([self.clusters.rows[row] for row in step.now])
             and (place == ALL or self._is_slower(self.all[judged[place]], step))
         }
