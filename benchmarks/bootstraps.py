@@ -5,10 +5,11 @@ import random
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from itertools import accumulate
 from pathlib import Path
 
 from bootlake.example import made_up, steps_and_pods
-from bootlake.example.steps_and_pods import NODE, Pod, Task
+from bootlake.example.steps_and_pods import DNS_IMAGE, NODE, Pod, Task
 
 LAST_NIGHT = datetime(2026, 6, 30)
 CNI_IMAGE, CART_IMAGE = "quay.io/cilium/cilium:v1.16.1", "shop.example/cart:7"
@@ -17,6 +18,7 @@ TOO_MANY = (
     "unexpected status from HEAD request to https://quay.io/v2/cilium/cilium/manifests/v1.16.1: "
     "429 Too Many Requests"
 )
+NO_PACKAGE = "No package matching 'containerd.io' is available"
 # What a CI keeps besides the API server's log.
 ZUUL, KIND = ("console", "objects", "events"), ("node",)
 USUAL_S = {
@@ -55,27 +57,20 @@ def bootstrap(rng: random.Random, faults: Mapping[str, float], short_count: int 
 
     def add_pod(namespace: str, workload: str, image: str, *times: float) -> None:
         """From its creation, each time is counted from the one before."""
-        name, moments = (
-            steps_and_pods.pod_name(workload, rng),
-            [sum(times[: n + 1]) for n in range(5)],
-        )
-        own.pods.append(Pod(namespace, workload, name, image, *moments))  # type: ignore[arg-type]
+        name = steps_and_pods.pod_name(workload, rng)
+        own.pods.append(Pod(namespace, workload, name, image, *accumulate(times)))  # type: ignore[arg-type]
 
     short = [_short_s(number, rng) for number in range(short_count)]
     now = -6 - took["packages"] - sum(short[::2])
     for number, seconds in enumerate(short[::2]):
         run(f"common : Prepare {number}", seconds)
     if "no_package" in faults:
-        run(
-            "containerd : Install packages",
-            3,
-            error="No package matching 'containerd.io' is available",
-        )
+        run("containerd : Install packages", 3, error=NO_PACKAGE)
         return own
     run("containerd : Install packages", took["packages"])
     own.reached = made_up.arrivals(dict(made_up.CONTROL_PLANE), rng)
     run("kubernetes : Initialize cluster", 6.5 + own.reached[made_up.DNS])
-    dns_s, dns_image = now + 2, "registry.k8s.io/coredns/coredns:v1.11.1"
+    dns_s = now + 2
     run("cilium : Download the CLI", took["download"])
     if "too_many_requests" in faults:
         name = steps_and_pods.pod_name("cilium", rng)
@@ -83,23 +78,15 @@ def bootstrap(rng: random.Random, faults: Mapping[str, float], short_count: int 
             Pod("kube-system", "cilium", name, CNI_IMAGE, now + 1, now + 1, error=TOO_MANY)
         )
         name = steps_and_pods.pod_name("coredns", rng)
-        own.pods.append(Pod("kube-system", "coredns", name, dns_image, dns_s, None))
+        own.pods.append(Pod("kube-system", "coredns", name, DNS_IMAGE, dns_s, None))
         run("cilium : Deploy Helm chart", 300, error="context deadline exceeded")
         return own
-    add_pod(
-        "kube-system",
-        "cilium",
-        CNI_IMAGE,
-        now + 1,
-        0,
-        1 + took["cni_pull"],
-        0.5,
-        took["cni_readiness"],
-    )
+    of_cni = now + 1, 0, 1 + took["cni_pull"], 0.5, took["cni_readiness"]
+    add_pod("kube-system", "cilium", CNI_IMAGE, *of_cni)
     started_s, ready_s = own.pods[0].started_s or 0, own.pods[0].ready_s or 0
     own.reached["group:cilium.io"], own.node_ready_s = started_s + 1, ready_s - 1
     run("cilium : Deploy Helm chart", ready_s + rng.uniform(0.2, 2) - now)
-    add_pod("kube-system", "coredns", dns_image, dns_s, own.node_ready_s - dns_s, 3, 0.5, 1)
+    add_pod("kube-system", "coredns", DNS_IMAGE, dns_s, own.node_ready_s - dns_s, 3, 0.5, 1)
     run("shop : Download charts", took["charts"])
     own.reached["service:shop/cart"] = now + 0.5
     times = (took[f"cart_{part}"] for part in ("scheduling", "pull", "start", "readiness"))

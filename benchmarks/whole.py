@@ -1,4 +1,4 @@
-"""How fast steps, objects and the logs of nodes are read, and how often `check` is right on them."""
+"""How fast steps, objects and the logs of nodes are read, and how often `check` is right."""
 
 import argparse
 import random
@@ -98,8 +98,8 @@ def _build(number: int, start: datetime, short_count: int = 6) -> dict[str, str]
 
 def _console() -> Iterator[tuple[str, str]]:
     """Of 10,000 tasks, each of which prints 160 lines."""
+    said = "Get:1 https://mirror.example.org/ubuntu noble/main amd64 acme-tools amd64 1.2 [120 kB]"
     for path, text in _build(1, _START, 10_000).items():
-        said = "Get:1 https://mirror.example.org/ubuntu noble/main amd64 acme-tools amd64 1.2.3-4 [120 kB]"
         yield (
             path,
             re.sub(

@@ -276,12 +276,10 @@ CREATE MACRO _weights_of(spans) AS TABLE
             needed.more_covered_s,
             own.example['most_s']
         ) AS own_s,
+        own.lost_s - sum(if(own.sign IN ('step', 'work', 'idle'), 0, own_s)) OVER of_span AS left_s,
         CASE own.sign
             WHEN 'idle' THEN least(own_s, own.lost_s + own_s - sum(own_s) OVER of_span)
-            WHEN 'step' THEN least(own_s, if(
-                own.needs_no_client AND own.has_ended, 0,
-                own.lost_s - sum(if(own.sign IN ('step', 'work', 'idle'), 0, own_s)) OVER of_span
-            ))
+            WHEN 'step' THEN least(own_s, if(own.needs_no_client AND own.has_ended, 0, left_s))
             ELSE own_s
         END AS explained_s
     FROM beyond AS own

@@ -374,7 +374,8 @@ CREATE MACRO _examples(run_ids, seqs, milestone_names, build_ids) AS TABLE
             stored.path,
             min(stored_pods.line_number) AS line_number
         FROM stored_pods
-        RIGHT JOIN named ON stored_pods.log_id = named.log_id AND stored_pods.seq = named.logged_by_seq
+        RIGHT JOIN named
+            ON stored_pods.log_id = named.log_id AND stored_pods.seq = named.logged_by_seq
         INNER JOIN stored_component_logs AS stored ON named.log_id = stored.log_id
         GROUP BY ALL
     ),

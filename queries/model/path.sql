@@ -24,7 +24,7 @@ CREATE MACRO _stretches_of(spans) AS TABLE
             ON
                 stored.cluster_id = own.cluster_id
                 AND stored.from_ts < own.to_ts AND stored.to_ts > own.from_ts
-        WHERE own.from_ts < own.to_ts AND (stored.goal = '' OR stored.goal = _goal(own.to_milestone))
+        WHERE own.from_ts < own.to_ts AND stored.goal IN ('', _goal(own.to_milestone))
     ),
 
     of_build AS (
@@ -161,8 +161,8 @@ cuts AS (
     UNION ALL
     SELECT
         number,
-        0,
-        'start'
+        0 AS elapsed_s,
+        'start' AS milestone
     FROM with_waits
 ),
 
@@ -211,7 +211,7 @@ WHERE begins_at IS NULL;
 --   `container_start`, `crash_loop`, `readiness` or `unknown`
 -- column subject: the step, the image or the workload
 -- column step: the step that was running
--- column to_milestone: the next milestone; `start` before the cluster's. NULL with no steps or pods.
+-- column to_milestone: the next milestone; `start` before the cluster's. NULL with no step or pod
 -- column path: the file that shows it
 -- column line_number: its line
 -- column cluster_id: the cluster

@@ -40,9 +40,9 @@ CREATE MACRO _ended_path_signs(spans) AS TABLE
         UNION ALL
         SELECT
             cluster_id,
-            'step',
+            'step' AS sign,
             concat(stage, ' ', step) AS name,
-            sum(_elapsed_s(from_ts, to_ts))
+            sum(_elapsed_s(from_ts, to_ts)) AS took_s
         FROM waits
         WHERE step IS NOT NULL
         GROUP BY cluster_id, name
@@ -60,7 +60,7 @@ CREATE MACRO _ended_path_signs(spans) AS TABLE
                 any_value(ended.node_logs), if(bool_or(totals.sign = 'image_pull'), 'pulls', NULL)
             ))) AS shown,
             list_has_any(shown, ['containerd', 'cri-o', 'pulls']) AS has_pulls,
-            if(list_contains(shown, 'containerd'), list_filter(shown, LAMBDA x: x != 'pulls'), shown)
+            list_filter(shown, LAMBDA x: x != 'pulls' OR NOT list_contains(shown, 'containerd'))
                 AS pod_logs
         FROM ended
         INNER JOIN totals ON ended.cluster_id = totals.cluster_id
@@ -164,9 +164,9 @@ CREATE MACRO _final_path_signs(spans) AS TABLE
             own.to_milestone,
             own.from_ts AS span_from,
             own.to_ts AS span_to,
+            _after(own.from_ts, 3000 * coalesce(own.usual_s, 0)) + INTERVAL 5 MINUTE AS latest_at,
             stored.goal = '' AND stored.to_ts >= own.from_ts - INTERVAL 2 SECOND
-            AND stored.from_ts < _after(own.from_ts, 3000 * coalesce(own.usual_s, 0)) + INTERVAL 5 MINUTE
-                AS is_of_step
+            AND stored.from_ts < latest_at AS is_of_step
         FROM stored_waits AS stored
         INNER JOIN query_table(spans) AS own ON stored.cluster_id = own.cluster_id
         WHERE stored.is_final
@@ -196,14 +196,16 @@ CREATE MACRO _final_path_signs(spans) AS TABLE
         SELECT
             finals.*,
             regexp_extract(finals.goal, '/(\w{5,})', 1) AS word,
+            word != '' AND starts_with(finals.to_milestone, 'group:')
+            AND contains(finals.to_milestone, word) AS is_named_alike,
+            finals.goal != '' AND NOT bool_or(finals.is_of_step) OVER (PARTITION BY span)
+            AND finals.from_ts < greatest(finals.span_to, finals.span_from + INTERVAL 1 MINUTE)
+                AS is_any,
             CASE
                 WHEN finals.goal = _goal(finals.to_milestone) THEN 1
-                WHEN finals.goal != '' AND word != '' AND starts_with(finals.to_milestone, 'group:')
-                    AND contains(finals.to_milestone, word) THEN 2
+                WHEN is_named_alike THEN 2
                 WHEN finals.is_of_step THEN 3
-                WHEN finals.goal != '' AND NOT bool_or(finals.is_of_step) OVER (PARTITION BY span)
-                    AND finals.from_ts < greatest(finals.span_to, finals.span_from + INTERVAL 1 MINUTE)
-                    THEN 4
+                WHEN is_any THEN 4
             END AS nearness
         FROM finals
         WHERE NOT finals.has_ended AND NOT finals.is_fatal
@@ -218,7 +220,8 @@ CREATE MACRO _final_path_signs(spans) AS TABLE
         WHERE suspects.nearness IS NOT NULL AND suspects.activity != 'step'
         QUALIFY row_number() OVER (
             PARTITION BY suspects.span
-            ORDER BY suspects.nearness, suspects.goal != 'node_ready', suspects.from_ts, suspects.goal
+            ORDER BY
+                suspects.nearness, suspects.goal != 'node_ready', suspects.from_ts, suspects.goal
         ) = 1
     ),
 
@@ -227,7 +230,8 @@ CREATE MACRO _final_path_signs(spans) AS TABLE
             *,
             activity AS sign,
             subject AS culprit,
-            _with_error(if(activity = 'image_pull', 'never succeeded', 'never ended'), error) AS words
+            _with_error(if(activity = 'image_pull', 'never succeeded', 'never ended'), error)
+                AS words
         FROM stuck
         UNION ALL BY NAME
         SELECT

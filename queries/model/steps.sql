@@ -92,7 +92,8 @@ firsts AS MATERIALIZED (
         ON failed.build_id = inner_step.build_id AND failed.step = inner_step.parent_step
     QUALIFY row_number() OVER (
         PARTITION BY failed.build_id
-        ORDER BY failed.stage IN ('post-run', 'cleanup-run', 'cleanup', 'destroy') IS TRUE, failed.step
+        ORDER BY
+            failed.stage IN ('post-run', 'cleanup-run', 'cleanup', 'destroy') IS TRUE, failed.step
     ) = 1
 )
 

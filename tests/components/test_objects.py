@@ -114,11 +114,11 @@ Containers:
     Environment:
       COLOUR:  {SECRET}
 Events:
-  Type     Reason     Age                   From               Message
-  ----     ------     ----                  ----               -------
-  Normal   Scheduled  14m                   default-scheduler  Successfully assigned shop/web to n1
-  Normal   Pulled     14m                   kubelet            Successfully pulled image "web:1" in 7s
-  Warning  Unhealthy  13m (x7 over 14m)     kubelet            Readiness probe failed: {SECRET}
+  Type     Reason     Age                From               Message
+  ----     ------     ----               ----               -------
+  Normal   Scheduled  14m                default-scheduler  Successfully assigned shop/web to n1
+  Normal   Pulled     14m                kubelet            Successfully pulled image "web:1" in 7s
+  Warning  Unhealthy  13m (x7 over 14m)  kubelet            Readiness probe failed: {SECRET}
 """
 
 

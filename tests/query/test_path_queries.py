@@ -9,7 +9,7 @@ import pytest
 from bootlake import Lake
 from logs import allocated, boot, write
 from nodes import event, listed, node, pod, pulled, stamp, tasks
-from stores import fleet, table
+from stores import fleet, flipped, part, table
 
 SERVER = boot(2, (5, allocated("kube-system/kube-dns")))
 SYSTEM = {"namespace": "kube-system"}
@@ -104,7 +104,7 @@ def test_time_spent(one):
         ("step", "host : Install packages", 15, "host : Install packages"),
         ("readiness", "web", 7, "Wait for the shop"),
     ]
-    assert (found["p50_s"].sum(), found["share"][0]) == (79, 19 / 79)
+    assert (found["p50_s"].sum(), found["share"][0]) == (79, pytest.approx(19 / 79))
 
 
 def test_step_times_add_up_a_name_that_repeats_and_leave_out_a_failure():
@@ -212,3 +212,11 @@ def test_reparsing_changes_nothing_and_pruning_leaves_nothing(one):
     lake.prune(runs="e2e/1")
     assert facts(lake) == [[]] * 6
     assert table(lake, "_objects").is_empty() and table(lake, "_logged_steps").is_empty()
+
+
+def test_repair_makes_the_same_facts_anew(one):
+    lake = Lake(shutil.copytree(one.path, "copy"))
+    for name in ("steps", "pods", "pulls", "_waits"):
+        flipped(part(lake, name))
+    lake.repair()
+    assert facts(lake) == facts(one)

@@ -124,15 +124,10 @@ def _with_slow_part(session: Session, cohort: Cohort, finding: Finding) -> Findi
     words, lost_s = f'The step "{finding.step}"', now - before
     # If the step's own time has shrunk instead, then a new kind of log has only renamed it.
     own_growth = growth(parts.get(("step", finding.step), []))
-    if (
-        rows
-        and rows[0]["activity"] != "control_plane"
-        and growth(rows) + min(own_growth, 0) >= lost_s / 2
-    ):
-        cause, culprit = (
-            rows[0]["activity"],
-            next(x for x in rows if x["cluster_id"] in sides[1])["subject"],
-        )
+    explains_most = rows and growth(rows) + min(own_growth, 0) >= lost_s / 2
+    if explains_most and rows[0]["activity"] != "control_plane":
+        cause = rows[0]["activity"]
+        culprit = next(x for x in rows if x["cluster_id"] in sides[1])["subject"]
     else:
         rows = parts.get(("step", finding.step), [])
     if cause != "step":

@@ -57,7 +57,11 @@ class Inputs:
     ] = "16GiB"
     skip: Annotated[
         list[str] | None,
-        Option(metavar="COMPONENT", help="Leave out audit, etcd or controllers. Repeatable."),
+        Option(
+            metavar="COMPONENT",
+            help="Leave out audit, etcd, controllers, steps, objects, kubelet, containerd or "
+            "cri-o. Repeatable.",
+        ),
     ] = None
     newer_than: Annotated[
         str | None,

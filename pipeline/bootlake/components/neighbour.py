@@ -23,7 +23,8 @@ _HOSTS = re.compile("k3s|k0s|kube|rke2")  # the programs that can have one insid
 _JOURNAL = re.compile(r"/(?:journal(?:ctl)?\.(?:log|txt)|syslog(?:\.txt)?|messages)(?:\.gz)?$")
 # From one of these on, a message has a pod, a container's environment, or a command.
 _DUMP = (
-    r'(?s)((?-u:\b)(?:[Ee]nvs?|[Aa]rgs|[Cc]ommand|[Cc]md|execCommand|[Ss]pec|config)\\*"?[:=] ?)\\*[\[{<&("].*'
+    r'(?s)((?-u:\b)(?:[Ee]nvs?|[Aa]rgs|[Cc]ommand|[Cc]md|execCommand|[Ss]pec|config)\\*"?[:=] ?)'
+    r'\\*[\[{<&("].*'
     r"|(?:&|v1\.)(?:Pod|PodSpec|Container|ContainerConfig|Probe|ExecAction)\{.*|Container \{Name:.*"
     r"|with (?:config|command) [\[{&].*|[Ll]ifecycle hook \(\[.*|ExecSync \w+ '.*"
 )

@@ -10,6 +10,8 @@ import yaml
 from bootlake.example.made_up import DNS
 
 NODE = "n1"
+DNS_IMAGE = "registry.k8s.io/coredns/coredns:v1.11.1"
+_INGRESS_IMAGE = "registry.k8s.io/ingress-nginx/controller:v1.11.1"
 _PLAYBOOK = "[untrusted : example.org/acme/jobs/run.yaml@main]"
 _SUFFIX = "bcdfghjklmnpqrstvwxz2456789"
 
@@ -72,42 +74,22 @@ def of_cilium(
         Task(title, start, end) for (title, start), end in zip(edges.items(), ends, strict=True)
     ]
 
-    def pod(namespace: str, workload: str, image: str, *times: float) -> Pod:
-        return Pod(namespace, workload, pod_name(workload, rng), image, *times)  # type: ignore[arg-type]
+    def pod(namespace: str, workload: str, image: str, times: Sequence[float]) -> Pod:
+        created_s, scheduled_s, pulled_s, started_s, ready_s = times
+        name = pod_name(workload, rng)
+        return Pod(
+            namespace, workload, name, image, created_s, scheduled_s, pulled_s, started_s, ready_s
+        )
 
     cilium = f"quay.io/cilium/cilium:v1.16.{int(factor > 1)}"
+    of_cni = helm_s + 1, helm_s + 1, group_s - 3, group_s - 2, group_s + 5
+    of_dns = dns_s + 12, node_s, node_s + 3, node_s + 4, node_s + 5
     pods = [
-        pod(
-            "kube-system",
-            "cilium",
-            cilium,
-            helm_s + 1,
-            helm_s + 1,
-            group_s - 3,
-            group_s - 2,
-            group_s + 5,
-        ),
-        pod(
-            "kube-system",
-            "coredns",
-            "registry.k8s.io/coredns/coredns:v1.11.1",
-            dns_s + 12,
-            node_s,
-            node_s + 3,
-            node_s + 4,
-            node_s + 5,
-        ),
-        pod(
-            "ingress",
-            "controller",
-            "registry.k8s.io/ingress-nginx/controller:v1.11.1",
-            service_s,
-            service_s,
-            service_s + 5,
-            service_s + 6,
-            service_s + rng.uniform(11, 12),
-        ),
+        pod("kube-system", "cilium", cilium, of_cni),
+        pod("kube-system", "coredns", DNS_IMAGE, of_dns),
     ]
+    of_ingress = [service_s + each for each in (0, 0, 5, 6, rng.uniform(11, 12))]
+    pods.append(pod("ingress", "controller", _INGRESS_IMAGE, of_ingress))
     return tasks, pods, node_s
 
 

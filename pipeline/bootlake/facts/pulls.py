@@ -53,12 +53,9 @@ class Pull:
 
     @property
     def duration_s(self) -> float | None:
-        has_both = self.ended_at and self.is_timed
-        return (
-            (self.ended_at - self.started_at).total_seconds()
-            if has_both and self.ended_at
-            else None
-        )
+        if not (self.ended_at and self.is_timed):
+            return None
+        return (self.ended_at - self.started_at).total_seconds()
 
 
 @lru_cache(maxsize=1024)

@@ -19,9 +19,14 @@ KINDS = (
     *("mount_failed", "event", "pull", "pulled", "pull_stopped", "sandbox", "container_created"),
     "container_started",
 )
+_AS_SAVED = (
+    *("workload", "node", "images", "restart_count", "reason"),
+    *("created_at", "scheduled_at", "started_at", "ready_at"),
+)
 _AT_ONCE = timedelta(seconds=2)  # from one thing that the kubelet does for a pod to the next
 _PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _METADATA = re.compile(r'([Nn]amespace|[Uu]id|[Nn]ame|[Aa]ttempt): ?"?([\w.-]+)')
+_CONTAINER = re.compile(r'[Nn]ame: ?"?([\w.-]+).*returns container id "(\w+)"')
 _POD_NAME = re.compile(r"([a-z0-9-]+)/([a-z0-9.-]+)|([a-z0-9.-]+)_([a-z0-9-]+)")
 
 
@@ -87,13 +92,8 @@ class Reading:
     def _saved_pod(self, row: Row) -> None:
         pod = Pod(row["namespace"] or "default", row["name"], _origin(row), is_seen=True)
         self.pods[pod.namespace, pod.name] = self._by_name[pod.name] = pod
-        for name in ("workload", "node", "created_at", "scheduled_at", "started_at", "ready_at"):
+        for name in _AS_SAVED:
             setattr(pod, name, row[name])
-        pod.restart_count, pod.reason, pod.images = (
-            row["restart_count"],
-            row["reason"],
-            row["images"],
-        )
         pod.is_saved, pod.finished_at = not row["is_described"], row["ended_at"]
         pod.is_static, pod.is_job = row["owner_kind"] == "Node", row["owner_kind"] == "Job"
         if not (since := pod.scheduled_at or pod.created_at):
@@ -164,10 +164,8 @@ class Reading:
     def _pod_arrived(self, row: Row) -> None:
         attrs = row["attrs"]
         self.is_verbose |= "pods" in attrs
-        names = attrs.get("pods") or attrs.get("pod")
-        for found in _POD_NAME.finditer(
-            names or f"{attrs.get('podNamespace', '')}/{attrs.get('podName', '')}"
-        ):
+        admitted = f"{attrs.get('podNamespace', '')}/{attrs.get('podName', '')}"
+        for found in _POD_NAME.finditer(attrs.get("pods") or attrs.get("pod") or admitted):
             if pod := self._named(found[0], row):
                 pod.node = pod.node or row["node"]
                 pod.scheduled_at = min(filter(None, [pod.scheduled_at, row["ts"]]))
@@ -175,15 +173,10 @@ class Reading:
     def _pod_running(self, row: Row) -> None:
         if not (pod := self._named(row["subject"], row)):
             return
-        created_at, first, last, seen = (
-            _go_time(row["attrs"].get(key) or row["attrs"].get(key.replace("podC", "pod.C")))
-            for key in (
-                "podCreationTimestamp",
-                "firstStartedPulling",
-                "lastFinishedPulling",
-                "observedRunningTime",
-            )
-        )
+        said = row["attrs"].get
+        created_at = _go_time(said("podCreationTimestamp") or said("pod.CreationTimestamp"))
+        first, last = _go_time(said("firstStartedPulling")), _go_time(said("lastFinishedPulling"))
+        seen = _go_time(said("observedRunningTime"))
         pod.node, pod.created_at = pod.node or row["node"], pod.created_at or created_at
         pod.running_at = pod.running_at or seen or row["ts"]
         if first and last and first < last:
@@ -220,10 +213,8 @@ class Reading:
         pod.add_trouble(activity, row["ts"], harmless(words), _origin(row))
         if reason in _PULL_REASONS and pod.wanted_image:
             for pull in self.pulls.near(pod.wanted_image, row["ts"]):
-                if (
-                    pull.node == row["node"]
-                    and abs((pull.ended_at or row["ts"]) - row["ts"]) < _AT_ONCE
-                ):
+                has_just_ended = abs((pull.ended_at or row["ts"]) - row["ts"]) < _AT_ONCE
+                if pull.node == row["node"] and has_just_ended:
                     pull.pod = pod
 
     def _pull_failed(self, row: Row) -> None:
@@ -241,11 +232,11 @@ class Reading:
 
     def _pull(self, row: Row) -> None:
         key, node, message = _key(row), row["node"], row["message"]
-        if message.endswith(" failed") or " returns " in message:
-            error = (
-                (row["attrs"].get("error") or "it failed") if message.endswith(" failed") else None
-            )
-            self._end_pull(row, error)
+        if message.endswith(" failed"):
+            self._end_pull(row, row["attrs"].get("error") or "it failed")
+            return
+        if " returns " in message:
+            self._end_pull(row, None)
             return
         earlier = [
             x.pod for x in self.pulls.near(row["subject"], row["ts"]) if x.error and x.node == node
@@ -266,11 +257,8 @@ class Reading:
         if not pull and row["duration_ms"] is not None:  # the log begins in the middle of it
             start = row["ts"] - timedelta(milliseconds=row["duration_ms"])
             pull = self.pulls.begin(_key(row), Pull(row["subject"], node, start, _origin(row)))
-        if (
-            pull
-            and pull.bytes is None
-            and (size := re.search(r'size "(\d{1,18})"', row["message"]))
-        ):
+        size = re.search(r'size "(\d{1,18})"', row["message"])
+        if pull and pull.bytes is None and size:
             pull.bytes = int(size[1])
 
     def _pull_stopped(self, row: Row) -> None:
@@ -299,14 +287,11 @@ class Reading:
     def _container_created(self, row: Row) -> None:
         if not (pod := self._sandboxes.get(row["subject"])):
             return
-        pull = (
-            self._last_pull.pop(row["node"], None) if " for container " in row["message"] else None
-        )
-        if found := re.search(
-            r'[Nn]ame: ?"?([\w.-]+).*returns container id "(\w+)"', row["message"]
-        ):
+        if found := _CONTAINER.search(row["message"]):
             self._containers[found[2]] = pod, found[1]
-            pull = self._last_pull.pop(row["node"], None)
+        elif " for container " not in row["message"]:
+            return
+        pull = self._last_pull.pop(row["node"], None)
         if pull and pull.ended_at and row["ts"] - pull.ended_at < _AT_ONCE:
             pull.pod = pod
 
@@ -352,11 +337,6 @@ def _key(row: Row) -> str:
 def _go_time(text: str | None) -> datetime | None:
     """Such as `2026-03-04 10:00:07.373640009 +0300 MSK m=+20.2`."""
     with suppress(ValueError):
-        return in_utc(
-            datetime.fromisoformat(
-                " ".join((text or "").strip('"').split(" ")[:3])
-                .replace(" +", "+")
-                .replace(" -", "-")
-            )
-        )
+        day, time, offset, *_ = (text or "").strip('"').split(" ")
+        return in_utc(datetime.fromisoformat(f"{day} {time}{offset}"))
     return None

@@ -214,12 +214,8 @@ def _saved(item: dict[str, Any]) -> tuple[Saved | None, str]:
     is_pod = kind == "Pod" or (not kind and isinstance(spec, dict) and "containers" in spec)
     is_node = kind == "Node" or (not kind and isinstance(status, dict) and "nodeInfo" in status)
     metadata = item.get("metadata")
-    # A manifest has no time.
-    if (
-        not (is_pod or is_node)
-        or not isinstance(metadata, dict)
-        or not metadata.get("creationTimestamp")
-    ):
+    is_manifest = not (isinstance(metadata, dict) and metadata.get("creationTimestamp"))
+    if is_manifest or not (is_pod or is_node):
         return None, ""
     own = _Object.model_validate(item)
     if not (own.status.phase if is_pod else own.status.condition("Ready")):

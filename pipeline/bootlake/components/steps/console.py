@@ -59,7 +59,7 @@ def steps(blocks: Iterator[bytes]) -> list[Step]:
         rest = rest[: 1 << 20]
         if not end:
             continue
-        # Few lines count, and polars finds them twenty times as fast as Python.
+        # Few lines count, and polars finds them without a Python string for each.
         lines = pl.Series([text.decode(errors="replace")]).str.split("\n").explode()
         is_wanted = lines.str.contains_any(_WORDS)
         for place, line in zip(is_wanted.arg_true(), lines.filter(is_wanted), strict=True):
@@ -287,10 +287,8 @@ class _Console:
         scripts = (step for step in reversed(self.steps) if step.name.startswith("step_"))
         step = next(scripts, None) if of_gitlab else [None, *self._open][-1]
         if step and step.kind == "step":
-            step.outcome, step.error = (
-                "failed",
-                step.error or harmless(of_github or of_gitlab or ""),
-            )
+            step.outcome = "failed"
+            step.error = step.error or harmless(of_github or of_gitlab or "")
 
     def _section(self, edge: str, name: str) -> None:
         names = [step.name for step in self._open]

@@ -80,9 +80,8 @@ def milestone(name: str) -> str:
         return service if namespace in ("kube-system", service) else subject
     if family in ("ready", "running"):
         return f"{subject.removeprefix('kube-system/')} {family}"
-    return {"group": subject, "node": f"node {subject}", "node_ready": "node ready"}.get(
-        family, name
-    )
+    short = {"group": subject, "node": f"node {subject}", "node_ready": "node ready"}
+    return short.get(family, name)
 
 
 def version(name: str) -> str:
