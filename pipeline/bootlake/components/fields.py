@@ -35,6 +35,7 @@ _LOGS = {
 
 
 class FieldLog(Neighbour):
+    lack: str  # why a file that looked like its own gave nothing
     signs_of_logs: tuple[bytes, ...] = ()  # if only these show that such a file holds logs too
 
     @abstractmethod

@@ -68,6 +68,11 @@ def has_logs(family: Family) -> bool:
     return bool(file.named or owner_of(file.path)) or family.mentions(_MARKERS)
 
 
+def may_be_a_log(family: Family) -> bool:
+    """A record names its caller."""
+    return bool(owner_of(family.newest.file.path)) or family.mentions([b".go", *_MARKERS])
+
+
 def has_logs_too(family: Family, fields: FieldLog) -> bool:
     """Besides its steps or objects."""
     return family.mentions(fields.signs_of_logs or _OF_CONTROL_PLANE)

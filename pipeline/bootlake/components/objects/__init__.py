@@ -41,6 +41,7 @@ _WORTH_FETCHING = re.compile(
 class Objects(FieldLog):
     name, cost = "objects", 4
     events, time_column = schema.OBJECTS, "created_at"
+    lack = "it has no saved pod, node or Event"
     signs_of_logs = (b"==== START logs for container ",)
 
     def reason_to_skip(self, path: str) -> str | None:
