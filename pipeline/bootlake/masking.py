@@ -46,6 +46,7 @@ _SECRETS = (
     # These are known by their looks: JWTs, and the tokens of GitHub, GitLab, Slack, AWS, kubeadm.
     r"(\b)(?:eyJ[\w<>-]{8,2000}\.[\w.<>-]+|(?:gh[pousr]_|github_pat_|glpat-|xox[abps]-)[\w<>-]{8,}"
     r"|(?-i:A[KS]IA[0-9A-Z]{16}\b|(?<![./-])[a-z0-9]{6}\.(?=[a-z]*\d)[a-z0-9]{16}\b(?![./-])))",
+    rf"(\bK10\w{{1,64}}::\w{{1,20}}:){_VALUE}",  # k3s' token for joining
     rf"(hooks\.slack\.com/services/|/api/webhooks/|\.webhook\.office\.com/){_VALUE}",
 )
 _PATTERNS = [re.compile(each, re.IGNORECASE | re.DOTALL) for each in _SECRETS]
@@ -53,7 +54,7 @@ _PATTERNS = [re.compile(each, re.IGNORECASE | re.DOTALL) for each in _SECRETS]
 _SUSPECT = (
     rf"(?i)://[^ /]*[:@]|@tcp|@unix|(?:[?&]|u0026)[^ ]*=|{_SECRET_NAME}|authorization|cookie"
     r"|bearer |private key|eyJ|gh[pousr]_|github_pat_|glpat-|xox.-|A[KS]IA|\.[a-z0-9]{16}"
-    r"|slack\.com|webhooks/|office\.com"
+    r"|K10|slack\.com|webhooks/|office\.com"
 )
 _IS_SUSPECT = re.compile(_SUSPECT)
 # These name what rows are joined by, and hold no log text.

@@ -234,7 +234,11 @@ CLUSTERS = Table(
             TEXTS,
             "Which of the families `ready`, `running` and `node_ready` its logs can show.",
         ),
-        Column("untimed_milestones", TEXTS, "Those that it may have reached, at no known time."),
+        Column(
+            "untimed_milestones",
+            TEXTS,
+            "Those that it may have reached, at no known time. A family stands for all of its own.",
+        ),
     ),
     since_format=4,
 )

@@ -132,7 +132,9 @@ CREATE MACRO _gaps_in(arrivals, with_others) AS TABLE
                 -- Objects and the logs of nodes are saved when the build is over.
                 ELSE
                     list_contains(_clusters.node_families, expected.node_family)
-                    AND list_contains(_clusters.untimed_milestones, expected.milestone) IS NOT TRUE
+                    AND list_has_any(
+                        _clusters.untimed_milestones, [expected.milestone, expected.node_family]
+                    ) IS NOT TRUE
                     AND NOT _clusters.is_cut_short
             END IS TRUE AS is_missed
         FROM _clusters

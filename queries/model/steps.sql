@@ -5,7 +5,8 @@
 -- column subject: the title or, if an earlier stage has that too, the title and the stage
 -- column places: the bootstraps of `_cases` in whose builds they ended well
 -- column times: how long they took in each, together
--- column from_s: when the first usually begins, from the cluster's start; NULL if no file says
+-- column starts: when the first began in each, from the cluster's start; NULL if no file says
+-- column from_s: the median of that
 -- column to_s: when the last usually ends
 CREATE MACRO _case_steps(least_s, least_count) AS TABLE
     WITH of_cases AS (
@@ -34,6 +35,7 @@ CREATE MACRO _case_steps(least_s, least_count) AS TABLE
             median(step) AS step,
             list(place) AS places,
             list(seconds) AS times,
+            list(from_s) AS starts,
             median(from_s) AS from_s,
             median(to_s) AS to_s,
             max(retry_count) > 0 AS has_retries

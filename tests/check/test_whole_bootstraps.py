@@ -8,9 +8,11 @@ import polars as pl
 import pytest
 from pytest import approx
 
+import nodes
 from benchmarks import bootstraps
 from benchmarks.bootstraps import CNI_IMAGE, KIND, LAST_NIGHT, USUAL_S, ZUUL, write_nights
 from benchmarks.whole import FAULTS, HELM, OF_NODES
+from logs import allocated, boot, write
 from stores import bootlake
 
 UNTIL = LAST_NIGHT.date()
@@ -134,3 +136,66 @@ def test_show_has_the_path_under_each_phase_and_diff_compares_two(lake):
     changed = lake.diff("e2e/100000", "e2e/100001").filter(what="path")
     assert changed["subject"][0] == f"image_pull {CNI_IMAGE}"
     assert changed["change_s"][0] == approx(pull_s * 2 / 3, abs=0.01)
+
+
+def findings_of(lake, build):
+    """`build` gives the files of one night from its offset in seconds, and whether it is bad."""
+    for night in range(14):
+        offset = 86400 * night
+        server = boot(2, (5, allocated("kube-system/kube-dns")), start=nodes.at(offset))
+        for name, text in (build(offset, night > 10) | {"kube-apiserver.log": server}).items():
+            write(f"logs/{night}/{name}", text)
+    lake.ingest("logs", year=2026)
+    found = lake.check(until=nodes.at(offset).date()).findings
+    return found["finding", "subject", "cause", "culprit"].rows()
+
+
+def test_step_that_waits_in_vain_goes_with_the_lost_milestone(lake):
+    def build(at, is_bad):
+        web = nodes.pod("web", at + 11, at + 11, at + 14, None if is_bad else at + 29)
+        edges = (at + 10, "Wait for the shop"), (at + (310 if is_bad else 30), None)
+        return {"console.txt": nodes.tasks(*edges), "pods.json": nodes.listed(web)}
+
+    assert findings_of(lake, build) == [("missing", "ready:shop/web", "readiness", "web")]
+
+
+def test_step_that_waits_longer_because_it_begins_earlier_is_no_finding(lake):
+    def build(at, is_bad):
+        edges = (
+            (at + 6, "Fetch"),
+            (at + (10 if is_bad else 30), "Wait for a timer"),
+            (at + 40, None),
+        )
+        return {"console.txt": nodes.tasks(*edges)}
+
+    assert findings_of(lake, build) == []
+
+
+def of_a_node(at, pod, error=None):
+    metadata = f"&PodSandboxMetadata{{Name:{pod},Uid:u,Namespace:shop,Attempt:0,}}"
+    container = 'CreateContainer within sandbox "5" for &ContainerMetadata{Name:a,Attempt:0,}'
+    lines = [
+        nodes.logrus(at - 5, "starting containerd"),
+        nodes.logrus(at + 10, f'RunPodSandbox for {metadata} returns sandbox id "5"'),
+        nodes.logrus(at + 15, f'PullImage "{pod}:1"'),
+    ]
+    if error:
+        return "".join([*lines, nodes.logrus(at + 16, f'PullImage "{pod}:1" failed', error=error)])
+    lines.append(nodes.logrus(at + 16, f'{container} returns container id "c"'))
+    return "".join([*lines, nodes.logrus(at + 17, 'StartContainer for "c" returns successfully')])
+
+
+def test_runtimes_log_alone_blames_the_pull(lake):
+    def build(at, is_bad):
+        return {"containerd.log": of_a_node(at, "web", "429" if is_bad else None)}
+
+    assert findings_of(lake, build) == [("missing", "running:shop/web", "image_pull", "web:1")]
+
+
+def test_pod_of_a_node_whose_logs_are_no_longer_kept_is_not_missing(lake):
+    def build(at, is_bad):
+        worker = {} if is_bad else {"b/containerd.log": of_a_node(at + 9, "db")}
+        return {"a/containerd.log": of_a_node(at, "web")} | worker
+
+    assert findings_of(lake, build) == []
+    assert lake.sql("FROM milestones WHERE milestone = 'running:shop/db'").height == 11

@@ -62,10 +62,13 @@ def test_lone_list_of_pods_gives_status_0():
 
 def test_named_file_with_no_pod_says_so_and_is_not_quoted(lake):
     secret = json.dumps({"kind": "Secret", "data": {"colour": SECRET}})
-    lake.ingest([write("none.json", listed()), write("db.json", secret), write("a.json", listed(WEB))])
-    assert lake.query("ingest_problems")["status", "reason"].rows() == [
-        ("skipped", "it has no saved pod, node or Event")
-    ] * 2
+    lake.ingest(
+        [write("none.json", listed()), write("db.json", secret), write("a.json", listed(WEB))]
+    )
+    assert (
+        lake.query("ingest_problems")["status", "reason"].rows()
+        == [("skipped", "it has no saved pod, node or Event")] * 2
+    )
 
 
 def test_workload_has_no_hash():

@@ -230,6 +230,26 @@ def test_steps_of_kubetest2_have_no_start():
     ]
 
 
+def test_error_loses_the_values_of_flags_and_variables():
+    said = (
+        f"env A_B={SECRET} curl -u admin:{SECRET} --set-string key={SECRET} -p{SECRET} failed with "
+        f'{{"name":"X","value":"{SECRET}"}} and K10ab::server:{SECRET}: 503 Service Unavailable'
+    )
+    failure = f"fatal: [a]: FAILED! => {json.dumps({'msg': said})}"
+    lake = ingested(zuul((0, "TASK [Join] ***"), (1, failure)), "console.txt")
+    assert steps(lake)["error"].item().endswith("503 Service Unavailable")
+    assert tables_with(lake, SECRET) == set()
+
+
+def test_failure_that_its_host_got_over_is_ignored_though_no_recap_says_so():
+    lines = [(0, "TASK [Try] ***"), (1, 'fatal: [a]: FAILED! => {"msg": "no"}')]
+    for second in range(2, 20):
+        lines += [(second, f"TASK [Go on {second}] ***"), (second, "ok: [a]")]
+    lines += [(20, "TASK [Install] ***"), (21, 'fatal: [a]: FAILED! => {"msg": "503"}')]
+    found = steps(ingested(zuul(*lines), "console.txt")).filter(pl.col("error").is_not_null())
+    assert found["name", "outcome"].rows() == [("Try", "ignored"), ("Install", "failed")]
+
+
 def test_cut_report_costs_only_itself(lake):
     write("logs/job-output.json", report()[:-200])
     write("logs/kube-apiserver.log", boot(2))

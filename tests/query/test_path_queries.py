@@ -134,11 +134,13 @@ def test_pull_times():
     assert found[shown].rows() == [("web:1", 4, 1, 2, 9, 4, "429")]
 
 
-def test_queued_pull_is_the_fault_of_the_image_before_it():
+@pytest.mark.parametrize("took", ["6s (1m26s including waiting)", "1m26s"])  # the second is 1.24's
+def test_queued_pull_is_the_fault_of_the_image_before_it(took):
+    said = f'Successfully pulled image "web:1" in {took}'
     found = path_from(
         10,
         *(pod("big", 10, 10, 90, 90, image="big:1"), pulled("big", 90, "big:1", "1m20s")),
-        *(pod("web", 10, 10, 96, 96), pulled("web", 96, "web:1", "6s", "1m26s")),
+        *(pod("web", 10, 10, 96, 96), event("web", 96, "Pulled", said)),
     )
     assert found == [(10, 80, "image_pull", "big:1"), (90, 6, "image_pull", "web:1")]
 

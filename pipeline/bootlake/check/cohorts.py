@@ -1,5 +1,6 @@
 """A cohort's history, as the views in `queries/model/check.sql` give it."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -8,7 +9,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bootlake.check.chain import LEAST_OF_A_STEP_S, STEP, Bootstraps, Chain, Expectation, Phase
+from bootlake.check.chain import (
+    LEAST_OF_A_STEP_S,
+    STEP,
+    Bootstraps,
+    Chain,
+    Expectation,
+    Phase,
+    is_of_nodes,
+)
 from bootlake.check.phases import Phases
 from bootlake.check.rises import Cases
 from bootlake.check.statistics import Flags, Floats
@@ -155,13 +164,23 @@ def with_clusters(session: Session) -> dict[str, Cohort]:
     for name, milestone, places, times in zip(*reached, strict=True):
         found[name].reached[milestone] = _by_place(found[name], places.to_numpy(), times.to_numpy())
     for cohort in found.values():
-        for family in NODE_FAMILIES:
-            lacks = [family not in (row["node_families"] or ()) for row in cohort.cases]
-            cohort.unobserved[family] = np.array(lacks)
-        for row in cohort.cases:
-            for milestone in cohort.reached.keys() & (row["untimed_milestones"] or ()):
-                own = cohort.unobserved.setdefault(milestone, np.zeros(len(cohort.cases), bool))
-                own[row["place"]] = True
+        cohort.unobserved = _unobserved(cohort)
+    return found
+
+
+def _unobserved(cohort: Cohort) -> dict[str, Flags]:
+    untimed = defaultdict[str, Flags](lambda: np.zeros(len(cohort.cases), bool))
+    for row in cohort.cases:
+        for name in row["untimed_milestones"] or ():
+            if name in cohort.reached or name in NODE_FAMILIES:
+                untimed[name][row["place"]] = True
+    found = {}
+    for name in filter(is_of_nodes, cohort.reached):
+        is_lacking = np.isnan(cohort.reached[name])
+        found[name] = untimed[name] | (untimed[name.partition(":")[0]] & is_lacking)
+    for family in NODE_FAMILIES:
+        lacks = np.array([family not in (row["node_families"] or ()) for row in cohort.cases])
+        found[family] = lacks | found.get(family, False)
     return found
 
 
@@ -187,7 +206,9 @@ def add_the_rest(session: Session, found: dict[str, Cohort]) -> None:
     is_gate = bool(session.selection.gated_cohorts)
     for cohort, row in rows(f"_case_steps({LEAST_OF_A_STEP_S}, {1 if is_gate else 3})"):
         phase = Phase("start", STEP + row["subject"])
-        cohort.step_times[phase.end] = _by_place(cohort, row.pop("places"), row.pop("times"))
+        places = row.pop("places")
+        cohort.step_times[phase.end] = _by_place(cohort, places, row.pop("times"))
+        row["starts"] = _by_place(cohort, places, np.array(row["starts"], float))
         cohort.usual_steps[phase] = row
     for cohort, row in rows("_periods"):
         cohort.runs[row["period"]] = row

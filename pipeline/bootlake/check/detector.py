@@ -37,6 +37,7 @@ from bootlake.check.statistics import (
 
 LEAST_EFFECT = log(1.14)
 CLUSTERS_ALPHA = 0.0125  # what the rank-sum test may risk, for all of a cohort's phases together
+STALLS_ALPHA = 0.001  # the chance that one of a cohort's steps stalls so often in a row
 HANDFUL = 4  # clusters
 LEAST_CLUSTERS = 7  # of the time before, to say that one or two are far beyond them
 # How many times the usual duration a few clusters must take, to be believed for that alone.
@@ -355,11 +356,26 @@ def proven_step(series: Series, before: Flags, onset: int, context: Context) -> 
     if context.is_gate and not context.is_pace and len(usual_excess) >= LEAST_CLUSTERS:
         least = max(log(FAR), np.quantile(usual_excess, 1 - RARE) + log(1.25))
         return step if later.min() >= least else None
-    # One of hundreds stalls every night, but hardly ever the same one three times in a row.
     if context.are_steps and len(later) >= 3 and len(earlier) >= LEAST_CLUSTERS:
-        return step if later.min() >= np.quantile(earlier, 0.9) + log(1.25) else None
+        return step if _is_no_run_of_stalls(later, earlier, series, night, context) else None
     ratio = FAR if len(later) > 1 or context.is_gate else FAR_ALONE
     return step if is_far(later, earlier, ratio, series, night, context) else None
+
+
+def _is_no_run_of_stalls(
+    later: Floats, earlier: Floats, series: Series, night: int, context: Context
+) -> bool:
+    """Of hundreds of steps, some stall every night. Those of its own length show how often."""
+    size = later.min()
+    if size < np.quantile(earlier, 0.9) + log(1.25):
+        return False
+    peers = [each for each in context.series if 1 / 3 < each.usual_s / series.usual_s < 3]
+    stalls = [
+        each.excess[each.nights[each.places] < night]
+        >= max(size, each.spread * min(size / series.spread, 3))
+        for each in peers
+    ]
+    return bool(len(peers) * np.concatenate(stalls).mean() ** len(later) < STALLS_ALPHA)
 
 
 def _nights_alpha(counts: Integers, effect: float, context: Context) -> float:

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bootlake.check.chain import LEAST_OF_NODES_S
 from bootlake.check.changes import Changes
 from bootlake.check.cohorts import Cohort
 from bootlake.check.finding import (
@@ -29,15 +30,7 @@ from bootlake.query.selection import Selection
 
 Rule = Callable[[Cohort], Iterable[Outcome]]
 MOST = 0.8
-PATH_CAUSES = (
-    "step",
-    "image_pull",
-    "scheduling",
-    "network",
-    "container_start",
-    "crash_loop",
-    "readiness",
-)
+_OF_PODS = "image_pull", "scheduling", "network", "container_start", "crash_loop", "readiness"
 
 
 def outcomes(cohort: Cohort, selection: Selection) -> Iterator[Outcome]:
@@ -109,7 +102,7 @@ def _folded(cohort: Cohort) -> list[Outcome]:
     causes = _Folding(cohort)
     causes.add(fatal(cohort))
     notes = causes.add(causes.unexplained(missing, ["fatal"]))
-    notes += causes.add(causes.unexplained(_slower, ["fatal"]))
+    notes += causes.add(causes.less_vain_waits(causes.unexplained(_slower, ["fatal"])))
     others = [
         *causes.unexplained_messages(_findings(new_messages(cohort))),
         *causes.unexplained(failing, ["fatal", "missing"]),
@@ -144,7 +137,7 @@ def with_one_for_each_culprit(found: Found) -> Found:
 def _is_same_fault(first: Finding, other: Finding) -> bool:
     if first.finding != "slower" or other.finding != "slower" or abs(first.onset - other.onset) > 1:
         return False
-    is_of_path = first.cause in PATH_CAUSES and first.culprit
+    is_of_path = first.cause in ("step", *_OF_PODS) and first.culprit
     has_same_culprit = is_of_path and (first.cause, first.culprit) == (other.cause, other.culprit)
     is_its_step = other.phase and other.phase.is_step and other.step == first.step
     return bool(has_same_culprit or is_its_step)
@@ -208,6 +201,21 @@ class _Folding:
                 kept.append(finding)
         # A loss that came after the crash's own was hidden behind it.
         return [*kept, *(each for each in left.values() if each.finding == "missing")]
+
+    def less_vain_waits(self, outcomes: list[Outcome]) -> list[Outcome]:
+        """A step that usually ends after a milestone that is lost now waits for it in vain."""
+        losses = [each for each in self.found if each.finding == "missing"]
+        medians = self._cohort.phases.usual().medians if losses else {}
+        kept = []
+        for each in outcomes:
+            if isinstance(each, Finding) and each.phase in self._cohort.usual_steps:
+                end_s = self._cohort.usual_steps[each.phase]["to_s"] or 0
+                own = (x for x in losses if medians.get(x.subject, 0) <= end_s + LEAST_OF_NODES_S)
+                if loss := next((x for x in own if _covers(x, each)), None):
+                    self._followers[loss.finding, loss.subject].append(each)
+                    continue
+            kept.append(each)
+        return kept
 
     def unexplained_messages(self, messages: list[Finding]) -> list[Finding]:
         """Where crashes are too few for `fatal`, their gravest new message stands for them."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import median
 
-from bootlake.check.chain import Phase
+from bootlake.check.chain import Phase, median_of
 from bootlake.check.cohorts import Cohort
 from bootlake.check.finding import Finding, Found, place
 from bootlake.check.slower import finding_of
@@ -27,7 +27,8 @@ def slower_steps(cohort: Cohort, of_phases: Sequence[Finding]) -> Iterator[Findi
         own = replace(finding_of(cohort, phase, change), step=cohort.usual_steps[phase]["title"])
         is_clear = cohort.is_gate or len(change.now) >= _LEAST_CLUSTERS
         if is_clear and own.values[1] >= _LEAST_RATIO * own.values[0]:
-            found += [] if _is_shown_by_phases(cohort, phase, own, of_phases) else [own]
+            is_new = not _is_shown_by_phases(cohort, phase, own, of_phases)
+            found += [own] if is_new and not _only_waits_longer(cohort, phase, own) else []
     found.sort(key=lambda each: each.values[0] - each.values[1])
     while found:
         first, *others = found
@@ -37,16 +38,24 @@ def slower_steps(cohort: Cohort, of_phases: Sequence[Finding]) -> Iterator[Findi
         found = [each for each in others if each not in alike]
 
 
+def _only_waits_longer(cohort: Cohort, step: Phase, own: Finding) -> bool:
+    """A step that waits gets slower when the ones before it get quicker."""
+    usual = cohort.usual_steps[step]
+    if not (usual["from_s"] and (usual["has_retries"] or WAITING_WORDS.search(usual["title"]))):
+        return False
+    before, now = (
+        median_of(usual["starts"][cohort.bootstraps.among(rows).places]) or 0
+        for rows in (cohort.steps.usual(step).rows, own.affected)
+    )
+    return before > 0 and before - now >= (own.values[1] - own.values[0]) / 2
+
+
 def _is_shown_by_phases(
     cohort: Cohort, step: Phase, own: Finding, of_phases: Sequence[Finding]
 ) -> bool:
-    """Within the bootstrap, a step that waits gets slower when the one before it gets quicker."""
     usual, medians = cohort.usual_steps[step], cohort.phases.usual().medians
     if usual["from_s"] is None:  # of kubetest2's, only `Up` makes the cluster
         return usual["title"] == "Up" and bool(of_phases)
-    is_inside = usual["from_s"] > 0 and usual["from_s"] < (cohort.usual_s(cohort.total) or 0)
-    if is_inside and (usual["has_retries"] or WAITING_WORDS.search(usual["title"])):
-        return True
     for each in of_phases:
         assert each.phase
         from_s, to_s = (medians.get(name, 0) for name in each.phase)

@@ -27,8 +27,10 @@ _DUMP = (
     r'\\*[\[{<&("].*'
     r"|(?:&|v1\.)(?:Pod|PodSpec|Container|ContainerConfig|Probe|ExecAction)\{.*|Container \{Name:.*"
     r"|with (?:config|command) [\[{&].*|[Ll]ifecycle hook \(\[.*|ExecSync \w+ '.*"
+    r"|command '.*|environment variable \S*=.*"
 )
-_JOIN_TOKEN = r"(?-u:\b)[a-z0-9]{6}\.[a-z0-9]{16}(?-u:\b)"
+# A join token, and the query of the address to which a registry sends a pull.
+_TOKEN = r'(?-u:\b)[a-z0-9]{6}\.[a-z0-9]{16}(?-u:\b)|((?i:signature|credential|token)=)[^\s&"\\]+'
 # What a probe has printed, unless the kubelet itself made the request.
 _OUTPUT, _OWN_OUTPUT = r'(?s)( output=)["<].*', r' output="(?:Get \\"|HTTP probe failed|dial tcp)'
 
@@ -172,7 +174,7 @@ class NodeLog(LineLog):
     def kept(self, messages: pl.Series) -> pl.Series:
         cut = without_specs(messages).str.replace(_DUMP, f"${{1}}{CUT}")
         cut = cut.zip_with(cut.str.contains(_OWN_OUTPUT), cut.str.replace(_OUTPUT, f"${{1}}{CUT}"))
-        return cut.str.replace_all(_JOIN_TOKEN, MASK)
+        return cut.str.replace_all(_TOKEN, f"${{1}}{MASK}")
 
 
 class Totals:

@@ -45,6 +45,7 @@ class Pull:
     origin: Origin
     ended_at: datetime | None = None
     is_timed: bool = True  # else only its end is known, and stands for its start too
+    includes_queue: bool = False  # then it began when it was asked for
     queued_s: float | None = None
     bytes: int | None = None
     error: str | None = None
@@ -55,7 +56,7 @@ class Pull:
     def duration_s(self) -> float | None:
         if not (self.ended_at and self.is_timed):
             return None
-        return (self.ended_at - self.started_at).total_seconds()
+        return max((self.ended_at - self.started_at).total_seconds(), 0)  # a clock can be set back
 
 
 @lru_cache(maxsize=1024)
@@ -150,6 +151,7 @@ def of_event(
         pull.started_at, pull.is_timed = moment - timedelta(seconds=took_s), True
         if (waited_s := _seconds(found[3])) is not None:
             pull.queued_s = round(max(waited_s - took_s, 0), 6)
+    pull.includes_queue = pull.queued_s is None
     return pull
 
 

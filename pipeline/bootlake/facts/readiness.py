@@ -20,7 +20,7 @@ _CNI = re.compile(
     r"^(?:cilium|anetd|calico-node|(?:rke2-)?canal|kindnet|(?:kube-)?flannel(?:-ds)?(?:-\w+)?"
     r"|weave-net|antrea-agent|kube-ovn-cni|ovnkube-node|kube-router|aws-node|azure-cni|sdn)$"
 )
-_SKEW = timedelta(seconds=2)
+_SKEW, _LASTING = timedelta(seconds=2), timedelta(seconds=20)
 
 
 class Step(NamedTuple):
@@ -121,7 +121,7 @@ class Bootstrap:
         """Where readiness is known, it is not worth a milestone that a pod merely runs."""
         pods, reading = self.reading.pods.values(), self.reading
         shows_ready = reading.is_verbose or any(pod.is_saved for pod in pods)
-        shows_running = any(pod.starts or (pod.running_at and pod.created_at) for pod in pods)
+        shows_running = any(x.sandbox_at or (x.running_at and x.created_at) for x in pods)
         of_pods = ["ready"] if shows_ready else ["running"] * shows_running
         return [*of_pods, *["node_ready"] * bool(reading.nodes)]
 
@@ -153,6 +153,10 @@ class Bootstrap:
         ]
         names = {f"{family}:{_goal(pod)}" for family in self.families for pod in pods}
         names = {name for name in names if not name.startswith("node_ready")}
+        # A pod that no log names can be on another node, or in a part that was rotated away.
+        has_objects = any(pod.is_saved for pod in self.reading.pods.values())
+        if not has_objects and not any(map(is_stuck, self.pods)):
+            names.update({"ready", "running"}.intersection(self.families))
         is_ready = any(node.ready_at for node in self.reading.nodes.values())
         # A kubelet says nothing of it before 1.26, or after 120 s.
         is_shown_not_ready = any(map(is_stuck, self.pods)) or not self.cni
@@ -178,7 +182,13 @@ def is_stuck(pod: Pod) -> bool:
     """A log that merely has no line for a pod's start does not show that."""
     if done_at(pod) or pod.is_untimed:
         return False
-    return pod.is_saved or bool(pod.troubles.keys() - {"container_start"})
+    if pod.is_saved or pod.troubles.keys() & {"image_pull", "crash_loop"}:
+        return True
+    # Healthy starts have the other troubles too, and Events do not say when one is over.
+    if not pod.is_seen:
+        return "scheduling" in pod.troubles and not pod.scheduled_at
+    lasting = (pod.troubles.get(name) for name in ("network", "readiness", "scheduling"))
+    return any(each and each.last_at - each.first_at >= _LASTING for each in lasting)
 
 
 def _goal(pod: Pod) -> str:

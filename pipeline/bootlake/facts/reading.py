@@ -46,6 +46,7 @@ class Reading:
         self.is_verbose = False  # whether a kubelet logs its probes
         self._by_name: dict[str, Pod] = {}
         self._sandboxes: dict[str, Pod] = {}
+        self._unstarted: set[Pod] = set()  # with a sandbox, and no container yet
         self._containers: dict[str, tuple[Pod, str]] = {}
         self._last_pod: dict[str | None, tuple[Pod, datetime]] = {}  # that went on, by node
         self._last_pull: dict[str | None, Pull] = {}
@@ -118,6 +119,8 @@ class Reading:
         text = message or ""
         if reason == "Scheduled":
             pod.arrived(moment, None)
+        elif reason == "Started" and not pod.is_seen:
+            pod.running_at = max(pod.running_at or moment, moment)
         elif reason == "Pulling" and (image := re.search(r'"([^"]+)"', text)):
             self._asked_at.setdefault((pod, image[1]), moment)
         elif reason == "FailedScheduling":
@@ -246,8 +249,12 @@ class Reading:
         pull.pod = next(filter(None, earlier), pod if row["ts"] - went_on_at < _AT_ONCE else None)
 
     def _end_pull(self, row: Row, error: str | None) -> None:
-        if (pull := self.pulls.end(row["node"], _key(row), row["ts"], error)) and not error:
+        pull = self.pulls.end(row["node"], _key(row), row["ts"], error)
+        if pull and not error:
             self._last_pull[row["node"]] = pull
+        elif pull and not pull.pod:
+            waiting = [x for x in self._unstarted if x.node == row["node"]]
+            pull.pod = waiting[0] if len(waiting) == 1 else None
 
     def _pulled(self, row: Row) -> None:
         if row["component"] == "cri-o":
@@ -280,6 +287,7 @@ class Reading:
         if found := re.search(r'returns sandbox id "(\w+)"', row["message"]):
             self._sandboxes[found[1]], pod.sandbox_at = pod, pod.sandbox_at or row["ts"]
             self._last_pod[row["node"]] = pod, row["ts"]
+            self._unstarted.add(pod)
         elif error := row["attrs"].get("error"):
             activity = "network" if "network" in error else "container_start"
             pod.add_trouble(activity, row["ts"], harmless(error), _origin(row))
@@ -298,6 +306,7 @@ class Reading:
     def _container_started(self, row: Row) -> None:
         if known := self._containers.get(row["subject"]):
             pod, name = known
+            self._unstarted.discard(pod)
             pod.starts.setdefault(name, []).append(row["ts"])
             self._last_pod[row["node"]] = pod, row["ts"]
 

@@ -18,7 +18,8 @@ from bootlake.facts.pulls import Origin, Pull
 from bootlake.facts.readiness import Bootstrap, Step, done_at, is_stuck, made_at
 
 WAITING_WORDS = re.compile(
-    r"(?i)wait|ready|rollout|helm|deploy|status|healthy|until|\bup$|create.cluster"
+    r"(?i)^(?!.*(?:down|up)load).*(?:helm|deploy)|wait|ready|rollout|status|healthy|until|\bup$"
+    r"|create.cluster"
 )
 # A step that waits ends this soon after its pod is done: if it shows that it waits, or if not.
 _POLLING, _AT_ONCE = timedelta(seconds=15), timedelta(seconds=2)
@@ -74,7 +75,7 @@ class Waits:
         self._end = max([logged_to, self._last, *begun]) + 2 * _ROUNDING
         self.of_pod = cache(self._of_pod)
         self._pulls: dict[object, list[Pull]] = {}  # by pod and by node, in the order of their ends
-        for pull in sorted(bootstrap.reading.pulls.all, key=self._end_of):
+        for pull in sorted(_with_windows(bootstrap), key=self._end_of):
             for key in (pull.pod, ("node", pull.node)):
                 self._pulls.setdefault(key, []).append(pull)
 
@@ -271,25 +272,25 @@ class Waits:
     def _pulls_of(self, pod: Pod, start: datetime, end: datetime) -> Iterator[Wait]:
         """Its own come last, over the back-offs between them and the queue before them."""
         own = self._pulls.get(pod, [])
-        if pod.pulling and not any(pull.is_timed for pull in own):
-            images = set(pod.images or filter(None, [pod.wanted_image]))
-            image = images.pop() if len(images) == 1 else f"the images of {pod.workload}"
-            yield Wait(*pod.pulling, "image_pull", image, pod.origin)
-            yield from within(
-                map(self._of_pull, self._ended_in(pod.node, *pod.pulling)), *pod.pulling
-            )
+        for pull in own:
+            if pull.includes_queue:
+                yield self._of_pull(pull)
         if trouble := pod.troubles.get("image_pull"):
             image = pod.wanted_image or f"the images of {pod.workload}"
             tries = [pull for pull in own if pull.image == image]
             since = min([trouble.first_at, *(pull.started_at for pull in tries)])
             until = next((self._end_of(pull) for pull in tries if not pull.error), end)
             yield Wait(since, until, "image_pull", image, trouble.origin, trouble.error)
+        done = [pull for pull in own if not pull.error and not pull.includes_queue]
+        for pull in done:
+            asked_at = pod.pulling[0] if pod.pulling else pod.sandbox_at or start
+            yield from self._queue_before(pull, asked_at)
+        yield from map(self._of_pull, done)
         for pull in own:
-            if not pull.error:
-                yield from self._queue_before(
-                    pull, pod.pulling[0] if pod.pulling else pod.sandbox_at or start
-                )
-        yield from (self._of_pull(pull) for pull in own if not pull.error)
+            if pull.includes_queue:  # the kubelet pulls one image at a time
+                span = pull.started_at, self._end_of(pull)
+                before = [x for x in self._ended_in(pod.node, *span) if x.pod is not pod]
+                yield from within(map(self._of_pull, reversed(before)), *span)
 
     def _queue_before(self, pull: Pull, earliest: datetime) -> Iterator[Wait]:
         """The kubelet pulls one image at a time, so a pull that is queued is another's fault."""
@@ -314,6 +315,21 @@ class Waits:
         return Wait(
             pull.started_at, self._end_of(pull), "image_pull", pull.image, pull.origin, pull.error
         )
+
+
+def _with_windows(bootstrap: Bootstrap) -> list[Pull]:
+    """Where no log has a pod's pulls, the kubelet's window around them stands for one."""
+    pulls = list(bootstrap.reading.pulls.all)
+    known = {pull.pod for pull in pulls if pull.is_timed}
+    for pod in bootstrap.reading.pods.values():
+        if pod.pulling and pod not in known:
+            images = set(pod.images or filter(None, [pod.wanted_image]))
+            image = images.pop() if len(images) == 1 else f"the images of {pod.workload}"
+            start, end = pod.pulling
+            pulls.append(
+                Pull(image, pod.node, start, pod.origin, end, includes_queue=True, pod=pod)
+            )
+    return pulls
 
 
 def _is_made_in(step: Step, pod: Pod) -> bool:

@@ -88,7 +88,7 @@ def _value(key: str, text: str) -> str | None:
 def _time(text: str | None) -> datetime | None:
     try:
         return in_utc(parsedate_to_datetime(text or ""))
-    except ValueError:
+    except (ValueError, OverflowError):
         return None
 
 

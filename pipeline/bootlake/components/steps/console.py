@@ -11,8 +11,8 @@ from itertools import chain
 import polars as pl
 
 from bootlake.components.clocks import ZONE_STEP_S
-from bootlake.components.fields import harmless, in_utc
-from bootlake.components.steps.step import Outcome, Step, error_of, excuse, safe_name
+from bootlake.components.fields import in_utc
+from bootlake.components.steps.step import Outcome, Step, error_of, excuse, safe_error, safe_name
 from bootlake.errors import InputError
 from bootlake.masking import MASK
 from bootlake.read.files import EPOCH
@@ -48,7 +48,7 @@ _WORDS = [
     *(" > ", "➜", "##[", "Post job ", "Cleaning up ", "section_"),
 ]
 _VARIABLE = re.compile(r"\b([A-Z][A-Z\d_]*=)(?:\"[^\"]*\"|'[^']*'|\S+)")
-_MOST_STEPS = 1_000_000
+_MOST_STEPS, _MOST_CLEANING = 1_000_000, 10
 _ZONE_STEP, _SKEW = timedelta(seconds=ZONE_STEP_S), timedelta(minutes=5)
 
 
@@ -87,6 +87,7 @@ class _Run:
     result: dict[str, str] = field(default_factory=dict)  # of the task, if it has failed
     retries: dict[str | None, int] = field(default_factory=dict)  # of the task, by host
     failed: list[Step] = field(default_factory=list)  # since its playbook began
+    last_failed: dict[str, Step] = field(default_factory=dict)  # by host
     has_failed: bool = False
     rescued_count: int = 0
     is_in_recap: bool = False
@@ -203,7 +204,7 @@ class _Console:
             run = self._zuul
             self._end_zuul_task("passed")
         if run.is_in_recap:
-            run.failed, run.has_failed, run.rescued_count = [], False, 0
+            run.failed, run.last_failed, run.has_failed, run.rescued_count = [], {}, False, 0
         run.task, run.result, run.retries, run.is_in_recap = None, {}, {}, title is None
         if word != "PLAY" and title is not None:
             role, _, name = title.partition(" : ") if " : " in title else ("", "", title)
@@ -236,10 +237,19 @@ class _Console:
     def _result(self, word: str, rest: str) -> None:
         run = self._run()
         self._take(run, word)
+        self._go_on(run, word, rest[1:].partition("]")[0].partition(" ")[0])
         if word in ("fatal", "failed"):
             with suppress(ValueError, RecursionError):
                 result = json.JSONDecoder().raw_decode(rest, rest.rindex('=> {"') + 3)[0]
                 self._explain(run, {key: result.get(key) for key in ("msg", "stderr")})
+
+    def _go_on(self, run: _Run, word: str, host: str) -> None:
+        """A host that has failed runs only a few tasks that clean up, unless it was rescued."""
+        if word == "fatal" and run.task:
+            run.last_failed[host] = run.task
+        elif run.task and (failure := run.last_failed.get(host)):
+            failure.went_on |= run.task.seq - failure.seq > _MOST_CLEANING
+            failure.outcome = "ignored" if failure.went_on else failure.outcome
 
     def _zuul_result(self, word: str) -> None:
         self._take(self._zuul, word)
@@ -288,7 +298,7 @@ class _Console:
         step = next(scripts, None) if of_gitlab else [None, *self._open][-1]
         if step and step.kind == "step":
             step.outcome = "failed"
-            step.error = step.error or harmless(of_github or of_gitlab or "")
+            step.error = step.error or safe_error(of_github or of_gitlab or "")
 
     def _section(self, edge: str, name: str) -> None:
         names = [step.name for step in self._open]

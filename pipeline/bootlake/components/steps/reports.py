@@ -6,12 +6,11 @@ from datetime import datetime
 from typing import Any
 from xml.etree import ElementTree
 
-from bootlake.components.fields import Lines, harmless, in_utc
-from bootlake.components.steps.step import Step, error_of, excuse, safe_name
+from bootlake.components.fields import Lines, in_utc
+from bootlake.components.steps.step import LONGEST_S, Step, error_of, excuse, safe_error, safe_name
 from bootlake.errors import InputError
 
 _STAGES = {"pre": "pre-run", "run": "run", "post": "post-run", "cleanup": "cleanup-run"}
-_LONGEST_S = 1e7
 
 
 def of_zuul(text: str) -> list[Step]:
@@ -67,11 +66,11 @@ def of_kubetest2(text: str) -> list[Step]:
         for case in ElementTree.fromstring(text).iter("testcase"):
             step = Step("step", safe_name(case.get("name", "")), None, lines.of("<testcase"))
             seconds = float(case.get("time", "nan"))
-            step.duration_s = seconds if 0 <= seconds < _LONGEST_S else None
+            step.duration_s = seconds if 0 <= seconds < LONGEST_S else None
             step.outcome = "passed" if case.find("skipped") is None else "skipped"
             if (failure := case.find("failure")) is not None:
                 said = failure.get("message") or (failure.text or "").strip().partition("\n")[0]
-                step.outcome, step.error = "failed", harmless(said)
+                step.outcome, step.error = "failed", safe_error(said)
             steps.append(step)
     except (ElementTree.ParseError, ValueError):
         raise InputError("it is cut off, or is not the XML that kubetest2 writes") from None

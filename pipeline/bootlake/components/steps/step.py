@@ -1,5 +1,6 @@
 """A step, as a file has it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,10 +8,17 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from bootlake.components.fields import harmless
+from bootlake.masking import MASK
 
+LONGEST_S = 1e6  # a step that seems longer has met a wrong clock
 Outcome = Literal["passed", "skipped", "failed", "ignored", "unknown"]
 # Where Ansible says no more than this, the command's last words are the reason.
 _SAYS_LITTLE = ("non-zero return code", "MODULE FAILURE", "The command exited with", "Failure when")
+# After the first group comes the value of a variable, of a flag, or of an entry of `env`.
+_GIVEN = re.compile(
+    r"""(\b[A-Z][A-Z\d_]*=|(?<!\S)--?[a-zA-Z][\w-]*=|(?<!\S)(?:--[a-z][\w-]*|-[a-z]) +(?!-)"""
+    r"""|(?<!\S)-[pu](?=\S)|\bvalue\\?["']?: ?)(?:\\?"[^"]*"|'[^']*'|\S+)"""
+)
 
 
 @dataclass(slots=True, eq=False)
@@ -29,10 +37,11 @@ class Step:
     retry_count: int = 0
     error: str | None = None
     seq: int = 0
+    went_on: bool = False  # whether the host on which it failed ran many tasks after it
 
     def end(self, moment: datetime | None) -> None:
         """Two clocks, or whole seconds, can put an end before its start."""
-        if moment and self.started_at:
+        if moment and self.started_at and (moment - self.started_at).total_seconds() < LONGEST_S:
             self.duration_s = max((moment - self.started_at).total_seconds(), 0)
 
 
@@ -47,11 +56,17 @@ def error_of(result: Mapping[str, Any]) -> str | None:
     message, said = (str(result.get(key) or "").strip() for key in ("msg", "stderr"))
     if not message or message.startswith(_SAYS_LITTLE):
         message = ": ".join(filter(None, [message.partition("\n")[0], said.rpartition("\n")[2]]))
-    return harmless(message)
+    return safe_error(message)
+
+
+def safe_error(text: str) -> str | None:
+    """An error can quote a command or an object, so it loses all values that one is given."""
+    return harmless(_GIVEN.sub(rf"\1{MASK}", text[:8000]))
 
 
 def excuse(failed: list[Step], *, has_failed: bool, rescued_count: int) -> None:
     """A recap says which failures of its playbook were ignored or rescued: all, or the first."""
     first_real = min(rescued_count, len(failed) - 1) if has_failed else len(failed)
     for place, step in enumerate(failed):
-        step.outcome = "ignored" if place < first_real else "failed"
+        is_excused = place < first_real or (step.went_on and step is not failed[-1])
+        step.outcome = "ignored" if is_excused else "failed"
