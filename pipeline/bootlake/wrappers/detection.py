@@ -42,7 +42,7 @@ def is_plain(block: bytes) -> bool:
 
 
 def telling_part(block: bytes) -> bytes:
-    """All, except of a runtime's log. To search that for a record takes 10% of a node's time."""
+    """All, except of a runtime's log. To search that for a record takes 13% more CPU time."""
     start = block[: block.find(b"\n", _RUNTIME_BYTES) + 1]
     return start if _OF_A_RUNTIME.search(start) and b".go:" not in block else block
 

@@ -173,7 +173,12 @@ class Unwrapper:
         peeled = None if inner or peeler.inside_line else peeler.wrapper.peel_all(block)
         if peeled:
             text, times = peeled
-            self._add(NOBODY, text, [Position(0, file, number)], times)
+            last = block[block.rfind(b"\n", 0, -1) + 1 :].removesuffix(b"\n")
+            owner = peeler.feed([Line(last, file, number)])[
+                0
+            ].owner  # later lines can go on from it
+            self._add(owner, text, [Position(0, file, number)], times)
+            self._printed.read(block if owner.program else b"")  # a journal's times can lack a year
         return bool(peeled)
 
     def _add_lines(self, lines: list[Line]) -> None:
@@ -200,7 +205,9 @@ class Unwrapper:
         if owner.pid not in (b"", b"1") and (header := _PID.match(text)) and header[1] == owner.pid:
             buffer.log.one_process = True
         chosen: list[WrapperTime] = []
-        if owner.program and not _RECORD.search(text) and self._wants_program(owner.program):
+        if text.startswith(b'time="'):  # logrus' lines have their year and zone
+            pass
+        elif owner.program and not _RECORD.search(text) and self._wants_program(owner.program):
             stamps = enumerate(map(epoch_or_clock_us, times))  # its lines have no other time
             chosen = [WrapperTime(index, time) for index, time in stamps if time]
         elif any(times):

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from bootlake.wrappers.logs import RECORD_START
-from bootlake.wrappers.wrapper import RFC_3339, Owner, Peeled, Wrapper, json_object, to_bytes
+from bootlake.wrappers.wrapper import RFC_3339, Owner, Peeled, Time, Wrapper, json_object, to_bytes
 
 _SHORT_TIME = (
     rb"(?:[^\s\d]{2,12} +\d\d? \d\d:\d\d:\d\d(?:\.\d+)?"
@@ -78,25 +78,30 @@ class Journal(Wrapper):
         super().__init__()
         self._processes, self._boot_count = _Processes(), 0
         self._indent = b"\n"  # journalctl lines up the further lines of a message under its first
-        self._last = b"\n", Peeled(None)  # the prefix of the line before, and what that gave
 
     def peel(self, line: bytes) -> Peeled | None:
-        prefix, last = self._last
-        if line.startswith(prefix) and b"#0" not in line:  # in a burst, this saves a third
-            return Peeled(line[len(prefix) :], last.time, last.owner)
         if found := self._prefix.match(line):
             time, host, program, pid = found.groups(b"")
             self._indent, text = b" " * found.end(), line[found.end() :]
             text = _ESCAPED_BY_SYSLOG.sub(lambda code: bytes([int(code[1], 8)]), text)
             owner = self._processes.owner(host, self._boot_count, program, pid, text)
-            peeled, is_plain = Peeled(text, time, owner), program != b"systemd" and bool(text)
-            self._last = found[0] if is_plain else b"\n", peeled
-            return peeled
+            return Peeled(text, time, owner)
         if line.startswith(self._indent):
             return Peeled(line[len(self._indent) :])
-        self._last = b"\n", last
         self._boot_count += line.startswith((b"-- Boot ", b"-- Reboot "))
         return Peeled(None) if self._notice.match(line) else None
+
+    def peel_all(self, block: bytes) -> tuple[bytes, list[Time]] | None:
+        """Of the journal of one unit. Line by line, that takes 30% more CPU time."""
+        first = self._prefix.match(block)
+        if not first or first[3] == b"systemd" or _ESCAPED_BY_SYSLOG.search(block):
+            return None
+        process = re.escape(block[first.end(1) : first.end()])
+        prefix = re.compile(rb"\n([^\n]{%d})%b" % (len(first[1]), process))
+        before, *parts = prefix.split(b"\n" + block.removesuffix(b"\n"))
+        times, texts = parts[0::2], parts[1::2]
+        text = b"\n".join(texts) + b"\n"
+        return (text, times) if not before and text.count(b"\n") == len(texts) else None
 
 
 class JournalJson(Wrapper):
