@@ -35,7 +35,7 @@ _LOGS = {
 
 
 class FieldLog(Neighbour):
-    lack: str  # why a file that looked like its own gave nothing
+    lack: str | None = None  # why a named file gave nothing, if it can be no other's
     signs_of_logs: tuple[bytes, ...] = ()  # if only these show that such a file holds logs too
 
     @abstractmethod

@@ -181,8 +181,8 @@ class _Worker:
                 rows = fields.read(family)
             except InputError as error:
                 refusal = opening.unreadable(source.file, error, [fields])
-        if not (rows or refusal) and source.file.named and not opening.may_be_a_log(family):
-            refusal = Refusal(fields.lack)
+        if fields.lack and source.file.named and not (rows or refusal):
+            refusal = None if opening.may_be_a_log(family) else Refusal(fields.lack)
         if rows:
             self._staging(fields).add_rows(family, rows)
             read.readers.append(fields)

@@ -35,7 +35,6 @@ _SMALL_BYTES = 16 << 20
 class Steps(FieldLog):
     name, cost = "steps", 0.2
     events, time_column = schema.LOGGED_STEPS, "started_at"
-    lack = "it has no step, and no record of a known program"
 
     def to_fetch(self, paths: Sequence[str]) -> list[str]:
         def named(name: str) -> list[str]:
