@@ -13,6 +13,7 @@ from bootlake import Lake
 from bootlake.query import catalogue
 from control_plane import recorded
 from logs import SAMPLES, allocated, boot, day, group, webhook, write
+from nodes import listed, pulled, tasks
 
 CILIUM, CALICO, CART = group("cilium.io"), group("calico.io"), allocated("shop/cart")
 REFUSED = webhook("policy", "connection refused", "closed")
@@ -118,6 +119,13 @@ def test_every_query_gives_the_rows_of_each_job_alone(lake):
         for file in ("audit.log", "kube-scheduler.log"):
             log_text = recorded(name, file).replace("2026-12-26", "2026-01-26")
             lake.ingest(write(job + file, log_text), labels={"job": job}, year=2025)
+    for job, start in {"a": 10, "b": 20}.items():
+        saved = listed(pulled("web", start, "web:1", "7s"))
+        files = (
+            write(f"{job}/events.json", saved),
+            write(f"{job}/console.txt", tasks((start, "A"), (30, None))),
+        )
+        lake.ingest(files, labels={"job": job})
     lake.export("split", until="2026-08-11")
     lake.export("alone", where={"job": "a"}, until="2026-08-11")
     of_the_whole_fleet = {"shared_stalls", "ingest_problems"}
