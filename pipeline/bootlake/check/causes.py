@@ -12,7 +12,7 @@ from bootlake.check.finding import Finding, Found, place
 from bootlake.query.session import Session
 from bootlake.schema import Row
 
-_CLUSTERS_ASKED = 15  # the latest of those that show the finding
+CLUSTERS_ASKED = 15  # the latest of those that show the finding
 _AGREEING = 0.8  # of the clusters whose logs name any cause
 
 
@@ -42,7 +42,7 @@ def with_causes(session: Session, cohorts: Mapping[str, Cohort], found: Found) -
         if each.phase
         and not each.phase.is_step
         and (usual := usual_phase(cohorts[name], each.phase))
-        for row in each.affected[-_CLUSTERS_ASKED:]
+        for row in each.affected[-CLUSTERS_ASKED:]
     }
     if not asked:
         return found
@@ -53,7 +53,7 @@ def with_causes(session: Session, cohorts: Mapping[str, Cohort], found: Found) -
     }
 
     def own(name: str, finding: Finding) -> list[Row]:
-        keys = ((name, finding.phase, row["id"]) for row in finding.affected[-_CLUSTERS_ASKED:])
+        keys = ((name, finding.phase, row["id"]) for row in finding.affected[-CLUSTERS_ASKED:])
         return [delays[key] for key in keys if key in delays]
 
     return [(name, _with_cause(each, own(name, each))) for name, each in found]
@@ -67,7 +67,7 @@ def with_end_causes(session: Session, found: Found) -> Found:
     by_run = crashes.rows_by_key("run_id", named=True, unique=True)
 
     def own(finding: Finding) -> list[Row]:
-        rows = finding.affected[-_CLUSTERS_ASKED:] if finding.finding == "fatal" else ()
+        rows = finding.affected[-CLUSTERS_ASKED:] if finding.finding == "fatal" else ()
         return [by_run[row["fatal_run_id"]] for row in rows if row["fatal_run_id"] in by_run]
 
     return [(name, _with_end_cause(each, own(each))) for name, each in found]

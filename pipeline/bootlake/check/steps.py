@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import median
 
+from bootlake.check.causes import CLUSTERS_ASKED
 from bootlake.check.chain import Phase, median_of
 from bootlake.check.cohorts import Cohort
 from bootlake.check.finding import Finding, Found, place
@@ -16,7 +17,6 @@ from bootlake.schema import Row
 # Among hundreds of steps, one stalls every night. And one in seven would be a lucky spell.
 _LEAST_CLUSTERS, _LEAST_RATIO = 3, 1.25
 _TOGETHER = 3  # so many steps that slow down on one night have one cause, such as their hosts
-_CLUSTERS_ASKED = 15
 
 
 def slower_steps(cohort: Cohort, of_phases: Sequence[Finding]) -> Iterator[Finding]:
@@ -86,7 +86,7 @@ def with_step_causes(session: Session, cohorts: Mapping[str, Cohort], found: Fou
 
 
 def _with_failed_step(finding: Finding, failed: Mapping[str, Row]) -> Finding:
-    builds = finding.affected[-_CLUSTERS_ASKED:]
+    builds = finding.affected[-CLUSTERS_ASKED:]
     steps = [failed[row["id"]] for row in builds if row["id"] in failed]
     if not steps:
         return finding
@@ -113,7 +113,7 @@ def _with_slow_part(session: Session, cohort: Cohort, finding: Finding) -> Findi
     """The cause is the step itself, unless a pull or a pod in it has lost most of the time."""
     assert finding.phase
     usual = cohort.steps.usual(finding.phase).rows
-    sides = [[row["id"] for row in rows[-_CLUSTERS_ASKED:]] for rows in (usual, finding.affected)]
+    sides = [[row["id"] for row in rows[-CLUSTERS_ASKED:]] for rows in (usual, finding.affected)]
     parts = session.frame(
         "FROM _parts_of_step($1::VARCHAR, $2::VARCHAR[])",
         finding.step,

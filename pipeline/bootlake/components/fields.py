@@ -15,6 +15,7 @@ from bootlake.components.component import Found
 from bootlake.components.neighbour import Neighbour
 from bootlake.errors import InputError
 from bootlake.masking import masked
+from bootlake.read.content import HEAD_BYTES
 from bootlake.read.files import CUT_OFF
 from bootlake.schema import INTEGER, LOG_LETTER, TEXT, TIME, frame_of, make_id
 from bootlake.text import Decoder
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from bootlake.wrappers.logs import Excerpt
 
 _MAX_DOCUMENT_MIB = 128
-_HEAD_BYTES, _LONGEST_TEXT = 4096, 400
+_LONGEST_TEXT = 400
 _FURTHEST = 4 << 20  # characters from one part of a document to the next
 _LOGS = {
     **dict.fromkeys(("family", "run_id"), TEXT),
@@ -58,7 +59,7 @@ class FieldLog(Neighbour):
         source, decoder = family.newest, Decoder()
         blocks = map(decoder.valid, tidy_blocks(decoder.utf_8(source.chunks())))
         first = next(blocks)
-        head = first[:_HEAD_BYTES].decode(errors="ignore")
+        head = first[:HEAD_BYTES].decode(errors="ignore")
         rows = self.rows(head, chain([first], blocks), family)
         if rows and source.content and source.content.cut_off:
             source.notes.append(CUT_OFF)

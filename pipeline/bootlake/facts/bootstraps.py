@@ -11,6 +11,7 @@ import polars as pl
 from bootlake.components import COMPONENTS, clocks
 from bootlake.components.fields import FieldLog
 from bootlake.components.neighbour import NodeLog
+from bootlake.components.steps import STEP_END
 from bootlake.facts import steps
 from bootlake.facts.logs import is_guess
 from bootlake.facts.pulls import Origin
@@ -225,7 +226,7 @@ def _steps(rows: pl.DataFrame) -> list[Step]:
         title=pl.concat_str("role", "name", separator=" : ", ignore_nulls=True),
         stage="stage",
         start="started_at",
-        end=pl.col("started_at") + pl.duration(microseconds=(pl.col("duration_s") * 1e6).round()),
+        end=STEP_END,
         is_innermost="is_innermost",
         has_failed=has_failed & ~holds_failure,
         retry_count="retry_count",

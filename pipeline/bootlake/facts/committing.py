@@ -95,9 +95,8 @@ def _refresh(
         more = {
             x for own in (placed, of_places, with_steps) for x in own["cluster_id"].drop_nulls()
         }
-        if more := more - set(
-            cluster_ids
-        ):  # another log can show a milestone, or why a server ended
+        more -= set(cluster_ids)
+        if more:  # another log can show a milestone, or why a server ended
             runs = pl.concat([runs, transaction.lookup(RUNS, "cluster_id", more)])
             cluster_ids = pl.concat([cluster_ids, pl.Series(list(more))])
     ends.refresh(transaction, runs)

@@ -151,15 +151,16 @@ class Bootstrap:
             if not (pod.is_static or pod.is_job or _OF_TESTS.search(pod.namespace))
             if pod not in own or not is_stuck(pod)
         ]
-        names = {f"{family}:{_goal(pod)}" for family in self.families for pod in pods}
-        names = {name for name in names if not name.startswith("node_ready")}
+        of_pods = set(self.families) - {"node_ready"}
+        names = {f"{family}:{_goal(pod)}" for family in of_pods for pod in pods}
+        has_stuck_pod = any(map(is_stuck, self.pods))
         # A pod that no log names can be on another node, or in a part that was rotated away.
         has_objects = any(pod.is_saved for pod in self.reading.pods.values())
-        if not has_objects and not any(map(is_stuck, self.pods)):
-            names.update({"ready", "running"}.intersection(self.families))
+        if not has_objects and not has_stuck_pod:
+            names |= of_pods
         is_ready = any(node.ready_at for node in self.reading.nodes.values())
         # A kubelet says nothing of it before 1.26, or after 120 s.
-        is_shown_not_ready = any(map(is_stuck, self.pods)) or not self.cni
+        is_shown_not_ready = has_stuck_pod or not self.cni
         if "node_ready" in self.families and (is_ready or not is_shown_not_ready):
             names.add("node_ready")
         return sorted(names - self.milestones.keys())

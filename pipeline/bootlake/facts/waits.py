@@ -172,9 +172,10 @@ class Waits:
 
     def _stuck(self, step: Step, has_failed: bool) -> list[Wait]:
         """Of the pods that a step waited for in vain, one that it made, and that had a node."""
-        pods = [pod for pod in self._own.pods if has_failed and is_stuck(pod)]
-        pods = [x for x in pods if _shows_waiting(step, x) and (made_at(x) or step.end) < step.end]
-        pods = [x for x in pods if self.of_pod(x) and step.end - step.start > _POLLING]
+        if not has_failed or step.end - step.start <= _POLLING:
+            return []
+        pods = [x for x in self._own.pods if is_stuck(x) and _shows_waiting(step, x)]
+        pods = [x for x in pods if (made_at(x) or step.end) < step.end and self.of_pod(x)]
         pod = max(pods, key=lambda x: (_is_made_in(step, x), bool(x.scheduled_at)), default=None)
         return self.of_pod(pod) if pod else []
 
@@ -186,10 +187,9 @@ class Waits:
             if len(word := pod.workload.partition("-")[0]) > 4 and word in name
             if pod.running_at and moment - 2 * _POLLING <= pod.running_at <= moment + _ROUNDING
         ]
-        if not (
-            pod := max(makers, key=lambda x: ("operator" in x.workload, x.running_at), default=None)
-        ):
+        if not makers:
             return []
+        pod = max(makers, key=lambda x: ("operator" in x.workload, x.running_at))
         starting = Wait(pod.running_at or moment, moment, "readiness", pod.workload, pod.origin)
         return within(laid_over([starting, *self.of_pod(pod)]), self._own.start, moment)
 

@@ -15,7 +15,7 @@ from bootlake.read.compression import MAGIC, decompressed
 from bootlake.read.files import InputFile
 
 CHUNK_BYTES = 2 << 20
-_HEAD_BYTES = 4096
+HEAD_BYTES = 4096
 _MEASURE_AFTER_BYTES = 64 << 20
 READ_ERRORS = (OSError, EOFError, *compression.ERRORS, TarError, zipfile.BadZipFile)
 
@@ -54,9 +54,9 @@ class Content:
     def head(self) -> bytes:
         """Enough of the decompressed bytes to recognise an archive, a console or an object."""
         if self._whole is not None and not self._whole.startswith(MAGIC):
-            return self._whole[:_HEAD_BYTES]
+            return self._whole[:HEAD_BYTES]
         with _input_errors(), decompressed(self.open) as file:
-            return _fill(file, _HEAD_BYTES)[0]
+            return _fill(file, HEAD_BYTES)[0]
 
     def chunks(self) -> Iterator[bytes]:
         if self._whole is not None and not self._whole.startswith(MAGIC):

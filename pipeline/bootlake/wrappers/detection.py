@@ -113,10 +113,9 @@ def _sample(text: bytes, count: int) -> list[bytes]:
     lines = text.split(b"\n", count)[:count]
     if middle:
         lines += text[middle:].split(b"\n", count)[:count]
-    if of_node := _OF_A_NODE.search(text) if b"]: " in text else None:
-        lines.append(text[text.rfind(b"\n", 0, of_node.start()) + 1 : of_node.end()])
-    if known_end := margin.KNOWN_END.search(text):
-        lines.append(text[text.rfind(b"\n", 0, known_end.start()) + 1 : known_end.end()])
+    of_node = _OF_A_NODE.search(text) if b"]: " in text else None
+    for found in filter(None, [of_node, margin.KNOWN_END.search(text)]):
+        lines.append(text[text.rfind(b"\n", 0, found.start()) + 1 : found.end()])
     lines += text.rsplit(b"\n", count)[-count:]
     return [line for line in dict.fromkeys(lines) if line.strip()]
 

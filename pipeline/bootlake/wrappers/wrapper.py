@@ -78,6 +78,15 @@ class Document(Wrapper):
         raise NotImplementedError
 
 
+def without_prefixes(block: bytes, prefix: re.Pattern[bytes]) -> tuple[bytes, list[Time]] | None:
+    """For `peel_all`. `prefix` starts at the line end before it, and its one group is the time."""
+    before, *parts = prefix.split(b"\n" + block.removesuffix(b"\n"))
+    times, texts = parts[0::2], parts[1::2]
+    text = b"\n".join(texts) + b"\n"
+    every_line_fits = not before and text.count(b"\n") == len(texts)
+    return (text, times) if every_line_fits else None
+
+
 def json_object(line: bytes) -> dict[str, Any] | None:
     """Invalid bytes survive as surrogates, for `to_bytes` to restore and the decoder to count."""
     if not line.startswith(b"{"):

@@ -30,6 +30,7 @@ _OF_THE_JOB = re.compile(
     % (RECORD_START, LAST_WORDS.encode())
 )
 _SMALL_BYTES = 16 << 20
+STEP_END = pl.col("started_at") + pl.duration(microseconds=(pl.col("duration_s") * 1e6).round())
 
 
 class Steps(FieldLog):
@@ -67,7 +68,5 @@ class Steps(FieldLog):
         return repr((first.name, first.started_at or [each.duration_s for each in rows]))
 
     def deriver(self) -> Deriver:
-        start = pl.col("started_at")
-        end = start + pl.duration(microseconds=(pl.col("duration_s") * 1e6).round())
-        of_event = {"started_at": start, "ended_at": end}
+        of_event = {"started_at": pl.col("started_at"), "ended_at": STEP_END}
         return Totals(self.events, of_event, [pl.min("started_at"), pl.max("ended_at")])

@@ -4,7 +4,16 @@ import re
 from functools import lru_cache
 
 from bootlake.wrappers.logs import RECORD_START
-from bootlake.wrappers.wrapper import RFC_3339, Owner, Peeled, Time, Wrapper, json_object, to_bytes
+from bootlake.wrappers.wrapper import (
+    RFC_3339,
+    Owner,
+    Peeled,
+    Time,
+    Wrapper,
+    json_object,
+    to_bytes,
+    without_prefixes,
+)
 
 _SHORT_TIME = (
     rb"(?:[^\s\d]{2,12} +\d\d? \d\d:\d\d:\d\d(?:\.\d+)?"
@@ -98,10 +107,7 @@ class Journal(Wrapper):
             return None
         process = re.escape(block[first.end(1) : first.end()])
         prefix = re.compile(rb"\n([^\n]{%d})%b" % (len(first[1]), process))
-        before, *parts = prefix.split(b"\n" + block.removesuffix(b"\n"))
-        times, texts = parts[0::2], parts[1::2]
-        text = b"\n".join(texts) + b"\n"
-        return (text, times) if not before and text.count(b"\n") == len(texts) else None
+        return without_prefixes(block, prefix)
 
 
 class JournalJson(Wrapper):

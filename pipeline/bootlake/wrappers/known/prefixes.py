@@ -14,6 +14,7 @@ from bootlake.wrappers.wrapper import (
     Wrapper,
     json_object,
     to_bytes,
+    without_prefixes,
 )
 
 _WHOLE_LINE = re.compile(rb"\n(2[-0-9T:.Z+]{19,34}) std(?:err|out) F ")
@@ -37,11 +38,7 @@ class Cri(Wrapper):
 
     def peel_all(self, block: bytes) -> tuple[bytes, list[Time]] | None:
         """Line by line, a fleet in this wrapper takes 21% more CPU time."""
-        before, *parts = _WHOLE_LINE.split(b"\n" + block.removesuffix(b"\n"))
-        times, texts = parts[0::2], parts[1::2]
-        text = b"\n".join(texts) + b"\n"
-        every_line_fits = not before and text.count(b"\n") == len(texts)
-        return (text, times) if every_line_fits else None
+        return without_prefixes(block, _WHOLE_LINE)
 
 
 # The log files of Docker's json-file driver. A line goes on until a `log` ends with a newline.
