@@ -5,7 +5,7 @@
 -- column build_id: the build
 -- column job: its job
 -- column build: the CI's id for it
--- column result: its result
+-- column result: its result, which is `RETRY` for an attempt that Zuul retried
 -- column started_at: when it started
 -- column run_count: its runs
 -- column last_milestone: the last landmark that its last cluster reached
@@ -84,7 +84,7 @@ SELECT
     furthest.milestone AS last_milestone,
     furthest.elapsed_s AS last_milestone_s,
     lacks.milestone AS first_missed,
-    CASE
+    if(failed.result = 'RETRY', 'an attempt that the CI retried: ', '') || CASE
         WHEN failed.run_count = 0 AND unread.reason IS NOT NULL
             THEN 'it has no API server log in the store, and an input failed: ' || unread.reason
         WHEN failed.run_count = 0 THEN 'it left no API server log'

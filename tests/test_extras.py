@@ -11,12 +11,13 @@ from logs import SAMPLES
 @pytest.mark.parametrize(
     ("module", "arguments", "extra"),
     [
-        ("fsspec", ["s3://a/b"], "s3"),
+        ("s3fs", ["s3://a/b"], "s3"),
         ("gcsfs", ["gs://a/b"], "gcs"),
         ("distributed", [SAMPLES, "--scheduler", "127.0.0.1:1"], "dask"),
     ],
 )
-def test_missing_extra_gives_its_install_command(module, arguments, extra):
+def test_missing_extra_gives_its_install_command(module, arguments, extra, monkeypatch):
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", "key.json")  # a public bucket needs none
     code = f"import sys; sys.modules['{module}'] = None; from bootlake.cli import main; main()"
     done = subprocess.run(
         [sys.executable, "-c", code, "ingest", *arguments], capture_output=True, text=True

@@ -65,6 +65,7 @@ class Lake:
         self._config = configuration.load(config)
         self._layout = Layout(path or os.environ.get("BOOTLAKE_STORE") or self._config.store)
         self._lock_timeout, self._notify, self._progress = lock_timeout, notify, progress
+        self._is_gate = False
 
     @property
     def path(self) -> Path:
@@ -98,7 +99,9 @@ class Lake:
         skipped = (*self._config.skip, *_listed(skip))
         age = None if newer_than is None else span(newer_than, "--newer-than")
         options = Options(
-            dict(labels or {}), patterns, year, tz, max_file_bytes, force, batch_bytes, skipped, age
+            *(dict(labels or {}), patterns, year, tz, max_file_bytes, force, batch_bytes, skipped),
+            newer_than=age,
+            only_newest=self._is_gate,
         )
         self._warn_of_hidden(
             [*options.labels, *(k for p in options.patterns for k in p.groupindex)]
@@ -264,7 +267,7 @@ class Lake:
         inputs = _flat(paths)
         with tempfile.TemporaryDirectory(prefix="bootlake-") as folder:
             apart = copy(self)
-            apart._layout = Layout(folder)
+            apart._layout, apart._is_gate = Layout(folder), True
             # A Dask cluster cannot reach this machine's temporary folder.
             ingest_options.pop("scheduler", None)
             summary = apart.ingest(inputs, **ingest_options)

@@ -44,7 +44,8 @@ def publish(
     _keep(transaction, session, result)
     session.store.follow(transaction)
     save(folder / "check.csv", formats.render(result.findings, "csv"))
-    save(folder / "check.xml", result.junit())
+    for name in ("check.xml", "junit_bootlake.xml"):  # Prow's viewer takes only `junit*.xml`
+        save(folder / name, result.junit())
     failure = None
     try:
         export(session, queries, folder, lambda text: notify(f"CSV files: {text}"), progress)

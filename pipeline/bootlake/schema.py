@@ -735,6 +735,22 @@ INPUTS = Table(
         Column("run_ids", TEXTS, "The runs found in it."),
         Column("skipped_count", INTEGER, "Its files that were skipped."),
         Column("failed", FLAG, "Whether it is to be tried again."),
+        Column("build_count", INTEGER, "For an address that a CI has listed, its builds."),
+    ),
+    since_format=4,
+)
+
+LISTED = Table(
+    "_listed",
+    row="a build that an address has listed, so that the next listing can start after it",
+    key=("address", "url"),
+    columns=(
+        Column("address", TEXT, "The address that the user gave."),
+        Column("url", TEXT, "The build's, which is among the inputs once it is fetched."),
+        Column("number", TEXT, "The CI's number for it, which rises from build to build."),
+        Column("started_at", TIME, "When it started or, if that is unknown, was first listed."),
+        Column("is_settled", FLAG, "Whether no build with a lower number can still turn up."),
+        Column("since", TIME, "From when on the address has no other builds before this one."),
     ),
     since_format=4,
 )
@@ -860,7 +876,7 @@ UNREAD = Table(
 )
 
 # What ingest and the user have said, which no query reads.
-LEDGERS = (COPIES, INPUTS, SIDECARS, SET_LABELS, PRUNED)
+LEDGERS = (COPIES, INPUTS, LISTED, SIDECARS, SET_LABELS, PRUNED)
 ALL_TABLES = (
     *(SOURCES, RUNS, EVENTS, TRACES, TRACE_STEPS, ALLOCATIONS, BUILDS, CLUSTERS, MILESTONES),
     *(COMPONENT_LOGS, COMPONENT_EVENTS, REQUESTS, STEPS, PODS, PULLS, LOGGED_STEPS, OBJECTS, WAITS),

@@ -419,6 +419,7 @@ SELECT
     chosen.cohort,
     first(list_transform(getvariable('cohort_labels'), LAMBDA name: _label(chosen, name)))
         AS label_values,
+    max(chosen.labels['project']) AS project,
     count(*) AS cluster_count,
     max(chosen.started_at) AS newest_at
 FROM _chosen_runs AS chosen

@@ -54,16 +54,24 @@ AND len(list_filter(getvariable('unwanted'), LAMBDA unwanted: _has_label(run, un
 CREATE MACRO _is_shown(started_at) AS
 started_at >= getvariable('since') AND len(getvariable('named_runs')) = 0;
 
--- The cohort of a run or a build, such as `job=a, branch=main`.
-CREATE MACRO _cohort(run, usual_type) AS coalesce(array_to_string(
-    list_transform(
-        getvariable('cohort_labels'),
-        LAMBDA name: name || '=' || coalesce(
-            _label(run, name), if(name = 'build_type', usual_type, NULL)
-        )
-    ),
-    ', '
-), '');
+-- The cohort of a run or a build, such as `job=a, branch=main`. `usual` is of `_usual_labels`. A job
+-- that runs for several projects is a cohort for each.
+CREATE MACRO _cohort(run, usual) AS concat_ws(
+    ', ',
+    nullif(array_to_string(
+        list_transform(
+            getvariable('cohort_labels'),
+            LAMBDA name: name || '=' || coalesce(
+                _label(run, name), if(name = 'build_type', usual.build_type, NULL)
+            )
+        ),
+        ', '
+    ), ''),
+    if(
+        usual.project IS NOT NULL AND getvariable('splits_projects'),
+        'project=' || coalesce(_label(run, 'project'), usual.project), NULL
+    )
+);
 
 -- The period of a job's run or build. `day_number` counts back the days with runs before the recent
 -- ones.
@@ -89,14 +97,36 @@ CREATE MACRO _night(moment) AS floor(_elapsed_s(
     getvariable('recent_from'), least(moment, getvariable('recent_end') - INTERVAL 1 MICROSECOND)
 ) / 86400)::bigint;
 
--- row: a job's branch, and the `build_type` that its builds go by if their sidecars give none
-CREATE VIEW _usual_types AS
+-- row: a job's branch, and the labels that its builds go by if their sidecars give none
+-- column project: the one with the most builds, if the job has several
+CREATE VIEW _usual_labels AS
+WITH projects AS (
+    SELECT
+        job,
+        labels['project'] AS project,
+        count(*) AS build_count
+    FROM stored_builds
+    WHERE project IS NOT NULL
+    GROUP BY job, project
+),
+
+shared_jobs AS (
+    SELECT
+        job,
+        arg_min(project, (-build_count, project)) AS project
+    FROM projects
+    GROUP BY job
+    HAVING count(*) > 1
+)
+
 SELECT
-    job,
-    branch,
-    min(build_type) AS build_type
-FROM stored_builds
-GROUP BY job, branch;
+    builds.job,
+    builds.branch,
+    min(builds.build_type) AS build_type,
+    any_value(shared_jobs.project) AS project
+FROM stored_builds AS builds
+LEFT JOIN shared_jobs ON builds.job = shared_jobs.job
+GROUP BY builds.job, builds.branch;
 
 -- row: a run that is chosen or named
 -- column is_gated: whether `gate` judges it. Then it is recent, in the cohort that it is held to.
@@ -109,7 +139,7 @@ WITH chosen AS (
     SELECT
         stored.*,
         stored.labels['branch'] AS branch,
-        coalesce(stored.labels['build_type'], _usual_types.build_type) AS build_type,
+        coalesce(stored.labels['build_type'], _usual_labels.build_type) AS build_type,
         list_position(getvariable('named_runs'), stored.run_id) AS named_as,
         getvariable('gated_cohorts')[named_as] IS NOT NULL AS is_gated,
         coalesce(
@@ -118,17 +148,17 @@ WITH chosen AS (
             _cohort({
                 'labels': stored.labels, 'version': stored.version,
                 'minor_version': stored.minor_version, 'host': stored.host
-            }, _usual_types.build_type)
+            }, _usual_labels)
         ) AS cohort,
         is_gated OR _is_chosen(stored) AS is_compared,
         _state(stored.run_id, if(stored.end_kind = 'fatal', 'fatal', NULL), stored.started_at)
             AS state
     FROM stored_runs AS stored
-    LEFT JOIN _usual_types
+    LEFT JOIN _usual_labels
         ON
             if(stored.build_id IS NULL, NULL, coalesce(stored.job, ''))
-            = coalesce(_usual_types.job, '')
-            AND stored.labels['branch'] IS NOT DISTINCT FROM _usual_types.branch
+            = coalesce(_usual_labels.job, '')
+            AND stored.labels['branch'] IS NOT DISTINCT FROM _usual_labels.branch
     WHERE is_compared OR named_as IS NOT NULL
 ),
 
@@ -316,7 +346,7 @@ like_runs AS (
     LEFT JOIN first_runs ON stored.build_id = first_runs.build_id
     WINDOW
         earlier AS (
-            PARTITION BY stored.job, stored.branch, stored.build_type
+            PARTITION BY stored.job, stored.labels['project'], stored.branch, stored.build_type
             ORDER BY stored.started_at, stored.build_id
         )
     QUALIFY own_cohort IS NOT NULL OR stored.run_count = 0
@@ -332,15 +362,15 @@ chosen AS (
                 NULL,
                 like_runs.last_cohort
             ),
-            _cohort(like_runs, _usual_types.build_type)
+            _cohort(like_runs, _usual_labels)
         ) AS cohort,
-        coalesce(like_runs.build_type, _usual_types.build_type) AS usual_type,
+        coalesce(like_runs.build_type, _usual_labels.build_type) AS usual_type,
         _state(like_runs.build_id, like_runs.outcome, like_runs.started_at) AS state
     FROM like_runs
-    INNER JOIN _usual_types
+    INNER JOIN _usual_labels
         ON
-            like_runs.job IS NOT DISTINCT FROM _usual_types.job
-            AND like_runs.branch IS NOT DISTINCT FROM _usual_types.branch
+            like_runs.job IS NOT DISTINCT FROM _usual_labels.job
+            AND like_runs.branch IS NOT DISTINCT FROM _usual_labels.branch
     WHERE like_runs.run_count > 0 OR _is_chosen(like_runs)
 ),
 

@@ -1,4 +1,4 @@
-"""Collecting from Prow's bucket, in an emulator of Google Cloud Storage."""
+"""Collecting from Prow's bucket, in an emulator of Google Cloud Storage and in a mock."""
 
 import gzip
 import json
@@ -9,10 +9,12 @@ import pytest
 import requests
 from gcp_storage_emulator import server as emulator
 
+from bootlake.read import remote
 from control_plane import zap
-from logs import boot
+from logs import boot, sample
+from servers import days_ago, dripping
+from stores import clean, content
 from wrapping import cri, tar
-from zuul_server import days_ago
 
 NODE = "artifacts/kind-control-plane"
 POD_LOG = f"{NODE}/pods/kube-system_kube-apiserver-kind_0a1b/kube-apiserver/0.log"
@@ -69,8 +71,6 @@ def bucket(monkeypatch):
 
     monkeypatch.setattr(emulator.RequestHandler, "do_GET", recording)
     monkeypatch.setenv("STORAGE_EMULATOR_HOST", own.url)
-    for name in ("GOOGLE_APPLICATION_CREDENTIALS", "FSSPEC_GCS_TOKEN"):
-        monkeypatch.delenv(name, raising=False)
     yield own
     server.stop()
 
@@ -99,14 +99,14 @@ def test_nights_of_a_periodic_job(bucket, lake):
     bucket.put("logs/e2e/101/finished.json", gzip.compress(b'{"result": "failure"}'))
     bucket.denied.add(ETCD_LOG)
     (failure,) = lake.ingest("gs://ci/logs/e2e/").failures
-    assert f"gs://ci/logs/e2e/101/{ETCD_LOG}: Forbidden" in failure.reason
+    assert f"gs://ci/logs/e2e/101/{ETCD_LOG}: it gave HTTP 403" in failure.reason
     assert stored(lake)[-1] == ("e2e", "101", "FAILURE", 0)
 
     bucket.denied.clear(), bucket.downloads()
     summary = lake.ingest("gs://ci/logs/e2e")
     assert (summary.added, summary.unchanged, summary.log_count) == (1, 2, 1)
     assert stored(lake)[-1] == ("e2e", "101", "FAILURE", 1)
-    assert len(bucket.asked) <= 12  # its five files, a few dates and the listings
+    assert len(bucket.asked) <= 8  # its five files, its result and the listings
     assert lake.ingest("gs://ci/logs/e2e", newer_than="45d").added == 1
 
 
@@ -114,11 +114,11 @@ def test_presubmit_job_and_one_build(bucket, lake):
     for number, pull in ((8, 1), (9, 2)):
         folder = f"pr-logs/pull/acme_app/{pull}/e2e/{number}"
         bucket.add_build(folder, 10 - number)
-        bucket.put(f"pr-logs/directory/e2e/{number}.txt", f"gs://ci/{folder}")
+        bucket.put(f"pr-logs/directory/e2e/{number}.txt", f"gs://former-name/{folder}")
     bucket.put("pr-logs/directory/e2e/7.txt", "file:///nothing/here")
     bucket.put("pr-logs/directory/e2e/latest-build.txt", "9")
     summary = lake.ingest("gs://ci/pr-logs/directory/e2e")
-    assert summary.added == 2 and "holds no gs:// address" in summary.failures[0].reason
+    assert summary.added == 2 and "holds no address in a bucket" in summary.failures[0].reason
 
     bucket.put("pr-logs/directory/e2e/10.txt", "gs://ci/pr-logs/pull/acme_app/3/e2e/10")
     assert lake.ingest("gs://ci/pr-logs/directory/e2e").running_count == 1
@@ -147,3 +147,122 @@ def test_any_other_prefix(bucket, lake):
     assert not [key for key in bucket.downloads() if key.endswith(("xml", "serial.log"))]
     assert lake.ingest("gs://ci/all").unchanged == 2 and bucket.downloads() == []
     assert "No such bucket" in lake.ingest("gs://ci/none").failures[0].reason
+
+
+FIRST = 1900000000000000000
+
+
+def add_build(storage, number, age_days, result="SUCCESS", *, has_log=True):
+    folder, start = f"logs/e2e/{FIRST + number}", days_ago(age_days)
+    seconds = int(start.replace(tzinfo=UTC).timestamp())
+    storage.put(f"{folder}/started.json", json.dumps({"timestamp": seconds}), age_days)
+    storage.put("logs/e2e/latest-build.txt", str(FIRST + number))
+    if result:
+        storage.put(f"{folder}/finished.json", json.dumps({"result": result}), age_days)
+    if has_log:
+        storage.put(f"{folder}/{POD_LOG}", cri(boot(2, start=start)), age_days, is_encoded=True)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("path", "count"),
+    [
+        ("/job-history/gs/ci/logs/e2e?buildId=5", 2),
+        (f"/view/gs/ci/logs/e2e/{FIRST + 1}#1:build-log.txt%3A7", 1),
+        (f"/view/gcs/ci/logs/e2e/{FIRST + 1}/", 1),
+        ("/gcs/ci/logs/e2e/", 2),
+        (f"/gcs/ci/logs/e2e/{FIRST + 1}/artifacts/", 1),
+    ],
+)
+def test_pages_of_prow_stand_for_their_folders(storage, logs, lake, path, count):
+    add_build(storage, 1, 2), add_build(storage, 2, 1)
+    summary = lake.ingest(logs.url + path)
+    assert (summary.added, summary.problems, logs.asked) == (count, [], [])
+
+
+def test_listing_starts_at_the_last_known_build(storage, lake):
+    def starts():
+        asked, storage.queries = storage.queries, []
+        return {x.get("startOffset") for x in asked if x.get("prefix") == "logs/e2e/"}
+
+    storage.page_size = 3
+    for number, age in ((1, 5), (2, 4), (3, 3), (6, 0.1)):
+        add_build(storage, number, age)
+    assert lake.ingest("gs://ci/logs/e2e").added == 4 and starts() == {None}
+    add_build(storage, 5, 0.05)  # it had to wait for a node
+    summary = lake.ingest("gs://ci/logs/e2e")
+    assert (summary.added, summary.unchanged, starts()) == (1, 4, {f"logs/e2e/{FIRST + 3}"})
+    add_build(storage, 9 * FIRST, 0.01)  # a digit more, so it sorts before the others
+    assert lake.ingest("gs://ci/logs/e2e").added == 1
+
+
+def test_artifacts_of_an_aborted_build_come_after_its_end(storage, lake):
+    old = add_build(storage, 1, 3, "ABORTED", has_log=False)
+    add_build(storage, 2, 0.5, "aborted", has_log=False)
+    lake.ingest("gs://ci/logs/e2e")
+    add_build(storage, 2, 0.5, "aborted")
+    storage.asked.clear()
+    assert lake.ingest("gs://ci/logs/e2e").added == 1 and old not in str(storage.asked)
+
+
+def test_build_whose_pod_was_lost_is_not_waited_for_forever(storage, lake):
+    add_build(storage, 1, 5, None), add_build(storage, 2, 1, None)
+    summary = lake.ingest("gs://ci/logs/e2e")
+    assert (summary.added, summary.running_count) == (1, 1)
+
+
+@pytest.mark.parametrize("url", ["gs://ci/logs/e2e", "gs://ci/logs"])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        (401, {}, b""),
+        (503, {}, b""),
+        (200, {"Content-Length": None}, b"I0528"),
+        dripping(b"HTTP/1"),
+    ],
+)
+def test_large_object_that_fails_is_a_failed_input(storage, lake, monkeypatch, url, fault):
+    monkeypatch.setattr(remote, "PART_BYTES", 20_000)
+    monkeypatch.setattr("bootlake.read.web.ATTEMPTS", 1)
+    monkeypatch.setattr("bootlake.read.files.PATIENCE_S", 0.5)
+    key = f"{add_build(storage, 1, 2, has_log=False)}/kube-apiserver.log"
+    storage.put(key, sample(2))
+    storage.faults[f"/download/storage/v1/b/ci/o/{key}"] = [fault] * 2
+    (failure,) = lake.ingest(url).failures
+    assert key in failure.path + failure.reason
+    storage.faults.clear()
+    assert lake.ingest(url, year=2026).problems == []
+    assert content(lake)["events"] == clean("lines")["events"]
+
+
+def test_listing_has_a_limit_and_a_packed_object_has_one(storage, lake, monkeypatch):
+    storage.put("one/kube-apiserver.log", sample(2) * 99, is_encoded=True)
+    assert "limit of 1 MiB" in lake.ingest("gs://ci/one", max_file_bytes=1 << 20).problems[0]
+    monkeypatch.setattr(remote, "_MOST_PAGES", 2)
+    storage.page_size = 1
+    add_build(storage, 1, 2), add_build(storage, 2, 1)
+    assert "more than 2 pages" in lake.ingest("gs://ci/logs/e2e").failures[0].reason
+
+
+def test_anonymous_read_goes_through_the_proxy_and_asks_nothing_else(
+    storage, logs, lake, monkeypatch
+):
+    add_build(storage, 1, 2)
+    monkeypatch.delenv("NO_PROXY"), monkeypatch.delenv("no_proxy", raising=False)
+    monkeypatch.setenv("http_proxy", storage.url)  # it answers for any host
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", logs.url)
+    monkeypatch.setenv("GCE_METADATA_HOST", logs.url.removeprefix("http://"))
+    assert lake.ingest("gs://ci/logs/e2e").added == 1 and logs.asked == []
+    assert all("/storage/v1/b/ci/o" in path for path in storage.logins.pop(None))
+
+
+def test_private_bucket(storage, lake, monkeypatch):
+    add_build(storage, 1, 2)
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", "none.json")
+    assert "none.json" in lake.ingest("gs://ci/logs/e2e").failures[0].reason
+    monkeypatch.setattr("gcsfs.credentials.GoogleCredentials.connect", lambda self, method: None)
+    monkeypatch.setattr(
+        "gcsfs.credentials.GoogleCredentials.apply",
+        lambda self, headers: headers.update(authorization="Bearer t"),
+    )
+    assert lake.ingest("gs://ci/logs/e2e").added == 1 and set(storage.logins) == {"Bearer t"}

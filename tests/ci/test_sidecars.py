@@ -81,7 +81,9 @@ def test_half_written_sidecar_costs_only_its_own_facts(tmp_path):
     [
         ("pipeline: periodic, change: '7'", "presubmit"),
         ("pipeline: check, change: null", "periodic"),
-        ("pipeline: check, newrev: abc", "postsubmit"),
+        ("pipeline: check, newrev: abc, oldrev: def", "postsubmit"),
+        ("pipeline: post, newrev: abc", "postsubmit"),  # the first push to a branch
+        ("pipeline: check, newrev: abc", "periodic"),  # a timer with `dereference`
         ("pipeline: check, tag: v1", "postsubmit"),
     ],
 )
@@ -111,6 +113,7 @@ def test_zuul_sidecars_can_be_gzipped(tmp_path, suffix):
 
 def test_reply_of_an_older_zuul_has_the_refs_fields_at_the_top(tmp_path):
     reply = {"uuid": UUID, "job_name": "aio", "result": "POST_FAILURE", "ref": "refs/heads/main"}
-    build = read(tmp_path, "x", {"zuul-build.json": reply | {"branch": "main", "newrev": "abc"}})
+    ref = {"branch": "main", "newrev": "abc", "oldrev": "def"}
+    build = read(tmp_path, "x", {"zuul-build.json": reply | ref})
     assert (build.revision, build.labels["build_type"]) == ("abc", "postsubmit")
     assert (build.labels["branch"], build.labels["result"]) == ("main", "POST_FAILURE")

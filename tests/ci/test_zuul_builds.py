@@ -13,26 +13,15 @@ import pytest
 import yaml
 
 import nodes
+from bootlake import Lake
+from bootlake.ci import zuul_builds
+from bootlake.ingest import collecting
 from bootlake.read import web
 from logs import boot, sample, write
+from servers import POD_LOG, as_json, days_ago, dripping
 from stores import COMMAND, bootlake, clean, content, files
-from zuul_server import POD_LOG, Server, days_ago
 
 LOGIN = "Basic " + base64.b64encode(b"ann:s3cret/").decode()
-
-
-def server():
-    own = Server()
-    yield own
-    own.close()
-
-
-zuul, logs = pytest.fixture(server, name="zuul"), pytest.fixture(server, name="logs")
-
-
-@pytest.fixture(autouse=True)
-def _impatient(monkeypatch):
-    monkeypatch.setattr(web, "FIRST_WAIT_S", 0.001)
 
 
 def builds_of(zuul):
@@ -76,34 +65,39 @@ def test_nights_of_a_job(zuul, logs, lake):
     assert summary.running_count == 1
     fetched = ["zuul-manifest.json", "zuul-info/inventory.yaml", POD_LOG, "job-output.txt"]
     assert logs.asked == [path_in(passed, name) for name in fetched]
-    assert zuul.asked.count("/api/tenant/acme/builds") == 2  # the third page is all too old
+    assert zuul.queries[0] == {"job_name": "aio", "limit": "200"}
+    assert zuul.asked.count("/api/tenant/acme/builds") == 1  # a short page is the last
 
     before = files(lake)
-    logs.asked.clear()
+    logs.asked.clear(), zuul.queries.clear()
     summary = lake.ingest(builds_of(zuul))
     assert (summary.unchanged, summary.build_count, logs.asked) == (1, 4, [])
+    assert [query["idx_min"] for query in zuul.queries] == [str(running["_id"])]
     assert files(lake) == before
 
     running["result"] = "TIMED_OUT"
     assert lake.ingest(builds_of(zuul)).added == 1
     assert stored(lake)[2] == (running["uuid"], "TIMED_OUT", running["log_url"], 1)
     assert logs.asked == [path_in(running, name) for name in fetched]
+    assert lake.ingest(builds_of(zuul)).unchanged == 2
+    assert zuul.queries[-1]["idx_min"] == str(passed["_id"])
     assert lake.ingest(builds_of(zuul), newer_than="42d").added == 2
     assert lake.ingest(builds_of(zuul), force=True).replaced == 2
     lake.verify()
 
 
 def test_passing_faults_are_waited_out(zuul, logs, lake, monkeypatch):
-    monkeypatch.setattr(web, "TIMEOUT_S", 0.2)
+    monkeypatch.setattr("bootlake.read.files.PATIENCE_S", 0.5)
     build = zuul.add_build(logs, 1, files={POD_LOG: sample(2)})
     cut_short = 200, {"Content-Length": 10**6}, sample(2)[:999].encode()
     zuul.faults["/api/tenant/acme/builds"] = [(429, {"Retry-After": "7"}, b"")]
-    logs.faults[path_in(build, POD_LOG)] = [(503, {}, b""), ("hang", {}, b""), cut_short]
+    in_headers, in_body = dripping(b"HTTP/1.0 200 OK\r\nA: "), dripping(b"HTTP/1.0 200 OK\r\n\r\n")
+    logs.faults[path_in(build, POD_LOG)] = [(503, {}, b""), in_headers, in_body, cut_short]
     waits = []
     monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=waits.append))
     assert lake.ingest(builds_of(zuul)).problems == []
     assert content(lake)["events"] == clean("lines")["events"]
-    assert waits == [7, 0.001, 0.002, 0.004]
+    assert waits == [7, 0.001, 0.002, 0.004, 0.008]
 
 
 def test_lasting_failure_costs_one_build_until_it_is_over(zuul, logs, lake):
@@ -128,7 +122,7 @@ def test_lasting_failure_costs_one_build_until_it_is_over(zuul, logs, lake):
         ((200, {"Content-Type": "text/html"}, b"<div>Sign in</div>"), "a login page"),
         ((200, {}, b"Please sign in"), "gave no JSON"),
         ((200, {}, b'{"error": "x"}'), "does not describe Zuul's builds"),
-        ((401, {}, b""), "HTTP 401 Unauthorized; if it needs a login"),
+        ((401, {}, b""), "HTTP 401 Unauthorized; if it needs a login, put a token in ZUUL_TOKEN"),
         ((302, {"Location": "file:///nothing/here"}, b""), "not http or https"),
     ],
 )
@@ -168,7 +162,7 @@ def test_only_the_named_server_gets_the_login(zuul, logs, lake, monkeypatch, in_
     )
     url = builds_of(zuul).replace("//", "//" if in_netrc else "//ann:s3cret/@")
     assert lake.ingest(url).added == 2
-    assert (zuul.logins, logs.logins) == ({LOGIN}, {None})
+    assert (set(zuul.logins), set(logs.logins)) == ({LOGIN}, {None})
     assert "s3cret" not in str(lake.sql("FROM sources").rows() + stored(lake))
 
 
@@ -228,6 +222,7 @@ POD = "instance/objects/namespaced/shop/pods/web.yaml"
 EXTRAS = {
     "job-output.txt": nodes.tasks((0, "Install"), (9, None)),
     POD: yaml.dump(nodes.pod("web", 1, 2, 3, 4)),
+    "junit_runner.xml": '<?xml version="1.0"?><testsuite><testcase name="Up" time="9"/></testsuite>',
     "instance/containerd.log": nodes.logrus(0, "starting containerd"),
 }
 NEVER_FETCHED = (
@@ -253,7 +248,7 @@ def test_steps_objects_and_the_logs_of_nodes_are_fetched_unless_skipped(zuul, lo
     logs.asked.clear()
     assert lake.ingest(builds_of(zuul)).problems == []
     assert sorted(logs.asked) == sorted(path_in(build, name) for name in [*others, *EXTRAS])
-    assert components(lake) == ["containerd", "objects", "steps"]
+    assert components(lake) == ["containerd", "objects", "steps", "steps"]
 
 
 def test_object_that_cannot_be_fetched_costs_only_itself_and_is_asked_for_again(zuul, logs, lake):
@@ -261,6 +256,282 @@ def test_object_that_cannot_be_fetched_costs_only_itself_and_is_asked_for_again(
     logs.faults[path_in(build, POD)] = [(403, {}, b"")]
     summary = lake.ingest(builds_of(zuul))
     assert summary.added == 1 and POD in str(summary.problems)
-    assert components(lake) == ["containerd", "steps"]
+    assert components(lake) == ["containerd", "steps", "steps"]
     assert lake.ingest(builds_of(zuul)).problems == []
-    assert components(lake) == ["containerd", "objects", "steps"]
+    assert components(lake) == ["containerd", "objects", "steps", "steps"]
+
+
+def listings(zuul):
+    """The queries since the last call."""
+    asked, zuul.queries = zuul.queries, []
+    return [query for query in asked if query]
+
+
+def test_pages_go_by_ids_and_later_nights_by_one_request(zuul, logs, lake, monkeypatch):
+    monkeypatch.setattr(zuul_builds, "_PAGE_SIZE", 3)
+    builds = [zuul.add_build(logs, age) for age in (60, 59, 58, 57, 56, 55, 4, 3, 2)]
+    logs.faults[path_in(builds[7], POD_LOG)] = [(403, {}, b"")]
+    assert lake.ingest(builds_of(zuul)).added == 2
+    assert [query.get("idx_max") for query in listings(zuul)] == [None, "6"]
+
+    zuul.add_build(logs, 1)
+    summary = lake.ingest(builds_of(zuul))
+    assert (summary.added, summary.unchanged, summary.build_count) == (2, 2, 4)
+    assert [query["idx_min"] for query in listings(zuul)] == ["8"]  # the one that had failed
+    assert lake.ingest(builds_of(zuul), labels={"site": "a"}).corrected == 4
+
+
+def test_a_short_look_back_leaves_no_gap(zuul, logs, lake, monkeypatch):
+    monkeypatch.setattr(zuul_builds, "_PAGE_OF_NEW", 3)
+    zuul.add_build(logs, 20)
+    lake.ingest(builds_of(zuul))
+    for age in (15, 14, 13, 12, 11, 10, 1):
+        zuul.add_build(logs, age)
+    assert lake.ingest(builds_of(zuul), newer_than="2d").added == 1
+    assert lake.ingest(builds_of(zuul)).added == 6
+
+
+def test_job_with_only_old_builds_is_not_searched_for_again(zuul, logs, lake):
+    zuul.add_build(logs, 50), zuul.add_build(logs, 40)
+    lake.ingest(builds_of(zuul)), lake.ingest(builds_of(zuul))
+    assert [query.get("idx_min") for query in listings(zuul)] == [None, "2"]
+
+
+def test_server_that_counts_anew_is_listed_anew(zuul, logs, lake):
+    zuul.add_build(logs, 3), zuul.add_build(logs, 2)
+    lake.ingest(builds_of(zuul))
+    zuul.builds = [zuul.add_build(logs, 1) | {"_id": 1}]
+    assert lake.ingest(builds_of(zuul)).added == 1
+
+
+def test_filter_by_result_still_gets_a_build_that_ends_after_a_later_one(zuul, logs, lake):
+    zuul.add_build(logs, 2)
+    slow, _ = zuul.add_build(logs, 0.3, None), zuul.add_build(logs, 0.2)
+    assert lake.ingest(builds_of(zuul) + "&result=SUCCESS").added == 2
+    slow["result"] = "SUCCESS"
+    assert lake.ingest(builds_of(zuul) + "&result=SUCCESS").added == 1
+
+
+def test_manifest_of_any_name_and_a_compressed_console(zuul, logs, lake):
+    own = {POD_LOG: boot(2, start=days_ago(1)), "job-output.txt": EXTRAS["job-output.txt"] * 9}
+    console = path_in(zuul.add_build(logs, 1, files=own, manifest="files.json"), "job-output.txt")
+    logs.files[f"{console}.gz"] = gzip.compress(logs.files.pop(console))
+    summary = lake.ingest(builds_of(zuul))
+    assert (summary.added, summary.problems, components(lake)) == (1, [], ["steps"])
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_job_with_no_manifest_has_not_expired(zuul, logs, lake, status):
+    logs.status_if_missing = status
+    zuul.add_build(logs, 5, manifest=None), zuul.add_build(logs, 4, job="other")
+    for _ in range(2):
+        summary = lake.ingest(builds_of(zuul).partition("?")[0])
+        (failure,) = summary.failures
+        assert summary.has_new_failures and "generate-zuul-manifest" in failure.reason
+
+
+def test_403_is_expiry_only_for_an_old_build_beside_one_that_is_served(zuul, logs, lake):
+    logs.status_if_missing = 403
+    old, new, served = (zuul.add_build(logs, age) for age in (20, 0.5, 0.4))
+    kept, logs.files = logs.files, {}
+    assert len(lake.ingest(builds_of(zuul)).failures) == 3
+    logs.files = {path: data for path, data in kept.items() if served["uuid"] in path}
+    for _ in range(2):
+        (failure,) = lake.ingest(builds_of(zuul)).failures
+        assert new["uuid"] in failure.path and "HTTP 403" in failure.reason
+    assert stored(lake)[0] == (old["uuid"], "SUCCESS", old["log_url"], 0)
+
+
+@pytest.mark.parametrize("patchsets", [("9", "10"), ("f00d", "beef")])
+def test_gate_judges_the_newest_patchset(zuul, logs, lake, patchsets):
+    for age in range(9, 1, -1):
+        zuul.add_build(logs, age)
+    lake.ingest(builds_of(zuul))
+    crash = {POD_LOG: boot(2, (3, "F boom"), start=days_ago(0.3))}
+    zuul.add_build(logs, 0.3, "FAILURE", files=crash, change=77, patchset=patchsets[0])
+    url = f"{zuul.url}/t/acme/builds?change=77"
+    assert not lake.gate(url).ok
+    zuul.add_build(logs, 0.2, "RETRY", files={}, change=77, patchset=patchsets[1])["final"] = False
+    zuul.add_build(logs, 0.1, change=77, patchset=patchsets[1])
+    result = lake.gate(url)
+    assert result.ok and result.failed_input_count == 0
+    assert lake.ingest(url).build_count == 3
+
+
+def test_retried_attempts_are_failed_builds(zuul, logs, lake):
+    for result in ("RETRY", "ABORTED", "CANCELED"):
+        zuul.add_build(logs, 1, result, files={})["final"] = False
+    zuul.add_build(logs, 0.9)
+    lake.ingest(builds_of(zuul))
+    outcomes = lake.sql("SELECT outcome FROM builds ORDER BY build")["outcome"].to_list()
+    assert outcomes == ["failed", "failed", "aborted", "passed"]
+    detail = "an attempt that the CI retried: it left no API server log"
+    assert lake.query("failed_builds")["result", "detail"].rows() == [("RETRY", detail)] * 2
+
+
+@pytest.mark.parametrize(
+    ("api", "address", "numbers"),
+    [
+        ("/api/tenant/acme", "/t/acme/builds?job_name=aio&skip=50&limit=1", [1, 2]),
+        ("/api/tenant/acme", "/api/tenant/acme/builds?skip=1&limit=1", [2]),
+        ("/api/tenant/acme", "/t/acme/build/{uuid}/log/instance/kube-apiserver.txt#12", [1]),
+        ("/api/tenant/acme", "/t/acme/buildset/{buildset}", [1]),
+        ("/zuul/api/tenant/acme", "/zuul/t/acme/job/aio", [1, 2]),
+        ("/api", "/builds?job_name=aio&skip=50&limit=1", [1, 2]),
+        ("/api", "/api/builds", [1, 2, 3]),
+        ("/api", "/build/{uuid}", [1]),
+        ("/api", "/build/{uuid}/log/job-output.txt", [1]),
+        ("/api", "/buildset/{buildset}", [1]),
+        ("/api", "/job/other", [3]),
+    ],
+)
+def test_addresses_as_people_paste_them(zuul, logs, lake, api, address, numbers):
+    zuul.api = api
+    first, _, _ = (
+        zuul.add_build(logs, 4 - n, job=job) for n, job in enumerate(["aio", "aio", "other"])
+    )
+    url = zuul.url + address.format(uuid=first["uuid"], buildset=first["buildset"]["uuid"])
+    assert lake.ingest(url).problems == []
+    rows = lake.sql("SELECT build, result, labels['pipeline'], run_count FROM builds ORDER BY 1")
+    assert rows.rows() == [(f"{number:032x}", "SUCCESS", "nightly", 1) for number in numbers]
+
+
+@pytest.mark.parametrize("folder", ["/77/1/check/aio/0000000", f"/build/{1:032x}"])
+def test_log_folder_with_no_closing_slash(zuul, logs, lake, folder):
+    old = path_in(zuul.add_build(logs, 1), "")
+    logs.files = {path.replace(old, f"{folder}/"): data for path, data in logs.files.items()}
+    assert lake.ingest(logs.url + folder).added == 1
+    logs.files["/raw/0a1b"] = logs.files["/job/kube-apiserver.log"] = sample(2).encode()
+    assert lake.ingest(f"{logs.url}/raw/0a1b", f"{logs.url}/job/kube-apiserver.log").problems == []
+
+
+def test_token_goes_only_to_the_api_and_a_loading_tenant_is_waited_for(
+    zuul, logs, lake, monkeypatch
+):
+    zuul.token = "s3cret"
+    zuul.add_build(logs, 2), zuul.add_build(zuul, 1)
+    monkeypatch.setenv("ZUUL_TOKEN", "s3cret\nx")
+    assert "s3cret" not in lake.ingest(builds_of(zuul)).failures[0].reason
+    monkeypatch.setenv("ZUUL_TOKEN", "s3cret\n")
+    listing = "/api/tenant/acme/builds"
+    zuul.faults[listing] = [(422, {}, b"")] * 6
+    assert lake.ingest(builds_of(zuul)).added == 2
+    zuul.faults[listing] = [(302, {"Location": "/elsewhere"}, b"")]
+    lake.ingest(builds_of(zuul))
+    assert set(zuul.logins["Bearer s3cret"]) == {listing} and set(logs.logins) == {None}
+    assert "/elsewhere" in zuul.logins[None]
+
+
+def test_job_for_several_projects_is_a_cohort_for_each(zuul, logs, lake):
+    def add(age, project, serving_s):
+        own = {POD_LOG: boot(serving_s, start=days_ago(age))}
+        return zuul.add_build(logs, age, files=own, project=project)
+
+    def cohorts():
+        return dict(lake.sql("SELECT cohort, count(*) FROM runs GROUP BY ALL").rows())
+
+    usual = "job=aio, branch=main, build_type=periodic"
+    for age in range(9, 1, -1):  # as a store has them that was made before projects were kept
+        add(age, None, 2)
+    add(1.5, "acme/app", 2), add(0.4, "acme/app", 2)
+    lake.ingest(builds_of(zuul))
+    assert cohorts() == {usual: 10}
+    add(0.2, "acme/heavy", 40)
+    lake.ingest(builds_of(zuul))
+    assert cohorts() == {f"{usual}, project=acme/app": 10, f"{usual}, project=acme/heavy": 1}
+    assert lake.check().findings.is_empty() and "acme/heavy" in lake.report(format="markdown")
+    assert lake.query("jobs", by="none").height == 1
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "ref", "build_type"),
+    [
+        ("nightly", {"newrev": "b"}, "periodic"),
+        ("merged", {"newrev": "b", "oldrev": "a"}, "postsubmit"),
+    ],
+)
+def test_timer_that_names_a_commit_is_periodic(zuul, logs, lake, pipeline, ref, build_type):
+    zuul.add_build(logs, 1, **ref)["pipeline"] = pipeline
+    lake.ingest(builds_of(zuul))
+    assert lake.sql("SELECT build_type, revision FROM builds").rows() == [(build_type, "b")]
+
+
+@pytest.mark.parametrize("served", [b"", b"I0528", "garbled"])
+def test_file_that_is_short_or_garbled_is_fetched_again(zuul, logs, lake, served):
+    path = path_in(zuul.add_build(logs, 2, files={POD_LOG: sample(2)}), POD_LOG)
+    if served == "garbled":
+        served = b"\x1f\x8b" + b"x" * len(logs.files[path])
+    logs.faults[path] = [(200, {"Content-Length": None}, served)] * web.ATTEMPTS
+    assert lake.ingest(builds_of(zuul)).failed == 1
+    logs.faults.clear()
+    assert lake.ingest(builds_of(zuul)).problems == []
+    assert content(lake)["events"] == clean("lines")["events"]
+    assert lake.query("ingest_problems").is_empty()
+
+
+def test_damaged_sidecar_is_fetched_again(zuul, logs, lake):
+    path = path_in(zuul.add_build(logs, 2), "zuul-info/inventory.yaml")
+    logs.faults[path] = [(200, {}, b"{" * len(logs.files[path]))]
+    assert "inventory.yaml cannot be read" in lake.ingest(builds_of(zuul)).problems[0]
+    assert lake.ingest(builds_of(zuul)).problems == [] and logs.asked.count(path) == 2
+
+
+ODD = [
+    {"start_time": "0001-01-01T00:00:00+01:00"},
+    {"start_time": 5, "end_time": [], "_id": "x", "artifacts": 7, "ref": 3},
+    {"start_time": "2001-01-01T00:00:00"},
+    {"log_url": "http://[", "job_name": {}},
+    {"uuid": None},
+]
+
+
+def test_odd_builds_cost_only_themselves(zuul, logs, lake):
+    page = []
+    for odd in ODD:
+        page += zuul.add_build(logs, 2, files={}) | odd, zuul.add_build(logs, 1 + len(page) / 99)
+    zuul.faults["/api/tenant/acme/builds"] = [as_json([*page, None, "x"])]
+    summary = lake.ingest(builds_of(zuul))
+    assert (summary.added, summary.failed) == (len(ODD), 1)
+
+
+def test_replies_and_listings_have_limits(zuul, logs, lake, monkeypatch):
+    monkeypatch.setattr(web, "_MAX_JSON_MIB", 1)
+    monkeypatch.setattr(zuul_builds, "MOST_PAGES", 2)
+    monkeypatch.setattr(zuul_builds, "_PAGE_SIZE", 1)
+    bomb = gzip.compress(b" " * (2 << 20) + b"[]")
+    for headers in ({}, {"Content-Encoding": "gzip"}):
+        zuul.faults["/api/tenant/acme/builds"] = [(200, headers, bomb)]
+        assert "the limit for JSON" in lake.ingest(builds_of(zuul)).failures[0].reason
+    for age in (3, 2, 1):
+        zuul.add_build(logs, age)
+    assert "pages of builds, the limit" in lake.ingest(builds_of(zuul)).failures[0].reason
+
+
+def test_server_that_only_drips_is_left_alone(zuul, logs, lake, monkeypatch):
+    monkeypatch.setattr("bootlake.read.files.PATIENCE_S", 0.3)
+    monkeypatch.setattr(web, "_GIVE_UP_AFTER", 2)
+    monkeypatch.setattr(web, "ATTEMPTS", 1)
+    for _ in range(20):
+        zuul.add_build(logs, 1)
+    logs.reply_to = lambda *request: dripping(b"HTTP/1.0 200 OK\r\n\r\n")
+    failures = lake.ingest(builds_of(zuul)).failures
+    assert len(failures) == 20 > len(logs.asked) and all("timed out" in x.reason for x in failures)
+
+
+def test_collection_that_is_cut_short_goes_on_where_it_was(zuul, logs, tmp_path, monkeypatch):
+    monkeypatch.setattr(collecting, "_BUILDS_IN_A_ROUND", 3)
+    builds = [zuul.add_build(logs, 9 - number) for number in range(8)]
+    seen = []
+
+    def progress(done, total):
+        seen.append((done, total))
+        if len(seen) > 1 and done == 5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        Lake("store", progress=progress).ingest(builds_of(zuul))
+    assert seen[-1] == (5, 8)
+    time.sleep(0.2)  # for what was under way
+    logs.asked.clear()
+    assert Lake("store").ingest(builds_of(zuul)).added == 5
+    assert {path.split("/")[3] for path in logs.asked} == {x["uuid"] for x in builds[:5]}

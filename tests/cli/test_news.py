@@ -13,8 +13,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from bootlake import Lake
 from ci_nights import CI, date_of
 from logs import SAMPLES
+from servers import Zuul
 from stores import COMMAND, bootlake, files, flipped, part, table
-from zuul_server import Server
 
 
 def nightly(night, *more, inputs="logs"):
@@ -174,8 +174,7 @@ def test_plain_ingest_remembers_a_path_that_has_worked_and_no_typo(lake):
 
 @pytest.mark.slow
 def test_address_that_keeps_failing_is_in_each_headline():
-    server = Server()
-    try:
+    with Zuul() as server:
         server.add_build(server, 2)
         listing = f"{server.url}/api/tenant/acme/builds?job_name=aio"
         nightly(None, inputs=listing)
@@ -187,8 +186,6 @@ def test_address_that_keeps_failing_is_in_each_headline():
             assert done.returncode == 3 and "/gone.log" in headline() and "404" in headline()
         assert "/gone.log" in Lake("store").check().verdict
         assert nightly(None, inputs=listing).returncode == 0 and "Could not" not in headline()
-    finally:
-        server.close()
 
 
 @pytest.mark.slow

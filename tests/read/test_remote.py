@@ -70,3 +70,23 @@ def test_bucket_with_more_objects_than_one_listing_holds(s3, monkeypatch):
 
     missing = bootlake("ingest", "s3://nothing/here", "--store", "remote")
     assert missing.returncode == 1 and "No such bucket" in missing.stderr
+
+
+def test_prow_in_s3(s3, lake, monkeypatch):
+    monkeypatch.setattr("bootlake.read.remote.PART_BYTES", 20_000)
+    client, requests = s3
+    client.create_bucket(Bucket="prow")
+    client.put_object(Bucket="prow", Key="pr-logs/directory/e2e/latest-build.txt", Body=b"")
+    for number in (1, 2):
+        folder = f"pr-logs/pull/7/e2e/{number}"
+        link = f"pr-logs/directory/e2e/{number}.txt"
+        client.put_object(Bucket="prow", Key=link, Body=f"s3://prow/{folder}".encode())
+        own = {"finished.json": '{"passed": true}', "kube-apiserver.log": sample(number), "x": "x"}
+        for name, text in own.items():
+            client.put_object(Bucket="prow", Key=f"{folder}/{name}", Body=text.encode())
+    address = "http://127.0.0.1:1/job-history/s3/prow/pr-logs/directory/e2e"
+    requests.clear()
+    assert lake.ingest(address).added == 2 and not [x for _, x in requests if x.endswith("/x")]
+    assert lake.sql("SELECT DISTINCT job, outcome FROM builds").rows() == [("e2e", "passed")]
+    requests.clear()
+    assert lake.ingest(address).unchanged == 2 and len(requests) == 1

@@ -17,7 +17,7 @@ from bootlake.query.session import Session
 from bootlake.schema import Row
 
 _GATED_RUNS = """
-SELECT _members.run_id, _clusters.is_bootstrap,
+SELECT _members.run_id, _clusters.is_bootstrap, _runs.labels['project'] AS project,
     list_transform(getvariable('cohort_labels'), LAMBDA name: _label(_runs, name)) AS label_values
 FROM _members JOIN _clusters USING (cluster_id) JOIN _runs ON _members.cluster_id = _runs.run_id
 """
@@ -78,7 +78,8 @@ def _nearest(run: Row, known: list[Row], selection: Selection) -> Row:
         is_presubmit = theirs.pop("build_type", None) == "presubmit"
         shared = sum(value is not None and own[label] == value for label, value in theirs.items())
         count = cohort["cluster_count"]
-        return shared, count >= LEAST_BASELINE, not is_presubmit, count, cohort["newest_at"]
+        fits = cohort["project"] == run["project"] is not None, shared, count >= LEAST_BASELINE
+        return *fits, not is_presubmit, count, cohort["newest_at"]
 
     own = labels(run)
     job, jobs = own.get("job"), {labels(cohort).get("job") for cohort in known}

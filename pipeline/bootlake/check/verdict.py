@@ -237,9 +237,11 @@ def _cases(
 def _case(
     kind: str, name: str, result: str | None, message: str, text: str = ""
 ) -> ElementTree.Element:
+    """GitLab shows only the text of a failure, so that has the message too."""
     case = ElementTree.Element("testcase", classname=f"bootlake.{kind}", name=_xml(name))
     if result:
-        ElementTree.SubElement(case, result, message=_xml(message)).text = _xml(text)
+        lines = map(_xml, filter(None, [message, text]))
+        ElementTree.SubElement(case, result, message=_xml(message)).text = "\n".join(lines)
     return case
 
 

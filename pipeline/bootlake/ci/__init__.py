@@ -1,1 +1,1 @@
-"""What Prow and Zuul say of a build."""
+"""What a CI says of its builds."""

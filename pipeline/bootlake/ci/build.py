@@ -1,6 +1,8 @@
 """What is known of a CI build."""
 
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import IO, Any, NamedTuple
@@ -11,6 +13,19 @@ from bootlake.read.files import EPOCH
 _MAX_SIDECAR_MIB = 16
 _SINGLE_FACTS = ("revision", "url", "started_at", "finished_at", "recap")
 NO_RESULT = "none"  # a job's recaps show neither
+# By outcome, the words of Prow, Zuul, GitHub, Jenkins and GitLab. The first that fits holds.
+_RESULTS = {
+    "failed": "FAIL|ERROR|TIME.*OUT|RETRY|DISK_FULL|LOST|UNSTABLE|CONFLICT|EXCEPTION|NO_HANDLE",
+    "passed": "^(SUCCE|PASS|OK$)",
+    "aborted": "ABORT|CANCEL|SKIP|NOT_BUILT|^(STALE|ACTION_REQUIRED|MANUAL|NO_JOBS|DEQUEUED)$",
+    "running": "^(RUNNING|PENDING|TRIGGERED|SCHEDUL(ING|ED)|CREATED|PREPARING|WAITING_FOR_.*)$",
+    "unknown": "^(UNKNOWN|NEUTRAL)$",
+}
+
+
+def outcome_of(result: str) -> str | None:
+    fitting = (name for name, words in _RESULTS.items() if re.search(words, result.upper()))
+    return next(fitting, None)
 
 
 class Facts(NamedTuple):
@@ -81,8 +96,19 @@ def from_epoch(seconds: float | None) -> datetime | None:
 
 
 def from_text(text: str | None) -> datetime | None:
-    """An ISO 8601 time, in UTC."""
+    """An ISO 8601 time, in UTC. One that no build can have is none."""
     if not text:
         return None
     moment = datetime.fromisoformat(text)
+    if not 2000 <= moment.year < 2100:
+        return None
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+def time_in(reply: Mapping[str, Any], *keys: str) -> datetime | None:
+    """The first that an API gives under these keys. An odd one costs only itself."""
+    for key in keys:
+        with suppress(ValueError, TypeError):
+            if moment := from_text(reply.get(key)):
+                return moment
+    return None

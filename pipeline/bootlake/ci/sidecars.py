@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from bootlake.ci import prow, zuul
+from bootlake.ci import any_ci, github, prow, zuul
 from bootlake.ci.build import Build, Facts
 from bootlake.errors import InputError
 from bootlake.read import local
@@ -14,7 +14,8 @@ from bootlake.read.compression import decompressed
 from bootlake.read.files import InputFile
 
 _MAX_TEXT_CHARS = 2000
-_KNOWN = (*prow.SIDECARS, *zuul.SIDECARS)
+# The first to give a fact is believed.
+_KNOWN = (*github.SIDECARS, *any_ci.SIDECARS, *prow.SIDECARS, *zuul.SIDECARS)
 _MARKS_OF_A_BUILD = {sidecar.name for sidecar in _KNOWN if sidecar.marks_build}
 NAMES = tuple(f"/{sidecar.name}{suffix}" for sidecar in _KNOWN for suffix in ("", ".gz"))
 
@@ -61,6 +62,13 @@ def above(paths: Iterable[str]) -> list[InputFile]:
     return found
 
 
+def of_member(inner: Sidecars, outer: Sidecars) -> Sidecars:
+    """In an archive that has its own, and lies beside others. An artifact is always its job's."""
+    if github.JOB in outer:
+        return outer | {name: file for name, file in inner.items() if name == any_ci.NAME}
+    return inner or outer
+
+
 def folder_of(sidecars: Sidecars) -> str | None:
     return next((_split(file.path)[0] for file in sidecars.values()), None)
 
@@ -88,11 +96,13 @@ def read(sidecars: Sidecars) -> Build:
 def merged(folder: str, said: Mapping[str, Facts]) -> Build:
     """Where no sidecar names the build, its folder may."""
     build = Build(folder, dict(said))
-    for system in (prow, zuul):
-        present = [said[each.name] for each in system.SIDECARS if each.name in said]
-        for facts in present:
-            build.add(facts)
-        if present and "build" not in build.labels and (named := system.FOLDER.search(folder)):
+    for sidecar in _KNOWN:
+        build.add(said.get(sidecar.name, Facts()))
+    for system in (prow, zuul, any_ci):
+        is_present = any(each.name in said for each in system.SIDECARS)
+        if system is any_ci:  # its pattern fits any folder
+            is_present = not said.get(any_ci.NAME, Facts()).says_nothing
+        if is_present and "build" not in build.labels and (named := system.FOLDER.search(folder)):
             build.add(Facts(named.groupdict()))
     return build
 

@@ -14,6 +14,7 @@ from bootlake.ci.build import (
     Sidecar,
     from_epoch,
     from_text,
+    time_in,
     whole,
 )
 from bootlake.errors import InputError
@@ -31,6 +32,7 @@ _OF_PLAYBOOKS = re.compile(
     rb"|[^|\n]{1,300}\| ok: +\d+ +changed: +\d+"
     rb" +unreachable: +(?P<lost>\d+) +failed: +(?P<failed>\d+))"
 )
+_AFTER_A_PUSH = re.compile("post|promote|release|deploy")
 _BAD_ENDS = {
     b"RESULT_TIMED_OUT": "TIMED_OUT",
     b"RESULT_UNREACHABLE": "FAILURE",
@@ -53,15 +55,20 @@ def _inventory(file: IO[bytes]) -> Facts:
     inventory = yaml.load(data, loader)["all"]
     zuul = _without_nulls(inventory["vars"]["zuul"])
     labels = {key: zuul.get(key) for key in ("job", "build", "branch", "change", "pipeline")}
+    labels["project"] = _without_nulls(zuul.get("project")).get("name")
     labels |= {"build_type": _build_type(zuul)} | _machine(inventory)
     return Facts(labels, revision=zuul.get("commit_id") or zuul.get("newrev"))
 
 
 def _build_type(zuul: dict[str, Any]) -> str:
-    """Each site names its own pipelines, so their names say nothing."""
+    """Each site names its own pipelines, so a name counts only where nothing else can tell.
+
+    A timer can set `newrev` too, but no `oldrev`. Nor has the first push to a branch one.
+    """
     if "change" in zuul:
         return "presubmit"
-    return "postsubmit" if "newrev" in zuul or "tag" in zuul else "periodic"
+    is_pushed = "oldrev" in zuul or _AFTER_A_PUSH.search(str(zuul.get("pipeline")))
+    return "postsubmit" if ("newrev" in zuul and is_pushed) or "tag" in zuul else "periodic"
 
 
 def _machine(inventory: dict[str, Any]) -> dict[str, Any]:
@@ -83,7 +90,8 @@ def _api_reply(file: IO[bytes]) -> Facts:
     build = json.loads(whole(file))
     # Older servers have the ref's fields beside the build's, and its name in `ref`.
     ref = build["ref"] if isinstance(build.get("ref"), dict) else build
-    said = {key: ref[key] for key in ("change", "newrev") if ref.get(key)}
+    said = {key: ref[key] for key in ("change", "newrev", "oldrev") if ref.get(key)}
+    said["pipeline"] = build.get("pipeline")
     if str(ref.get("ref")).startswith("refs/tags/"):
         said["tag"] = ref["ref"]
     labels = {
@@ -92,11 +100,19 @@ def _api_reply(file: IO[bytes]) -> Facts:
         "branch": ref.get("branch"),
         "change": ref.get("change"),
         "pipeline": build.get("pipeline"),
+        "project": ref.get("project"),
         "build_type": _build_type(said) if "uuid" in build else None,
-        "result": str(build.get("result") or ("RUNNING" if "result" in build else "")).upper(),
+        "result": _api_result(build),
     }
-    times = from_text(build.get("start_time")), from_text(build.get("end_time"))
+    times = time_in(build, "start_time"), time_in(build, "end_time")
     return Facts(labels, ref.get("newrev"), build.get("log_url"), *times)
+
+
+def _api_result(build: dict[str, Any]) -> str:
+    if not (result := str(build.get("result") or "").upper()):
+        return "RUNNING" if "result" in build else ""
+    is_retried = build.get("final") is False and result not in ("SUCCESS", "CANCELED", "SKIPPED")
+    return "RETRY" if is_retried else result
 
 
 def _manifest(file: IO[bytes]) -> Facts:

@@ -2,150 +2,311 @@
 
 import json
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 from typing import IO, Any
-from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urljoin, urlsplit
 
 from bootlake.ci import zuul
-from bootlake.ci.build import from_text
-from bootlake.ci.listing import Contents, Listed, in_memory
+from bootlake.ci.build import time_in
+from bootlake.ci.listing import (
+    MOST_PAGES,
+    NEW_FOR,
+    Contents,
+    Listed,
+    Listing,
+    Search,
+    ends_too_old,
+    in_memory,
+    too_many_pages,
+)
 from bootlake.errors import InputError
 from bootlake.read import web
 from bootlake.read.files import EPOCH, InputFile, is_web, shown, without_login
 from bootlake.schema import utc_now
 
+Build = dict[str, Any]  # as the API has it
+
 _PAGE_SIZE = 200
-_NO_LOG_EXPIRES_IN = timedelta(hours=36)  # so each build gets a second night
-# The API, with or without a tenant, and the pages of the dashboard.
-_BUILDS = re.compile(
-    r"(?P<root>[^?#]*?)/(?:(?:api/tenant|t)/(?P<tenant>[^/?#]+)|api)"
-    r"/(?:builds|build/(?P<uuid>\w+)(?:/\w+)?)/?(?:[?#].*)?"
+_PAGE_OF_NEW = 1000  # `idx_min` bounds the server's work, so one page can hold a whole night
+_TRIED = 3  # of the newest builds, to see whether the server gives out any logs
+# The API and the pages of the dashboard, with a tenant or white-labelled.
+_ADDRESS = re.compile(
+    r"(?P<root>[^?#]*?)(?:/(?P<api>api)(?:/tenant/(?P<of_api>[^/?#]+))?|/t/(?P<tenant>[^/?#]+))?"
+    r"/(?:builds|(?P<kind>build|buildset)/(?P<uuid>[\w-]+)(?P<tab>/\w+|/log/[^?#]*)?"
+    r"|job/(?P<job>[^/?#]+))/?(?:[?#].*)?"
 )
 _FOLDER = re.compile(
     rf"(?P<folder>[^?#]*?)(?:/|/index\.html|/{zuul.MANIFEST}|(?<=/[0-9a-f]{{32}}))"
 )
+_NAME_OF_A_FILE = re.compile(r"\.[A-Za-z]\w{0,3}$")
+# With one of these filters a build is listed only once it has ended.
+_BY_END = {"result", "exclude_result", "complete", "final", "held"}
+_MAY_BE_PACKED = (zuul.JOB_OUTPUT, "job-output.json")  # by `zuul_log_compress`
+_NO_MANIFEST = (
+    "the job leaves no manifest, so its files cannot be listed; add the role "
+    "generate-zuul-manifest to its post-run playbook, or download its logs and ingest the folder"
+)
 
 
-def listed(url: str, client: web.Client, since: datetime) -> list[Listed] | None:
-    """The builds that `url` names, the newest first. None if it is no address of Zuul's."""
-    url = without_login(url)
-    if found := _BUILDS.fullmatch(url):
-        tenant = f"/{found['tenant']}" if found["tenant"] else ""
-        api = f"{found['root']}/api{tenant and '/tenant'}{tenant}"
-        page = f"{found['root']}{tenant and '/t'}{tenant}/build"
-        if found["uuid"]:
-            own = f"{api}/build/{found['uuid']}"
-            (build,) = _checked([client.json(own)], own)
-            return [_listed(build, api, page, client)._replace(started_at=None)]
-        builds = _builds(f"{api}/builds", parse_qsl(urlsplit(url).query), client, since)
+def listing(search: Search) -> Listing | None:
+    """The builds that the address names, the newest first. None if it is no address of Zuul's."""
+    url = without_login(search.url)
+    client = web.Client(search.url, search.max_file_bytes)
+    found = _ADDRESS.fullmatch(url)
+    if found and not _is_of_files(found, client):
+        return _Tenant(found, search).listing()
+    if named := _FOLDER.fullmatch(url):
+        folder = named["folder"]
+    elif not re.search(r"[?#]|\.[^/]*$", url) and _has_manifest(url, client):
+        folder = url
+    else:
+        return None
+    return Listing([Listed(folder, partial(_named_contents, folder, client))])
+
+
+def _is_of_files(found: re.Match[str], client: web.Client) -> bool:
+    """A log server can have the paths of a white-labelled dashboard."""
+    if found["api"] or found["tenant"]:
+        return False
+    if found["uuid"] and not re.fullmatch("[0-9a-f]{32}", found["uuid"]):
+        return True
+    if found["job"]:
+        return bool(_NAME_OF_A_FILE.search(found["job"]))
+    return bool(found["uuid"] and not found["tab"]) and _has_manifest(found[0].rstrip("/"), client)
+
+
+def _has_manifest(folder: str, client: web.Client) -> bool:
+    with suppress(InputError):
+        return bool(_files(folder, f"{folder}/{zuul.MANIFEST}", client))
+    return False
+
+
+class _Tenant:
+    def __init__(self, address: re.Match[str], search: Search) -> None:
+        self._address, self._search = address, search
+        root, name = address["root"], address["of_api"] or address["tenant"]
+        self._api = f"{root}/api/tenant/{name}" if name else f"{root}/api"
+        self._dashboard = f"{root}/t/{name}" if name else root
+        api = web.api_with_token(f"{root}/api", "ZUUL_TOKEN")
+        self._client = web.Client(search.url, search.max_file_bytes, api)
+        self._builds: list[Build] = []
+        self._has_logs: dict[str, bool] = {}  # by uuid, of the builds that were tried
+        self._lock = threading.Lock()
+
+    def listing(self) -> Listing:
+        address = self._address
+        filters = parse_qsl(urlsplit(address[0]).query)
+        keys = {key for key, _ in filters}
+        is_paged = not address["kind"] and not (address["api"] and "limit" in keys)
+        if address["kind"]:
+            builds = self._named(f"{self._api}/{address['kind']}/{address['uuid']}")
+        elif is_paged:
+            filters = [each for each in filters if each[0] not in ("skip", "limit")]
+            filters += [("job_name", unquote(address["job"]))] if address["job"] else []
+            builds = list(self._all_pages(filters))
+        else:  # the user has asked the API for one page
+            builds = self._page(filters)
         # A skipped build has never run.
-        return [_listed(b, api, page, client) for b in builds if b.get("result") != "SKIPPED"]
-    if found := _FOLDER.fullmatch(url):
-        return [Listed(found["folder"], partial(_named_contents, found["folder"], client))]
-    return None
+        self._builds = [each for each in builds if each.get("result") != "SKIPPED"]
+        if self._search.only_newest and address["kind"] != "build":
+            self._builds = _newest(self._builds)
+        listed = [
+            Listed(
+                f"{self._api}/build/{build['uuid']}",
+                partial(self._contents, build),
+                None if address["kind"] else partial(_started_at, build),
+                self._facts(build),
+                _number(build) if is_paged else None,
+            )
+            for build in self._builds
+        ]
+        return Listing(listed, timedelta(days=bool(keys & _BY_END)))
+
+    def _named(self, url: str) -> list[Build]:
+        reply = self._client.json(url)
+        if self._address["kind"] == "build" or not isinstance(reply, dict):
+            return _checked([reply], url)
+        builds = _checked(reply.get("builds", None if "uuid" not in reply else []), url)
+        return [{"pipeline": reply.get("pipeline")} | each for each in builds]
+
+    def _page(self, query: list[tuple[str, Any]]) -> list[Build]:
+        url = f"{self._api}/builds?{urlencode(query)}"
+        return _checked(self._client.json(url), url)
+
+    def _all_pages(self, filters: list[tuple[str, Any]]) -> Iterator[Build]:
+        """By ids, which do not shift when a build arrives. `limit` has no cap on the server."""
+        first, seen = self._search.first_number, set[str]()
+        size = _PAGE_OF_NEW if first else _PAGE_SIZE
+        bounds = {"limit": size} | ({"idx_min": first} if first else {})
+        for _ in range(MOST_PAGES):
+            query = [*(each for each in filters if each[0] not in bounds), *bounds.items()]
+            url = f"{self._api}/builds?{urlencode(query)}"
+            page = _checked(entries := self._client.json(url), url)
+            new = [build for build in page if build["uuid"] not in seen]
+            yield from new
+            seen.update(build["uuid"] for build in new)
+            lowest = next(filter(None, map(_number, reversed(page))), None)
+            is_last = len(entries) < size or not new or not lowest or lowest <= (first or 1)
+            if is_last or ends_too_old(list(map(_started_at, page)), self._search.since):
+                return
+            bounds["idx_max"] = (lowest or 0) - 1
+        raise too_many_pages(self._search.url)
+
+    def _folder(self, build: Build) -> str:
+        if is_web(log_url := _log_url(build)):
+            return log_url.removesuffix("index.html").rstrip("/")
+        return f"{self._api}/build/{build['uuid']}"
+
+    def _facts(self, build: Build) -> InputFile:
+        log_url = _log_url(build)
+        link = log_url if is_web(log_url) else f"{self._dashboard}/build/{build['uuid']}"
+        said = build | {"log_url": link}
+        return _facts(self._folder(build), said, _started_at(build) or utc_now())
+
+    def _files(self, build: Build) -> list[InputFile]:
+        folder = self._folder(build)
+        manifest = urljoin(f"{folder}/", _manifest_url(build) or zuul.MANIFEST)
+        return _files(folder, without_login(manifest), self._client)
+
+    def _contents(self, build: Build) -> list[Contents]:
+        folder, log_url = self._folder(build), _log_url(build)
+        if not build.get("result"):  # its logs are uploaded last
+            return [Contents(folder, [], is_running=True)]
+        if not log_url or log_url.startswith("finger://"):  # its console, while it ran
+            return [Contents(folder, [])]
+        if not is_web(log_url):
+            raise InputError(f"its log_url, {log_url}, is no http or https address to follow")
+        try:
+            return [Contents(folder, self._files(build))]
+        except web.StatusError as error:
+            return [self._without_manifest(build, error)]
+
+    def _without_manifest(self, build: Build, error: web.StatusError) -> Contents:
+        """S3 answers 403 for what is not there, too. Other builds show what the answer means."""
+        is_forbidden = error.is_refusal and error.code == 403
+        if not (error.is_gone or is_forbidden):
+            raise error
+        has_named_none = "artifacts" in build and not _manifest_url(build)
+        if has_named_none and build["result"] in ("SUCCESS", "FAILURE"):
+            job = [each for each in self._builds if each.get("job_name") == build.get("job_name")]
+            if not self._any_has_logs(job):
+                raise InputError(f"{_NO_MANIFEST} ({error})") from error
+        is_new = (_started_at(build) or utc_now()) >= utc_now() - NEW_FOR
+        if is_forbidden and (is_new or not self._any_has_logs(self._builds)):
+            raise error
+        if is_new:
+            warning = f"{error}, though the build is new; the next ingest asks again"
+            return Contents(self._folder(build), [], may_change=True, warning=warning)
+        return Contents(self._folder(build), [], has_expired=True)
+
+    def _any_has_logs(self, builds: list[Build]) -> bool:
+        ended = [each for each in builds if each.get("result") and is_web(_log_url(each))]
+        ended.sort(key=lambda build: not _manifest_url(build))
+        with self._lock:
+            for build in ended[:_TRIED]:
+                if build["uuid"] not in self._has_logs:
+                    self._has_logs[build["uuid"]] = False
+                    with suppress(InputError, ValueError):
+                        self._has_logs[build["uuid"]] = bool(self._files(build))
+                if self._has_logs[build["uuid"]]:
+                    return True
+        return False
 
 
-def _builds(
-    url: str, query: list[tuple[str, str]], client: web.Client, since: datetime
-) -> Iterator[dict[str, Any]]:
-    """A build that arrives meanwhile shifts the pages, which repeats one and loses none."""
-    if any(key == "limit" for key, _ in query):  # the user has asked for one page
-        own = f"{url}?{urlencode(query)}"
-        yield from (build for build in _checked(client.json(own), own) if _is_since(build, since))
-        return
-    filters = [(key, value) for key, value in query if key != "skip"]
-    seen, skip = set[str](), 0
-    while True:
-        own = f"{url}?{urlencode([*filters, ('limit', _PAGE_SIZE), ('skip', skip)])}"
-        page = _checked(client.json(own), own)
-        new = [build for build in page if build["uuid"] not in seen]
-        yield from (build for build in new if _is_since(build, since))
-        if not new or not _is_since(page[-1], since):
-            return
-        seen.update(build["uuid"] for build in new)
-        skip += len(page)
-
-
-def _checked(builds: Any, url: str) -> list[dict[str, Any]]:
-    if isinstance(builds, list) and all(
-        isinstance(build, dict) and re.fullmatch(r"[\w-]+", str(build.get("uuid") or ""))
-        for build in builds
-    ):
+def _checked(entries: Any, url: str) -> list[Build]:
+    """What has no id is no build, and costs only itself."""
+    builds = [
+        each
+        for each in (entries if isinstance(entries, list) else ())
+        if isinstance(each, dict) and isinstance(each.get("uuid"), str)
+        if re.fullmatch(r"[\w-]+", each["uuid"])
+    ]
+    if builds or entries == []:
         return builds
     raise InputError(f"{shown(url)} gave JSON that does not describe Zuul's builds")
 
 
-def _started_at(build: dict[str, Any]) -> datetime | None:
-    with suppress(ValueError, TypeError):
-        return from_text(
-            build.get("start_time") or build.get("end_time") or build.get("event_timestamp")
-        )
+def _newest(builds: list[Build]) -> list[Build]:
+    """The final attempts at the last patchset of each change. On GitHub a patchset is a commit."""
+    refs = [each["ref"] if isinstance(each.get("ref"), dict) else each for each in builds]
+    tested = [(repr((x.get("project"), x.get("change"))), str(x.get("patchset"))) for x in refs]
+    last = dict(reversed(tested))
+    for change, patchset in tested:  # the build of an older one can start later
+        if patchset.isdecimal() and last[change].isdecimal() and int(patchset) > int(last[change]):
+            last[change] = patchset
+    return [
+        build
+        for build, (change, patchset) in zip(builds, tested, strict=True)
+        if patchset == last[change] and not (build.get("result") and build.get("final") is False)
+    ]
+
+
+def _number(build: Build) -> int | None:
+    number = build.get("_id")
+    return number if isinstance(number, int) and number > 0 else None
+
+
+def _started_at(build: Build) -> datetime | None:
+    return time_in(build, "start_time", "end_time", "event_timestamp")
+
+
+def _log_url(build: Build) -> str:
+    return without_login(str(build.get("log_url") or ""))
+
+
+def _manifest_url(build: Build) -> str | None:
+    artifacts = build.get("artifacts")
+    for artifact in artifacts if isinstance(artifacts, list) else ():
+        match artifact:
+            case {"url": str(url), "metadata": {"type": "zuul_manifest"}}:
+                return url
     return None
 
 
-def _is_since(build: dict[str, Any], since: datetime) -> bool:
-    return (_started_at(build) or since) >= since
-
-
-def _listed(build: dict[str, Any], api: str, page: str, client: web.Client) -> Listed:
-    uuid, log_url = build["uuid"], without_login(str(build.get("log_url") or ""))
-    url = f"{api}/build/{uuid}"
-    folder = log_url.removesuffix("index.html").rstrip("/") if is_web(log_url) else url
-    said = build | {"log_url": log_url if is_web(log_url) else f"{page}/{uuid}"}
-    started_at = _started_at(build)
-    facts = _facts(folder, said, started_at or utc_now())
-
-    def contents() -> Contents:
-        if not build.get("result"):  # its logs are uploaded last
-            return Contents(folder, [], is_running=True)
-        if not log_url:
-            return Contents(folder, [])
-        if not is_web(log_url):
-            raise InputError(f"its log_url, {log_url}, is no http or https address to follow")
-        try:
-            files = _files(folder, client)
-        except web.StatusError as error:
-            if not error.is_gone:
-                raise
-            if _is_since(build, utc_now() - _NO_LOG_EXPIRES_IN):
-                warning = f"{error}, though the build is new; the next ingest asks again"
-                return Contents(folder, [], may_change=True, warning=warning)
-            return Contents(folder, [], has_expired=True)
-        return Contents(folder, files)
-
-    return Listed(url, contents, lambda: started_at, facts)
-
-
-def _named_contents(folder: str, client: web.Client) -> Contents:
-    manifest, *files = _files(folder, client)
+def _named_contents(folder: str, client: web.Client) -> list[Contents]:
+    try:
+        manifest, *files = _files(folder, f"{folder}/{zuul.MANIFEST}", client)
+    except web.StatusError as error:
+        if not error.is_gone:
+            raise
+        hint = "if its manifest has another name, give the address of the build's page"
+        raise InputError(f"{error}; {hint}") from error
     facts = _facts(folder, {"log_url": f"{folder}/"}, manifest.modified_at)
-    return Contents(folder, [manifest, facts, *files])
+    return [Contents(folder, [manifest, facts, *files])]
 
 
-def _facts(folder: str, build: dict[str, Any], modified_at: datetime) -> InputFile:
+def _facts(folder: str, build: Build, modified_at: datetime) -> InputFile:
     path = f"{folder}/{zuul.API_REPLY}"
     return in_memory(path, zuul.API_REPLY, json.dumps(build).encode(), modified_at)
 
 
-def _files(folder: str, client: web.Client) -> list[InputFile]:
-    """The manifest, and all that it lists."""
-    url = f"{folder}/{zuul.MANIFEST}"
-    with client.get(url).body as body:
+def _files(folder: str, url: str, client: web.Client) -> list[InputFile]:
+    """The manifest at `url`, under the usual name, and all that it lists."""
+    with client.get(url, is_json=True).body as body:
         data = body.read()
     try:
         entries = list(_entries(web.as_json(data, url)["tree"], ""))
-    except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        raise InputError(f"{url} is no manifest of Zuul's") from error
-    build, files = folder.rpartition("/")[2], []
+    except (
+        KeyError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        raise InputError(f"{shown(url)} is no manifest of Zuul's") from error
+    build, files, usual = folder.rpartition("/")[2], [], f"{folder}/{zuul.MANIFEST}"
     for name, size, mtime_ns in entries:
         own = f"{folder}/{quote(name, safe='/=@,:', errors='replace')}"
-        opener = partial(_open, client, own)
+        opener = partial(_open, client, own, size, name in _MAY_BE_PACKED)
         files.append(InputFile(own, f"{build}/{name}", size, mtime_ns, opener))
     newest = max((file.modified_at for file in files), default=EPOCH)
-    return [in_memory(url, zuul.MANIFEST, data, newest), *(f for f in files if f.path != url)]
+    others = (file for file in files if file.path not in (url, usual))
+    return [in_memory(usual, zuul.MANIFEST, data, newest), *others]
 
 
 def _entries(tree: list[Any], below: str) -> Iterator[tuple[str, int, int]]:
@@ -164,5 +325,11 @@ def _entries(tree: list[Any], below: str) -> Iterator[tuple[str, int, int]]:
             )
 
 
-def _open(client: web.Client, url: str) -> IO[bytes]:
-    return client.get(url).body
+def _open(client: web.Client, url: str, size: int, may_be_packed: bool) -> IO[bytes]:
+    try:
+        return client.get(url, promised_bytes=size).body
+    except web.StatusError as error:
+        if may_be_packed and (error.is_gone or error.is_refusal):
+            with suppress(web.StatusError):
+                return client.get(f"{url}.gz", promised_bytes=size).body
+        raise

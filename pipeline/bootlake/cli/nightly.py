@@ -1,5 +1,6 @@
 """`nightly`, whose output cron mails."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -70,6 +71,7 @@ def nightly(
     from bootlake.output.files import save
     from bootlake.query.selection import select
 
+    printing.progress_lines.are_wanted = "CI" in os.environ  # cron would put them in its mail
     mail, filters = _Mail(), runs.filters
     lake = place.lake(inputs.lock_timeout, mail.note)
     select(**filters, by=by)  # a mistyped date must not show only after an hour's ingest

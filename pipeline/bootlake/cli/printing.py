@@ -3,7 +3,9 @@
 import os
 import shutil
 import sys
+import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,6 +28,7 @@ _FORMAT_OF_SUFFIX = {
 _BINARY_FORMATS = {"parquet": "Parquet", "xlsx": "a workbook"}
 _MAX_FITTED_ROWS = 2000  # rich takes a millisecond a row
 _NARROWEST_TEXT = 24
+_QUIET_S = 15
 
 
 def remark(text: str) -> None:
@@ -89,11 +92,32 @@ def write(data: str | bytes | Iterator[str], output: Path | None = None) -> None
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+@dataclass
+class _ProgressLines:
+    """Where there is no terminal: a line for each tenth of some work that takes long."""
+
+    are_wanted: bool = True
+    told_at: float = 0
+    told_share: float = 0
+
+    def update(self, share: float) -> None:
+        is_due = self.told_share + 0.1 <= share < 1 and time.monotonic() > self.told_at + _QUIET_S
+        if share and is_due and self.are_wanted:
+            remark(f"working: {share:.0%}")
+        if is_due or not share:
+            self.told_at, self.told_share = time.monotonic(), share
+
+
+progress_lines = _ProgressLines(told_at=time.monotonic())
+
+
 def progress(done: int, total: int) -> None:
     if total and sys.stderr.isatty():
         bar = _bar()
         bar.start()
         bar.update(bar.task_ids[0], completed=done, total=total)
+    elif total:
+        progress_lines.update(done / total)
 
 
 def end_progress() -> None:

@@ -106,7 +106,8 @@ class FieldParser:
 
     def _log(self, number: int, family: "Family", rows: Sequence[Any]) -> dict[str, Any]:
         """The steps or objects of two builds can be alike in all that is kept."""
-        identity = f"{family.build.labels.get('build')}\n{self._component.identity(rows)}"
+        build = [family.build.labels.get(key) for key in ("job", "build")]
+        identity = f"{build}\n{self._component.identity(rows)}"
         return {
             "copy": number,
             "family": family.newest.source_id,

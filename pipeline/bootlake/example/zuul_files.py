@@ -52,6 +52,7 @@ def api_reply(build: Build) -> dict[str, Any]:
         "end_time": (build.started_at + _DURATION).isoformat(),
         "log_url": build.url,
         "pipeline": _pipeline(build),
+        "final": True,
         "ref": {"project": "acme/platform", "branch": "main", "change": build.change},
     }
 

@@ -5,7 +5,6 @@ belongs to the build that its labels name.
 """
 
 import hashlib
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +12,7 @@ from functools import cached_property
 import polars as pl
 
 from bootlake.ci import sidecars, zuul
-from bootlake.ci.build import Build, Facts
+from bootlake.ci.build import Build, Facts, outcome_of
 from bootlake.facts import edits
 from bootlake.read.files import is_gone
 from bootlake.schema import (
@@ -34,12 +33,6 @@ from bootlake.store.transaction import Transaction
 # What these options say of a folder is kept like a sidecar's word. The later one outranks.
 OPTIONS = ("--label-from", "--label")
 OF_FORMAT_3 = ""  # likewise, and any sidecar outranks it
-_RESULTS = {
-    "failed": "FAIL|ERROR|TIME.*OUT|RETRY_LIMIT|DISK_FULL|LOST",
-    "passed": "^(SUCCE|PASS|OK$)",
-    "aborted": "ABORT|CANCEL|SKIP",
-    "running": "^(RUNNING|PENDING)$",
-}
 
 
 @dataclass
@@ -256,8 +249,7 @@ def _row(
 
 def _outcome(labels: Mapping[str, str], build: Build) -> str:
     if result := labels.get("result"):
-        fitting = (outcome for outcome, words in _RESULTS.items() if re.search(words, result))
-        return next(fitting, "unknown")
+        return outcome_of(result) or "unknown"
     # Zuul, which alone has pipelines and recaps, uploads nothing before a build has ended.
     has_ended = build.finished_at or "pipeline" in labels or build.recap
     return "running" if build.started_at and not has_ended else "unknown"

@@ -1,12 +1,11 @@
-"""Fetch builds from where a CI keeps them, each finished one once."""
+"""Fetch the builds that a CI has listed, each finished one once."""
 
 import shutil
 import tempfile
-import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -14,66 +13,46 @@ from typing import NamedTuple, TypeVar
 
 import polars as pl
 
-from bootlake.ci import prow_builds, sidecars, zuul_builds
-from bootlake.ci.listing import Contents, Listed
+from bootlake.ci import sidecars
+from bootlake.ci.listing import OLD_IN_A_ROW, Contents, Listed, ends_too_old
 from bootlake.errors import InputError, cause
-from bootlake.ingest import choosing, sources
+from bootlake.ingest import choosing, listings, sources
+from bootlake.ingest.listings import Answer
 from bootlake.ingest.options import Options
 from bootlake.ingest.summary import Failure, Progress, Tally
-from bootlake.read import local, web
-from bootlake.read.content import too_large
-from bootlake.read.files import InputFile, is_web, printable, shown
+from bootlake.read import local
+from bootlake.read.content import READ_ERRORS, too_large
+from bootlake.read.files import InputFile, printable
 from bootlake.schema import INPUTS, SOURCES, make_id, utc_now
 from bootlake.store.transaction import Transaction
 
 T = TypeVar("T")
 _PATIENCE_S = 0.2
-_NEWER_THAN = timedelta(days=30)
 _AT_ONCE = 6
-_NEWEST = 3  # an old build among so many at the top of a listing has an odd id, and ends nothing
 _BUILDS_IN_A_ROUND = 100  # are on disk together, and committed before the next are fetched
-
-
-class Listing(NamedTuple):
-    builds: list[Listed]
-    since: datetime
+# A server can say anything of a build, and that must cost only this build.
+_ODD = (ValueError, TypeError, AttributeError, LookupError, OverflowError)
 
 
 class _Fetched(NamedTuple):
-    build: Listed
+    listed: Listed
     files: list[InputFile]
     contents: Contents | None = None
-    error: InputError | OSError | None = None
+    error: Exception | None = None
+
+    @property
+    def url(self) -> str:
+        return (self.contents and self.contents.url) or self.listed.url
 
     @property
     def is_final(self) -> bool:
         own = self.contents
-        return own is not None and not own.is_running and not own.may_change
-
-
-def listing(url: str, options: Options) -> Listing | None:
-    """What a web address or a `gs://` URL names. None for a prefix that is not Prow's."""
-    since = options.oldest(_NEWER_THAN)
-    if not is_web(url):
-        builds = prow_builds.listed(url)
-        return None if builds is None else Listing(builds, since)
-    client = web.Client(url, options.max_file_bytes)
-    builds = zuul_builds.listed(url, client, since)
-    one_file = Listed(shown(url), partial(_one_file, url, client))
-    return Listing([one_file] if builds is None else builds, since)
-
-
-def _one_file(url: str, client: web.Client) -> Contents:
-    reply, path = client.get(url), shown(url)
-    name = path.partition("?")[0].rpartition("/")[2]
-    mtime_ns = int(reply.modified_s or time.time()) * 10**9
-    file = InputFile(path, name, 0, mtime_ns, lambda: reply.body, named=True)
-    return Contents(path, [file], may_change=True)
+        return bool(own and not (self.error or own.is_running or own.may_change))
 
 
 def rounds(
     transaction: Transaction,
-    listings: Sequence[Listing],
+    answers: Sequence[Answer],
     options: Options,
     tally: Tally,
     progress: Progress,
@@ -81,59 +60,65 @@ def rounds(
     """The files of some builds at a time. The caller ingests them before it asks for more."""
     # Unlike an executor's, these threads do not make Ctrl-C wait for a server that hangs.
     with ThreadPool(_AT_ONCE) as pool:
-        due = _due(transaction, listings, options, tally, pool)
+        due = _due(transaction, answers, options, tally, pool)
         for start in range(0, len(due), _BUILDS_IN_A_ROUND):
+            own, fetched = due[start : start + _BUILDS_IN_A_ROUND], list[_Fetched]()
             # Workers on other machines can reach the store's stage, and no other folder.
             with tempfile.TemporaryDirectory(
                 dir=transaction.stage, ignore_cleanup_errors=True
             ) as folder:
-                fetch, fetched = partial(_fetch, folder=Path(folder), options=options), []
+                fetch = partial(_fetch, folder=Path(folder), options=options)
                 progress(start, len(due))
-                for each in _results(pool, fetch, due[start : start + _BUILDS_IN_A_ROUND]):
-                    fetched.append(each)
-                    progress(start + len(fetched), len(due))
+                for done, builds in enumerate(_results(pool, fetch, own), start + 1):
+                    fetched += builds
+                    progress(done, len(due))
                 yield [file for each in fetched for file in each.files]
-            _note_problems(transaction, fetched, tally)
-            _mark_finished(transaction, _without_held_back(fetched, tally), options)
+            _note_problems(transaction, own, fetched, tally)
+            _mark_finished(transaction, own, fetched, options, tally)
             transaction.commit()
 
 
 def _due(
     transaction: Transaction,
-    listings: Sequence[Listing],
+    answers: Sequence[Answer],
     options: Options,
     tally: Tally,
     pool: ThreadPool,
 ) -> list[Listed]:
     """The builds that are new enough, less those that have been fetched with these settings."""
-    urls = [build.url for each in listings for build in each.builds]
-    marks = transaction.lookup(INPUTS, "path", [] if options.force else urls)
-    marks = marks.filter(signature=_mark(options))
+    due, admitted = dict[str, Listed](), set[str]()
+    for answer in answers:
+        since = answer.search.since
+        known = {row["url"]: row["started_at"] for row in answer.earlier}
+        starts = _starts(answer.listing.builds, since, known, pool)
+        listings.keep(transaction, answer, starts, options.began_at)
+        due |= {x.url: x for x in answer.listing.builds if starts.get(x.url, datetime.min) >= since}
+        admitted.update(row["url"] for row in answer.unasked if row["started_at"] >= since)
+    marks = transaction.lookup(INPUTS, "path", [] if options.force else [*due, *admitted])
+    marks = marks.filter(signature=listings.mark(options))
     tally.add_fetched_before(marks)
-    done, due = set(marks["path"]), dict[str, Listed]()
-    for builds, since in listings:
-        new = [build for build in builds if build.url not in done]
-        due |= {build.url: build for build in _since(new, since, builds[:_NEWEST], pool)}
-    return list(due.values())
+    done = set(marks["path"])
+    return [build for url, build in due.items() if url not in done]
 
 
-def _since(
-    builds: list[Listed], since: datetime, newest: list[Listed], pool: ThreadPool
-) -> Iterator[Listed]:
-    """Asking for a date can cost a request, so it stops at the first builds that are too old."""
+def _starts(
+    builds: list[Listed], since: datetime, known: Mapping[str, datetime], pool: ThreadPool
+) -> dict[str, datetime]:
+    """By URL, up to the first builds that are too old: asking for a date can cost a request.
 
-    def is_new_enough(build: Listed) -> bool:
-        with suppress(InputError, OSError):  # fetching it will fail too, and say so
-            return ((build.started_at and build.started_at()) or since) >= since
-        return True
+    A build with no date counts from when it was first listed.
+    """
 
-    start = 0
-    while wave := builds[start : start + min(max(start, 1), 2 * _AT_ONCE)]:
-        answers = list(_results(pool, is_new_enough, wave))
-        yield from (build for build, is_new in zip(wave, answers, strict=True) if is_new)
-        if not answers[-1] and wave[-1] not in newest:
-            return
-        start += len(wave)
+    def start_of(build: Listed) -> datetime | None:
+        with suppress(InputError, *READ_ERRORS, *_ODD):  # fetching it will fail too, and say so
+            return known.get(build.url) or (build.started_at() if build.started_at else None)
+        return None
+
+    starts, now = list[datetime | None](), utc_now()
+    while len(starts) < len(builds) and not ends_too_old(starts, since):
+        size = min(max(len(starts), OLD_IN_A_ROW), 2 * _AT_ONCE)
+        starts += _results(pool, start_of, builds[len(starts) : len(starts) + size])
+    return {x.url: min(start or now, now) for x, start in zip(builds, starts, strict=False)}
 
 
 def _results(pool: ThreadPool, work: Callable[[Listed], T], builds: list[Listed]) -> Iterator[T]:
@@ -144,35 +129,47 @@ def _results(pool: ThreadPool, work: Callable[[Listed], T], builds: list[Listed]
         yield result.get()
 
 
-def _fetch(build: Listed, folder: Path, options: Options) -> _Fetched:
+def _fetch(listed: Listed, folder: Path, options: Options) -> list[_Fetched]:
+    facts = [_saved(listed.facts, folder, options)] if listed.facts else []
+    try:
+        builds = listed.contents()
+    except (InputError, *READ_ERRORS) as error:
+        return [_Fetched(listed, facts, error=error)]
+    except _ODD as error:
+        odd = InputError(f"what the server says of it cannot be understood ({cause(error)})")
+        return [_Fetched(listed, facts, error=odd)]
+    return [_fetch_build(listed, each, list(facts), folder, options) for each in builds]
+
+
+def _fetch_build(
+    listed: Listed, contents: Contents, facts: list[InputFile], folder: Path, options: Options
+) -> _Fetched:
     """All logs of its control plane or, if one fails, none: the rest would pass for the whole.
 
     Any other file costs only itself.
     """
-    facts = [_saved(build.facts, folder, options)] if build.facts else []
-    logs, has_facts = list[InputFile](), bool(facts)
+    logs = list[InputFile]()
+    own = choosing.of_build(contents.folder, contents.files, options.skip, has_facts=bool(facts))
+    # Of a listed build that still runs it is enough to know that it does.
+    is_running = listed.started_at and contents.is_running
     try:
-        contents = build.contents()
-        own = choosing.of_build(contents.folder, contents.files, options.skip, has_facts=has_facts)
-        # Of a listed build that still runs it is enough to know that it does.
-        is_running = build.started_at and contents.is_running
-        for file in own:
+        for file in (*own, *contents.archives):
             if file.path.endswith(sidecars.NAMES):
                 facts.append(_saved(file, folder, options))
             elif not is_running:
                 logs.append(_saved(file, folder, options))
-        for file in () if is_running else choosing.extras(contents.files, own, options.skip):
-            try:
-                logs.append(_saved(file, folder, options))
-            except (InputError, OSError) as error:
-                warning = printable(f"{cause(error)}; the rest of the build is kept")
-                contents = contents._replace(
-                    warning=contents.warning or warning,
-                    may_change=contents.may_change or not _is_gone(error),
-                )
     except (InputError, OSError) as error:
-        return _Fetched(build, facts, error=error)
-    return _Fetched(build, facts + logs, contents)
+        return _Fetched(listed, facts, contents, error)
+    for file in () if is_running else choosing.extras(contents.files, own, options.skip):
+        try:
+            logs.append(_saved(file, folder, options))
+        except (InputError, OSError) as error:
+            warning = printable(f"{cause(error)}; the rest of the build is kept")
+            contents = contents._replace(
+                warning=contents.warning or warning,
+                may_change=contents.may_change or not _is_gone(error),
+            )
+    return _Fetched(listed, facts + logs, contents)
 
 
 def _is_gone(error: Exception) -> bool:
@@ -187,54 +184,61 @@ def _saved(file: InputFile, folder: Path, options: Options) -> InputFile:
         return replace(file, size=copy.tell(), open=local.opener(copy.name))
 
 
-def _note_problems(transaction: Transaction, fetched: list[_Fetched], tally: Tally) -> None:
+def _note_problems(
+    transaction: Transaction, asked: list[Listed], fetched: list[_Fetched], tally: Tally
+) -> None:
     """A failure is news every night, unless the server says that a listed build's file is gone."""
-    ids = {each.build.url: make_id("s", each.build.url) for each in fetched}
+    urls = [each.url for each in asked] + [each.url for each in fetched]
+    ids = {url: make_id("s", url) for url in urls}
     before = set(transaction.lookup(SOURCES, "source_id", ids.values())["path"])
     transaction.delete(SOURCES, "source_id", [ids[url] for url in before])
     rows, now = [], utc_now()
-    for build, _, contents, error in fetched:
-        row = {"source_id": ids[build.url], "path": build.url, "ingested_at": now}
+    for each in fetched:
+        url, (listed, _, contents, error) = each.url, each
+        row = {"source_id": ids[url], "path": url, "ingested_at": now}
         if error:
-            reason = printable(cause(error).removeprefix(f"{build.url} "))
-            is_known = _is_gone(error) and build.url in before and build.started_at is not None
-            tally.add_failure(Failure(build.url, reason, is_known))
+            reason = printable(cause(error).removeprefix(f"{url} "))
+            is_known = _is_gone(error) and url in before and listed.started_at is not None
+            tally.add_failure(Failure(url, reason, is_known))
             rows.append(row | {"status": "failed", "reason": reason})
         elif contents and contents.warning:
-            tally.add_warnings([(build.url, contents.warning)])
+            tally.add_warnings([(url, contents.warning)])
             rows += (
                 [] if contents.files else [row | {"status": "skipped", "reason": contents.warning}]
             )
         elif contents and contents.has_expired:
             rows.append(row | {"status": "skipped"})
-        elif contents and contents.is_running and build.started_at:
+        elif contents and contents.is_running and listed.started_at:
             tally.add_running_build()
     transaction.upsert(SOURCES, SOURCES.frame(rows))
 
 
-def _without_held_back(fetched: list[_Fetched], tally: Tally) -> list[_Fetched]:
-    return [each for each in fetched if tally.held_back.isdisjoint(f.path for f in each.files)]
-
-
-def _mark_finished(transaction: Transaction, fetched: list[_Fetched], options: Options) -> None:
-    """A row among the inputs, with the runs that were found in the build."""
-    paths = {file.path: each.build.url for each in fetched for file in each.files}
-    inputs = transaction.lookup(INPUTS, "path", paths).explode("run_ids").drop_nulls("run_ids")
+def _mark_finished(
+    transaction: Transaction,
+    asked: list[Listed],
+    fetched: list[_Fetched],
+    options: Options,
+    tally: Tally,
+) -> None:
+    """A row among the inputs, with the runs that were found, once all has been read."""
+    paths = {file.path: each.listed.url for each in fetched for file in each.files}
+    inputs = transaction.lookup(INPUTS, "path", paths)
+    unread = {*inputs.filter("failed")["path"], *tally.held_back.intersection(paths)}
+    unfinished = {paths[path] for path in unread}
+    unfinished.update(each.listed.url for each in fetched if not each.is_final)
+    inputs = inputs.explode("run_ids").drop_nulls("run_ids")
     run_ids = inputs.select(pl.col("path").replace(paths), "run_ids").rows_by_key("path")
     marks = [
         {
-            "path": each.build.url,
-            "signature": _mark(options),
+            "path": listed.url,
+            "signature": listings.mark(options),
             "read_with": options.about_reading,
-            "run_ids": [run_id for (run_id,) in run_ids.get(each.build.url, [])],
+            "run_ids": [run_id for (run_id,) in run_ids.get(listed.url, [])],
             "skipped_count": 0,
             "failed": False,
+            "build_count": sum(each.listed is listed for each in fetched),
         }
-        for each in fetched
-        if each.is_final
+        for listed in asked
+        if listed.url not in unfinished
     ]
     sources.write_inputs(transaction, INPUTS.frame(marks))
-
-
-def _mark(options: Options) -> str:
-    return make_id("f", options.settings())

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bootlake.ci import sidecars
+from bootlake.ci import prow_builds, sidecars
 from bootlake.errors import InputError, UsageError
 from bootlake.ingest import choosing, executors, sources
 from bootlake.ingest.commit import commit
@@ -14,7 +14,7 @@ from bootlake.ingest.options import Options
 from bootlake.ingest.summary import Failure, Progress, Summary, Tally
 from bootlake.ingest.tasks import Plan, plan
 from bootlake.read import local, remote, rotation
-from bootlake.read.files import InputFile, is_url, is_web, printable, shown
+from bootlake.read.files import InputFile, is_url, printable, shown
 from bootlake.store import compaction
 from bootlake.store.layout import Layout
 from bootlake.store.locking import Notify
@@ -22,7 +22,7 @@ from bootlake.store.transaction import Transaction, leaving_alone
 from bootlake.writing import writing
 
 if TYPE_CHECKING:
-    from bootlake.ingest.collecting import Listing
+    from bootlake.ingest.listings import Answer
 
 # From here a child loads its libraries while the search goes on: 4% of wall time on 6,000 runs.
 _MANY_FILES = 500
@@ -46,10 +46,10 @@ def ingest(
     executor = executors.dask(scheduler) if scheduler and not dry_run else executors.local(jobs)
     with tempfile.TemporaryDirectory(prefix="bootlake-") as temporary, ExitStack() as stack:
         workers = stack.enter_context(executor)
-        found, listings, missing, empty = _find(
-            paths, Path(temporary), layout.root, options, workers.warm_up
+        found, answers, missing, empty = _find(
+            paths, Path(temporary), layout, options, workers.warm_up
         )
-        has_nothing = not found and not any(listing.builds for listing in listings)
+        has_nothing = not found and not any(each.listing.builds for each in answers)
         if has_nothing and not layout.snapshot():
             return Summary(failures=missing)
         above = sidecars.above(path for path in paths if path != "-" and not is_url(path))
@@ -76,10 +76,10 @@ def ingest(
                     files = [x for x in files if again & {x.path, rotation.live_path(x.path)}]
 
             read(found, progress)
-            if listings:
+            if answers:
                 from bootlake.ingest.collecting import rounds
 
-                with closing(rounds(transaction, listings, options, tally, progress)) as fetched:
+                with closing(rounds(transaction, answers, options, tally, progress)) as fetched:
                     for files in fetched:
                         read(files, lambda done, total: None)  # the bar counts builds
             if not dry_run:
@@ -114,23 +114,25 @@ def _carry_out(
 def _find(
     paths: Sequence[str],
     temporary: Path,
-    store: Path,
+    layout: Layout,
     options: Options,
     on_many: Callable[[], None],
-) -> tuple[list[InputFile], list["Listing"], list[Failure], list[str]]:
+) -> tuple[list[InputFile], list["Answer"], list[Failure], list[str]]:
     """Files, the builds that are yet to be fetched, and the paths that fail, or have no file."""
     found: list[InputFile] = []
-    listings, missing, empty = [], [], []
+    answers, missing, empty = [], [], []
     for path in dict.fromkeys(paths):
         try:
-            if is_web(path) or remote.is_google(path):
-                from bootlake.ingest import collecting  # late: it loads a library for HTTP
+            place = path
+            if is_url(path):
+                from bootlake.ingest import listings  # late: it loads a library for HTTP
 
-                if listing := collecting.listing(path, options):
-                    listings.append(listing)
+                if answer := listings.ask(path, layout, options):
+                    answers.append(answer)
                     continue
+                place = prow_builds.in_bucket(path)
             count = len(found)
-            for file in _files(path, temporary, store, options):
+            for file in _files(place, temporary, layout.root, options):
                 found.append(file)
                 if len(found) == _MANY_FILES:
                     on_many()
@@ -142,7 +144,7 @@ def _find(
             )
     if options.newer_than:
         found = choosing.newer(found, options)
-    return found, listings, missing, empty
+    return found, answers, missing, empty
 
 
 def _files(path: str, temporary: Path, store: Path, options: Options) -> Iterable[InputFile]:

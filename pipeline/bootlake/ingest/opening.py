@@ -112,7 +112,8 @@ def _members(content: Content, beside: Sidecars, options: Options, depth: int) -
         for live_path, files in sorted(families.items(), key=lambda x: order[x[1][-1].path]):
             if len(families) == 1:  # as good as a compressed file, and as good as named
                 files[-1].named = content.input_file.named
-            yield from opened(files, live_path, index.of(files[-1].path) or beside, options, depth)
+            own = sidecars.of_member(index.of(files[-1].path), beside)
+            yield from opened(files, live_path, own, options, depth)
         if archive.damage:
             raise InputError(archive.damage)
 

@@ -12,7 +12,7 @@ from bootlake.errors import UsageError
 from bootlake.schema import utc_now
 
 # Raise this when ingest learns to find more in the same files. Each is then read once more.
-READER_VERSION = 6
+READER_VERSION = 7
 _LABEL_KEY = re.compile(r"[\w./-]+")
 
 
@@ -27,6 +27,7 @@ class Options:
     batch_bytes: int = 20 << 20  # text that is parsed at once, in six times as much memory
     skip: tuple[str, ...] = ()  # the names of components
     newer_than: timedelta | None = None
+    only_newest: bool = False  # leaves out the builds that a later patchset or attempt replaced
     began_at: datetime = field(default_factory=utc_now)
 
     def __post_init__(self) -> None:

@@ -11,7 +11,7 @@ from bootlake.ingest.copies import Copy, Settlement
 from bootlake.ingest.summary import Failure
 from bootlake.ingest.tasks import Staged
 from bootlake.read.files import EPOCH, is_url, is_web, printable, shown
-from bootlake.schema import COPIES, FLAG, INPUTS, SOURCES, UNREAD, frame_of, utc_now
+from bootlake.schema import COPIES, FLAG, INPUTS, LISTED, SOURCES, UNREAD, frame_of, utc_now
 from bootlake.store.transaction import Transaction
 
 EMPTY = "it is empty, though it had logs before; is it mounted?"
@@ -99,6 +99,8 @@ def address(path: str) -> str:
 
 def was_read(transaction: Transaction, path: str) -> bool:
     """Whether the store has had anything from there. A listing stands for all of its server."""
+    if transaction.lookup(LISTED, "address", [address(path)]).height:
+        return True
     root = address(path).rstrip("/")
     root = "{}://{}".format(*urlsplit(root)) if is_web(root) else root
     is_below = (pl.col("path") == root) | pl.col("path").str.starts_with(f"{root}/")

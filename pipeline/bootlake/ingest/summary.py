@@ -100,7 +100,7 @@ class Tally:
     def add_fetched_before(self, marks: pl.DataFrame) -> None:
         """Each row stands for a build, and for all its inputs."""
         self.add_inputs(marks)
-        self._summary.build_count += marks.height
+        self._summary.build_count += int(marks["build_count"].sum())
 
     def add_running_build(self) -> None:
         self._summary.running_count += 1

@@ -132,7 +132,9 @@ class _Worker:
             if build.path is not None:
                 given = self._options.labels_of(build.path + "/"), self._options.labels or None
                 said = {n: Facts(x) for n, x in zip(OPTIONS, given, strict=True) if x is not None}
-                self._folders[build.path] = Folder(build.path, build.said | said)
+                self._folders.setdefault(build.path, Folder(build.path, {})).said |= (
+                    build.said | said
+                )
         return self._builds[key]
 
     def _continued(self, opened: Opened) -> dict[str, Source]:
@@ -270,7 +272,8 @@ class _Worker:
             refusal = Refusal(damage)
         status = "failed" if refusal.status == "failed" else "skipped"
         self._skipped[holder.path] += len(family.sources) * (status == "skipped")
-        if refusal.status != "skipped":
+        # What was damaged on its way here can come whole next time, with the same size and time.
+        if refusal.status != "skipped" or (damage and is_url(holder.path)):
             self._unread.add(holder.path)
         if refusal.listed:
             outcome = {

@@ -123,7 +123,7 @@ def statuses_of(answers: Answers) -> list[Status]:
     found = [
         Status(
             own["cohort"],
-            _labels(own["cohort"], session.selection.by),
+            _labels(own["cohort"], session.selection.cohort_labels),
             own,
             result.by_cohort.get(own["cohort"]) or CohortResult(Cohort(session.config)),
             inputs.get(own["cohort"], []),

@@ -52,13 +52,18 @@ class Selection:
         return (self.recent_end - timedelta(microseconds=1)).date()
 
     @property
+    def cohort_labels(self) -> Sequence[str]:
+        """A job that runs for several projects is a cohort for each, whatever `by` says."""
+        return [*self.by, "project"] if "job" in self.by and "project" not in self.by else self.by
+
+    @property
     def scope(self) -> str:
         """What --where says besides choosing whole cohorts. Only nights of one scope compare."""
         conditions = (
             f"{label}{sign}{value}"
             for sign, where in (("=", self.where), ("!=", self.where_not))
             for label, values in where.items()
-            if label not in self.by
+            if label not in self.cohort_labels
             for value in values
         )
         return ", ".join(sorted(conditions))

@@ -35,6 +35,7 @@ def of_selection(selection: Selection) -> list[Variable]:
         Variable("baseline_days", selection.baseline_days, "BIGINT"),
         Variable("history_days", selection.history_days, "BIGINT"),
         Variable("cohort_labels", list(selection.by), "VARCHAR[]"),
+        Variable("splits_projects", selection.cohort_labels != selection.by, "BOOLEAN"),
         Variable("hides_older", selection.hides_older, "BOOLEAN"),
         Variable("named_runs", list(selection.named_runs), "VARCHAR[]"),
         Variable("gated_cohorts", list(selection.gated_cohorts), "VARCHAR[]"),

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 EPOCH = datetime(1970, 1, 1)
 PACKED = (".gz", ".tgz", ".zst", ".xz", ".bz2", ".zip")
 CUT_OFF = "the compressed file is cut off; what came before is kept"
+PATIENCE_S, _SLOWEST_BYTES_A_SECOND, _LONGEST_REQUEST_S = 45, 50_000, 3600
 _LATEST_MTIME_US = 4 * 10**15  # in 2096
 # People do not escape a `/` in a password. What follows a host's colon is a port, so it shows.
 _LOGIN = re.compile(r"://([^/?#]*|[^/?#:\[]*:(?!\d+(?:[/?#]|$))[^@]*)@")
@@ -53,6 +54,11 @@ def date_in(path: str) -> datetime | None:
         with suppress(ValueError):
             return datetime(int(year), int(month), int(day))
     return None
+
+
+def deadline_s(byte_count: int) -> float:
+    """How long a whole request may take, if its reply has so many bytes."""
+    return min(PATIENCE_S + byte_count / _SLOWEST_BYTES_A_SECOND, _LONGEST_REQUEST_S)
 
 
 def is_url(path: str) -> bool:

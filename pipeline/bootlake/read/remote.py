@@ -1,23 +1,24 @@
-"""Objects in a bucket, through fsspec."""
+"""Objects in a bucket, as files."""
 
 import io
-import logging
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
-from bootlake.errors import BootlakeError, InputError, cause
+from bootlake.errors import InputError
 from bootlake.read.files import InputFile, is_url
 
+if TYPE_CHECKING:
+    from bootlake.read.buckets import S3, Google, Object, Page
+
 CONCURRENT_READS = 16
-SMALL_OBJECT_BYTES = 4 << 20
-_TIMEOUT_S = 60
-_NO_CREDENTIALS = "for a private bucket, set GOOGLE_APPLICATION_CREDENTIALS or FSSPEC_GCS_TOKEN"
+PART_BYTES = 4 << 20  # a larger object is read in parts
+_MOST_PAGES = 1000  # of 1,000 names
+_NOTHING = "No such bucket, prefix or object"
 
 
 class NotFoundError(InputError):
@@ -29,32 +30,27 @@ def is_google(url: str) -> bool:
 
 
 def find(url: str) -> list[InputFile]:
-    """The objects at or below `url`, from one listing."""
-    filesystem, root = _locate(url)
-    scheme, root = url.partition("://")[0], root.rstrip("/")
-    with _listing_errors(url):
-        filesystem.invalidate_cache()
-        listing = filesystem.find(root, detail=True)
-        if not listing:
-            filesystem.info(root)
-    return [
-        _object(f"{scheme}://{key}", key[len(root) + 1 :], details)
-        for key, details in sorted(listing.items())
-        if not key.endswith("/")
-    ]
+    """The objects at or below `url`."""
+    bucket, root, key = _locate(url)
+    if objects := [each for page in _pages(url, is_deep=True) for each in page.objects]:
+        named = {each.key.removeprefix(f"{key}/"): each for each in objects}
+        return [_file(root, named[x], x) for x in sorted(named) if x and not x.endswith("/")]
+    try:
+        return [_file(root, bucket.describe(key), "")] if key else []
+    except FileNotFoundError as error:
+        raise NotFoundError(_NOTHING) from error
 
 
-def names_in(url: str) -> set[str]:
-    """Those of the objects and prefixes just below `url`."""
-    filesystem, root = _locate(url)
-    with _listing_errors(url):
-        filesystem.invalidate_cache()
-        keys = (key.rstrip("/") for key in filesystem.ls(root, detail=False))
-        return {key.rpartition("/")[2] for key in keys if key != root}
+def names_in(url: str, first: str = "") -> set[str]:
+    """Those of the objects and prefixes just below `url`. As text, none comes before `first`."""
+    pages = _pages(url, first, is_deep=False)
+    keys = (key for page in pages for key in (*page.folders, *(x.key for x in page.objects)))
+    own = _locate(url)[2]
+    return {key.rstrip("/").rpartition("/")[2] for key in keys if key != f"{own}/"}
 
 
 def small_object(url: str) -> IO[bytes]:
-    return _open(url, whole=True)
+    return _read(url, 0)
 
 
 def fetched_ahead(families: Iterable[list[InputFile]]) -> Iterator[list[InputFile]]:
@@ -69,93 +65,90 @@ def fetched_ahead(families: Iterable[list[InputFile]]) -> Iterator[list[InputFil
             yield waiting.popleft().result()
 
 
-@contextmanager
-def _listing_errors(url: str) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError as error:
-        raise NotFoundError("No such bucket, prefix or object") from error
-    except Exception as error:  # each backend raises errors of its own
-        raise InputError(_words(url, error)) from error
+def _locate(url: str) -> "tuple[Google | S3, str, str]":
+    """The bucket, its URL, and the key in it."""
+    from bootlake.read import buckets  # late: it loads a library for HTTP
 
-
-def _words(url: str, error: Exception) -> str:
-    words = " ".join(cause(error).split())
-    is_denied = getattr(error, "code", None) == 401 or words.startswith("Forbidden")
-    return f"{words}; {_NO_CREDENTIALS}" if is_google(url) and is_denied else words
-
-
-def _locate(url: str) -> tuple[Any, str]:
     scheme, _, path = url.partition("://")
-    try:
-        import fsspec
-
-        if is_google(url):
-            return _google(), path
-        # fsspec takes `::` anywhere in a URL for a chain of them, but a key may have it too.
-        if scheme in ("s3", "s3a"):
-            return fsspec.filesystem(scheme), path
-        filesystem, path = fsspec.url_to_fs(url)
-    except ImportError as error:
-        raise BootlakeError(
-            f"reading {url} needs a package that is not installed ({error})",
-            f'in the bootlake folder, run: pip install ".[{"gcs" if is_google(url) else "s3"}]"',
-        ) from error
-    except Exception as error:  # such as credentials that cannot be read
-        raise InputError(cause(error)) from error
-    return filesystem, path
+    name, _, key = path.partition("/")
+    if not is_google(url) and scheme not in ("s3", "s3a"):
+        raise InputError("a URL must start with https://, http://, gs:// or s3://")
+    bucket = buckets.Google(name) if is_google(url) else buckets.S3(name)
+    return bucket, f"{scheme}://{name}", key.rstrip("/")
 
 
-def _google() -> Any:
-    """With no credentials unless some are named: a public bucket needs no search for any."""
-    from aiohttp import ClientTimeout
-    from gcsfs.core import GCSFileSystem  # the package's default class asks a second API too
+def _pages(url: str, first: str = "", *, is_deep: bool) -> "Iterator[Page]":
+    bucket, _, key = _locate(url)
+    prefix, token = key and f"{key}/", None
+    for _ in range(_MOST_PAGES):
+        try:
+            page = bucket.page(prefix, token, start=first and prefix + first, is_deep=is_deep)
+        except FileNotFoundError as error:
+            raise NotFoundError(_NOTHING) from error
+        yield page
+        if not (token := page.next_token):
+            return
+    raise InputError(f"its listing has more than {_MOST_PAGES:,} pages, the limit; name less of it")
 
-    logging.getLogger("gcsfs").setLevel(logging.CRITICAL)  # it logs each error that it raises
-    token = "google_default" if os.environ.get("GOOGLE_APPLICATION_CREDENTIALS") else "anon"
-    return GCSFileSystem(
-        token=os.environ.get("FSSPEC_GCS_TOKEN") or token,
-        access="read_only",
-        requests_timeout=ClientTimeout(sock_connect=_TIMEOUT_S, sock_read=_TIMEOUT_S),
-    )
 
-
-def _object(url: str, below: str, details: dict[str, Any]) -> InputFile:
-    modified = details.get("LastModified") or details.get("mtime")
-    if not modified:
-        raise InputError("this kind of URL gives no modification time; download the logs first")
-    seconds = modified if isinstance(modified, int | float) else modified.timestamp()
-    # Google serves no ranges of an object that it decompresses on the way.
-    whole = details["size"] <= SMALL_OBJECT_BYTES or details.get("contentEncoding") == "gzip"
+def _file(root: str, found: "Object", below: str) -> InputFile:
+    url = f"{root}/{found.key}"
+    is_whole = found.size <= PART_BYTES or found.is_encoded
     return InputFile(
         path=url,
         name=below or url.rpartition("/")[2],
-        size=details["size"],
-        mtime_ns=int(seconds * 1e9),
-        open=partial(_open, url, whole),
+        size=found.size,
+        mtime_ns=int(found.modified_s * 1e9),
+        open=partial(_read if is_whole else _in_parts, url, found.size),
         named=not below,
-        version=details.get("ETag") or details.get("etag") or "",
+        version=found.etag,
     )
 
 
-def _open(url: str, whole: bool) -> IO[bytes]:
-    filesystem, path = _locate(url)
+def _read(url: str, size: int, part: range | None = None) -> IO[bytes]:
     try:
-        if whole:
-            return io.BytesIO(filesystem.cat_file(path))
-        opened: IO[bytes] = filesystem.open(path, "rb", block_size=SMALL_OBJECT_BYTES)
+        bucket, _, key = _locate(url)
+        return bucket.read(key, size, part)
     except FileNotFoundError as error:
         raise FileNotFoundError(f"{url} is not there (404)") from error
-    except Exception as error:
-        raise OSError(f"{url}: {_words(url, error)}") from error
-    return opened
+    except InputError as error:
+        raise OSError(f"{url}: {error}") from error
+
+
+def _in_parts(url: str, size: int) -> IO[bytes]:
+    return io.BufferedReader(_Parts(url, size), PART_BYTES)
+
+
+class _Parts(io.RawIOBase):
+    """So a look at a large object's start, or at a zip's end, does not download all of it."""
+
+    def __init__(self, url: str, size: int) -> None:
+        self._url, self._size, self._position = url, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        part = range(self._position, min(self._position + len(buffer), self._size))
+        if part:
+            with _read(self._url, len(part), part) as body:
+                data = body.read(len(part))
+            if len(data) < len(part):
+                raise OSError(f"{self._url} is shorter than it is listed")
+            buffer[: len(part)] = data
+            self._position = part.stop
+        return len(part)
 
 
 def _fetched(file: InputFile) -> InputFile:
-    if not is_url(file.path) or file.size > SMALL_OBJECT_BYTES:
-        return file
-    try:
-        with file.open() as opened:
+    if is_url(file.path) and file.size <= PART_BYTES:
+        with suppress(OSError), file.open() as opened:  # the reader tries once more, and says why
             return replace(file, open=partial(io.BytesIO, opened.read()))
-    except OSError:
-        return file  # the reader tries once more, and records the failure
+    return file

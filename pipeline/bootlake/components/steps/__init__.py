@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from bootlake import schema
+from bootlake.ci import github
 from bootlake.ci.zuul import JOB_OUTPUT
 from bootlake.components.component import Deriver
 from bootlake.components.fields import FieldLog, whole
@@ -45,7 +46,7 @@ class Steps(FieldLog):
         return [*of_zuul, *filter(_RUNNERS_XML.search, paths)]
 
     def could_read(self, head: str, path: str) -> bool:
-        if _RUNNERS_XML.search(path) or _ZUUL_JSON.match(head):
+        if _RUNNERS_XML.search(path) or path.endswith(f"/{github.JOB}") or _ZUUL_JSON.match(head):
             return True
         return not _OF_A_PROGRAM.match(head) and bool(_CONSOLE.search(head))
 
@@ -53,6 +54,8 @@ class Steps(FieldLog):
         file = family.newest.file
         if _RUNNERS_XML.search(file.path):
             return reports.of_kubetest2(whole(blocks))
+        if file.path.endswith(f"/{github.JOB}"):
+            return reports.of_github(whole(blocks))
         if not _ZUUL_JSON.match(head):
             return console.steps(blocks)
         if JOB_OUTPUT in family.build.said and file.size > _SMALL_BYTES:

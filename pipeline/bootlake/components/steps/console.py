@@ -12,9 +12,16 @@ import polars as pl
 
 from bootlake.components.clocks import ZONE_STEP_S
 from bootlake.components.fields import in_utc
-from bootlake.components.steps.step import Outcome, Step, error_of, excuse, safe_error, safe_name
+from bootlake.components.steps.step import (
+    Outcome,
+    Step,
+    error_of,
+    excuse,
+    safe_error,
+    safe_name,
+    script_name,
+)
 from bootlake.errors import InputError
-from bootlake.masking import MASK
 from bootlake.read.files import EPOCH
 
 STAMP = r"\[?(?P<time>\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?)\]?"
@@ -47,7 +54,6 @@ _WORDS = [
     *("| ok", "changed", "skipping", "included: ", "fatal: ", "failed: ", "msg", "stderr"),
     *(" > ", "➜", "##[", "Post job ", "Cleaning up ", "section_"),
 ]
-_VARIABLE = re.compile(r"\b([A-Z][A-Z\d_]*=)(?:\"[^\"]*\"|'[^']*'|\S+)")
 _MOST_STEPS, _MOST_CLEANING = 1_000_000, 10
 _ZONE_STEP, _SKEW = timedelta(seconds=ZONE_STEP_S), timedelta(minutes=5)
 
@@ -290,7 +296,7 @@ class _Console:
         """On GitHub, `endgroup` closes only a step's header."""
         self._close(0, "passed")
         if title:
-            self._open = [self._begin("step", _VARIABLE.sub(rf"\1{MASK}", title), None)]
+            self._open = [self._begin("step", script_name(title), None)]
 
     def _job_error(self, of_github: str | None, of_gitlab: str | None) -> None:
         """GitLab says it last, when the sections that clean up have run."""

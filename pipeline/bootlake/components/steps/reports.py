@@ -1,4 +1,4 @@
-"""The steps in Zuul's `job-output.json`, and in kubetest2's `junit_runner.xml`."""
+"""The steps in Zuul's `job-output.json`, in kubetest2's `junit_runner.xml`, and in GitHub's API."""
 
 import json
 from collections.abc import Iterator
@@ -6,11 +6,22 @@ from datetime import datetime
 from typing import Any
 from xml.etree import ElementTree
 
+from bootlake.ci.build import time_in
 from bootlake.components.fields import Lines, in_utc
-from bootlake.components.steps.step import LONGEST_S, Step, error_of, excuse, safe_error, safe_name
+from bootlake.components.steps.step import (
+    LONGEST_S,
+    Outcome,
+    Step,
+    error_of,
+    excuse,
+    safe_error,
+    safe_name,
+    script_name,
+)
 from bootlake.errors import InputError
 
 _STAGES = {"pre": "pre-run", "run": "run", "post": "post-run", "cleanup": "cleanup-run"}
+_ON_GITHUB: dict[str, Outcome] = {"success": "passed", "failure": "failed", "skipped": "skipped"}
 
 
 def of_zuul(text: str) -> list[Step]:
@@ -74,4 +85,24 @@ def of_kubetest2(text: str) -> list[Step]:
             steps.append(step)
     except (ElementTree.ParseError, ValueError):
         raise InputError("it is cut off, or is not the XML that kubetest2 writes") from None
+    return steps
+
+
+def of_github(text: str) -> list[Step]:
+    """They have whole seconds. One that has not begun has no time."""
+    steps, lines = [], Lines(text)
+    try:
+        job = json.loads(text)["job"]
+        lines.of('"steps":')
+        for said in job.get("steps") or ():
+            name, started_at = str(said.get("name")), time_in(said, "started_at")
+            step = Step("step", script_name(name), started_at, lines.of('"name":'))
+            step.end(time_in(said, "completed_at"))
+            step.outcome = _ON_GITHUB.get(said.get("conclusion"), "unknown")
+            step.stage = "cleanup" if name.startswith(("Post ", "Complete job")) else None
+            if step.outcome == "failed" and job.get("conclusion") == "success":
+                step.outcome = "ignored"
+            steps += [step] if started_at else []
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise InputError("it is cut off, or is not the JSON of a job on GitHub") from None
     return steps

@@ -14,6 +14,7 @@ LONGEST_S = 1e6  # a step that seems longer has met a wrong clock
 Outcome = Literal["passed", "skipped", "failed", "ignored", "unknown"]
 # Where Ansible says no more than this, the command's last words are the reason.
 _SAYS_LITTLE = ("non-zero return code", "MODULE FAILURE", "The command exited with", "Failure when")
+_VARIABLE = re.compile(r"\b([A-Z][A-Z\d_]*=)(?:\"[^\"]*\"|'[^']*'|\S+)")
 # After the first group comes the value of a variable, of a flag, or of an entry of `env`.
 _GIVEN = re.compile(
     r"""(\b[A-Z][A-Z\d_]*=|(?<!\S)--?[a-zA-Z][\w-]*=|(?<!\S)(?:--[a-z][\w-]*|-[a-z]) +(?!-)"""
@@ -49,6 +50,11 @@ class Step:
 def safe_name(text: str) -> str:
     """A name can be a template that holds a secret, or a command."""
     return harmless(text) or ""
+
+
+def script_name(text: str) -> str:
+    """On GitHub, a step with no name of its own has the first line of its script."""
+    return safe_name(_VARIABLE.sub(rf"\1{MASK}", text))
 
 
 def error_of(result: Mapping[str, Any]) -> str | None:

@@ -109,7 +109,7 @@ def title(status: Status) -> str:
 
 def _label_words(status: Status) -> list[str]:
     labels = sorted(status.labels.items(), key=lambda label: label[0] != "job")
-    return [value if key in DEFAULT_BY else f"{key}={value}" for key, value in labels]
+    return [value if key in (*DEFAULT_BY, "project") else f"{key}={value}" for key, value in labels]
 
 
 def subject(reported: Reported) -> str:
