@@ -56,7 +56,8 @@ def test_nights_of_a_workflow(github, logs, lake):
     assert facts[4] == ("main", "postsubmit", pushed["head_sha"], job["html_url"])
     assert facts[0][:2] == ("main", "periodic")
     steps = lake.sql(
-        "SELECT name, duration_s FROM steps JOIN builds USING (build_id) WHERE build = '9007' ORDER BY steps.started_at"
+        "SELECT name, duration_s FROM steps JOIN builds USING (build_id) "
+        "WHERE build = '9007' ORDER BY steps.started_at"
     )
     assert steps.rows() == [(name, 60) for name in github.STEPS]
     assert 'the step "Create the kind cluster" failed' in lake.query("failed_builds")["detail"][1]

@@ -222,7 +222,7 @@ POD = "instance/objects/namespaced/shop/pods/web.yaml"
 EXTRAS = {
     "job-output.txt": nodes.tasks((0, "Install"), (9, None)),
     POD: yaml.dump(nodes.pod("web", 1, 2, 3, 4)),
-    "junit_runner.xml": '<?xml version="1.0"?><testsuite><testcase name="Up" time="9"/></testsuite>',
+    "junit_runner.xml": '<?xml version="1.0"?><a><testcase name="Up" time="9"/></a>',
     "instance/containerd.log": nodes.logrus(0, "starting containerd"),
 }
 NEVER_FETCHED = (
@@ -353,9 +353,12 @@ def test_gate_judges_the_newest_patchset(zuul, logs, lake, patchsets):
     assert not lake.gate(url).ok
     zuul.add_build(logs, 0.2, "RETRY", files={}, change=77, patchset=patchsets[1])["final"] = False
     zuul.add_build(logs, 0.1, change=77, patchset=patchsets[1])
+    zuul.add_build(logs, 0.1, job="lint", files={}, change=77, patchset=patchsets[1])
     result = lake.gate(url)
     assert result.ok and result.failed_input_count == 0
-    assert lake.ingest(url).build_count == 3
+    assert lake.ingest(url).build_count == 4
+    zuul.add_build(logs, 0.1, files={}, change=77, patchset=patchsets[1])
+    assert lake.gate(url).failed_input_count == 1
 
 
 def test_retried_attempts_are_failed_builds(zuul, logs, lake):
@@ -492,6 +495,7 @@ def test_odd_builds_cost_only_themselves(zuul, logs, lake):
     zuul.faults["/api/tenant/acme/builds"] = [as_json([*page, None, "x"])]
     summary = lake.ingest(builds_of(zuul))
     assert (summary.added, summary.failed) == (len(ODD), 1)
+    assert "0001-01-01T00:00:00+01:00, is no time" in summary.warnings[0][1]
 
 
 def test_replies_and_listings_have_limits(zuul, logs, lake, monkeypatch):

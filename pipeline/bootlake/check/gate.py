@@ -22,7 +22,7 @@ SELECT _members.run_id, _clusters.is_bootstrap, _runs.labels['project'] AS proje
 FROM _members JOIN _clusters USING (cluster_id) JOIN _runs ON _members.cluster_id = _runs.run_id
 """
 _LOST_BUILDS = """
-SELECT _build_title(job, build) AS title FROM stored_builds
+SELECT _build_title(job, build) AS title, job, outcome FROM stored_builds
 WHERE run_count = 0 AND outcome NOT IN ('aborted', 'running') ORDER BY title
 """
 
@@ -37,9 +37,8 @@ def gate(
     """`gated` is a store of just those logs."""
     with closing(Session(gated, select(by=selection.by or "none"), config)) as own:
         runs, lost = own.rows(_GATED_RUNS), own.rows(_LOST_BUILDS)
-    for build in lost:
-        notify(f"failed: the build {build['title']} left no API server log")
     if not any(run["is_bootstrap"] for run in runs):
+        _tell(lost, notify)
         raise BootlakeError(
             "no log in the input shows a cluster being made, so there is nothing to judge",
             "a restart, a further node or a fragment has no bootstrap; add the first server's log",
@@ -52,6 +51,10 @@ def gate(
         gated_cohorts=[""] * len(runs),
     )
     with closing(Session(store, selection, config, gated)) as both:
+        # A change's other jobs, such as its linters, never make a cluster.
+        jobs = {None, *both.frame("SELECT DISTINCT job FROM stored_runs")["job"]}
+        lost = [each for each in lost if each["outcome"] != "passed" or each["job"] in jobs]
+        _tell(lost, notify)
         known = both.rows("FROM _gate_cohorts")
         held_to = {run["run_id"]: _nearest(run, known, selection) for run in runs}
         for cohort in {each["cohort"]: each for each in held_to.values()}.values():
@@ -62,6 +65,11 @@ def gate(
             )
         both.select(replace(selection, gated_cohorts=[each["cohort"] for each in held_to.values()]))
         return replace(Answers(both).check, failed_input_count=len(lost))
+
+
+def _tell(lost: list[Row], notify: Callable[[str], None]) -> None:
+    for build in lost:
+        notify(f"failed: the build {build['title']} left no API server log")
 
 
 def _labels(row: Row, selection: Selection) -> dict[str, str | None]:

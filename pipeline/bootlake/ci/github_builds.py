@@ -38,6 +38,11 @@ _ADDRESS = re.compile(
     r"/(?P<repository>[\w.-]+/[\w.-]+)/actions/(?:workflows/(?P<workflow>[^/?#]+)(?:/runs)?"
     r"|runs/(?P<run>[0-9]+)(?:/attempts/(?P<attempt>[0-9]+)|/job/(?P<job>[0-9]+))?)/?(?:[?#].*)?"
 )
+_BUILD_TYPES = {
+    **dict.fromkeys(("pull_request", "pull_request_target", "merge_group"), "presubmit"),
+    **dict.fromkeys(("push", "release", "create"), "postsubmit"),
+}
+_IN_MERGE_QUEUE = re.compile(r"gh-readonly-queue/(?P<branch>.+)/pr-(?P<change>[0-9]+)-\w+")
 _IN_THE_CLOUD = re.compile(r"(?i)(?:api\.)?(?P<host>github\.com|[\w-]+\.ghe\.com)")
 
 
@@ -152,8 +157,8 @@ class _Repository:
             builds = [each for each in builds if each.job["id"] == int(job)]
         elif self._search.only_newest:
             builds = list({x.name: x for x in sorted(builds, key=lambda x: x.attempt)}.values())
-        run = run | {"pull_requests": self._pull_requests(run) if builds else []}
-        found = [self._of_build(run, each) for each in builds]
+        labels = self._labels(run) if builds else {}
+        found = [self._of_build(run, labels, each) for each in builds]
         if run.get("status") != "completed":
             waiting = Contents(f"{self._pages}/actions/runs/{run['id']}", [], is_running=True)
             return [each._replace(may_change=True) for each in found] or [waiting]
@@ -164,16 +169,24 @@ class _Repository:
         path = str(run.get("path") or self._address["workflow"] or run.get("name") or "workflow")
         return re.sub(r"\.ya?ml$", "", path.partition("@")[0].rpartition("/")[2])
 
-    def _pull_requests(self, run: Entry) -> list[Entry]:
-        """A run names its own only while that is open, and never if it is from a fork."""
-        if not str(run.get("event")).startswith("pull_request"):
-            return []
-        if named := run.get("pull_requests"):
-            return list(named)
+    def _labels(self, run: Entry) -> dict[str, Any]:
+        build_type, head = (
+            _BUILD_TYPES.get(str(run.get("event")), "periodic"),
+            run.get("head_branch"),
+        )
+        labels = {"project": self._address["repository"].lower(), "build_type": build_type}
+        if build_type != "presubmit":
+            return labels | {"branch": head}
+        if queued := _IN_MERGE_QUEUE.fullmatch(str(head)):
+            return labels | queued.groupdict()
+        # A run names its pull request only while that is open, and never if it is from a fork.
         owner = str((run.get("head_repository") or {}).get("full_name") or "").partition("/")[0]
-        pulls = self._pulls(f"{owner}:{run.get('head_branch')}") if owner else []
-        created = time_in(run, "created_at") or datetime.max
-        return [each for each in pulls if (time_in(each, "created_at") or EPOCH) <= created]
+        created_at, source = time_in(run, "created_at") or datetime.max, f"{owner}:{head}"
+        for pull in run.get("pull_requests") or (self._pulls(source) if owner else ()):
+            if (time_in(pull, "created_at") or EPOCH) <= created_at:
+                branch = (pull.get("base") or {}).get("ref")
+                return labels | {"change": pull.get("number"), "branch": branch}
+        return labels | {"change": source}
 
     def _pulls_from(self, head: str) -> list[Entry]:
         """The newest first. A token need not be allowed to see them."""
@@ -186,16 +199,20 @@ class _Repository:
                 return []
             raise
 
-    def _of_build(self, run: Entry, build: JobBuild) -> Contents:
+    def _of_build(self, run: Entry, labels: dict[str, Any], build: JobBuild) -> Contents:
         link = f"{self._pages}/actions/runs/{run['id']}"
         folder = f"{link}/{build.place}"
-        said = {
-            "name": build.name,
+        own = {
+            "job": build.name,
             "build": f"{run['id']}-{build.attempt}" if build.attempt > 1 else run["id"],
-            "project": self._address["repository"].lower(),
+            "result": str(build.job.get("conclusion") or "").upper()
+            if build.has_ended
+            else "RUNNING",
+        }
+        said = {
+            "labels": labels | own,
+            "revision": run.get("head_sha"),
             "url": without_login(str(build.job.get("html_url") or run.get("html_url") or link)),
-            "has_ended": build.has_ended,
-            "run": {key: run.get(key) for key in github.OF_RUN},
             "job": build.job,
         }
         data, started_at = json.dumps(said, indent=1).encode(), time_in(build.job, "started_at")

@@ -180,8 +180,11 @@ class _Tenant:
             return [Contents(folder, [])]
         if not is_web(log_url):
             raise InputError(f"its log_url, {log_url}, is no http or https address to follow")
+        warning = None
+        if build.get("start_time") and not time_in(build, "start_time"):
+            warning = f"its start_time, {build['start_time']!s:.40}, is no time, and is left out"
         try:
-            return [Contents(folder, self._files(build))]
+            return [Contents(folder, self._files(build), warning=warning)]
         except web.StatusError as error:
             return [self._without_manifest(build, error)]
 

@@ -23,8 +23,8 @@ class Inputs:
         list[str],
         Argument(
             metavar="PATH...",
-            help="Files, folders, archives, s3://, gs:// and https:// URLs, Zuul's list of builds, "
-            "or - for standard input.",
+            help="Files, folders, archives, s3://, gs:// and https:// URLs, addresses of Zuul, "
+            "Prow and GitHub Actions, or - for standard input.",
         ),
     ]
     label: Annotated[
