@@ -286,7 +286,7 @@ class _Session(requests.Session):
 
     def rebuild_proxies(self, request: requests.PreparedRequest, proxies: Any) -> Any:
         """The library would keep the first host's proxy, whatever `NO_PROXY` says of the next."""
-        return super().rebuild_proxies(request, {})
+        return super().rebuild_proxies(request, {})  # type: ignore[no-untyped-call]
 
     def rebuild_auth(self, request: requests.PreparedRequest, reply: requests.Response) -> None:
         """On a redirect, requests would take a login from ~/.netrc for the new host."""
