@@ -76,7 +76,7 @@ def _to_format_4(transaction: Transaction) -> None:
             raise DamageError(f"the store cannot be upgraded while its {table.name} are damaged")
     copies, folders = transaction.read(FORMER_COPIES, _ALL), transaction.read(FORMER_FOLDERS, _ALL)
     inputs = transaction.read(FORMER_INPUTS, _ALL).rename({"time_options": "read_with"})
-    transaction.upsert(INPUTS, inputs)
+    transaction.upsert(INPUTS, inputs.with_columns(build_count=None))
     transaction.upsert(SIDECARS, _sidecars(folders))
     transaction.upsert(SET_LABELS, _set_labels(transaction, copies, folders))
     pruned = [{"id": each, "is_meant": True} for each in copies.filter("pruned")["run_id"]]

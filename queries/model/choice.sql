@@ -54,8 +54,8 @@ AND len(list_filter(getvariable('unwanted'), LAMBDA unwanted: _has_label(run, un
 CREATE MACRO _is_shown(started_at) AS
 started_at >= getvariable('since') AND len(getvariable('named_runs')) = 0;
 
--- The cohort of a run or a build, such as `job=a, branch=main`. `usual` is of `_usual_labels`. A job
--- that runs for several projects is a cohort for each.
+-- The cohort of a run or a build, such as `job=a, branch=main`. `usual` is of `_usual_labels`.
+-- A job that runs for several projects is a cohort for each.
 CREATE MACRO _cohort(run, usual) AS concat_ws(
     ', ',
     nullif(array_to_string(

@@ -45,11 +45,12 @@ def test_folder_with_nothing_else_is_a_build_and_any_cis_word_is_its_result(lake
 
 
 def test_labels_stay_as_written_and_the_folder_names_a_build_that_has_no_name(lake):
-    for number in (17, 18):
-        write(f"ci/{number}/logs/bootlake-build.json", '{"labels": {"k8s": 1.30, "ha": true}}')
+    for folder in ("17/k8s-logs", "18/k8s-logs", "run-19"):
+        write(f"ci/{folder}/bootlake-build.json", '{"labels": {"k8s": 1.30, "ha": true}}')
     lake.ingest("ci")
     rows = lake.sql("SELECT build, labels['k8s'], labels['ha'] FROM builds ORDER BY 1").rows()
-    assert rows == [("17/logs", "1.30", "true"), ("18/logs", "1.30", "true")]
+    names = [*(f"{lake.path.parent}/ci/{number}/k8s-logs" for number in (17, 18)), "run-19"]
+    assert rows == [(name, "1.30", "true") for name in names]
 
 
 MISTAKES = {

@@ -137,15 +137,51 @@ def test_artifact_that_names_no_job_goes_by_its_time_or_is_a_build_of_its_own(gi
     assert stored(lake, "outcome, run_count") == [("passed", 1)] * 3
 
 
-def test_failure_that_kept_the_cluster_from_being_made_is_a_failed_build(github, lake):
-    run = github.add_run(2, "failure")
-    github.add_job(run, "build", "failure", artifact=None, steps=HELPER)
-    github.add_job(run, "e2e", "skipped", artifact=None)
-    run = github.add_run(1, "failure")
-    github.add_job(run, "lint", "failure", artifact=None, steps=HELPER), github.add_job(run)
-    github.add_job(github.add_run(0.5, "skipped"), "e2e", "skipped", artifact=None)
+def test_failure_that_kept_the_clusters_from_being_made_is_theirs(github, lake):
+    def add(age, conclusion, **of_helpers):
+        run = github.add_run(age, conclusion)
+        for name, own in ({"lint": "success", "build": "success"} | of_helpers).items():
+            github.add_job(run, name, own, artifact=None, steps=(*HELPER, f"Run {name} kind"))
+        github.add_job(run, "notify", "skipped", artifact=None)
+        return run
+
+    for run in (add(5, "success"), add(4, "failure", lint="failure")):
+        for name in "ab":
+            github.add_job(run, f"e2e ({name})", artifact=f"logs-{name}")
+    github.add_job(add(3, "failure", build="failure"), "e2e", "skipped", artifact=None)
+    github.add_job(add(2, "success"), "e2e", "skipped", artifact=None)  # only documents changed
+    github.add_run(1, "startup_failure")
     lake.ingest(workflow(github))
-    assert stored(lake) == [("e2e / build", "9000", "failed", 0), ("e2e", "9001", "passed", 1)]
+    outcomes = {
+        "9000": ("passed", 1),
+        "9001": ("passed", 1),
+        "9002": ("failed", 0),
+        "9004": ("failed", 0),
+    }
+    assert stored(lake) == [
+        (f"e2e ({x})", build, *own) for build, own in outcomes.items() for x in "ab"
+    ]
+
+
+def test_job_whose_artifact_has_no_logs_of_a_cluster_is_no_build(github, logs, lake):
+    run = github.add_run(1)
+    steps = ("Set up job", "Run make", "Upload", "Complete job")
+    unit = github.add_job(run, "unit", artifact=None, steps=steps)
+    github.add_artifact(run, "unit-logs", {"go-test.log": "ok"}, unit["completed_at"])
+    names = ["helm-chart", "ipv4", "ipv4, ha"]
+    for name in names:
+        github.add_job(run, f"e2e ({name})", artifact=f"e2e-{name}-attempt-1", steps=(*steps, "x"))
+    lake.ingest(workflow(github))
+    assert stored(lake, "job, run_count") == [(f"e2e ({name})", 1) for name in names]
+    assert len(logs.asked) == 4
+
+
+def test_failed_jobs_that_their_artifacts_stand_for_count_once(github, lake):
+    run = github.add_run(1, "failure")
+    for number, name in enumerate("ab"):
+        github.add_job(run, f"e2e ({name})", "failure", artifact=f"logs-{number}")
+    lake.ingest(workflow(github))
+    assert stored(lake, "outcome, run_count") == [("failed", 1)] * 2
 
 
 def test_second_attempt_is_a_build_of_its_own(github, lake):

@@ -323,7 +323,11 @@ def test_manifest_of_any_name_and_a_compressed_console(zuul, logs, lake):
 @pytest.mark.parametrize("status", [403, 404])
 def test_job_with_no_manifest_has_not_expired(zuul, logs, lake, status):
     logs.status_if_missing = status
-    zuul.add_build(logs, 5, manifest=None), zuul.add_build(logs, 4, job="other")
+    (
+        zuul.add_build(logs, 6),
+        zuul.add_build(logs, 5, manifest=None),
+        zuul.add_build(logs, 4, job="other"),
+    )
     for _ in range(2):
         summary = lake.ingest(builds_of(zuul).partition("?")[0])
         (failure,) = summary.failures
@@ -357,8 +361,13 @@ def test_gate_judges_the_newest_patchset(zuul, logs, lake, patchsets):
     result = lake.gate(url)
     assert result.ok and result.failed_input_count == 0
     assert lake.ingest(url).build_count == 4
-    zuul.add_build(logs, 0.1, files={}, change=77, patchset=patchsets[1])
-    assert lake.gate(url).failed_input_count == 1
+    for age in range(9, 1, -1):
+        zuul.add_build(logs, age, job="ha")
+    lake.ingest(f"{zuul.url}/t/acme/job/ha")
+    for result, count in ((None, 1), ("NODE_FAILURE", 1), ("SUCCESS", 0)):  # each is a recheck
+        own = {"files": {} if count else None, "change": 77, "patchset": patchsets[1]}
+        zuul.add_build(logs, 0.05, result, "ha", **own)
+        assert lake.gate(url).failed_input_count == count
 
 
 def test_retried_attempts_are_failed_builds(zuul, logs, lake):

@@ -23,7 +23,12 @@ FROM _members JOIN _clusters USING (cluster_id) JOIN _runs ON _members.cluster_i
 """
 _LOST_BUILDS = """
 SELECT _build_title(job, build) AS title, job, outcome FROM stored_builds
-WHERE run_count = 0 AND outcome NOT IN ('aborted', 'running') ORDER BY title
+-- A job of a change that has no result yet must not pass for judged.
+QUALIFY run_count = 0 AND (
+    outcome NOT IN ('aborted', 'running')
+    OR (build_type = 'presubmit' AND sum(run_count) OVER (PARTITION BY job) = 0)
+)
+ORDER BY title
 """
 
 
@@ -53,7 +58,9 @@ def gate(
     with closing(Session(store, selection, config, gated)) as both:
         # A change's other jobs, such as its linters, never make a cluster.
         jobs = {None, *both.frame("SELECT DISTINCT job FROM stored_runs")["job"]}
-        lost = [each for each in lost if each["outcome"] != "passed" or each["job"] in jobs]
+        lost = [
+            each for each in lost if each["outcome"] in ("failed", "unknown") or each["job"] in jobs
+        ]
         _tell(lost, notify)
         known = both.rows("FROM _gate_cohorts")
         held_to = {run["run_id"]: _nearest(run, known, selection) for run in runs}
@@ -69,7 +76,8 @@ def gate(
 
 def _tell(lost: list[Row], notify: Callable[[str], None]) -> None:
     for build in lost:
-        notify(f"failed: the build {build['title']} left no API server log")
+        what = "is still running" if build["outcome"] == "running" else "left no API server log"
+        notify(f"failed: the build {build['title']} {what}")
 
 
 def _labels(row: Row, selection: Selection) -> dict[str, str | None]:

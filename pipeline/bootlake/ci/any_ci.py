@@ -10,8 +10,8 @@ from bootlake.ci.build import Facts, Sidecar, from_epoch, from_text, outcome_of,
 from bootlake.errors import InputError, did_you_mean
 
 NAME = "bootlake-build.json"
-# The path from its last name with a digit on: `17/logs` and `18/logs` are two builds.
-FOLDER = re.compile(r"(?:^|/)(?P<build>[^/]*[0-9][^0-9]*|[^0-9]+)$")
+# The folder's name if that ends with a number or a hash, and otherwise all of its path.
+FOLDER = re.compile(r"(?:^.*/(?=(?:[^/]*[-_#])?(?:[0-9]+|[0-9a-f]{7,})$)|^)(?P<build>.+)$")
 
 _LABELS = ("job", "build", "branch", "build_type", "change", "result")
 _KEYS = (*_LABELS, "revision", "url", "started_at", "finished_at", "labels")

@@ -4,8 +4,7 @@ import json
 import re
 import threading
 import zipfile
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache, partial
@@ -15,7 +14,7 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from bootlake.ci import github, github_jobs
 from bootlake.ci.build import time_in
-from bootlake.ci.github_jobs import Entry, JobBuild
+from bootlake.ci.github_jobs import Entry, JobBuild, Run, is_named_for_logs
 from bootlake.ci.listing import (
     MOST_PAGES,
     Contents,
@@ -28,10 +27,12 @@ from bootlake.ci.listing import (
 )
 from bootlake.errors import InputError
 from bootlake.read import web
+from bootlake.read.content import READ_ERRORS
 from bootlake.read.files import EPOCH, InputFile, shown, without_login
 
 _PAGE_SIZE = 100  # the most that GitHub gives
 _LAG = timedelta(days=2)  # a run that is run again keeps its place in the listing
+_TRIED = 3  # of the newest runs that passed, to see which jobs usually make a cluster
 _FILTERS = ("branch", "event", "actor", "status", "head_sha", "created")
 _ADDRESS = re.compile(
     r"(?P<scheme>(?i:https?)://)(?:www\.)?(?P<host>[^/?#]+)(?P<api>(?:/api/v3)?/repos)?"
@@ -43,6 +44,9 @@ _BUILD_TYPES = {
     **dict.fromkeys(("push", "release", "create"), "postsubmit"),
 }
 _IN_MERGE_QUEUE = re.compile(r"gh-readonly-queue/(?P<branch>.+)/pr-(?P<change>[0-9]+)-\w+")
+_TAG = re.compile(r"v?[0-9]+\.[0-9]+\.[0-9]+.*")  # GitHub gives it as the branch
+_OF_A_CLUSTER = re.compile(r"apiserver|kubelet|k3s|k0s|kubelite|minikube|cluster-?(?:info|dump)")
+_PACKED = re.compile(r"\.(?:tar|tgz|zip)(?:\.\w+)?$")
 _IN_THE_CLOUD = re.compile(r"(?i)(?:api\.)?(?P<host>github\.com|[\w-]+\.ghe\.com)")
 
 
@@ -64,7 +68,8 @@ class _Repository:
         self._token = web.api_with_token(root, "GITHUB_TOKEN")
         self._client = web.Client(search.url, search.max_file_bytes, self._token)
         self._lock = threading.Lock()  # GitHub asks for one request at a time
-        self._pulls = cache(self._pulls_from)
+        self._pulls, self._usual_names = cache(self._pulls_from), cache(self._names_of_a_good_run)
+        self._listed_runs: list[Entry] = []
 
     def listing(self) -> Listing:
         try:
@@ -72,7 +77,8 @@ class _Repository:
                 url = f"{self._api}/actions/runs/{number}"
                 (run,) = _checked([self._client.json(url)], url)
                 return Listing([self._listed(run)._replace(started_at=None, number=None)])
-            return Listing(list(map(self._listed, self._runs())), _LAG)
+            self._listed_runs = list(self._runs())
+            return Listing(list(map(self._listed, self._listed_runs)), _LAG)
         except web.StatusError as error:
             if not error.is_gone:
                 raise
@@ -146,23 +152,42 @@ class _Repository:
         started_at = partial(time_in, run, "run_started_at", "created_at")
         return Listed(url, partial(self._contents, run), started_at, number=run["id"])
 
-    def _contents(self, run: Entry) -> list[Contents]:
+    def _run(self, run: Entry) -> Run:
         url = f"{self._api}/actions/runs/{run['id']}"
         jobs = self._all(f"{url}/jobs?filter=all&per_page={_PAGE_SIZE}", "jobs")
         artifacts = self._all(f"{url}/artifacts?per_page={_PAGE_SIZE}", "artifacts")
-        builds = github_jobs.builds(run, self._workflow(run), jobs, artifacts)
+        return Run(run, self._workflow(run), jobs, artifacts)
+
+    def _names_of_a_good_run(self) -> set[str]:
+        passed = [run for run in self._listed_runs if run.get("conclusion") == "success"]
+        for run in passed[:_TRIED]:
+            if builds := self._run(run).builds(is_named_for_logs, set):
+                return {each.name for each in builds}
+        return set()
+
+    def _contents(self, run: Entry) -> list[Contents]:
+        zips = dict[int, _Zip]()
+
+        def zip_of(artifact: Entry) -> _Zip:
+            url = f"{self._api}/actions/artifacts/{artifact['id']}/zip"
+            return zips.setdefault(artifact["id"], _Zip(self._client, artifact, url))
+
+        builds = self._run(run).builds(lambda each: zip_of(each).has_logs, self._usual_names)
         if attempt := self._address["attempt"]:
             builds = [each for each in builds if each.attempt == int(attempt)]
         elif job := self._address["job"]:
             builds = [each for each in builds if each.job["id"] == int(job)]
         elif self._search.only_newest:
-            builds = list({x.name: x for x in sorted(builds, key=lambda x: x.attempt)}.values())
+            builds = _newest(builds)
         labels = self._labels(run) if builds else {}
-        found = [self._of_build(run, labels, each) for each in builds]
-        if run.get("status") != "completed":
-            waiting = Contents(f"{self._pages}/actions/runs/{run['id']}", [], is_running=True)
-            return [each._replace(may_change=True) for each in found] or [waiting]
-        return found
+        found = [self._of_build(run, labels, each, zip_of) for each in builds]
+        if run.get("status") == "completed":
+            return found
+        # Whose an artifact is shows only at the end, so a matrix's jobs get no row before.
+        is_matrix = len(found) > 1 and not self._address["run"]
+        found = [x._replace(files=[]) if x.is_running and is_matrix else x for x in found]
+        waiting = Contents(f"{self._pages}/actions/runs/{run['id']}", [], is_running=True)
+        return [each._replace(may_change=True) for each in found] or [waiting]
 
     def _workflow(self, run: Entry) -> str:
         """Its file's name. The name of a run can change from one to the next."""
@@ -176,7 +201,8 @@ class _Repository:
         )
         labels = {"project": self._address["repository"].lower(), "build_type": build_type}
         if build_type != "presubmit":
-            return labels | {"branch": head}
+            is_tag = run.get("event") == "release" or _TAG.fullmatch(str(head))
+            return labels | {"branch": None if is_tag else head}
         if queued := _IN_MERGE_QUEUE.fullmatch(str(head)):
             return labels | queued.groupdict()
         # A run names its pull request only while that is open, and never if it is from a fork.
@@ -199,12 +225,15 @@ class _Repository:
                 return []
             raise
 
-    def _of_build(self, run: Entry, labels: dict[str, Any], build: JobBuild) -> Contents:
+    def _of_build(
+        self, run: Entry, labels: dict[str, Any], build: JobBuild, zip_of: Callable[[Entry], "_Zip"]
+    ) -> Contents:
         link = f"{self._pages}/actions/runs/{run['id']}"
         folder = f"{link}/{build.place}"
+        ids = run["id"], build.attempt > 1 and build.attempt, build.has_twin and build.job["id"]
         own = {
             "job": build.name,
-            "build": f"{run['id']}-{build.attempt}" if build.attempt > 1 else run["id"],
+            "build": "-".join(map(str, filter(None, ids))),
             "result": str(build.job.get("conclusion") or "").upper()
             if build.has_ended
             else "RUNNING",
@@ -224,31 +253,66 @@ class _Repository:
             [replace(facts, version=sha256(data).hexdigest())],
             is_running=not build.has_ended,
             has_expired=len(kept) < len(build.artifacts),
-            archives=[self._archive(folder, each) for each in kept],
+            archives=[zip_of(each).file_in(folder) for each in kept],
             url=folder,
         )
 
-    def _archive(self, folder: str, artifact: Entry) -> InputFile:
-        name = f"{quote(str(artifact.get('name')), safe=' ,=+@()')}.zip"
-        url = f"{self._api}/actions/artifacts/{artifact['id']}/zip"
-        created_at = time_in(artifact, "created_at") or EPOCH
-        file = in_memory(f"{folder}/{name}", name, b"", created_at)
-        size = artifact.get("size_in_bytes")
-        return replace(
-            file,
-            size=size if isinstance(size, int) else 0,
-            open=partial(self._open, str(artifact.get("archive_download_url") or url)),
-            version=str(artifact["id"]),
-        )
 
-    def _open(self, url: str) -> IO[bytes]:
-        """The listed size of an older artifact is not that of its zip."""
-        body = self._client.get(url).body
-        with suppress(OSError):
-            if zipfile.is_zipfile(body):
-                body.seek(0)
-                return body
-        raise InputError(f"{shown(url)} gave no zip file, or one that is cut off")
+class _Zip:
+    """An artifact, which is downloaded once."""
+
+    def __init__(self, client: web.Client, artifact: Entry, url: str) -> None:
+        self._client, self._artifact = client, artifact
+        self._url = str(artifact.get("archive_download_url") or url)
+        self._downloaded: tuple[IO[bytes], list[str]] | InputError | None = None
+
+    @property
+    def has_logs(self) -> bool:
+        """One that cannot be downloaded may have, and its build then says what went wrong."""
+        if self._artifact.get("expired"):
+            return is_named_for_logs(self._artifact)
+        if isinstance(downloaded := self._download(), InputError):
+            return True
+        names = downloaded[1]
+        is_packed = is_named_for_logs(self._artifact) and any(map(_PACKED.search, names))
+        return is_packed or any(map(_OF_A_CLUSTER.search, names))
+
+    def file_in(self, folder: str) -> InputFile:
+        name = f"{quote(str(self._artifact.get('name')), safe=' ,=+@()')}.zip"
+        created_at = time_in(self._artifact, "created_at") or EPOCH
+        file = in_memory(f"{folder}/{name}", name, b"", created_at)
+        return replace(file, open=self._open, version=str(self._artifact["id"]))
+
+    def _open(self) -> IO[bytes]:
+        if isinstance(downloaded := self._download(), InputError):
+            raise downloaded
+        downloaded[0].seek(0)
+        return downloaded[0]
+
+    def _download(self) -> tuple[IO[bytes], list[str]] | InputError:
+        """With the names in it. The listed size of an older artifact is not that of its zip."""
+        if self._downloaded is None:
+            try:
+                body = self._client.get(self._url).body
+                self._downloaded = body, zipfile.ZipFile(body).namelist()
+            except InputError as error:
+                self._downloaded = error
+            except (*READ_ERRORS, ValueError, NotImplementedError):
+                why = "gave no zip file, or one that is cut off"
+                self._downloaded = InputError(f"{shown(self._url)} {why}")
+        return self._downloaded
+
+
+def _newest(builds: list[JobBuild]) -> list[JobBuild]:
+    """Less those that were run again, or that failed before a later attempt got to the cluster."""
+    last = max((each.attempt for each in builds), default=1)
+    again = {(each.name, attempt) for each in builds for attempt in range(each.attempt)}
+    return [
+        each
+        for each in builds
+        if (each.name, each.attempt) not in again
+        if each.attempt == last or each.artifacts or each.makes_a_cluster
+    ]
 
 
 def _checked(entries: Any, url: str) -> list[Entry]:

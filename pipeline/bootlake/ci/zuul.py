@@ -102,13 +102,13 @@ def _api_reply(file: IO[bytes]) -> Facts:
         "pipeline": build.get("pipeline"),
         "project": ref.get("project"),
         "build_type": _build_type(said) if "uuid" in build else None,
-        "result": _api_result(build),
+        "result": api_result(build),
     }
     times = time_in(build, "start_time"), time_in(build, "end_time")
     return Facts(labels, ref.get("newrev"), build.get("log_url"), *times)
 
 
-def _api_result(build: dict[str, Any]) -> str:
+def api_result(build: dict[str, Any]) -> str:
     if not (result := str(build.get("result") or "").upper()):
         return "RUNNING" if "result" in build else ""
     is_retried = build.get("final") is False and result not in ("SUCCESS", "CANCELED", "SKIPPED")

@@ -110,10 +110,10 @@ class _Tenant:
             builds = list(self._all_pages(filters))
         else:  # the user has asked the API for one page
             builds = self._page(filters)
+        if self._search.only_newest and address["kind"] != "build":
+            builds = _newest(builds)
         # A skipped build has never run.
         self._builds = [each for each in builds if each.get("result") != "SKIPPED"]
-        if self._search.only_newest and address["kind"] != "build":
-            self._builds = _newest(self._builds)
         listed = [
             Listed(
                 f"{self._api}/build/{build['uuid']}",
@@ -131,6 +131,7 @@ class _Tenant:
         if self._address["kind"] == "build" or not isinstance(reply, dict):
             return _checked([reply], url)
         builds = _checked(reply.get("builds", None if "uuid" not in reply else []), url)
+        builds.sort(key=lambda build: -(_number(build) or 0))
         return [{"pipeline": reply.get("pipeline")} | each for each in builds]
 
     def _page(self, query: list[tuple[str, Any]]) -> list[Build]:
@@ -193,10 +194,12 @@ class _Tenant:
         is_forbidden = error.is_refusal and error.code == 403
         if not (error.is_gone or is_forbidden):
             raise error
-        has_named_none = "artifacts" in build and not _manifest_url(build)
-        if has_named_none and build["result"] in ("SUCCESS", "FAILURE"):
-            job = [each for each in self._builds if each.get("job_name") == build.get("job_name")]
-            if not self._any_has_logs(job):
+        if "artifacts" in build and not _manifest_url(build):
+            newer = self._builds[: self._builds.index(build)]
+            newer = [each for each in newer if each.get("job_name") == build.get("job_name")]
+            if build["result"] not in ("SUCCESS", "FAILURE"):  # it did not get to its upload
+                is_forbidden = False
+            elif not self._any_has_logs(newer):
                 raise InputError(f"{_NO_MANIFEST} ({error})") from error
         is_new = (_started_at(build) or utc_now()) >= utc_now() - NEW_FOR
         if is_forbidden and (is_new or not self._any_has_logs(self._builds)):
@@ -234,18 +237,21 @@ def _checked(entries: Any, url: str) -> list[Build]:
 
 
 def _newest(builds: list[Build]) -> list[Build]:
-    """The final attempts at the last patchset of each change. On GitHub a patchset is a commit."""
+    """Of each change, each job's last build of the last patchset, which on GitHub is a commit."""
     refs = [each["ref"] if isinstance(each.get("ref"), dict) else each for each in builds]
-    tested = [(repr((x.get("project"), x.get("change"))), str(x.get("patchset"))) for x in refs]
+    changes = [repr((ref.get("project"), ref.get("change"))) for ref in refs]
+    tested = [(change, str(ref.get("patchset"))) for change, ref in zip(changes, refs, strict=True)]
     last = dict(reversed(tested))
     for change, patchset in tested:  # the build of an older one can start later
         if patchset.isdecimal() and last[change].isdecimal() and int(patchset) > int(last[change]):
             last[change] = patchset
-    return [
-        build
-        for build, (change, patchset) in zip(builds, tested, strict=True)
-        if patchset == last[change] and not (build.get("result") and build.get("final") is False)
-    ]
+    found = dict[str, Build]()
+    for build, ref, (change, patchset) in zip(builds, refs, tested, strict=True):
+        if not ref.get("change"):
+            found |= {} if zuul.api_result(build) == "RETRY" else {build["uuid"]: build}
+        elif patchset == last[change]:
+            found.setdefault(f"{change} {build.get('job_name')}", build)
+    return list(found.values())
 
 
 def _number(build: Build) -> int | None:

@@ -41,6 +41,11 @@ _LOG_IN = "if it needs a login, put a user and a password in the URL or in ~/.ne
 class StatusError(InputError):
     def __init__(self, url: str, reply: requests.Response, how_to_log_in: str) -> None:
         self.code, self.wait_s = reply.status_code, _asked_wait_s(reply.headers)
+        if self.code == requests.codes.forbidden and not self.wait_s:
+            # GitHub's limit on bursts can show only in its words.
+            with suppress(HTTPError, OSError):
+                is_limit = b"secondary rate limit" in reply.raw.read(1000, decode_content=True)
+                self.wait_s = _LONGEST_WAIT_S * is_limit
         self.is_refusal = self.code in (401, 403) and not self.wait_s
         hint = f"; {how_to_log_in}" if self.is_refusal else ""
         if self.wait_s > _LONGEST_WAIT_S:
