@@ -15,7 +15,7 @@
 -- column passed_count: its builds that passed
 -- column failure_rate: `failed_count` as a share of the builds that passed or failed
 -- column usual_total_s: the usual total time, from before any slowdown that still stands
--- caveat: A build with no known result has neither passed nor failed. Zuul's files lack results.
+-- caveat: A build with no known result has neither passed nor failed.
 WITH build_totals AS (
     SELECT
         cohort,

@@ -145,7 +145,7 @@ class Client:
         self._timeouts[server] += isinstance(first, TimeoutError)
         if (
             self._timeouts[server] >= _GIVE_UP_AFTER
-            or getattr(error, "wait_s", 0) > _LONGEST_WAIT_S
+            or getattr(error, "wait_s", 0) >= _LONGEST_WAIT_S
         ):
             self._left_alone[server] = str(failure)
         return failure
