@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import IO
 
-from bootlake.ci.build import Facts, Sidecar, from_epoch, from_text, outcome_of, whole
+from bootlake.ci.build import LABEL_KEY, Facts, Sidecar, from_epoch, from_text, outcome_of, whole
 from bootlake.errors import InputError, did_you_mean
 
 NAME = "bootlake-build.json"
@@ -52,7 +52,7 @@ def _labels(given: object) -> dict[str, str]:
     if not isinstance(given, dict):
         raise _mistake("labels", given, 'an object, such as {"cni": "calico"}')
     for key in given:
-        if not re.fullmatch(r"[\w./-]+", key):
+        if not LABEL_KEY.fullmatch(key):
             raise _mistake("labels", key, "keys of letters, digits and . _ - /")
     values = {key: json.dumps(x) if isinstance(x, bool) else x for key, x in given.items()}
     return {key: text for key, x in values.items() if (text := _text(f"labels.{key}", x))}

@@ -12,6 +12,7 @@ from bootlake.read.files import EPOCH
 
 _MAX_SIDECAR_MIB = 16
 _SINGLE_FACTS = ("revision", "url", "started_at", "finished_at", "recap")
+LABEL_KEY = re.compile(r"[\w./-]+")
 NO_RESULT = "none"  # a job's recaps show neither
 # By outcome, the words of Prow, Zuul, GitHub, Jenkins and GitLab. The first that fits holds.
 _RESULTS = {

@@ -24,6 +24,7 @@ from bootlake.ci.listing import (
     ends_too_old,
     in_memory,
     too_many_pages,
+    with_ids,
 )
 from bootlake.errors import InputError
 from bootlake.read import web
@@ -141,9 +142,12 @@ class _Repository:
             next_page = following
         raise InputError(f"{shown(url)} has more than {MOST_PAGES} pages, the limit")
 
+    def _link(self, run: Entry) -> str:
+        return f"{self._pages}/actions/runs/{run['id']}"
+
     def _listed(self, run: Entry) -> Listed:
         """A further attempt, or a choice of jobs, gives it an address that is not yet fetched."""
-        url, attempt = f"{self._pages}/actions/runs/{run['id']}", github_jobs.attempt_of(run)
+        url, attempt = self._link(run), github_jobs.attempt_of(run)
         if self._address["attempt"] or self._address["job"]:
             chosen = {key: self._address[key] for key in ("attempt", "job") if self._address[key]}
             url += f"?{urlencode(chosen)}"
@@ -186,7 +190,7 @@ class _Repository:
         # Whose an artifact is shows only at the end, so a matrix's jobs get no row before.
         is_matrix = len(found) > 1 and not self._address["run"]
         found = [x._replace(files=[]) if x.is_running and is_matrix else x for x in found]
-        waiting = Contents(f"{self._pages}/actions/runs/{run['id']}", [], is_running=True)
+        waiting = Contents(self._link(run), [], is_running=True)
         return [each._replace(may_change=True) for each in found] or [waiting]
 
     def _workflow(self, run: Entry) -> str:
@@ -228,7 +232,7 @@ class _Repository:
     def _of_build(
         self, run: Entry, labels: dict[str, Any], build: JobBuild, zip_of: Callable[[Entry], "_Zip"]
     ) -> Contents:
-        link = f"{self._pages}/actions/runs/{run['id']}"
+        link = self._link(run)
         folder = f"{link}/{build.place}"
         ids = run["id"], build.attempt > 1 and build.attempt, build.has_twin and build.job["id"]
         own = {
@@ -316,12 +320,5 @@ def _newest(builds: list[JobBuild]) -> list[JobBuild]:
 
 
 def _checked(entries: Any, url: str) -> list[Entry]:
-    """What has no id costs only itself."""
-    found = [
-        each
-        for each in (entries if isinstance(entries, list) else ())
-        if isinstance(each, dict) and isinstance(each.get("id"), int)
-    ]
-    if found or entries == []:
-        return found
-    raise InputError(f"{shown(url)} gave JSON that is not what GitHub's API gives")
+    if_none = f"{shown(url)} gave JSON that is not what GitHub's API gives"
+    return with_ids(entries, lambda entry: isinstance(entry.get("id"), int), if_none)

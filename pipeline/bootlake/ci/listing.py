@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bootlake.errors import InputError
 from bootlake.read.files import EPOCH, InputFile, shown
@@ -11,6 +11,15 @@ from bootlake.read.files import EPOCH, InputFile, shown
 MOST_PAGES = 500
 OLD_IN_A_ROW = 3  # so many builds that are too old end a listing: one may have an odd id or time
 NEW_FOR = timedelta(hours=36)  # files can come late, so such a build gets a second night
+# A server can say anything of a build, and that must cost only this build.
+ODD_REPLY_ERRORS = (
+    ValueError,
+    TypeError,
+    AttributeError,
+    LookupError,
+    OverflowError,
+    RecursionError,
+)
 
 
 class Search(NamedTuple):
@@ -56,6 +65,17 @@ class Listing(NamedTuple):
 def in_memory(path: str, name: str, data: bytes, modified_at: datetime) -> InputFile:
     mtime_ns = round((modified_at - EPOCH).total_seconds()) * 10**9
     return InputFile(path, name, len(data), mtime_ns, lambda: io.BytesIO(data))
+
+
+def with_ids(
+    reply: Any, has_id: Callable[[dict[str, Any]], object], if_none: str
+) -> list[dict[str, Any]]:
+    """The entries of a list in an API's reply. One with no id costs only itself."""
+    entries = reply if isinstance(reply, list) else ()
+    found = [each for each in entries if isinstance(each, dict) and has_id(each)]
+    if found or reply == []:
+        return found
+    raise InputError(if_none)
 
 
 def ends_too_old(starts: Sequence[datetime | None], since: datetime) -> bool:

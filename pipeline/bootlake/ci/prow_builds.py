@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from bootlake.ci import prow
 from bootlake.ci.build import Facts
-from bootlake.ci.listing import NEW_FOR, Contents, Listed, Listing, Search
+from bootlake.ci.listing import NEW_FOR, ODD_REPLY_ERRORS, Contents, Listed, Listing, Search
 from bootlake.errors import InputError
 from bootlake.read import remote
 from bootlake.read.compression import decompressed
@@ -105,10 +105,13 @@ def _started_at(folder: str) -> datetime | None:
 
 def _facts(folder: str, name: str) -> Facts:
     """The ingest warns of a damaged sidecar."""
-    with suppress(FileNotFoundError), remote.small_object(f"{folder}/{name}") as stored:
-        odd = ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError
-        with suppress(InputError, *READ_ERRORS, *odd), decompressed(lambda: stored) as file:
-            return _SIDECARS[name].read(file)
+    with (
+        suppress(FileNotFoundError),
+        remote.small_object(f"{folder}/{name}") as stored,
+        suppress(InputError, *READ_ERRORS, *ODD_REPLY_ERRORS),  # only once it is fetched
+        decompressed(lambda: stored) as file,
+    ):
+        return _SIDECARS[name].read(file)
     return Facts()
 
 

@@ -15,6 +15,7 @@ from bootlake.ci.build import time_in
 from bootlake.ci.listing import (
     MOST_PAGES,
     NEW_FOR,
+    ODD_REPLY_ERRORS,
     Contents,
     Listed,
     Listing,
@@ -22,6 +23,7 @@ from bootlake.ci.listing import (
     ends_too_old,
     in_memory,
     too_many_pages,
+    with_ids,
 )
 from bootlake.errors import InputError
 from bootlake.read import web
@@ -224,16 +226,10 @@ class _Tenant:
 
 
 def _checked(entries: Any, url: str) -> list[Build]:
-    """What has no id is no build, and costs only itself."""
-    builds = [
-        each
-        for each in (entries if isinstance(entries, list) else ())
-        if isinstance(each, dict) and isinstance(each.get("uuid"), str)
-        if re.fullmatch(r"[\w-]+", each["uuid"])
-    ]
-    if builds or entries == []:
-        return builds
-    raise InputError(f"{shown(url)} gave JSON that does not describe Zuul's builds")
+    def has_id(build: Build) -> object:
+        return isinstance(build.get("uuid"), str) and re.fullmatch(r"[\w-]+", build["uuid"])
+
+    return with_ids(entries, has_id, f"{shown(url)} gave JSON that does not describe Zuul's builds")
 
 
 def _newest(builds: list[Build]) -> list[Build]:
@@ -299,14 +295,7 @@ def _files(folder: str, url: str, client: web.Client) -> list[InputFile]:
         data = body.read()
     try:
         entries = list(_entries(web.as_json(data, url)["tree"], ""))
-    except (
-        KeyError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-    ) as error:
+    except ODD_REPLY_ERRORS as error:
         raise InputError(f"{shown(url)} is no manifest of Zuul's") from error
     build, files, usual = folder.rpartition("/")[2], [], f"{folder}/{zuul.MANIFEST}"
     for name, size, mtime_ns in entries:

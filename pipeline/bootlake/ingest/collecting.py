@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 
 from bootlake.ci import sidecars
-from bootlake.ci.listing import OLD_IN_A_ROW, Contents, Listed, ends_too_old
+from bootlake.ci.listing import ODD_REPLY_ERRORS, OLD_IN_A_ROW, Contents, Listed, ends_too_old
 from bootlake.errors import InputError, cause
 from bootlake.ingest import choosing, listings, sources
 from bootlake.ingest.listings import Answer
@@ -30,8 +30,6 @@ T = TypeVar("T")
 _PATIENCE_S = 0.2
 _AT_ONCE = 6
 _BUILDS_IN_A_ROUND = 100  # are on disk together, and committed before the next are fetched
-# A server can say anything of a build, and that must cost only this build.
-_ODD = (ValueError, TypeError, AttributeError, LookupError, OverflowError)
 
 
 class _Fetched(NamedTuple):
@@ -110,7 +108,9 @@ def _starts(
     """
 
     def start_of(build: Listed) -> datetime | None:
-        with suppress(InputError, *READ_ERRORS, *_ODD):  # fetching it will fail too, and say so
+        with suppress(
+            InputError, *READ_ERRORS, *ODD_REPLY_ERRORS
+        ):  # fetching it will fail too, and say so
             return known.get(build.url) or (build.started_at() if build.started_at else None)
         return None
 
@@ -135,7 +135,7 @@ def _fetch(listed: Listed, folder: Path, options: Options) -> list[_Fetched]:
         builds = listed.contents()
     except (InputError, *READ_ERRORS) as error:
         return [_Fetched(listed, facts, error=error)]
-    except _ODD as error:
+    except ODD_REPLY_ERRORS as error:
         odd = InputError(f"what the server says of it cannot be understood ({cause(error)})")
         return [_Fetched(listed, facts, error=odd)]
     return [_fetch_build(listed, each, list(facts), folder, options) for each in builds]

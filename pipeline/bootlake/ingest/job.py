@@ -123,16 +123,14 @@ def _find(
     answers, missing, empty = [], [], []
     for path in dict.fromkeys(paths):
         try:
-            place = path
             if is_url(path):
                 from bootlake.ingest import listings  # late: it loads a library for HTTP
 
                 if answer := listings.ask(path, layout, options):
                     answers.append(answer)
                     continue
-                place = prow_builds.in_bucket(path)
             count = len(found)
-            for file in _files(place, temporary, layout.root, options):
+            for file in _files(path, temporary, layout.root, options):
                 found.append(file)
                 if len(found) == _MANY_FILES:
                     on_many()
@@ -148,6 +146,7 @@ def _find(
 
 
 def _files(path: str, temporary: Path, store: Path, options: Options) -> Iterable[InputFile]:
+    path = prow_builds.in_bucket(path)
     if remote.is_google(path):
         return choosing.of_bucket(remote.find(path), options.skip)
     return remote.find(path) if is_url(path) else local.find(path, temporary, store)

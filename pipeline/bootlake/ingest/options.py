@@ -7,13 +7,13 @@ from datetime import datetime, timedelta, timezone, tzinfo
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
+from bootlake.ci.build import LABEL_KEY
 from bootlake.components import COMPONENTS
 from bootlake.errors import UsageError
 from bootlake.schema import utc_now
 
 # Raise this when ingest learns to find more in the same files. Each is then read once more.
 READER_VERSION = 7
-_LABEL_KEY = re.compile(r"[\w./-]+")
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Options:
 def check_labels(labels: Mapping[str, str]) -> None:
     for key, value in labels.items():
         if (
-            not _LABEL_KEY.fullmatch(key)
+            not LABEL_KEY.fullmatch(key)
             or not str(value).isprintable()
             or not isinstance(value, str)
             or not value
