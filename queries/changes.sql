@@ -17,6 +17,7 @@
 -- column why: its cause in words
 -- column acknowledged: the reason, if it was acknowledged then
 -- column cohort: the clusters that were compared
+-- column finding_id: as in `past_findings`
 -- caveat: Only `nightly` keeps its findings. `check` and `report` do not.
 WITH last_nights AS (
     SELECT
@@ -52,7 +53,8 @@ SELECT
     own.changed,
     own.why,
     own.acknowledged,
-    own.cohort
+    own.cohort,
+    own.finding_id
 FROM last_nights AS own
 LEFT JOIN endings ON own.finding_id = endings.finding_id AND own.night < endings.night
 WHERE coalesce(endings.night, getvariable('night')) >= getvariable('since')::date

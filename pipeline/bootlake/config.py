@@ -101,11 +101,15 @@ _TABLES = {
 }
 
 
-def load(path: str | os.PathLike[str] | None = None) -> Config:
-    """Read `path`, else `BOOTLAKE_CONFIG`, else `bootlake.toml` here if there is one."""
+def find(path: str | os.PathLike[str] | None = None) -> Path | None:
+    """`path`, else `BOOTLAKE_CONFIG`, else `bootlake.toml` here if there is one."""
     given = path or os.environ.get("BOOTLAKE_CONFIG")
     file = Path(given or FILE_NAME)
-    if not given and not file.exists():
+    return file if given or file.exists() else None
+
+
+def load(path: str | os.PathLike[str] | None = None) -> Config:
+    if not (file := find(path)):
         return Config()
     try:
         table = tomllib.loads(text.decoded(file.read_bytes()))

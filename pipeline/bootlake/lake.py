@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import replace
 from datetime import timedelta
+from os.path import abspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
@@ -62,7 +63,8 @@ class Lake:
         notify: Notify = lambda remark: None,
         progress: Progress = lambda done, total: None,
     ) -> None:
-        self._config = configuration.load(config)
+        self._config_file = configuration.find(config)
+        self._config = configuration.load(self._config_file)
         self._layout = Layout(path or os.environ.get("BOOTLAKE_STORE") or self._config.store)
         self._lock_timeout, self._notify, self._progress = lock_timeout, notify, progress
         self._is_gate = False
@@ -179,7 +181,7 @@ class Lake:
 
         def write(session: "Session") -> list[Path]:
             reporters = self._notify, self._progress
-            return export(session, queries, Path(folder), *reporters, format=format)
+            return export(_answers(session), queries, Path(folder), *reporters, format=format)
 
         return self._read(write, filters, by)
 
@@ -220,6 +222,7 @@ class Lake:
                     transaction,
                     queries,
                     Path(folder),
+                    self._place,
                     *reporters,
                     failed_input_count,
                 ),
@@ -289,18 +292,16 @@ class Lake:
 
     def report(self, *, format: str = "html", by: By = None, **filters: Unpack[Filters]) -> str:
         """The report as one HTML page, or its summary for a chat as `markdown`."""
+        from bootlake.output.report.chat import markdown
+        from bootlake.output.report.night import Night
         from bootlake.output.report.page import html
-        from bootlake.output.report.summary import markdown
-        from bootlake.output.statuses import statuses_of
 
         if format not in ("html", "markdown"):
             raise UsageError(f"a report is html or markdown, not '{format}'")
 
         def write(session: "Session") -> str:
-            answers = _answers(session)
-            if format == "html":
-                return html(session, answers.check, statuses_of(answers))
-            return markdown(answers.check, statuses_of(answers), session.selection)
+            night = Night(_answers(session), self._place)
+            return html(night) if format == "html" else markdown(night)
 
         return self._read(write, filters, by, strict=True)
 
@@ -309,6 +310,12 @@ class Lake:
         from bootlake.query.timeline import timeline
 
         return self._read(lambda session: timeline(session, run), filters, by)
+
+    def trace(self, run: str, *, by: By = None, **filters: Unpack[Filters]) -> dict[str, Any]:
+        """The clusters of a build, or that of a run, as Chrome's trace events."""
+        from bootlake.output.trace import trace
+
+        return self._read(lambda session: trace(session, run), filters, by)
 
     def cat(
         self,
@@ -410,6 +417,12 @@ class Lake:
             committing.reparse(transaction, every_part, self._progress)
             transaction.commit()
             return sum(part.rows for part in transaction.parts(RUNS))
+
+    @property
+    def _place(self) -> list[str]:
+        """The options with which a command finds this store and its settings from any folder."""
+        paths = {"--store": self.path, "--config": self._config_file}
+        return [word for key, path in paths.items() if path for word in (key, abspath(path))]
 
     def _warn_of_hidden(self, keys: Iterable[str]) -> None:
         for key in sorted(set(keys).intersection(RUN_COLUMNS)):

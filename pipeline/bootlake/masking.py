@@ -51,12 +51,12 @@ _SECRETS = (
 )
 _PATTERNS = [re.compile(each, re.IGNORECASE | re.DOTALL) for each in _SECRETS]
 # What none of them can do without. It spares Python nearly all texts.
-_SUSPECT = (
+SUSPECT = (
     rf"(?i)://[^ /]*[:@]|@tcp|@unix|(?:[?&]|u0026)[^ ]*=|{_SECRET_NAME}|authorization|cookie"
     r"|bearer |private key|eyJ|gh[pousr]_|github_pat_|glpat-|xox.-|A[KS]IA|\.[a-z0-9]{16}"
     r"|K10|slack\.com|webhooks/|office\.com"
 )
-_IS_SUSPECT = re.compile(_SUSPECT)
+_IS_SUSPECT = re.compile(SUSPECT)
 # These name what rows are joined by, and hold no log text.
 _KEYS = re.compile(r"\w+_id|id|cohort|job|period|\w*milestone")
 
@@ -82,7 +82,7 @@ def masked_row(row: dict[str, Any]) -> dict[str, Any]:
 def _masked_column(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String:
         texts = column.alias("")  # polars takes a name such as `^a$` for a pattern
-        suspects = texts.filter(texts.str.contains(_SUSPECT)).unique()
+        suspects = texts.filter(texts.str.contains(SUSPECT)).unique()
         changes = {text: safe for text in suspects if (safe := masked(text)) != text}
         return texts.replace(changes).alias(column.name) if changes else column
     if column.dtype.is_nested() and "String" in str(column.dtype) and _has_suspect(column):
@@ -98,7 +98,7 @@ def _has_suspect(column: pl.Series) -> bool:
         return _has_suspect(column.explode())
     if isinstance(dtype, pl.Struct):
         return any(map(_has_suspect, column.struct.unnest()))
-    return dtype == pl.String and column.unique().str.contains(_SUSPECT).any()
+    return dtype == pl.String and column.unique().str.contains(SUSPECT).any()
 
 
 def _masked_value(value: object, name: object = "") -> object:

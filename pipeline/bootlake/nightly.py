@@ -11,9 +11,9 @@ from bootlake.output import formats
 from bootlake.output.export import export
 from bootlake.output.files import save
 from bootlake.output.metrics import metrics
+from bootlake.output.report.chat import markdown
+from bootlake.output.report.night import Night
 from bootlake.output.report.page import html
-from bootlake.output.report.summary import markdown
-from bootlake.output.statuses import statuses_of
 from bootlake.query.session import Session
 from bootlake.query.sql_files import Query
 from bootlake.schema import NIGHTS, PAST_FINDINGS, SEEN, Row, make_id, utc_now
@@ -30,6 +30,7 @@ def publish(
     transaction: Transaction,
     queries: Collection[Query],
     folder: Path,
+    place: list[str],
     notify: Callable[[str], None],
     progress: Callable[[int, int], None],
     failed_input_count: int,
@@ -39,8 +40,9 @@ def publish(
     The caller commits the night once the files are written. If it is cut short before that, the
     next night still tells its news.
     """
-    session, result, statuses = answers.session, answers.check, statuses_of(answers)
-    result = replace(result, failed_input_count=max(failed_input_count, result.failed_input_count))
+    session, count = answers.session, max(failed_input_count, answers.check.failed_input_count)
+    result = answers.check = replace(answers.check, failed_input_count=count)
+    night = Night(answers, place, has_files=True)
     _keep(transaction, session, result)
     session.store.follow(transaction)
     save(folder / "check.csv", formats.render(result.findings, "csv"))
@@ -48,13 +50,12 @@ def publish(
         save(folder / name, result.junit())
     failure = None
     try:
-        export(session, queries, folder, lambda text: notify(f"CSV files: {text}"), progress)
+        export(answers, queries, folder, lambda text: notify(f"CSV files: {text}"), progress)
     except BootlakeError as error:
         failure = error
-    selection = session.selection
-    save(folder / "report.html", html(session, result, statuses).encode())
-    save(folder / "report.md", markdown(result, statuses, selection).encode())
-    save(folder / "metrics.prom", metrics(result, statuses, selection.recent_end))
+    save(folder / "report.html", html(night).encode())
+    save(folder / "report.md", markdown(night).encode())
+    save(folder / "metrics.prom", metrics(result, night.statuses, session.selection.recent_end))
     return result, failure
 
 

@@ -601,6 +601,7 @@ WAITS = Table(
         Column("to_ts", TIME, "When it ended."),
         Column("activity", TEXT, "As in `critical_path`."),
         Column("subject", TEXT, "The image, the workload or the step."),
+        Column("pod", TEXT, "The `namespace/name` of the pod that waited, or that pulled."),
         Column("step", TEXT, "The step that was running, in the build's own rows."),
         Column("stage", TEXT, "The stage of that."),
         Column("error", TEXT, "What a log gives as the reason."),

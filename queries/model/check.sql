@@ -259,6 +259,7 @@ history AS MATERIALIZED (
 pauses AS (
     SELECT
         cohort,
+        needs_a_change,
         _elapsed_s(lag(started_at) OVER (PARTITION BY cohort ORDER BY started_at), started_at)
             AS pause_s
     FROM history
@@ -267,7 +268,9 @@ pauses AS (
 longest_pauses AS (
     SELECT
         cohort,
-        coalesce(max(pause_s), 0) AS pause_s
+        -- A few pull requests show nothing of how long people go without one.
+        greatest(max(pause_s), if(bool_and(needs_a_change) AND count(*) < 20, 7 * 86400, 0))
+            AS pause_s
     FROM pauses
     GROUP BY cohort
 ),

@@ -485,6 +485,11 @@ QUALIFY row_number() OVER (
     PARTITION BY _clusters.cluster_id, own.milestone ORDER BY own.ts, own.run_id
 ) = 1;
 
+-- row: the same, also of the clusters that are older than the history
+-- reads: store
+CREATE VIEW _every_milestone AS
+SELECT * FROM _milestones;
+
 -- Whether a source stands for a listed build whose files are not where the CI says. It has a reason
 -- if the build is too new for them to have expired.
 CREATE MACRO _is_absent_build(source) AS

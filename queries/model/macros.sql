@@ -52,8 +52,14 @@ CREATE MACRO _shortened(message) AS
 left(message, 200) || if(length(message) > 200, '...', '');
 
 -- The same on one line, and cut in the middle, since Go puts the cause of an error at its end.
+-- That cut could part a secret from the name by which it is masked.
 CREATE MACRO _quoted(message) AS regexp_replace(
-    if(length(message) > 300, left(message, 100) || ' ... ' || right(message, 195), message),
+    CASE
+        WHEN length(message) <= 300 THEN message
+        WHEN regexp_matches(message, getvariable('may_hold_a_secret'))
+            THEN left(message, 1000) || if(length(message) > 1000, '...', '')
+        ELSE left(message, 100) || ' ... ' || right(message, 195)
+    END,
     '\s+', ' ', 'g'
 );
 

@@ -67,6 +67,7 @@ CREATE MACRO _stretches_of(spans) AS TABLE
             * EXCLUDE (wait),
             wait['activity'] AS activity,
             wait['subject'] AS subject,
+            wait['pod'] AS pod,
             wait['error'] AS error,
             wait['source_id'] AS source_id,
             wait['line_number'] AS line_number
@@ -188,6 +189,7 @@ SELECT
     if(spans.is_own, 'control_plane', found.activity) AS activity,
     if(spans.is_own, NULL, found.subject) AS subject,
     found.step,
+    if(spans.is_own, NULL, found.pod) AS pod,
     if(spans.is_own, NULL, found.source_id) AS source_id,
     if(spans.is_own, NULL, found.line_number) AS line_number
 FROM _stretches_of('spans') AS found
@@ -211,6 +213,7 @@ WHERE begins_at IS NULL;
 --   `container_start`, `crash_loop`, `readiness` or `unknown`
 -- column subject: the step, the image or the workload
 -- column step: the step that was running
+-- column pod: the `namespace/name` of the pod that waited, or that asked for the image
 -- column to_milestone: the next milestone; `start` before the cluster's. NULL with no step or pod
 -- column path: the file that shows it
 -- column line_number: its line
@@ -237,6 +240,7 @@ SELECT
     _path.activity,
     _path.subject,
     _path.step,
+    _path.pod,
     _path.to_milestone,
     coalesce(files.path, if(_path.activity = 'control_plane', _runs.path, NULL)) AS path,
     _path.line_number,

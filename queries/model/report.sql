@@ -1,20 +1,20 @@
 -- What the report shows besides the findings and the canned queries.
 
 -- row: a cohort that has a shown run or build, or a history
--- column guessed_year_count: its runs whose year rests on a file's modification time
+-- column guessed_year_count: its clusters whose year rests on a file's modification time
 CREATE VIEW _report_cohorts AS
 WITH both_kinds AS (
     SELECT
         cohort,
         started_at,
         year_from,
-        is_shown AS is_run,
+        is_shown AND run_id = cluster_id AS is_cluster,
         FALSE AS is_build
     FROM _runs
     UNION ALL BY NAME
     SELECT
         cohort,
-        FALSE AS is_run,
+        FALSE AS is_cluster,
         is_shown AS is_build
     FROM _builds
     WHERE is_shown OR period = 'recent'
@@ -22,10 +22,10 @@ WITH both_kinds AS (
 
 SELECT
     cohort,
-    count(*) FILTER (is_run) AS run_count,
-    min(started_at) FILTER (is_run) AS first_run_at,
+    count(*) FILTER (is_cluster) AS cluster_count,
+    min(started_at) FILTER (is_cluster) AS first_run_at,
     max(started_at) AS newest_run_at,
-    count(*) FILTER (is_run AND year_from = 'mtime') AS guessed_year_count,
+    count(*) FILTER (is_cluster AND year_from = 'mtime') AS guessed_year_count,
     count(*) FILTER (is_build) AS build_count
 FROM both_kinds
 GROUP BY cohort
@@ -66,9 +66,23 @@ LEFT JOIN deaths ON _clusters.cluster_id = deaths.cluster_id
 WHERE has_failed OR deaths.run_id IS NOT NULL
 ORDER BY _clusters.started_at DESC, _clusters.cluster_id ASC;
 
+-- row: one of a cohort's ten latest clusters that are shown, the latest first
+CREATE VIEW _latest_clusters AS
+SELECT
+    _clusters.cohort,
+    _clusters.cluster_id,
+    _totals.total_s
+FROM _clusters
+LEFT JOIN _totals ON _clusters.cluster_id = _totals.cluster_id
+WHERE _clusters.is_shown
+QUALIFY row_number() OVER (
+    PARTITION BY _clusters.cohort ORDER BY _clusters.started_at DESC, _clusters.cluster_id ASC
+) <= 10
+ORDER BY _clusters.started_at DESC, _clusters.cluster_id ASC;
+
 -- row: a cohort's slow requests, as its API servers traced them
--- column traced_run_count: its runs that could log them
--- column run_count: those that have any
+-- column traced_count: its clusters that could log them
+-- column cluster_count: those that have any
 CREATE VIEW _slow_totals AS
 WITH per_run AS (
     SELECT
@@ -78,18 +92,128 @@ WITH per_run AS (
     FROM traces
     WHERE is_request AND NOT is_long_running
     GROUP BY run_id
+),
+
+stalled AS (
+    SELECT
+        run_id,
+        count(*) AS stall_count
+    FROM stalls
+    GROUP BY run_id
 )
 
 SELECT
     _runs.cohort,
-    count(*) FILTER (_runs.traces_logged OR per_run.run_id IS NOT NULL) AS traced_run_count,
-    count(per_run.run_id) AS run_count,
+    count(DISTINCT _runs.cluster_id) FILTER (_runs.traces_logged OR per_run.run_id IS NOT NULL)
+        AS traced_count,
+    count(DISTINCT _runs.cluster_id) FILTER (per_run.run_id IS NOT NULL) AS cluster_count,
     coalesce(sum(per_run.request_count), 0) AS request_count,
+    coalesce(sum(stalled.stall_count), 0) AS stall_count,
     max(per_run.longest_ms) AS longest_ms
 FROM _runs
 LEFT JOIN per_run ON _runs.run_id = per_run.run_id
+LEFT JOIN stalled ON _runs.run_id = stalled.run_id
 WHERE _runs.is_shown
 GROUP BY _runs.cohort;
+
+-- These builds, as the report names them. `name` is one that `show` takes.
+CREATE MACRO _builds_named(build_ids) AS TABLE
+    SELECT
+        build_id,
+        _build_title(job, build) AS title,
+        if(
+            regexp_full_match(title, '\w[\w.-]*, [\w.-]+'), replace(title, ', ', '/'), build_id
+        ) AS name,
+        started_at
+    FROM stored_builds
+    WHERE list_contains(build_ids, build_id);
+
+-- The way down in the examples of findings: the step, the pod and the image, each with its file and
+-- line. The JSON has a row for each finding.
+-- reads: history
+CREATE MACRO _ways_down(json_rows) AS TABLE
+    WITH asked AS MATERIALIZED (
+        SELECT unnest(from_json(json_rows, '[{
+            "finding_id": "VARCHAR", "cluster_id": "VARCHAR", "build_id": "VARCHAR",
+            "step": "VARCHAR", "cause": "VARCHAR", "culprit": "VARCHAR"
+        }]'), recursive := TRUE)
+    ),
+
+    of_cause AS (
+        SELECT
+            asked.finding_id,
+            stored.*,
+            _elapsed_s(stored.from_ts, stored.to_ts) AS seconds,
+            -- A step's edges cut a wait, and a pod that queues behind another has only a part.
+            fsum(seconds) OVER (PARTITION BY asked.finding_id, stored.goal) AS whole_s
+        FROM stored_waits AS stored
+        INNER JOIN asked ON stored.cluster_id = asked.cluster_id AND stored.activity = asked.cause
+        WHERE
+            stored.activity != 'step'
+            AND _lasting(stored.activity, stored.subject) = _lasting(asked.cause, asked.culprit)
+    ),
+
+    own_waits AS MATERIALIZED (
+        SELECT * FROM of_cause
+        QUALIFY row_number() OVER (
+            PARTITION BY finding_id
+            ORDER BY pod IS NULL ASC, whole_s DESC, seconds DESC, goal ASC, from_ts ASC
+        ) = 1
+    ),
+
+    levels AS (
+        SELECT
+            asked.finding_id,
+            'step' AS level,
+            asked.step AS name,
+            stored.duration_s AS seconds,
+            stored.outcome,
+            stored.source_id,
+            stored.line_number
+        FROM stored_steps AS stored
+        INNER JOIN asked
+            ON
+                coalesce(stored.build_id, stored.cluster_id)
+                = coalesce(asked.build_id, asked.cluster_id)
+                AND _step_title(stored) = asked.step
+        QUALIFY row_number() OVER (
+            PARTITION BY asked.finding_id
+            ORDER BY stored.outcome = 'failed' DESC, stored.duration_s DESC, stored.step ASC
+        ) = 1
+        UNION ALL BY NAME
+        SELECT
+            own_waits.finding_id,
+            'pod' AS level,
+            own_waits.pod AS name,
+            _elapsed_s(stored.created_at, stored.ready_at) AS seconds,
+            stored.reason AS outcome,
+            coalesce(stored.source_id, own_waits.source_id) AS source_id,
+            if(stored.source_id IS NULL, own_waits.line_number, stored.line_number) AS line_number
+        FROM stored_pods AS stored
+        RIGHT JOIN own_waits
+            ON
+                stored.cluster_id = own_waits.cluster_id
+                AND stored.namespace || '/' || stored.name = own_waits.pod
+        WHERE own_waits.pod IS NOT NULL
+        UNION ALL BY NAME
+        SELECT
+            finding_id,
+            'image' AS level,
+            subject AS name,
+            whole_s AS seconds,
+            error AS outcome,
+            source_id,
+            line_number
+        FROM own_waits
+        WHERE activity = 'image_pull'
+    )
+
+    SELECT
+        levels.*,
+        stored_sources.path
+    FROM stored_sources
+    RIGHT JOIN levels ON stored_sources.source_id = levels.source_id
+    ORDER BY levels.finding_id, list_position(['step', 'pod', 'image'], levels.level);
 
 -- The runs of the clusters that have one of these runs, in order. `from_s` and `to_s` count from
 -- the start of the cluster, and `components` are its other logs.
@@ -126,8 +250,8 @@ CREATE MACRO _servers(run_ids) AS TABLE
     LEFT JOIN others ON _members.cluster_id = others.cluster_id
     ORDER BY _members.cluster_id, _members.started_at, _members.run_id;
 
--- The slow requests, failed calls of webhooks and warnings of etcd in these clusters, with their
--- times from the start of the cluster.
+-- The slow requests, stalls, failed calls of webhooks, warnings of etcd and addresses of Services in
+-- these clusters, with their times from the start of the cluster.
 -- reads: history
 CREATE MACRO _troubles(cluster_ids) AS TABLE
     WITH own_runs AS MATERIALIZED (
@@ -143,6 +267,21 @@ CREATE MACRO _troubles(cluster_ids) AS TABLE
             duration_ms,
             detail
         FROM _slow_requests_of('own_runs')
+        UNION ALL BY NAME
+        SELECT
+            run_id,
+            'stall' AS what,
+            released_at AS ts,
+            longest_ms AS duration_ms,
+            trace_count || ' requests were held, and then ended together' AS detail
+        FROM stalls
+        UNION ALL BY NAME
+        SELECT
+            run_id,
+            'address' AS what,
+            ts,
+            format('{}/{} got {}', namespace, service, ip) AS detail
+        FROM stored_allocations
         UNION ALL BY NAME
         SELECT
             run_id,

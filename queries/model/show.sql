@@ -349,3 +349,170 @@ CREATE MACRO _differing_messages(a_ids, b_ids) AS TABLE
     GROUP BY patterns.pattern
     HAVING greatest(a_count, b_count) > 3 * least(a_count, b_count)
     ORDER BY max(_gravity(printed.severity)) DESC, abs(a_count - b_count) DESC, subject ASC;
+
+-- The events of `show --format trace`: those of the named clusters, and the steps of this build.
+-- One with no `to_ts` is an instant. What never ended lasts to the end of its cluster's logs.
+CREATE MACRO _trace(named_build_id) AS TABLE
+    WITH other_logs AS (
+        SELECT
+            cluster_id,
+            max(ended_at + shift) AS ended_at
+        FROM _logs
+        GROUP BY cluster_id
+    ),
+
+    shown AS MATERIALIZED (
+        SELECT
+            _clusters.cluster_id,
+            _run_title(runs) AS title,
+            _clusters.started_at,
+            greatest(_clusters.ended_at, other_logs.ended_at) AS ended_at
+        FROM _clusters
+        INNER JOIN runs ON _clusters.cluster_id = runs.run_id
+        LEFT JOIN other_logs ON _clusters.cluster_id = other_logs.cluster_id
+    ),
+
+    happenings AS (
+        SELECT
+            phases.cluster_id,
+            if(phases.in_chain, 'phases', 'phases beside the chain') AS track,
+            phases.from_milestone || ' -> ' || phases.to_milestone AS name,
+            coalesce(begun.ts, phases.started_at) AS from_ts,
+            coalesce(_after(from_ts, 1000 * phases.duration_s), shown.ended_at) AS to_ts,
+            if(phases.duration_s IS NULL, 'never ended', NULL) AS outcome,
+            phases.usual_s,
+            nullif(concat(delays.cause, ' ' || delays.culprit, '. ' || delays.evidence), '')
+                AS cause,
+            delays.path,
+            delays.line_number
+        FROM phases
+        INNER JOIN shown ON phases.cluster_id = shown.cluster_id
+        LEFT JOIN milestones AS begun
+            ON phases.cluster_id = begun.cluster_id AND phases.from_milestone = begun.milestone
+        LEFT JOIN delays
+            ON phases.cluster_id = delays.cluster_id AND phases.to_milestone = delays.to_milestone
+        UNION ALL BY NAME
+        SELECT
+            cluster_id,
+            'critical path' AS track,
+            concat_ws(': ', activity, subject) AS name,
+            started_at AS from_ts,
+            _after(started_at, 1000 * duration_s) AS to_ts,
+            step,
+            pod,
+            path,
+            line_number
+        FROM critical_path
+        UNION ALL BY NAME
+        SELECT
+            stored.cluster_id,
+            'steps' AS track,
+            _step_title(stored) AS name,
+            stored.started_at AS from_ts,
+            _after(stored.started_at, 1000 * coalesce(stored.duration_s, 0)) AS to_ts,
+            stored.step AS place,
+            stored.outcome,
+            stored.error,
+            stored.source_id,
+            stored.line_number
+        FROM stored_steps AS stored
+        WHERE
+            stored.build_id = named_build_id
+            OR stored.cluster_id IN (SELECT shown.cluster_id FROM shown)
+        UNION ALL BY NAME
+        SELECT
+            pods.cluster_id,
+            'pods' AS track,
+            pods.namespace || '/' || pods.name AS name,
+            coalesce(pods.created_at, pods.scheduled_at, pods.started_at) AS from_ts,
+            coalesce(
+                pods.ready_at,
+                if(coalesce(pods.reason, 'Completed') = 'Completed', pods.started_at, NULL),
+                shown.ended_at
+            ) AS to_ts,
+            CASE
+                WHEN pods.ready_at IS NOT NULL THEN 'ready'
+                WHEN pods.reason IS NOT NULL THEN pods.reason
+                WHEN pods.started_at IS NOT NULL THEN 'started'
+                ELSE 'not seen to start'
+            END AS outcome,
+            pods.node,
+            pods.source_id,
+            pods.line_number
+        FROM pods
+        INNER JOIN shown ON pods.cluster_id = shown.cluster_id
+        UNION ALL BY NAME
+        SELECT
+            cluster_id,
+            'pulls' AS track,
+            image AS name,
+            started_at AS from_ts,
+            _after(started_at, 1000 * duration_s) AS to_ts,
+            error,
+            node,
+            source_id,
+            line_number
+        FROM pulls
+        UNION ALL BY NAME
+        SELECT
+            cluster_id,
+            'API servers' AS track,
+            concat_ws(' ', 'kube-apiserver', version, 'on ' || _node_name(runs)) AS name,
+            started_at AS from_ts,
+            ended_at AS to_ts,
+            end_cause AS cause,
+            end_detail AS error,
+            path
+        FROM runs
+        UNION ALL BY NAME
+        SELECT
+            runs.cluster_id,
+            'slow requests' AS track,
+            slow.detail AS name,
+            _after(slow.ts, -slow.duration_ms) AS from_ts,
+            slow.ts AS to_ts,
+            _node_name(runs) AS node
+        FROM _slow_requests_of('runs') AS slow
+        INNER JOIN runs ON slow.run_id = runs.run_id
+        UNION ALL BY NAME
+        SELECT
+            runs.cluster_id,
+            'warnings' AS track,
+            events.message AS name,
+            events.ts AS from_ts,
+            events.severity AS outcome,
+            _node_name(runs) AS node,
+            events.source_id,
+            events.line_number
+        FROM events
+        SEMI JOIN complaints ON events.run_id = complaints.run_id AND events.seq = complaints.seq
+        INNER JOIN runs ON events.run_id = runs.run_id
+        UNION ALL BY NAME
+        SELECT
+            _logs.cluster_id,
+            'warnings' AS track,
+            _logs.component || ': ' || stored.message AS name,
+            stored.ts + _logs.shift AS from_ts,
+            stored.severity AS outcome,
+            stored.attrs['error'] AS error,
+            stored.source_id,
+            stored.line_number
+        FROM component_events AS stored
+        INNER JOIN _logs ON stored.log_id = _logs.log_id
+        WHERE stored.severity != 'info'
+    )
+
+    SELECT
+        happenings.* REPLACE (
+            if(happenings.to_ts < happenings.from_ts, happenings.from_ts, happenings.to_ts)
+                AS to_ts,
+            coalesce(happenings.path, stored_sources.path) AS path,
+            dense_rank() OVER (ORDER BY shown.started_at, shown.cluster_id) AS place
+        ),
+        coalesce(shown.title, 'the build') AS title
+    FROM stored_sources
+    RIGHT JOIN happenings ON stored_sources.source_id = happenings.source_id
+    LEFT JOIN shown ON happenings.cluster_id = shown.cluster_id
+    WHERE happenings.from_ts IS NOT NULL
+    ORDER BY
+        happenings.from_ts ASC, happenings.to_ts DESC, happenings.place ASC, happenings.name ASC;

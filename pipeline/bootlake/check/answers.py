@@ -4,6 +4,7 @@ Everything that the command prints or writes reads them here, or through the tab
 `queries/model/answers.sql` declares.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
@@ -174,23 +175,23 @@ def _checked(session: Session, by_name: dict[str, Cohort]) -> CheckResult:
     for gone in ended:
         if gone.row["cohort"] in results:
             results[gone.row["cohort"]].ended.append(gone)
-    anywhere = [
-        *(() if found else _nothing_recent(session, by_name.values())),
+    faults = [
         *(() if is_gate else _unused_settings(session)),
         *(NotJudged("all", damage) for damage in session.store.damage()),
     ]
-    runs = [row for each in by_name.values() if not each.is_retired for row in each.runs.values()]
-
-    def total(period: str, column: str) -> int:
-        return sum(row[column] for row in runs if row["period"] == period)
-
+    anywhere = [*(() if found else _nothing_recent(session, by_name.values())), *faults]
+    active = [each for each in by_name.values() if not each.is_retired]
+    periods = Counter(row["period"] for each in active for row in each.cases)
+    builds = [row for each in active for row in each.recent_builds]
+    is_sure = not (not_judged or failed_inputs or faults)
     return CheckResult(
         session.typed("findings", (each.row for each in reported)),
         [*not_judged, *anywhere],
-        total("recent", "run_count"),
-        total("baseline", "run_count"),
-        total("recent", "fatal_run_count"),
-        sum(row["outcome"] == "failed" for each in by_name.values() for row in each.recent_builds),
+        periods["recent"],
+        periods["baseline"],
+        len(builds),
+        sum(each.runs["recent"]["fatal_run_count"] for each in active if "recent" in each.runs),
+        sum(row["outcome"] == "failed" for row in builds),
         len(failed_inputs),
         reported=reported,
         by_cohort=results,
@@ -200,6 +201,7 @@ def _checked(session: Session, by_name: dict[str, Cohort]) -> CheckResult:
         ended=ended,
         night=None if is_gate else selection.night,
         ends_at_newest=selection.ends_at_newest,
+        quiet_since=silence.quiet_since(active, selection) if is_sure else None,
     )
 
 
@@ -209,10 +211,12 @@ def _nothing_recent(session: Session, every: Collection[Cohort]) -> Iterator[Not
     if silences := [cohort.silence for cohort in every if cohort.silence]:
         newest = max(silences, key=lambda each: each["newest_at"])
         yield NotJudged("all", f"no run is recent; {silence.newest_run(newest)}")
+    elif any(cohort.every_build for cohort in every):
+        yield NotJudged("all", "there are builds, but none of them has an API server's log")
     elif session.rows("FROM stored_runs LIMIT 1"):
         yield NotJudged("all", "no run fits --until and --where; `query overview` shows all")
     else:
-        yield NotJudged("all", "there are no runs")
+        yield NotJudged("all", "the store has no API server's log")
 
 
 def _unused_settings(session: Session) -> Iterator[NotJudged]:

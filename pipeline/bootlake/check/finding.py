@@ -66,13 +66,22 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listed(words: Sequence[str], conjunction: str = "and") -> str:
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def day(moment: date) -> str:
+    return f"{moment:%a} {moment.day} {moment:%B %Y}"
+
+
 def place(row: Row) -> str:
     """`path:line`, or the path alone for a build with no log."""
     return ":".join(str(part) for part in (row["path"], row["line_number"]) if part)
 
 
 def shortened(message: str) -> str:
-    return message[:200] + ("..." if len(message) > 200 else "")
+    """Go puts the cause of an error at its end."""
+    return message if len(message) <= 200 else f"{message[:110]} ... {message[-85:]}"
 
 
 def too_few(recent: int, baseline: int, what: str = "clusters") -> str:

@@ -1,6 +1,6 @@
 """The finding `no_runs`, and what else can lie behind a cohort with no logs."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date, timedelta
 from difflib import SequenceMatcher
@@ -9,7 +9,7 @@ from statistics import median
 
 from bootlake.check.cohorts import Cohort
 from bootlake.check.finding import Finding, NotJudged, Outcome, counted
-from bootlake.check.rises import Cases, is_one_change
+from bootlake.check.rises import LEAST_BASELINE, Cases, is_one_change
 from bootlake.query.selection import RUN_COLUMNS, Selection
 from bootlake.schema import Row
 
@@ -118,6 +118,17 @@ def is_pause(silence: Row | None, selection: Selection) -> bool:
     if not silence or _has_moved(silence, selection):
         return False
     return is_fresh(silence, selection, "newest_at")
+
+
+def quiet_since(cohorts: Collection[Cohort], selection: Selection) -> date | None:
+    """The day of the newest run, if no cohort has had one since, and none was due to."""
+    newest = []
+    for each in cohorts:
+        is_known = len(each.history) >= LEAST_BASELINE and is_pause(each.silence, selection)
+        if not (is_known and each.silence) or each.silence["is_due"] or each.recent_builds:
+            return None
+        newest.append(each.silence["newest_at"].date())
+    return max(newest, default=None)
 
 
 def newest_run(silence: Row) -> str:

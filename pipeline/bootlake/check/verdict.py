@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import polars as pl
 
 from bootlake.check.cohorts import Cohort
-from bootlake.check.finding import NotJudged, Reported, counted, place, shortened
+from bootlake.check.finding import NotJudged, Reported, counted, day, listed, place, shortened
 from bootlake.check.news import Ended
 from bootlake.config import FINDINGS
 from bootlake.schema import Row
@@ -23,6 +23,16 @@ _HEADLINES = {
     "slower": "bootstraps got slower",
     "budget": "a budget was exceeded",
     "new_message": "a new warning or error appeared",
+}
+_WHAT_IS_JUDGED = {
+    "all": "any change",
+    "failing": "failing builds",
+    "fatal": "fatal ends",
+    "missing": "missing milestones",
+    "slower": "slower phases",
+    "budget": "budgets",
+    "new_message": "new messages",
+    "intended": "intended changes",
 }
 
 
@@ -38,8 +48,9 @@ class CohortResult:
 class CheckResult:
     findings: pl.DataFrame  # the acknowledged ones too, with their reason
     not_judged: list[NotJudged]
-    recent_run_count: int
-    baseline_run_count: int
+    recent_cluster_count: int
+    baseline_cluster_count: int
+    recent_build_count: int = 0
     recent_fatal_count: int = 0
     recent_failed_build_count: int = 0
     failed_input_count: int = 0  # that are recent; for `gate`, builds with no log too
@@ -51,6 +62,7 @@ class CheckResult:
     ended: list[Ended] = field(default_factory=list)  # the findings of the night before that did
     night: date | None = None  # None at a gate
     ends_at_newest: bool = False  # as in `Selection`
+    quiet_since: date | None = None  # the day of the newest run, if no job ran and none was due
 
     @property
     def open_findings(self) -> pl.DataFrame:
@@ -98,8 +110,9 @@ class CheckResult:
         """What could not be read, what is new, what was fixed, and what still stands."""
         sentences = [self._unread, self._news, self._fixes, self._standing]
         if self.ends_at_newest and self.night:
-            day = f"{self.night:%a} {self.night.day} {self.night:%B %Y}"
-            sentences.append(f"This first night ends with the newest run, on {day}.")
+            sentences.append(f"This first night ends with the newest log, on {day(self.night)}.")
+        if self.quiet_since:
+            sentences.append(f"No job has run since {day(self.quiet_since)}, and none was due.")
         return " ".join(filter(None, sentences))
 
     @property
@@ -113,18 +126,31 @@ class CheckResult:
 
     @property
     def _news(self) -> str:
-        recent = counted(self.recent_run_count, "recent run")
-        runs = f"{recent} against {counted(self.baseline_run_count, 'baseline run')}"
+        judged = f" in {self._judged}" if self._judged else ""
         if new := self.new_findings.height:
             noun = "new finding" if self.standing_findings.height or self.ended else "finding"
-            return f"{self._kinds(self.new_findings).capitalize()}. {counted(new, noun)} in {runs}."
+            return f"{self._kinds(self.new_findings).capitalize()}. {counted(new, noun)}{judged}."
         if not self.ok:
-            return f"No new findings in {runs}."
+            return f"No new findings{judged}."
         known = f", besides {self.findings.height} acknowledged" if self.findings.height else ""
         if buts := self._reservations:
-            return f"No findings{known}, but {', and '.join(buts)}: {runs}."
+            tally = f": {self._judged}" if self._judged else ""
+            return f"No findings{known}, but {', and '.join(buts)}{tally}."
+        if self.quiet_since:
+            return f"No findings{known}."
         nothing = "nothing else" if known else "nothing"
-        return f"No findings{known}: {nothing} got slower or broke in {runs}."
+        return f"No findings{known}: {nothing} got slower or broke{judged}."
+
+    @property
+    def _judged(self) -> str:
+        builds, clusters = self.recent_build_count, self.recent_cluster_count
+        if not clusters:
+            return counted(builds, "recent build") if builds else ""
+        recent = counted(clusters, "recent cluster")
+        if builds:
+            recent = f"{counted(builds, 'recent build')} with {counted(clusters, 'cluster')}"
+        earlier = self.baseline_cluster_count
+        return f"{recent}, against {counted(earlier, 'earlier cluster')}" if earlier else recent
 
     @property
     def _fixes(self) -> str:
@@ -146,7 +172,7 @@ class CheckResult:
         words = dict(_HEADLINES)
         if findings.filter(finding="no_runs")["run_id"].null_count():
             words["no_runs"] = "builds left no logs"
-        elif self.recent_run_count:
+        elif self.recent_cluster_count:
             words["no_runs"] = "not every job sent logs"
         return "; ".join(words[kind] for kind in findings["finding"].unique(maintain_order=True))
 
@@ -157,18 +183,18 @@ class CheckResult:
 
     @property
     def is_all_clear(self) -> bool:
-        return self.ok and not self._reservations
+        return self.ok and not self._reservations and not self.quiet_since
 
     @property
     def _reservations(self) -> list[str]:
         buts = []
         if count := self.recent_fatal_count:
-            buts.append(f"{counted(count, 'recent run')} ended fatally")
+            buts.append(f"{counted(count, 'recent server')} ended fatally")
         if count := self.recent_failed_build_count:
             buts.append(f"{counted(count, 'recent build')} failed")
         if count := self.failed_input_count:
             buts.append(f"{counted(count, 'input')} could not be judged")
-        if leaves_doubt(self.not_judged):
+        if leaves_doubt(self.not_judged) and not self.quiet_since:
             buts.append("not everything could be judged")
         return buts
 
@@ -189,8 +215,8 @@ def remarks(not_judged: Iterable[NotJudged]) -> list[str]:
     """What could not be judged, in one sentence for each reason."""
     by_reason: dict[str, list[str]] = {}
     for finding, reason in not_judged:
-        by_reason.setdefault(reason, []).append("any change" if finding == "all" else finding)
-    return [f"could not judge {', '.join(kinds)}: {why}" for why, kinds in by_reason.items()]
+        by_reason.setdefault(reason, []).append(_WHAT_IS_JUDGED[finding])
+    return [f"could not judge {listed(kinds, 'or')}: {why}" for why, kinds in by_reason.items()]
 
 
 def _junit(findings: pl.DataFrame, not_judged: Sequence[NotJudged], unread: str) -> bytes:

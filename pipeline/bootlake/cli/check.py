@@ -30,7 +30,7 @@ def check(
 ) -> None:
     """Compare each cohort's recent runs with its baseline. Exits 4 on findings."""
     result = place.lake().check(by=by, **runs.filters)
-    _write(result, printing.format_of(format, output), output, place.show_command)
+    _write(result, printing.format_of(format, output), output, place.show_options(runs, by))
     _remark(result)
     if not result.ok:
         raise Exit(errors.Exit.FINDINGS)

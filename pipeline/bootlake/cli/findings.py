@@ -21,7 +21,7 @@ def finding_lines(
 ) -> list[str]:
     """What is new, what has ended, and what still stands.
 
-    `show` is the command for an example, if that is stored, with `{}` for its id. With `is_brief`,
+    `show` has the options of the command that shows an example, if that is stored. With `is_brief`,
     a finding that is not new has only its first line. So have the last new ones, where they would
     take more than `room` lines.
     """
@@ -76,7 +76,8 @@ def note_lines(result: "CheckResult", count: int = MOST_PRINTED) -> list[str]:
 def _block(row: "Row", show: str | None) -> list[str]:
     from bootlake.check.finding import place
 
-    command = f" ({show.replace('{}', row['run_id'] or row['build_id'], 1)})" if show else ""
+    words = f"bootlake show {row['run_id'] or row['build_id']} {show}".rstrip()
+    command = "" if show is None else f" ({words})"
     cause = row["why"] or (row["evidence"] and "unknown")
     further = {
         "changed": row["changed"],

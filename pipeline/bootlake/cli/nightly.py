@@ -89,7 +89,7 @@ def nightly(
         warnings = [*summary.problems, *(f"warning: {line}" for line in guesses)]
         notes = [*error_lines, *warnings, *mail.kept, *result.remarks]
         save(out / "notes.txt", "".join(f"{visible(masked(line))}\n" for line in notes).encode())
-    _conclude(mail, result, out, error_lines, place.show_command)
+    _conclude(mail, result, out, error_lines, place.show_options(runs, by))
     if (result.new_findings if only_new else result.open_findings).height:
         raise Exit(errors.Exit.FINDINGS)
     if failures:

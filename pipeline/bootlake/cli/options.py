@@ -2,12 +2,12 @@
 
 import inspect
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
 from functools import wraps
 from pathlib import Path
-from shlex import quote
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -61,10 +61,13 @@ class Place:
         Option(metavar="FILE", help="Settings. Else BOOTLAKE_CONFIG, or ./bootlake.toml."),
     ] = None
 
-    @property
-    def show_command(self) -> str:
-        """One that can be pasted, once `{}` is replaced by an id."""
-        return "bootlake show {}" + (f" --store {quote(str(self.store))}" if self.store else "")
+    def show_options(self, runs: "Runs", by: list[str] | None) -> str:
+        """With these, `show` finds the store and gives the same usual times."""
+        from bootlake.query.selection import select
+
+        paths = {"--store": self.store, "--config": self.config}
+        words = [str(word) for pair in paths.items() if pair[1] for word in pair]
+        return shlex.join([*words, *select(**runs.filters, by=by).options(is_pinned=False)])
 
     def lake(self, lock_timeout: float = LOCK_TIMEOUT_S, notify: Notify = printing.note) -> "Lake":
         from bootlake.lake import Lake

@@ -1,5 +1,6 @@
 """The commands that read the store."""
 
+import json
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -8,10 +9,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bootlake.cli import completion, printing
-from bootlake.cli.options import By, OutputFile, Place, Rows, Run, Runs, grouped, pair
+from bootlake.cli.options import By, Format, OutputFile, Place, Rows, Run, Runs, grouped, pair
 from bootlake.text import decoded
 
 ExportFormat = StrEnum("ExportFormat", ["csv", "xlsx"])
+ShowFormat = StrEnum("ShowFormat", [*map(str, Format), "trace"])  # type: ignore[misc]
 
 
 @grouped
@@ -81,7 +83,7 @@ def export(
     by: By = None,
     format: Annotated[
         ExportFormat | None,
-        Option(help="xlsx writes DIR/queries.xlsx, with one sheet for each query."),
+        Option(help="xlsx writes DIR/queries.xlsx: a summary, and a sheet for each query."),
     ] = None,
 ) -> None:
     """Write every query as DIR/NAME.csv or as one workbook, and the answers in DIR/tables/."""
@@ -92,15 +94,27 @@ def export(
 
 
 @grouped
-def show(run: Run, runs: Runs, rows: Rows, place: Place, by: By = None) -> None:
+def show(
+    run: Run,
+    runs: Runs,
+    place: Place,
+    by: By = None,
+    format: Annotated[
+        ShowFormat | None,
+        Option(help="How to write the rows. trace is Chrome's trace events, for Perfetto."),
+    ] = None,
+    output: OutputFile = None,
+) -> None:
     """Show the timeline of a run, or of a build's runs, beside its cohort's."""
     from bootlake.output.timeline import timeline_text
 
-    timeline = place.lake().show(run, by=by, **runs.filters)
-    if printing.format_of(rows.format, rows.output) == "table":
-        printing.write(timeline_text(timeline), rows.output)
+    lake, kind = place.lake(), printing.format_of(format, output)
+    if kind == "trace":
+        printing.write(json.dumps(lake.trace(run, by=by, **runs.filters)) + "\n", output)
+    elif kind == "table":
+        printing.write(timeline_text(lake.show(run, by=by, **runs.filters)), output)
     else:
-        printing.rows(timeline.rows, rows.format, rows.output)
+        printing.rows(lake.show(run, by=by, **runs.filters).rows, kind, output)
 
 
 @grouped

@@ -249,4 +249,5 @@ def _rows_of_waits(cluster_id: str, waits: Waits) -> Iterator[tuple[object, ...]
             where = (
                 (wait.origin.source_id, wait.origin.line_number) if wait.origin else (None, None)
             )
-            yield (cluster_id, goal, *wait[:4], *step, wait.error, wait.is_final, *where)
+            pod = wait.pod and f"{wait.pod.namespace}/{wait.pod.name}"
+            yield (cluster_id, goal, *wait[:4], pod, *step, wait.error, wait.is_final, *where)

@@ -39,6 +39,7 @@ class Wait(NamedTuple):
     error: str | None = None
     is_final: bool = False
     step: Step | None = None
+    pod: Pod | None = None
 
 
 def laid_over(waits: Iterable[Wait]) -> list[Wait]:
@@ -190,7 +191,7 @@ class Waits:
         if not makers:
             return []
         pod = max(makers, key=lambda x: ("operator" in x.workload, x.running_at))
-        starting = Wait(pod.running_at or moment, moment, "readiness", pod.workload, pod.origin)
+        starting = _wait_of(pod, "readiness", pod.running_at or moment, moment)
         return within(laid_over([starting, *self.of_pod(pod)]), self._own.start, moment)
 
     def _of_node(self, node: str | None) -> list[Wait]:
@@ -205,7 +206,7 @@ class Waits:
             for x in self.of_pod(pod)
         ]
         if ready_at and pod.running_at:
-            waits.insert(0, Wait(pod.running_at, ready_at, "network", pod.workload, pod.origin))
+            waits.insert(0, _wait_of(pod, "network", pod.running_at, ready_at))
         return within(laid_over(waits), own.start, ready_at or self._end)
 
     def _ready_at(self, node: str | None) -> datetime | None:
@@ -224,9 +225,8 @@ class Waits:
         running_at = pod.running_at or end
 
         def wait(activity: str, since: datetime, until: datetime) -> Wait:
-            trouble = pod.troubles.get(activity)
-            said = (trouble.origin, trouble.error) if trouble else (pod.origin, None)
-            return Wait(since, until, activity, pod.workload, *said)
+            own, trouble = _wait_of(pod, activity, since, until), pod.troubles.get(activity)
+            return own._replace(origin=trouble.origin, error=trouble.error) if trouble else own
 
         layers = [
             wait("scheduling", start, scheduled_at),
@@ -280,7 +280,7 @@ class Waits:
             tries = [pull for pull in own if pull.image == image]
             since = min([trouble.first_at, *(pull.started_at for pull in tries)])
             until = next((self._end_of(pull) for pull in tries if not pull.error), end)
-            yield Wait(since, until, "image_pull", image, trouble.origin, trouble.error)
+            yield Wait(since, until, "image_pull", image, trouble.origin, trouble.error, pod=pod)
         done = [pull for pull in own if not pull.error and not pull.includes_queue]
         for pull in done:
             asked_at = pod.pulling[0] if pod.pulling else pod.sandbox_at or start
@@ -312,9 +312,12 @@ class Waits:
         return pull.ended_at or self._end
 
     def _of_pull(self, pull: Pull) -> Wait:
-        return Wait(
-            pull.started_at, self._end_of(pull), "image_pull", pull.image, pull.origin, pull.error
-        )
+        span = pull.started_at, self._end_of(pull)
+        return Wait(*span, "image_pull", pull.image, pull.origin, pull.error, pod=pull.pod)
+
+
+def _wait_of(pod: Pod, activity: str, start: datetime, end: datetime) -> Wait:
+    return Wait(start, end, activity, pod.workload, pod.origin, pod=pod)
 
 
 def _with_windows(bootstrap: Bootstrap) -> list[Pull]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from bootlake.check.answers import Answers
 from bootlake.errors import BootlakeError
 from bootlake.output import formats
 from bootlake.output.files import save
@@ -27,7 +28,7 @@ _TABLES = {
 
 
 def export(
-    session: Session,
+    answers: Answers,
     queries: Collection[Query],
     target: Path,
     notify: Callable[[str], None],
@@ -39,7 +40,7 @@ def export(
 
     A query that fails is reported at the end, and does not cost the others.
     """
-    written, errors, sheets = [], [], dict[str, pl.DataFrame]()
+    session, written, errors, sheets = answers.session, [], [], dict[str, pl.DataFrame]()
     for done, query in enumerate(queries):
         progress(done, len(queries))
         if any(parameter.default is None for parameter in query.parameters.values()):
@@ -58,9 +59,11 @@ def export(
             written.append(path)
         for remark in caveats.cut_short(session, query, {}, rows):
             notify(f"{query.name}: {remark}")
-    if sheets:
+    if format == "xlsx":
+        from bootlake.output.report.sheets import with_first_sheets  # late: it needs XlsxWriter
+
         path = target if target.suffix.lower() == ".xlsx" else target / _WORKBOOK
-        save(path, formats.xlsx(sheets))
+        save(path, with_first_sheets(answers, sheets))
         written.append(path)
     if target.suffix.lower() != ".xlsx":
         for name in _TABLES:

@@ -4,7 +4,6 @@ import io
 import json
 import math
 import re
-from collections.abc import Mapping
 from decimal import Decimal
 
 import polars as pl
@@ -24,15 +23,15 @@ def render(frame: pl.DataFrame, format: str) -> bytes:
         frame.write_parquet(buffer)
         return buffer.getvalue()
     if format == "xlsx":
-        return xlsx({"rows": frame})
+        from bootlake.output.workbook import Sheet, workbook  # late: few commands need XlsxWriter
+
+        return workbook({"rows": Sheet(for_a_sheet(frame))})
     writers = {"table": _table, "csv": _csv, "json": _json, "markdown": _markdown}
     return writers[format](frame).encode()
 
 
-def xlsx(sheets: Mapping[str, pl.DataFrame]) -> bytes:
-    from bootlake.output.workbook import workbook  # late: few commands need XlsxWriter
-
-    return workbook({name: _named(_simple(rows), rows.columns) for name, rows in sheets.items()})
+def for_a_sheet(frame: pl.DataFrame) -> pl.DataFrame:
+    return _named(_simple(frame), frame.columns)
 
 
 def cells(frame: pl.DataFrame) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from bootlake.check.answers import Answers
 from bootlake.check.chain import Bootstraps, Phase
 from bootlake.check.cohorts import Cohort
 from bootlake.check.finding import Reported, counted
+from bootlake.check.rises import LEAST_BASELINE
 from bootlake.check.verdict import CohortResult, leaves_doubt
 from bootlake.config import FINDINGS
 from bootlake.schema import Row
@@ -31,6 +32,7 @@ KIND_IN_WORDS = {
 class Verdict(NamedTuple):
     level: Level
     words: str
+    about: str = ""  # the id of its first finding, or `builds`, `crashes` or `inputs`
 
 
 @dataclass
@@ -44,6 +46,7 @@ class Status:
     failed_inputs: list[Row]
     is_store_damaged: bool
     is_alone: bool  # whether there is no other cohort
+    number: int  # its place among them by name, from 1
 
     @property
     def cohort(self) -> Cohort:
@@ -85,6 +88,30 @@ class Status:
     def recent(self) -> Bootstraps:
         return self.cohort.bootstraps.of_period("recent")
 
+    @cached_property
+    def recent_total_s(self) -> float | None:
+        return self.recent.median_s(self.cohort.total)
+
+    @cached_property
+    def usual_total_s(self) -> float | None:
+        return self.cohort.usual_s(self.cohort.total)
+
+    @property
+    def is_total_up(self) -> bool:
+        """By enough to point at. That is no verdict."""
+        least = 1.05 if self.is_slower else 1.25
+        now_s, usual_s = self.recent_total_s, self.usual_total_s
+        return bool(now_s and usual_s and now_s > least * usual_s)
+
+    @cached_property
+    def is_young(self) -> bool:
+        """Whether it has too few earlier clusters to compare with."""
+        return sum(row["period"] != "recent" for row in self.cohort.history) < LEAST_BASELINE
+
+    @cached_property
+    def new_messages(self) -> list[str]:
+        return [row["subject"] for _, row in self.findings if row["finding"] == "new_message"]
+
     @property
     def unfinished_count(self) -> int:
         """The recent bootstraps that have no total time."""
@@ -93,22 +120,25 @@ class Status:
     @cached_property
     def verdicts(self) -> list[Verdict]:
         """The gravest first. A cohort is OK only if there is nothing else to say."""
-        kinds = dict.fromkeys(each.finding.finding for each in self.open_findings)
-        found = [Verdict("bad", KIND_IN_WORDS[kind]) for kind in kinds]
+        kinds: dict[str, str] = {}
+        for _, row in self.open_findings:
+            kinds.setdefault(row["finding"], row["finding_id"])
+        found = [Verdict("bad", KIND_IN_WORDS[kind], first) for kind, first in kinds.items()]
         cohort = self.cohort
         recent = cohort.runs.get("recent")
         if "failing" not in kinds and (count := self.builds("recent", "failed")):
-            found.append(Verdict("warning", counted(count, "failed build")))
+            found.append(Verdict("warning", counted(count, "failed build"), "builds"))
         if "fatal" not in kinds and recent and (count := recent["fatal_run_count"]):
-            found.append(Verdict("warning", counted(count, "crashed server")))
+            found.append(Verdict("warning", counted(count, "crashed server"), "crashes"))
         if count := self.recent_failed_input_count:
-            found.append(Verdict("warning", counted(count, "failed input")))
+            found.append(Verdict("warning", counted(count, "failed input"), "inputs"))
         if kinds:
             return found
         if self.is_in_doubt:
             found.append(Verdict("unsure", "not fully judged"))
         if self.findings:
-            found.append(Verdict("acknowledged", f"{len(self.findings)} acknowledged"))
+            first = self.findings[0].row["finding_id"]
+            found.append(Verdict("acknowledged", f"{len(self.findings)} acknowledged", first))
         if not recent:
             found.append(Verdict("idle", "retired" if cohort.is_retired else "no recent run"))
         return found or [Verdict("ok", "OK")]
@@ -129,8 +159,9 @@ def statuses_of(answers: Answers) -> list[Status]:
             inputs.get(own["cohort"], []),
             is_store_damaged,
             is_alone=len(totals) == 1,
+            number=number,
         )
-        for own in totals
+        for number, own in enumerate(totals, 1)
     ]
     return sorted(found, key=_urgency)
 

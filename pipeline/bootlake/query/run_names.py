@@ -45,7 +45,8 @@ def find(session: Session, text: str) -> Named:
         rows = session.rows(_RUNS_OF_BUILD, builds[0]["id"])
         own = [row["run_id"] for row in rows]
         # A path holds its build's id, so the name of a build's only run fits too.
-        if len(runs) != 1 or (own == [runs[0]["id"]] and not runs[0]["exact"]):
+        is_meant = builds[0]["exact"] or own == [run["id"] for run in runs]
+        if len(runs) != 1 or (is_meant and not runs[0]["exact"]):
             return Named(own, builds[0]["id"])
     if len(runs) == 1:
         return Named([runs[0]["id"]])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import TypedDict
 
 from bootlake.errors import UsageError
@@ -57,16 +57,35 @@ class Selection:
         return [*self.by, "project"] if "job" in self.by and "project" not in self.by else self.by
 
     @property
-    def scope(self) -> str:
-        """What --where says besides choosing whole cohorts. Only nights of one scope compare."""
-        conditions = (
-            f"{label}{sign}{value}"
+    def conditions(self) -> list[tuple[str, str]]:
+        """Each label of --where, with the option's text."""
+        return [
+            (label, f"{label}{sign}{value}")
             for sign, where in (("=", self.where), ("!=", self.where_not))
             for label, values in where.items()
-            if label not in self.cohort_labels
             for value in values
-        )
-        return ", ".join(sorted(conditions))
+        ]
+
+    @property
+    def within_cohorts(self) -> list[str]:
+        """What --where says besides choosing whole cohorts."""
+        return sorted(text for label, text in self.conditions if label not in self.cohort_labels)
+
+    @property
+    def scope(self) -> str:
+        """Only nights of one scope compare."""
+        return ", ".join(self.within_cohorts)
+
+    def options(self, *, is_pinned: bool) -> list[str]:
+        """Those that give another command the same usual times: with `is_pinned`, on any day."""
+        words = ["--until", _text_of_end(self.recent_end)] if is_pinned or self.until else []
+        if (length := self.recent_end - self.recent_from) != timedelta(days=1):
+            words += ["--recent", f"{length / timedelta(hours=1):g}h"]
+        if self.history_days == self.baseline_days:
+            words += ["--baseline-days", str(self.baseline_days)]
+        if tuple(self.by) != DEFAULT_BY:
+            words += [word for label in self.by or ["none"] for word in ("--by", label)]
+        return words + [word for text in self.within_cohorts for word in ("--where", text)]
 
     @property
     def is_narrow(self) -> bool:
@@ -101,6 +120,11 @@ def select(
     last = end or utc_now()
     days = baseline_days or BASELINE_DAYS, baseline_days or HISTORY_DAYS
     return Selection(start, end, wanted, last - length, last, *days, unwanted, _cohort_labels(by))
+
+
+def _text_of_end(end: datetime) -> str:
+    end += timedelta(microseconds=-end.microsecond % 10**6)
+    return str(end.date() - timedelta(days=1)) if end.time() == time() else end.isoformat()
 
 
 def _as_stored(label: str, values: str | Sequence[str]) -> list[str]:
@@ -160,8 +184,8 @@ def _parsed(text: str) -> date | datetime:
             raise ValueError("the year is out of range")
         if not found[4]:
             return day
-        time = re.sub(r"^(?=\d:)", "0", found[4].upper().replace("UTC", "Z").replace(" ", ""))
-        return datetime.fromisoformat(f"{day}T{time}")
+        clock = re.sub(r"^(?=\d:)", "0", found[4].upper().replace("UTC", "Z").replace(" ", ""))
+        return datetime.fromisoformat(f"{day}T{clock}")
     except ValueError as error:
         raise UsageError(f"'{text}' is not a date: {error}", _FORMS) from None
 

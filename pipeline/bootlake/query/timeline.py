@@ -26,15 +26,20 @@ class Timeline:
 
 
 def timeline(session: Session, name: str) -> Timeline:
-    named, selection = run_names.find(session, name), session.selection
-    # `--where job=b` asks to compare with that job, even if the run is of another.
-    named_labels = [key for key, values in selection.where.items() if "*" not in "".join(values)]
-    by = [label for label in selection.by if label not in named_labels]
-    # A build with no log names no run, and must not have all of them shown for that.
-    session.select(replace(selection, by=by, named_runs=named.run_ids or [""]))
+    named = run_names.find(session, name)
+    show_only(session, named.run_ids)
     runs, rows = session.rows(_RUNS), session.frame("FROM _timeline")
     builds = session.rows(_BUILD, named.build_id or runs[0]["build_id"])
     names = {run["run_id"]: run["run_name"] for run in runs}
     run_name = rows["run_id"].replace(names).alias("run_name")
     rows = rows.insert_column(1, run_name)
     return Timeline(rows, runs, builds[0] if builds else None, session.frame("FROM _named_paths"))
+
+
+def show_only(session: Session, run_ids: list[str]) -> None:
+    # `--where job=b` asks to compare with that job, even if the run is of another.
+    selection = session.selection
+    named_labels = [key for key, values in selection.where.items() if "*" not in "".join(values)]
+    by = [label for label in selection.by if label not in named_labels]
+    # A build with no log names no run, and must not have all of them shown for that.
+    session.select(replace(selection, by=by, named_runs=run_ids or [""]))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from bootlake import masking
 from bootlake.components import MILESTONE_FAMILIES, NODE_FAMILIES
 from bootlake.components.apiserver import rules
 from bootlake.config import Config
@@ -72,6 +73,7 @@ def constants(config: Config) -> list[Variable]:
     return [
         Variable("etcds_addresses", rules.ETCDS_ADDRESSES, "VARCHAR"),
         Variable("other_addresses", rules.OTHER_ADDRESSES, "VARCHAR"),
+        Variable("may_hold_a_secret", masking.SUSPECT, "VARCHAR"),
         Variable("bad_requests", rules.BAD_REQUESTS, "VARCHAR"),
         Variable("budgets", budgets, "STRUCT(milestone VARCHAR, limit_s DOUBLE)[]"),
         Variable("intended", intended, "STRUCT(job VARCHAR, since DATE)[]"),

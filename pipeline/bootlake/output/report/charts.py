@@ -76,7 +76,11 @@ def time_ticks(end_s: float, most: int = 4) -> list[Mark]:
     return [Mark(each * unit_s, f"{each:,g} {unit}" if each else "0") for each in numbers]
 
 
-def trend(status: Status) -> Trend | None:
+def trends(statuses: Sequence[Status]) -> dict[str, Trend]:
+    return {each.name: drawn for each in statuses if (drawn := _trend(each))}
+
+
+def _trend(status: Status) -> Trend | None:
     """Its scale is at least half of the usual time either way, so that noise looks like noise."""
     cohort = status.cohort
     medians = {
@@ -109,10 +113,11 @@ def history(status: Status, reported: Reported, end: datetime, most_dots: int) -
     if not cases:
         return None
     starts: list[datetime] = [row["started_at"] for row in cases]
-    first, last = min(starts), max(starts)
-    last = max(last, end) if finding.finding == "no_runs" else last
-    margin = max((last - first) / 40, timedelta(hours=1))
-    first, last = first - margin, last + margin
+    first, newest = min(starts), max(starts)
+    margin = max((newest - first) / 40, timedelta(hours=1))
+    # A silence goes on to the end of the night, and no axis goes further.
+    last = max(newest, end if finding.finding == "no_runs" else min(newest + margin, end))
+    first -= margin
 
     def x(moment: datetime) -> float:
         return 100 * (moment - first) / (last - first)
@@ -123,6 +128,7 @@ def history(status: Status, reported: Reported, end: datetime, most_dots: int) -
         chart = _timed(finding, phase, status, x)
     else:
         chart = _stacked(finding, _bad_ids(status, finding), cases, noun, x)
+    chart.caption += f", {words.days(starts[0], newest)}."
     if chart.affected_words:
         chart.affected_words += f" ({sum(dot.kind == 'affected' for dot in chart.dots):,})"
     if (step := math.ceil(len(chart.dots) / most_dots)) > 1:
@@ -130,10 +136,12 @@ def history(status: Status, reported: Reported, end: datetime, most_dots: int) -
         by_kind = ([dot for dot in chart.dots if dot.kind == k] for k in ("usual", "affected"))
         chart.dots = [dot for dots in by_kind for dot in dots[::step]]
     chart.days = [Mark(x(day), words.short_day(day)) for day in _days(first, last) or starts[:1]]
-    if finding.since and finding.affected:
-        onset = next(n for n, row in enumerate(cases) if row["night"] >= finding.onset)
-        since = f"since {words.short_day(finding.since)}"
-        chart.onset = Mark(x(_just_before(cases, onset, margin)), since)
+    if finding.since:
+        began_at = max(datetime.combine(finding.since, time()), first)
+        if finding.affected:
+            onset = next(n for n, row in enumerate(cases) if row["night"] >= finding.onset)
+            began_at = _just_before(cases, onset, margin)
+        chart.onset = Mark(x(began_at), f"since {words.short_day(finding.since)}")
     changes = [Mark(x(_just_before(cases, n, margin)), name) for n, name in _new_versions(cases)]
     chart.versions = _with_room(changes, chart.onset.at if chart.onset else 100)
     return chart
@@ -181,7 +189,7 @@ def _timed(
             in_lane.add("never" if seconds is None else "more")
             dot = dot._replace(y=_LANE_Y + next(nudges))
         chart.dots.append(dot)
-    chart.caption = f"{what}, in {counted(len(chart.dots), 'cluster')}."
+    chart.caption = f"{what}, in {counted(len(chart.dots), 'cluster')}"
     chart.levels = [Mark(y(seconds), label) for seconds, label in levels]
     if in_lane:
         chart.levels.append(Mark(_LANE_Y, in_lane.pop() if len(in_lane) == 1 else "beyond"))
@@ -203,7 +211,7 @@ def _stacked(
     counts = ticks(max(most, 4))
     step = (ZERO_Y - _LANE_Y) / counts[-1]
     chart = History(
-        f"{counted(len(cases), noun)}, night by night.", _AFFECTED_WORDS.get(finding.finding, "")
+        f"{counted(len(cases), noun)}, night by night", _AFFECTED_WORDS.get(finding.finding, "")
     )
     for _, own in groupby(cases, lambda row: row["night"]):
         rows = list(own)
@@ -261,6 +269,7 @@ def _with_room(marks: Sequence[Mark], onset_x: float) -> list[Mark]:
 
 def _days(first: datetime, last: datetime) -> list[datetime]:
     """Up to five midnights, counted back from the last."""
-    day, step = datetime.combine(last.date(), time()), (last - first).days // 5 + 1
+    day = datetime.combine((last - timedelta(microseconds=1)).date(), time())
+    step = (last - first).days // 5 + 1
     days = (day - timedelta(days=step * number) for number in range(5))
     return [each for each in days if each >= first]

@@ -18,16 +18,25 @@ _PHASES_SHOWN, _NODES_SHOWN = 30, 7
 _STARTS_SHOWN = 30  # of a crash loop, besides its last
 _RESOLUTION = 100  # of the axis. Marks that are closer together are drawn as one.
 _LONGEST_AXIS = 3  # times what the phases need: a log can go on for hours
-_TROUBLES = {
-    "request": ("slow requests", "request"),
-    "webhook": ("webhook failures", "failed call"),
-    "etcd": ("etcd's warnings", "warning"),
-}
+_NO_TRACES = "Slow requests would not show: that takes --v=2 or an audit log."
 _DELAYS = """
-SELECT cluster_id, from_milestone, to_milestone,
-    concat(cause, ' ' || culprit, ' (', certainty, '). ', evidence) AS why
+SELECT cluster_id, from_milestone, to_milestone, duration_s, cause, culprit, certainty, evidence
 FROM _delays WHERE cause != 'unknown' AND list_contains($1::VARCHAR[], cluster_id)
 """
+
+
+class Trouble(NamedTuple):
+    lane: str | None
+    noun: str
+
+
+TROUBLES = {
+    "request": Trouble("slow requests", "slow request"),
+    "stall": Trouble("stalls", "stall"),
+    "webhook": Trouble("webhook failures", "failed call"),
+    "etcd": Trouble("etcd's warnings", "warning"),
+    "address": Trouble(None, "address"),
+}
 
 
 class Bar(NamedTuple):
@@ -53,6 +62,12 @@ class Waterfall:
     others: list[Lane]
     ticks: list[Mark]
     notes: list[str]
+    happenings: list[Row]  # the rows of `_troubles`, in the order of their ends
+
+    def count(self, what: str) -> int | str:
+        number = sum(row["what"] == what for row in self.happenings)
+        is_unseen = what in ("request", "stall") and _NO_TRACES in self.notes
+        return "not logged" if is_unseen else number
 
     @property
     def end_s(self) -> float:
@@ -72,17 +87,22 @@ class Waterfalls:
         self._delays = rows(_DELAYS, self._servers)
         self._cluster_ids = {r["run_id"]: key for key, own in self._servers.items() for r in own}
 
-    def of(self, run_id: str, status: Status, marked: Phase | None = None) -> Waterfall | None:
-        """`marked` is the phase of a finding, whose card gives its cause."""
+    def of(
+        self, run_id: str, status: Status, marked: Phase | None = None, *, has_causes: bool = True
+    ) -> Waterfall | None:
+        """`marked` is the phase of a finding. A card gives its one cause itself."""
         if not (cluster_id := self._cluster_ids.get(run_id)):
             return None
         servers, phases, notes = self._servers[cluster_id], [], []
         logged_s = max(server["to_s"] for server in servers)
         cohort = status.cohort
         if own := [row for row in cohort.bootstraps.rows if row["id"] == cluster_id]:
+            # Where a server died, its last words say why a phase never ended.
+            has_crash = any(server["last_words"] for server in servers)
             causes = {
-                Phase(row["from_milestone"], row["to_milestone"]): row["why"]
+                Phase(row["from_milestone"], row["to_milestone"]): _why(row)
                 for row in self._delays.get(cluster_id, [])
+                if has_causes and not (has_crash and row["duration_s"] is None)
             }
             phases = list(
                 _phase_lanes(cohort, cohort.bootstraps.among(own), marked, causes, logged_s)
@@ -98,7 +118,14 @@ class Waterfalls:
             notes.append(f"{counted(left_out, 'more node')} not drawn.")
         troubles = self._troubles.get(cluster_id, [])
         lanes = [*lanes[:_NODES_SHOWN], *_trouble_lanes(troubles, ticks[-1].at)]
-        return Waterfall(servers[0], phases, lanes, ticks, [*notes, _absences(servers, troubles)])
+        notes += _absences(servers, troubles)
+        in_order = sorted(troubles, key=lambda row: row["to_s"])
+        return Waterfall(servers[0], phases, lanes, ticks, notes, in_order)
+
+
+def _why(delay: Row) -> str:
+    cause = words.cause(delay["cause"], delay["culprit"])
+    return f"Cause: {cause} ({delay['certainty']}). {delay['evidence']}"
 
 
 def _phase_lanes(
@@ -121,8 +148,7 @@ def _phase_lanes(
             lane.usual = words.duration(usual_s)
         lane.figure, bar = _passage(bootstrap, phase, chain, logged_s)
         lane.bars += [bar] if bar else []
-        if phase in causes and not lane.is_marked:
-            lane.note = f"Cause: {causes[phase]}"
+        lane.note = causes.get(phase, "")
         yield lane
 
 
@@ -179,14 +205,18 @@ def _node_lanes(servers: list[Row]) -> Iterator[Lane]:
 
 def _trouble_lanes(troubles: list[Row], axis_s: float) -> Iterator[Lane]:
     for what, own in groupby(troubles, lambda row: row["what"]):
-        rows, (name, noun) = list(own), _TROUBLES[what]
+        rows, (name, noun) = list(own), TROUBLES[what]
+        if not name:
+            continue
         shown = [row for row in rows if row["from_s"] <= axis_s]
-        lane = Lane(name, _merged(shown, what, axis_s / _RESOLUTION), counted(len(shown), noun))
+        lane = Lane(
+            name, _merged(shown, what, axis_s / _RESOLUTION), counted(len(shown), noun.split()[-1])
+        )
         if later := len(rows) - len(shown):
             lane.figure = (
                 f"{len(shown):,}, and {later:,} later" if shown else f"{later:,}, all later"
             )
-        worst = max(shown or rows, key=lambda row: row["to_s"] - row["from_s"])
+        worst = max(rows, key=lambda row: row["to_s"] - row["from_s"])
         if took_s := worst["to_s"] - worst["from_s"]:
             lane.note = f"The longest took {words.duration(took_s)}: {worst['detail']}"
         else:
@@ -204,15 +234,13 @@ def _merged(rows: list[Row], kind: str, gap_s: float) -> list[Bar]:
     return bars
 
 
-def _absences(servers: list[Row], troubles: list[Row]) -> str:
+def _absences(servers: list[Row], troubles: list[Row]) -> list[str]:
     """An empty lane is good news only if there is a log that would have filled it."""
     components, found = servers[0]["components"], {row["what"] for row in troubles}
     shows_requests = "audit" in components or any(each["traces_logged"] for each in servers)
     sentences = {
-        "request": "No slow request was logged."
-        if shows_requests
-        else "Slow requests would not show: that takes --v=2 or an audit log.",
+        "request": "No slow request was logged." if shows_requests else _NO_TRACES,
         "webhook": "No failed webhook call was logged.",
         "etcd": "etcd logged no warning." if "etcd" in components else "etcd's log was not read.",
     }
-    return " ".join(sentence for what, sentence in sentences.items() if what not in found)
+    return [sentence for what, sentence in sentences.items() if what not in found]

@@ -2,27 +2,56 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from datetime import date, datetime
+from itertools import takewhile
 
 from bootlake.check import news
 from bootlake.check.chain import Phase
-from bootlake.check.finding import Reported
+from bootlake.check.finding import day, shortened
 from bootlake.check.news import Ended
 from bootlake.output.statuses import KIND_IN_WORDS, Status
 from bootlake.query.selection import DEFAULT_BY, Selection
 from bootlake.schema import Row
 
-# As a whole, and before its subject.
-_ACTIVITIES = {
-    "control_plane": ("on the control plane", "the control plane's start"),
-    "step": ("on steps", "the step"),
-    "image_pull": ("on pulling images", "pulling"),
-    "scheduling": ("on scheduling", "finding a node for"),
-    "network": ("on the network", "the network of"),
-    "container_start": ("on starting containers", "starting"),
-    "crash_loop": ("on crashes", "the crashes of"),
-    "readiness": ("on readiness", "the readiness of"),
-    "unknown": ("on what no log shows", "what no log shows"),
+STATUS = {
+    "standing": "still stands",
+    "acknowledged": "acknowledged",
+    "fixed": "fixed",
+    "intended": "intended",
+    "worse": "got worse",
+    "lapsed": "no longer raised, though nothing shows a fix",
+}
+# Each activity, cause and cause of an end: by itself, and before its subject or culprit.
+_CAUSES = {
+    "control_plane": ("the control plane's start", ""),
+    "step": ("steps", "the step"),
+    "image_pull": ("pulling images", "pulling"),
+    "scheduling": ("finding nodes for pods", "finding a node for"),
+    "network": ("the pods' network", "the network of"),
+    "container_start": ("starting containers", "starting the containers of"),
+    "crash_loop": ("crashing containers", "the crashes of"),
+    "readiness": ("pods getting ready", "the readiness of"),
+    "unknown": ("what no log shows", ""),
+    "etcd": ("etcd", "etcd on"),
+    "etcd_disk": ("etcd's disk", "etcd's disk on"),
+    "webhook": ("a webhook", "the webhook"),
+    "apiserver": ("the API server", "the API server on"),
+    "client_load": ("a client's load", "the load from"),
+    "refused": ("refused requests", "requests refused:"),
+    "waiting": ("a wait outside the control plane", "waiting for"),
+    "etcd_unreachable": ("etcd could not be reached", ""),
+    "certificate": ("a bad certificate", ""),
+    "port_in_use": ("a port was in use", ""),
+    "bad_config": ("a bad configuration", ""),
+    "hook_failed": ("a start-up hook failed", ""),
+    "panic": ("a panic", ""),
+    "killed": ("the server was killed", ""),
+    "stopped": ("the server was stopped", ""),
+}
+_MILESTONES = {
+    "priority_classes": "priority classes",
+    "node_ready": "node ready",
 }
 
 
@@ -47,29 +76,31 @@ def change(now: float | None, usual: float | None) -> str:
     return f"{percent:+,}%" if percent else "±0%"
 
 
-def day(moment: datetime) -> str:
-    return f"{moment:%a} {moment.day} {moment:%B %Y}"
+def percent(share: float) -> str:
+    return f"{share:.0%}"
 
 
 def short_day(moment: date) -> str:
     return f"{moment.day} {moment:%b}"
 
 
+def days(first: date, last: date) -> str:
+    return f"on {day(last)}" if day(first) == day(last) else f"from {day(first)} to {day(last)}"
+
+
 def time(moment: datetime) -> str:
-    return f"{moment:%a} {moment.day} {moment:%B, %H:%M}"
+    return f"{day(moment)}, {moment:%H:%M}"
 
 
 def span(selection: Selection) -> str:
-    """Which runs are recent, and which are chosen at all."""
-    start, end = selection.recent_from, selection.recent_end
-    since = time(start) if start.year == end.year else f"{day(start)}, {start:%H:%M}"
-    text = f"Recent runs started from {since} to {day(end)}, {end:%H:%M} UTC"
+    """What is recent, and what is chosen at all."""
+    text = f"Recent means from {time(selection.recent_from)} to {time(selection.recent_end)} UTC."
     filters = [
         *([f"since {day(selection.since)}"] if selection.since else []),
         *(f"{key}={' or '.join(values)}" for key, values in selection.where.items()),
         *(f"{key}!={value}" for key, values in selection.where_not.items() for value in values),
     ]
-    return f"{text}. Chosen runs: {', '.join(filters)}." if filters else f"{text}."
+    return f"{text} Filters: {', '.join(filters)}." if filters else text
 
 
 def milestone(name: str) -> str:
@@ -80,8 +111,7 @@ def milestone(name: str) -> str:
         return service if namespace in ("kube-system", service) else subject
     if family in ("ready", "running"):
         return f"{subject.removeprefix('kube-system/')} {family}"
-    short = {"group": subject, "node": f"node {subject}", "node_ready": "node ready"}
-    return short.get(family, name)
+    return {"group": subject, "node": f"node {subject}"}.get(family) or _MILESTONES.get(name, name)
 
 
 def version(name: str) -> str:
@@ -95,7 +125,8 @@ def phase(ends: Phase) -> str:
 
 def job(status: Status) -> str:
     """What a cohort is first called by."""
-    return next(iter(_label_words(status)), "all runs" if status.is_alone else "runs with no job")
+    unnamed = "all clusters" if status.is_alone else "clusters with no job"
+    return next(iter(_label_words(status)), unnamed)
 
 
 def qualifiers(status: Status) -> str:
@@ -112,12 +143,8 @@ def _label_words(status: Status) -> list[str]:
     return [value if key in (*DEFAULT_BY, "project") else f"{key}={value}" for key, value in labels]
 
 
-def subject(reported: Reported) -> str:
+def subject_of(kind: str, text: str) -> str:
     """A finding's phase or milestone by its short name, or its message."""
-    return _subject(reported.finding.finding, reported.finding.subject)
-
-
-def _subject(kind: str, text: str) -> str:
     if kind == "slower" and " -> " not in text:  # a step
         return text
     if kind in ("slower", "missing", "budget"):
@@ -126,48 +153,66 @@ def _subject(kind: str, text: str) -> str:
 
 
 def ended(gone: Ended) -> str:
-    row, endings = gone.row, {"lapsed": "no longer raised, though nothing shows a fix"}
-    about = cut(_subject(row["finding"], row["subject"]), 80)
+    row = gone.row
+    about = told_apart(subject_of(row["finding"], row["subject"]), (), 80)
     what = KIND_IN_WORDS[row["finding"]] + (f" ({about})" if about else "")
-    return f"{what}, {news.span(row)}, is {endings.get(gone.ending, gone.ending)}"
+    return f"{what}, {news.span(row)}, is {STATUS[gone.ending]}"
 
 
-def finding(reported: Reported) -> str:
-    """The sentence of `check`, with that name."""
-    detail, short = str(reported.row["detail"]), subject(reported)
-    return detail.replace(reported.finding.subject, short, 1) if short else detail
+def finding(row: Row, messages: Iterable[str] = (), length: int = 240) -> str:
+    """The sentence of `check`, with short names. A message is told from the other `messages`."""
+    detail, subject = str(row["detail"]), row["subject"]
+    if row["finding"] == "new_message":
+        return detail.replace(shortened(subject), told_apart(subject, messages, length), 1)
+    return detail.replace(subject, subject_of(row["finding"], subject) or subject, 1)
+
+
+def told_apart(text: str, others: Iterable[str], length: int) -> str:
+    """Its start and its end or, if another text has those too, the place where the two differ."""
+    if len(text) <= length:
+        return text
+    head = length * 2 // 5
+    tail = len(text) - (length - head - 3)
+    alike = (x for x in others if x != text and x[:head] == text[:head] and x.endswith(text[tail:]))
+    if shared := max((_shared_length(text, other) for other in alike), default=0):
+        tail = min(max(shared - head // 2, head), tail)
+    return cut(f"{text[:head]} … {text[tail:]}", length)
+
+
+def _shared_length(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(str.__eq__, one, other)))
+
+
+def cause(name: str, culprit: str | None = None) -> str:
+    alone, before = _CAUSES.get(name, (name, ""))
+    return f"{before or alone} {culprit}" if culprit else alone
+
+
+def why(text: str) -> str:
+    """That column of a finding, whose first word is a cause."""
+    found = re.fullmatch(r"(?s)(\w+)( [^(].*)?(.*)", text)
+    return cause(found[1], (found[2] or "").strip()) + found[3] if found else text
 
 
 def spent_on(row: Row) -> str:
     """For a row of `time_spent`."""
-    return " ".join(filter(None, [_ACTIVITIES[row["activity"]][1], row["subject"]]))
+    return cause(row["activity"], row["subject"])
 
 
 def shares(rows: list[Row]) -> list[tuple[str, str]]:
     """Of each activity among rows of `time_spent`, the largest first."""
     totals = Counter[str]()
     for row in rows:
-        totals[_ACTIVITIES[row["activity"]][0]] += row["share"]
-    return [
-        (activity, percent(share)) for activity, share in totals.most_common() if share >= 0.005
-    ]
+        totals[cause(row["activity"])] += row["share"]
+    return [(name, percent(share)) for name, share in totals.most_common() if share >= 0.005]
 
 
-def percent(share: float) -> str:
-    return f"{share:.0%}"
-
-
-def changed(reported: Reported) -> str:
-    return str(reported.row["changed"]).replace(" -> ", " → ")
-
-
-def file_name(place: str) -> str:
-    """The end of a path, which can be long enough to fill a card."""
-    return f"…/{place.rpartition('/')[2]}" if "/" in place else place
+def changed(row: Row) -> str:
+    return str(row["changed"]).replace(" -> ", " → ")
 
 
 def sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:]}."
+    return f"{text[:1].upper()}{text[1:]}".removesuffix(".") + "."
 
 
 def cut(text: str, length: int) -> str:

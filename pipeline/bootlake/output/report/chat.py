@@ -10,8 +10,10 @@ from bootlake.check.news import Ended
 from bootlake.check.verdict import CheckResult, remarks
 from bootlake.output.formats import markdown_text
 from bootlake.output.report import words
+from bootlake.output.report.night import Night
 from bootlake.output.statuses import KIND_IN_WORDS, Level, Status, most_pressing
-from bootlake.query.selection import Selection
+from bootlake.schema import Row
+from bootlake.terminal import visible
 
 _MOST_BYTES = 3000  # and so no more characters, however a chat counts them
 _FINDINGS_AT_MOST = 200
@@ -30,13 +32,10 @@ class Detail(NamedTuple):
     finding_count: int = _FINDINGS_AT_MOST
 
 
-def markdown(result: CheckResult, statuses: Sequence[Status], selection: Selection) -> str:
+def markdown(night: Night) -> str:
     """With as much detail as fits."""
-    names = _names(statuses)
-    texts = (
-        "\n".join(_lines(result, statuses, names, selection, detail)) + "\n"
-        for detail in _details(result)
-    )
+    result, names = night.result, _names(night.statuses)
+    texts = ("\n".join(_lines(night, names, detail)) + "\n" for detail in _details(result))
     fitting = (text for text in texts if len(text.encode()) <= _MOST_BYTES)
     return next(fitting, f"## bootlake: {_text(result.verdict, 900)}\n")
 
@@ -66,16 +65,12 @@ def _names(statuses: Sequence[Status]) -> dict[str, str]:
     }
 
 
-def _lines(
-    result: CheckResult,
-    statuses: Sequence[Status],
-    names: dict[str, str],
-    selection: Selection,
-    detail: Detail,
-) -> Iterator[str]:
-    yield from (f"## bootlake: {_text(result.verdict, 900)}", "", _text(words.span(selection), 250))
-    for remark in remarks(result.not_judged_anywhere)[:2]:
-        yield from ("", _text(words.sentence(remark), 150))
+def _lines(night: Night, names: dict[str, str], detail: Detail) -> Iterator[str]:
+    result, statuses = night.result, night.statuses
+    yield f"## bootlake: {_text(result.verdict, 900)}"
+    yield from ("", _text(words.span(night.selection), 250))
+    for remark in () if result.quiet_since else remarks(result.not_judged_anywhere)[:2]:
+        yield from ("", _text(words.sentence(remark).replace("`", ""), 200))
     shown = most_pressing(statuses, detail.finding_count)
     new = [each for each in shown if each[1].row["is_new"] and not each[1].row["acknowledged"]]
     has_past = result.told_endings or not result.findings["is_new"].all()
@@ -87,7 +82,7 @@ def _lines(
         yield from _grouped_lines(new, names, detail)
     else:
         for status, reported in new:
-            yield from _finding_lines(names[status.name], reported, detail)
+            yield from _finding_lines(night, names[status.name], status, reported.row, detail)
     if endings := result.told_endings:
         yield from ("", "### Fixed" if result.fixed else "### Ended", "")
         yield from _ending_lines(endings, names, detail)
@@ -104,22 +99,30 @@ def _lines(
         yield from _verdict_lines(rest, names, detail)
 
 
-def _finding_lines(name: str, reported: Reported, detail: Detail) -> Iterator[str]:
-    row = reported.row
+def _gist(status: Status, row: Row, length: int) -> str:
+    """A message comes last in its sentence, after some 80 characters."""
+    sentence = words.finding(row, status.new_messages, max(length - 80, 60))
+    return _text(sentence, max(length, 160) if row["finding"] == "new_message" else length)
+
+
+def _finding_lines(
+    night: Night, name: str, status: Status, row: Row, detail: Detail
+) -> Iterator[str]:
     known = " (acknowledged)" if row["acknowledged"] else ""
-    gist = _text(words.finding(reported), detail.finding_length)
-    yield f"- **{_text(name, 100)}**{known}: {gist}"
+    yield f"- **{_text(name, 100)}**{known}: {_gist(status, row, detail.finding_length)}"
     if row["changed"]:
-        yield f"  - changed: {_text(words.changed(reported), detail.finding_length)}"
+        yield f"  - changed: {_text(words.changed(row), detail.finding_length)}"
     if row["step"] and row["cause"] != "step" and detail.cause_length:
         yield f"  - step: {_text(row['step'], detail.cause_length)}"
     if row["why"] and detail.cause_length:
-        yield f"  - cause: {_text(row['why'], detail.cause_length)}"
+        yield f"  - cause: {_text(words.why(row['why']), detail.cause_length)}"
     if detail.has_examples:
         # In angle brackets an address is a link as it stands, so it must hold none itself.
         is_link = words.is_link(row["url"]) and not {"<", ">"} & set(row["url"])
         link = f"<{row['url']}> " if is_link else ""
-        yield f"  - example: {link}`bootlake show {row['run_id'] or row['build_id']}`"
+        command = visible(night.show_command(row))
+        is_safe = not set("`<@") & set(command)
+        yield f"  - example: {link}" + (f"`{command}`" if is_safe else _text(command, 2000))
 
 
 def _ending_lines(endings: list[Ended], names: dict[str, str], detail: Detail) -> Iterator[str]:
@@ -140,7 +143,7 @@ def _standing_lines(
     for status, reported in old:
         known = "acknowledged, " if reported.row["acknowledged"] else ""
         age = counted(result.age_days(reported.row), "day")
-        gist = _text(words.finding(reported), detail.finding_length)
+        gist = _gist(status, reported.row, detail.finding_length)
         yield f"- **{_text(names[status.name], 100)}** ({known}{age} old): {gist}"
 
 
@@ -151,15 +154,16 @@ def _grouped_lines(
     for status, reported in shown:
         finding, row = reported
         kind = KIND_IN_WORDS[finding.finding] + (", acknowledged" if row["acknowledged"] else "")
-        since = row["since"]
+        since, subject = row["since"], words.subject_of(row["finding"], row["subject"])
+        subject = words.told_apart(subject, status.new_messages, detail.finding_length)
         facts = [
-            _text(words.subject(reported), detail.finding_length),
+            _text(subject, detail.finding_length),
             "in some clusters" if finding.shape == "tail" else "",
             since and f"since {words.short_day(since)}",
-            row["changed"] and f"changed {_text(words.changed(reported), detail.finding_length)}",
+            row["changed"] and f"changed {_text(words.changed(row), detail.finding_length)}",
         ]
         if finding.why and detail.cause_length:
-            cause = re.split(r", | \(", finding.why)[0]  # its figures differ from job to job
+            cause = re.split(r", | \(", words.why(finding.why))[0]  # its figures vary by job
             label = "likely cause" if "(likely" in finding.why else "cause"
             facts.append(f"{label} {_text(cause, detail.cause_length)}")
         job = f"{_text(names[status.name], 100)} {_figure(finding)}".rstrip()
@@ -199,7 +203,8 @@ def _verdict_lines(
         yield f"- **{verdict}**: {counted(len(own), 'job') if is_counted else jobs}"
         for status in own:
             if detail.has_examples and status.doubt:
-                yield f"  - {_text(names[status.name], 100)}: {_text(status.doubt, 250)}"
+                doubt = status.doubt.replace("`", "")
+                yield f"  - {_text(names[status.name], 100)}: {_text(doubt, 250)}"
 
 
 def _text(text: str, length: int) -> str:
