@@ -78,6 +78,8 @@ def fleet(logs, year=2026, **options):
         write(folder / "logs" / name, text)
     lake = Lake(folder / "store")
     paths = [folder / "logs" / name for name in logs]
+    if any(path.name == "bootlake-build.json" for path in paths):  # named, it would be no log
+        paths = [folder / "logs"]
     assert lake.ingest(paths, year=year, **options).failures == []
     return lake
 

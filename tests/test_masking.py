@@ -10,8 +10,9 @@ import pytest
 from bootlake import Lake
 from bootlake.masking import masked, masked_rows
 from ci_nights import CI, date_of
-from logs import SAMPLES, write
-from stores import bootlake
+from control_plane import etcd, zap
+from logs import SAMPLES, boot, write
+from stores import bootlake, fleet
 
 SECRET = "Zq7xKwPv"
 LEAKS = [
@@ -93,10 +94,20 @@ def test_no_output_has_a_secret_and_the_log_is_exact():
     with zipfile.ZipFile(io.BytesIO(Path("book.xlsx").read_bytes())) as book:
         texts["the workbook"] = "".join(book.read(name).decode() for name in book.namelist())
     texts["show"] = str(lake.show("aio/13").rows.rows())
+    texts["the trace"] = str(lake.trace("aio/13"))
     texts["show of a crash"] = bootlake("show", "aio/15").stdout
     assert "ann:***@db" in texts["show of a crash"]
     assert [name for name, text in texts.items() if SECRET in text] == []
     for name in ("check.csv", "report.html", "findings.parquet", "own.csv", "the workbook", "show"):
         assert "api_key=***" in texts[name]
+    assert "api_key=***" in texts["the trace"]
     assert LEAKS[0].format(SECRET) in "".join(lake.cat("aio/13"))
     assert lake.sql(f"FROM events WHERE contains(message, '{SECRET}')").height == len(LEAKS) - 2
+
+
+def test_long_quote_is_not_cut_between_a_secret_and_its_name():
+    words = f"{'x' * 200} api_key={'y' * 200}{SECRET}"
+    text = etcd(zap(3, "it ends", level="fatal", error=words))
+    lake = fleet({"kube-apiserver.log": boot(2, (9, "idle")), "etcd.log": text})
+    (quote,) = lake.show("kube-apiserver.log").rows.filter(what="fatal")["detail"]
+    assert quote.endswith("x api_key=***")

@@ -56,7 +56,7 @@ def gated(lake, *texts, labels=PULL, **options):
 def test_change_is_held_to_the_periodic_builds_of_its_job(history, texts, expected):
     result = gated(history, *texts)
     assert result.findings["finding", "subject"].rows() == expected
-    assert (result.recent_run_count, result.baseline_run_count) == (len(texts), 13)
+    assert (result.recent_cluster_count, result.baseline_cluster_count) == (len(texts), 13)
 
 
 def test_where_alone_names_the_history_and_a_near_name_is_offered(history):
@@ -99,7 +99,7 @@ def test_change_is_compared_neither_with_itself_nor_with_its_earlier_builds(lake
     lake.ingest([*Path("logs").glob("*/*")], year=2026, **options)
     result = lake.gate("logs/99/again", year=2026, **options)
     assert result.findings["finding"].to_list() == ["slower", "new_message"]
-    assert result.baseline_run_count == 12
+    assert result.baseline_cluster_count == 12
 
 
 def test_command_reads_standard_input_and_leaves_nothing(history, tmp_path, monkeypatch):
@@ -122,7 +122,7 @@ def test_command_reads_standard_input_and_leaves_nothing(history, tmp_path, monk
 def test_store_of_an_older_format_is_read_as_it_is():
     lake = Lake(shutil.copytree(DATA / "store-format-1", "old"))
     before = files(lake)
-    assert gated(lake, cluster(13), labels={}).recent_run_count == 1
+    assert gated(lake, cluster(13), labels={}).recent_cluster_count == 1
     assert files(lake) == before
 
 

@@ -1,8 +1,11 @@
 """The report, in a real browser."""
 
 import re
+import shlex
 import shutil
+from contextlib import chdir
 from datetime import timedelta
+from os import listdir
 from pathlib import Path
 from statistics import median
 
@@ -10,13 +13,32 @@ import pytest
 from playwright.sync_api import sync_playwright
 from pytest import approx
 
+from benchmarks.bootstraps import CNI_IMAGE, LAST_NIGHT, ZUUL, write_nights
 from benchmarks.month import JOBS, LAST_DAY, write_month
+from benchmarks.whole import FAULTS, HELM
+from bootlake import Lake
 from bootlake.output.report import words
+from ci_nights import CI, DNS
 from control_plane import etcd, zap
-from logs import CREATED, SERVING, allocated, boot, day, group, log, request, webhook, write
-from stores import fleet
+from logs import (
+    CREATED,
+    SAMPLES,
+    SERVING,
+    allocated,
+    boot,
+    day,
+    group,
+    log,
+    request,
+    webhook,
+    write,
+)
+from stores import bootlake, fleet
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)<"
+INTERNAL = r"`|\b0 recent|\d (?:recent |baseline )?runs?\b|new_message|no_runs|image_pull|_unreach"
+HOOK = 'Call mutating webhook" configuration:c,webhook:gate.example.com,resource:pods "'
+ETCD_IS_DOWN = "context deadline exceeded"
 JOB = r"/logs/(?P<job>[^/]+)/"
 
 
@@ -32,15 +54,16 @@ def browser():
 
 def opened(browser, html):
     """The page, once it has shown that it asks for nothing, logs nothing, and fits a phone."""
-    page, noise = browser.new_page(viewport={"width": 380, "height": 800}), []
+    page, noise = browser.new_page(viewport={"width": 390, "height": 800}), []
     for event in ("request", "console", "pageerror", "dialog"):
         page.on(event, lambda what: noise.append(what))
     url = write("report.html", html).resolve().as_uri()
     page.goto(url, wait_until="load")
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert [getattr(each, "url", each) for each in noise] == [url]
-    assert page.evaluate("document.documentElement.scrollWidth") == 380
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
     page.set_viewport_size({"width": 1200, "height": 800})
+    assert not re.findall(INTERNAL, page.inner_text("body"))
     for link in page.eval_on_selector_all("a[href^='#']", "all => all.map(a => a.hash)"):
         assert page.locator(link).count() == 1
     return page
@@ -48,7 +71,7 @@ def opened(browser, html):
 
 def job_rows(page):
     cells = "rows => rows.map(row => [...row.cells].slice(0, 5).map(cell => cell.innerText))"
-    rows = page.eval_on_selector_all(".jobs tbody tr", cells)
+    rows = page.eval_on_selector_all(".jobs .row", cells)
     return [[" ".join(cell.split()) for cell in row] for row in rows]
 
 
@@ -59,17 +82,162 @@ def span_of(bar, axis_s):
     return approx([axis_s * x / lane["width"] for x in (left, left + own["width"])], abs=0.5)
 
 
-def test_samples_show_one_bootstrap_and_count_only_the_runs_that_have_slow_requests(
-    browser, samples
-):
-    page = opened(browser, samples.report(until="2026-08-11"))
-    with_any = samples.sql("SELECT DISTINCT run_id FROM traces WHERE is_request").height
-    assert f"47 slow requests, in {with_any} of the 5 runs" in page.inner_text("#rest")
-    assert job_rows(page)[0][1].startswith("not fully judged Too few clusters")
-    # The phases reach as far as the total time, though the baseline's chain ends sooner.
-    assert job_rows(page)[0][3].startswith("64.7 s")
-    assert "cilium.io → envoy-gateway-system/envoy-gateway" in page.inner_text(".waterfall")
+def cells(table):
+    return table.locator("tbody tr").evaluate_all(
+        "rows => rows.map(row => [...row.cells].map(cell => cell.innerText))"
+    )
+
+
+def pasted(command):
+    """What it prints in another folder."""
+    Path("elsewhere").mkdir(exist_ok=True)
+    with chdir("elsewhere"):
+        done = bootlake(*shlex.split(command)[1:])
+    assert done.returncode == 0, done.stderr
+    return " ".join(done.stdout.split())
+
+
+def test_first_page_describes_each_cluster_and_leads_to_the_files(browser):
+    assert bootlake("nightly", SAMPLES, "--out", "out").returncode == 0
+    page = opened(browser, Path("out/report.html").read_text())
+    text = page.inner_text("body")
+    assert job_rows(page) == [["all clusters", "not fully judged", "64.7 s -2%", "66.2 s"]]
     assert page.locator("#findings, #failed").count() == 0
+    rows = {row[0][:3]: row[2:] for row in cells(page.locator("table:has-text('Stalls')").first)}
+    assert sorted(rows) == ["000", "001", "002", "003", "004"]
+    # The slow requests, stalls, failed webhook calls and addresses of the five samples.
+    assert [sum(map(int, column)) for column in zip(*rows.values(), strict=True)] == [47, 8, 24, 63]
+    assert page.locator(".cluster .waterfall").count() == 5
+    assert "kube-system/kube-dns got 10.96.0.10" in text and "in 5 of the 5 clusters" in text
+    files = {link.get_attribute("href") for link in page.locator("a[href$='.csv']").all()}
+    assert {"stall_list.csv", "service_ips.csv", "summary.csv"} <= files <= set(listdir("out"))
+    messages = [row[0] for row in cells(page.locator("table:has-text('Message')").last)]
+    assert len(set(messages)) == len(messages) == 5
+
+    # The table, the waterfall and `show` have one chain, and one usual time for each phase.
+    phases = cells(page.locator("table:has-text('Phase')").first)
+    usual = page.locator(".cluster").first.locator(".lane:not(.axis) .figure .quiet")
+    assert usual.all_inner_texts() == [row[2] for row in phases]
+    shown = pasted(page.locator(".cluster .command").first.inner_text())
+    assert all(row[0].replace("→", "->") in shown for row in phases)
+    assert phases[2][2] == "0.85 s" and " 0.85 priority_classes ->" in shown
+
+
+def test_longest_request_is_that_of_the_cluster_though_it_lies_past_the_axis(browser):
+    lake = fleet({"a.log": boot(2, (1, request(500)), (300, request(870)))})
+    lane = opened(browser, lake.report(until=day(1))).locator(".lane:has-text('slow requests')")
+    assert "1, and 1 later" in lane.inner_text() and "The longest took 0.87 s" in lane.inner_text()
+
+
+def test_way_down_leads_to_the_lines_and_its_command_still_holds_weeks_later(browser):
+    write_nights(Path("logs"), "aio", FAULTS["cni-pull"][0], ZUUL)
+    write("mine.toml", 'done = "group:cilium.io"')
+    lake = Lake("my store", config="mine.toml")
+    lake.ingest("logs")
+    card = opened(browser, lake.report(until=LAST_NIGHT.date())).locator(".card")
+    levels = [each.splitlines() for each in card.locator(".way li").all_inner_texts()]
+    names = [f"step {HELM} took", "pod kube-system/cilium-", f"image {CNI_IMAGE} took"]
+    assert levels[0][0].startswith("phase kube-dns → cilium.io took")
+    assert [text[: len(name)] for (text, _), name in zip(levels[1:], names, strict=True)] == names
+    on_the_line = ["cilium.io", HELM, "", CNI_IMAGE]
+    for (_, place), expected in zip(levels, on_the_line, strict=True):
+        path, _, number = place.rpartition(":")
+        assert expected in Path(path).read_text().splitlines()[int(number) - 1]
+    assert levels[2][0].split()[1].partition("/")[2] in Path(levels[2][1].split(":")[0]).read_text()
+
+    command = card.locator(".command").inner_text()
+    assert f"`{command}`" in lake.report(format="markdown", until=LAST_NIGHT.date())
+    assert "--config" in command and f"cause: image_pull {CNI_IMAGE}" in pasted(command)
+
+
+def test_old_slowdown_has_one_usual_time_and_cause_and_a_history(browser, lake):
+    for number in range(40):
+        slow = [(20, request(9000, verb="POST", name="Create", step=HOOK))] * (number >= 15)
+        ending = [(70, "F boom")] * (8 <= number <= 12)
+        write(f"logs/{number}.log", night_of(number, 12 + 9 * bool(slow), *slow, *ending))
+    lake.ingest("logs", year=2026, labels={"job": "aio"})
+    for night in (12, 13):
+        lake.publish("out", until=day(night).date())
+    page = opened(browser, lake.report(until=day(35).date()))
+    card = page.locator(".card")
+    assert "takes 16.0 s, up from 7.0 s" in card.inner_text()
+    assert "the webhook gate.example.com" in card.inner_text()
+    shown = pasted(card.locator(".command").inner_text())
+    assert "16.00 7.00 service:kube-system/kube-dns" in shown and "cause: webhook" in shown
+    lost = cells(page.locator("table:has-text('Time lost')"))
+    assert lost == [["the webhook gate.example.com", "189 s", "21"]]
+    history = [(row[0], row[2]) for row in cells(page.locator("table:has-text('What happened')"))]
+    assert history == [("12 Jun 2026", "still stands"), ("5 Jun 2026", "fixed on 10 Jun")]
+
+
+def test_each_verdict_leads_to_its_own_card_and_a_build_has_one_name_and_time(browser, lake):
+    ci, down = CI(), "F Error creating leases: error creating storage factory: " + ETCD_IS_DOWN
+    for job in ("crash", "both", "fine"):
+        ci.nights(range(12), job, builds=2)
+    for number in range(3):
+        text = boot(2, (6, DNS), (60, down), start=day(12, 3000 * number))
+        ci.build(12, "crash", result="FAILURE", log=text)
+        ci.build(12, "both", slower=3)
+    ci.nights([11], "both", builds=3, says="E a new complaint")
+    ci.build(12, "both", says="E a new complaint")
+    ci.build(12, "fine")
+    lake.ingest("logs")
+    page = opened(browser, lake.report(until=day(12).date()))
+    page.reload()  # with its sections folded again
+    targets = {}
+    for verdict in page.locator(".jobs .tag").all():
+        verdict.focus()
+        page.keyboard.press("Enter")
+        target = page.locator(":target")
+        assert target.is_visible() and 0 <= target.bounding_box()["y"] < 800
+        targets[verdict.inner_text()] = target.inner_text()
+    for kind in ("servers crash", "slower", "new message"):
+        assert targets[kind].startswith(kind) and "Times count from" in targets[kind]
+    assert "Phases" in targets["OK"]
+
+    crash = targets["servers crash"]
+    assert "etcd could not be reached (shown" in crash and "likely" not in crash
+    name, time = re.search(r"(crash, \d+) (\w+ \d+ June 2026, [\d:]+)", crash).groups()
+    failure = page.locator(".failure", has_text=name)
+    assert time in failure.inner_text()
+    assert failure.locator(".command").inner_text() in crash
+
+
+def test_silence_is_dated_and_a_quiet_weekend_is_no_alarm(browser, lake):
+    ci = CI()
+    ci.nights([n for n in range(23) if day(n).weekday() < 5], builds=1)  # up to Friday, 19 June
+    lake.ingest("logs")
+    sunday = opened(browser, lake.report(until="2026-06-21"))
+    assert sunday.inner_text("header").endswith(
+        "No findings. No job has run since Fri 19 June 2026, and none was due."
+    )
+    assert job_rows(sunday)[0][1] == "no recent run" and "no cluster is" in sunday.inner_text(
+        "#rest"
+    )
+    page = opened(browser, lake.report(until="2026-06-29"))
+    assert page.inner_text("h1") == "No logs arrived. 1 finding."
+    assert page.inner_text(".card h3").endswith("since Mon 22 June")
+    assert "to Fri 19 June 2026" in page.inner_text(".history figcaption")
+    days = page.locator(".history text[text-anchor=middle]").all_text_contents()
+    assert days[0] == "29 Jun" and "since 22 Jun" in page.text_content(".history")
+
+
+def test_short_history_points_at_a_total_that_is_far_up_and_builds_alone_blame_no_filter(browser):
+    lake = fleet({f"{n}.log": night_of(n, 40 if n < 3 else 77.2) for n in range(4)})
+    page = opened(browser, lake.report(until=day(3).date()))
+    assert page.inner_text(".row .alarm") == "+93%"
+    assert page.inner_text(".reason").startswith("The total time is 93% longer than before. Too")
+    CI().build(0, result="FAILURE", log=False)
+    Lake().ingest("logs")
+    header = opened(browser, Lake().report(until=day(0).date())).inner_text("header")
+    assert "none of them has an API server's log" in header and "--where" not in header
+
+
+@pytest.mark.parametrize("place", [0, 150, 399])
+def test_cut_keeps_what_tells_two_messages_apart(place):
+    one, other = ("x" * place + letter + "y" * (399 - place) for letter in "AB")
+    cut = [words.told_apart(text, [one, other], 120) for text in (one, other)]
+    assert "A" in cut[0] and "B" in cut[1] and max(map(len, cut)) <= 120
 
 
 def test_month_says_what_broke_since_when_and_where(browser, month):
@@ -103,8 +271,7 @@ def test_month_says_what_broke_since_when_and_where(browser, month):
     ends = [example.reached[name] for name in ("service:kube-system/kube-dns", "group:cilium.io")]
     axis_s = float(card.locator(".axis .bars span").last.inner_text().removesuffix(" s"))
     assert ends == span_of(card.locator(".marked .own"), axis_s)
-    shown = lake.show(card.locator(".command").inner_text().removeprefix("bootlake show "))
-    assert shown.build["build"] == example.build
+    assert example.url in pasted(card.locator(".command").inner_text())
 
     failed = {b.url for b in builds if b.result == "FAILURE" and b.started_at.date() == LAST_DAY}
     links = {link.get_attribute("href") for link in page.locator("#failed a").all()}
@@ -135,7 +302,7 @@ def test_no_job_is_ok_unless_it_ran_and_could_be_judged(browser):
         logs[f"crashed/{number}.log"] = night_of(number, 41, (50, "F boom"), pid=9)
     page = opened(browser, fleet(logs, label_from=JOB).report(until=day(29, 3600)))
     rows = job_rows(page)
-    assert [(job, verdict.split(" Service")[0][:16]) for job, verdict, *_ in rows] == [
+    assert [(job, verdict) for job, verdict, *_ in rows] == [
         ("standing", "slower"),
         ("crashed", "1 crashed server"),
         ("spike", "not fully judged"),
@@ -144,7 +311,7 @@ def test_no_job_is_ok_unless_it_ran_and_could_be_judged(browser):
         ("gone", "retired"),
     ]
     # The slowdown has filled the baseline, and is still held to the time before it.
-    assert rows[0][3:] == ["82.0 s +100%", "41.0 s"]
+    assert rows[0][2:4] == ["82.0 s +100%", "41.0 s"]
     assert "29.log: a server ended with: boom" in page.inner_text("#failed")
 
 
@@ -224,8 +391,8 @@ def test_what_has_no_data_is_left_out(lake):
     html = lake.report(until="2026-05-28").partition("<body>")[2]
     assert re.findall("<h[24]>([^<]*)", html) == [
         "Is anything wrong?",
-        "The rest",
-        "The latest bootstrap",
+        "Each job in detail",
+        "Its cluster ",
     ]
 
 

@@ -9,7 +9,7 @@ import pytest
 from openpyxl import load_workbook
 
 from bootlake import BootlakeError, Lake
-from bootlake.output.formats import render, xlsx
+from bootlake.output.formats import render
 from logs import ROOT, write
 from stores import bootlake
 
@@ -35,20 +35,25 @@ def test_command_writes_each_type_as_excel_holds_it(samples):
     assert len(long) == 32_767 and long.endswith("x [cut: a cell holds no more]")
 
 
-def test_export_has_a_sheet_for_each_query(samples):
+def test_export_has_a_sheet_for_each_query_with_rows(samples):
     for name in ("Jobs", "a" * 31 + "1", "a" * 31 + "2"):
         write(f"mine/{name}.sql", "SELECT 1 AS one")
     lake = Lake(samples.path, config=write("a.toml", 'query_folders = ["mine"]'))
-    assert lake.export("out", format="xlsx") == [Path("out/queries.xlsx")]
+    assert lake.export("out", format="xlsx", until="2026-08-11") == [Path("out/queries.xlsx")]
     book = load_workbook("out/queries.xlsx")
     ours = sorted(path.stem for path in ROOT.glob("queries/*.sql"))
-    assert book.sheetnames == [*ours, "Jobs 2", "a" * 31, "a" * 29 + " 2"]
+    in_words = ("summary", "changes", "time_spent")
+    filled = [name for name in ours if name in book.sheetnames and name not in in_words]
+    first = ["Summary", "Time spent", "Median total time (s)"]
+    assert book.sheetnames == [*first, *filled, "Jobs 2", "a" * 31, "a" * 29 + " 2"]
+    assert {"stall_list", "service_ips"} <= set(filled) and "failed_builds" not in filled
+    assert all(sheet.max_row > 1 for sheet in book)
     assert book["run_summary"].max_row == 1 + 5
 
 
 def test_too_many_rows_are_an_error_and_not_cut_off():
-    with pytest.raises(BootlakeError, match="'big' has 1,048,576"):
-        xlsx({"big": pl.DataFrame({"n": pl.int_range(1_048_576, eager=True)})})
+    with pytest.raises(BootlakeError, match="'rows' has 1,048,576"):
+        render(pl.DataFrame({"n": pl.int_range(1_048_576, eager=True)}), "xlsx")
 
 
 def test_text_is_not_saved_under_the_name_of_a_workbook(samples):

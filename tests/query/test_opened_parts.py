@@ -95,7 +95,7 @@ def test_check_does_not_open_what_is_older_than_its_history(long):
 
 def test_retired_job_is_still_there_for_gate_show_and_cat(long):
     result = long.gate(write("new.log", boot(9, start=day(40))), labels={"job": "retired"})
-    assert result.baseline_run_count == 5
+    assert result.baseline_cluster_count == 5
     run_id = long.sql("SELECT run_id FROM runs WHERE run_name = '0.log'").item()
     assert "".join(long.cat(run_id, since=SINCE)) == boot(2, start=day(-140))
     assert "serving" in str(long.show(run_id, since=SINCE).rows.rows())

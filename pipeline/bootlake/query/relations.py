@@ -119,6 +119,10 @@ class Relations:
             own = self.all["_own_milestones"]
             self.all[own.name] = replace(own, body=_NO_OWN_MILESTONES)
 
+    @property
+    def public(self) -> list[str]:
+        return [name for name in self.all if not name.startswith("_")]
+
     def without_signs_of(self, is_empty: Callable[[Table], bool]) -> None:
         for name, table in _SIGNS_IN.items():
             if is_empty(table):

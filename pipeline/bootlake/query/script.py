@@ -40,7 +40,7 @@ def init_script(session: Session, notify: Callable[[str], None]) -> str:
         f"SET VARIABLE {name} = {literal(value)}::{sql_type}"
         for name, value, sql_type in session.variables()
     ]
-    for name in known.behind(each for each in known.all if not each.startswith("_")):
+    for name in known.behind(known.public):
         relation = known.all[name]
         if relation.is_declared:
             statements.append(relation.filled(session.answer(name)).statement())

@@ -184,7 +184,7 @@ class Session:
         if usage.sources and usage.sources <= known:
             self.prepare((usage.names | usage.sources) & known, others=())
         else:  # it can look at the catalogue, or have a name in a string
-            self.prepare(set(re.findall(r"\w+", text.lower())) & known, others=known)
+            self.prepare(set(re.findall(r"\w+", text.lower())) & known, others=self.relations.public)
         return self._fetch_pivot(text) if is_pivot else self._fetch(text)
 
     def prepare(self, names: Collection[str], others: Iterable[str]) -> None:
@@ -201,7 +201,7 @@ class Session:
     def handed_over(self) -> duckdb.DuckDBPyConnection:
         """The connection, on which any view can then be read at any time."""
         answers = [name for name, each in self.relations.all.items() if each.is_declared]
-        self.prepare([*answers, "_clusters", "_logs"], others=self.relations.all)
+        self.prepare([*answers, "_clusters", "_logs"], others=self.relations.public)
         self._open(STORED, "history")
         return self.connection
 
