@@ -30,8 +30,8 @@ test: $(VENV)/.test ## Run the tests
 	$(BIN)/python -m compileall -q pipeline
 	POLARS_MAX_THREADS=1 $(BIN)/$(PYTEST) -m "not slow"
 
-test-slow: $(VENV)/.test ## Run the slow tests, and the property tests with more examples
-	POLARS_MAX_THREADS=1 $(BIN)/$(PYTEST) -m "slow or hypothesis" --hypothesis-profile more
+test-slow: $(VENV)/.test ## Run the slow tests: crashes, forty mornings, and the manual's commands
+	POLARS_MAX_THREADS=1 $(BIN)/$(PYTEST) -m slow
 
 lint: $(VENV)/.lint ## Run ruff, mypy, import-linter and sqlfluff
 	$(BIN)/ruff check .

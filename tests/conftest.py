@@ -20,7 +20,6 @@ settings.register_profile(
     phases=[Phase.generate],  # each example is an ingest, so shrinking one takes five minutes
     suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("more", settings.get_profile("seeded"), max_examples=25)
 settings.load_profile("seeded")
 
 
@@ -41,8 +40,7 @@ def _apart(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session", autouse=True)
 def _quick():
-    """Syncs take a fifth of a small ingest, and only a power cut would miss them. Commands keep
-    theirs."""
+    """Syncs take a fifth of a small ingest, and only a power cut would miss them."""
     gc.set_threshold(100_000)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", lambda descriptor: None)
@@ -65,6 +63,12 @@ def month(tmp_path_factory):
     lake = Lake(folder / "store")
     assert lake.ingest(folder / "logs").warnings == []
     return lake, builds
+
+
+@pytest.fixture
+def no_export(monkeypatch):
+    """For `publish`, as `stores.nightly` is for the command."""
+    monkeypatch.setattr("bootlake.nightly.export", lambda *arguments: [])
 
 
 @pytest.fixture

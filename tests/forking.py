@@ -19,11 +19,11 @@ _CONTEXT.set_forkserver_preload(
 )
 
 
-def forked(arguments, timeout):
+def forked(arguments, timeout, *, has_export=True):
     with tempfile.TemporaryDirectory() as folder:
         streams = Path(folder, "stdout"), Path(folder, "stderr")
         place = os.getcwd(), dict(os.environ)
-        process = _CONTEXT.Process(target=_main, args=(arguments, *place, streams))
+        process = _CONTEXT.Process(target=_main, args=(arguments, *place, streams, has_export))
         process.start()
         process.join(timeout)
         if process.exitcode is None:
@@ -33,9 +33,13 @@ def forked(arguments, timeout):
         return subprocess.CompletedProcess(arguments, process.exitcode, *texts)
 
 
-def _main(arguments, folder, environment, streams):
+def _main(arguments, folder, environment, streams, has_export):
+    from bootlake import nightly
     from bootlake.cli import main
 
+    if not has_export:
+        nightly.export = lambda *arguments: []
+    os.fsync = lambda descriptor: None  # as in `conftest.py`
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)

@@ -30,6 +30,11 @@ def bootlake(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
 
 
+def nightly(*arguments):
+    """Without the CSV files and `tables/`, which take half of a small night's time."""
+    return forked(["nightly", *map(str, arguments)], timeout=120, has_export=False)
+
+
 def table(lake, name):
     """By a plain glob, which knows nothing of the manifest."""
     files = sorted((lake.path / "current" / name).glob("*.parquet"))

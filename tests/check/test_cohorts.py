@@ -136,7 +136,8 @@ def test_no_runs_follows_each_cohorts_rhythm(rhythms, until, jobs):
 def test_old_logs_name_the_until_that_would_judge_them(rhythms):
     hint = "the newest run started at 2026-06-19 10:00 UTC, and --until 2026-06-19 would judge it"
     sunday = rhythms.check(until="2026-06-21", where={"job": "weekdays"})
-    assert sunday.ok and hint in sunday.remarks[0] and "not everything" in sunday.verdict
+    assert sunday.ok and hint in sunday.remarks[0] and not sunday.is_all_clear
+    assert sunday.verdict.endswith("No job has run since Fri 19 June 2026, and none was due.")
     details = rhythms.check(until="2027-01-01").findings["detail"]
     assert "--until 2026-06-23 would" in details[0] and "broken" not in details[0]
 

@@ -173,7 +173,7 @@ def test_an_acknowledgement_covers_the_first_step_and_none_on_top(steps):
     assert "it was acknowledged at 40%, and is worse now" in details["flaky"]
 
 
-def test_a_further_step_stays_open_when_the_first_has_left_the_history(steps):
+def test_a_further_step_stays_open_when_the_first_has_left_the_history(steps, no_export):
     lake = acknowledging(Lake(shutil.copytree(steps.path, "store")))
     options = {"where": {"job": "late"}, "baseline_days": 13}
     assert lake.publish("out", until=date_of(20), **options)[0].ok

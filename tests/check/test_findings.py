@@ -12,7 +12,7 @@ from benchmarks.scenarios import Change
 from bootlake import Lake
 from logs import START, log, write
 from nights import PHASE, SLOWER, UNTIL, night
-from stores import bootlake, fleet
+from stores import fleet, nightly
 
 
 def found(result):
@@ -68,7 +68,7 @@ def test_usual_share_of_fatal_ends_is_no_finding_but_is_in_the_verdict():
         for n in range(1, 13)
     }
     result = fleet(logs).check(until="2026-05-29")
-    assert result.ok and result.verdict.startswith("No findings, but 1 recent run ended fatally")
+    assert result.ok and result.verdict.startswith("No findings, but 1 recent server ended fatally")
 
 
 def test_too_few_runs_is_said_and_is_no_finding(samples):
@@ -93,23 +93,19 @@ def test_budgets_and_acknowledgements(lake):
     result = Lake(lake.path).check(until=UNTIL)
     assert found(result) == [("budget", "serving")]
     assert result.findings["acknowledged"].to_list() == ["new CNI", None]
-    assert result.remarks == ["could not judge budget: no recent cluster reached typo"]
+    assert result.remarks == ["could not judge budgets: no recent cluster reached typo"]
     suite = ElementTree.fromstring(result.junit())[0]
     assert (suite.get("failures"), suite.get("skipped")) == ("1", "1")
 
 
-@pytest.mark.parametrize(("length", "mark"), [(200, ""), (201, "...")])
-def test_message_that_is_cut_short_is_marked(length, mark):
-    text = "x" * (length - 1) + "é"
+def test_message_that_is_cut_short_is_marked():
+    whole, long = "w" * 199 + "é", "x" * 200 + "é"
     logs = {f"a{n}": log(pid=n) for n in range(10)}
-    lake = fleet(logs | {"died": log((1, f"F {text}"), start=START.replace(day=29))})
-    findings = lake.check(until="2026-05-29").findings
-    details = [
-        findings.filter(finding="new_message")["detail"].item(),
-        lake.query("attention").filter(reason="fatal")["detail"].item(),
-        lake.show("died").rows.filter(what="fatal")["detail"].item(),
-    ]
-    assert [detail.split()[-1] for detail in details] == [text[:200] + mark] * 3
+    died = log((1, f"E {whole}"), (2, f"F {long}"), start=START.replace(day=29))
+    lake = fleet(logs | {"died": died})
+    detail = lake.check(until="2026-05-29").findings.filter(finding="new_message")["detail"].item()
+    assert f"{long[:110]} ... {long[-85:]}" in detail and f'"{whole}"' in detail
+    assert lake.show("died").rows["detail"].to_list()[-2:] == [whole, long[:200] + "..."]
 
 
 def test_notes_that_are_not_printed_are_counted_and_in_the_files():
@@ -120,7 +116,7 @@ def test_notes_that_are_not_printed_are_counted_and_in_the_files():
     }
     lake = fleet(logs, label_from=[r"/logs/(?P<job>\d+)/"])
     options = ("--by", "job", "--until", "2026-05-29", "--store", lake.path)
-    done = bootlake("nightly", lake.path.parent / "logs", "--out", "out", *options)
+    done = nightly(lake.path.parent / "logs", "--out", "out", *options)
     assert done.stderr.count("could not judge") == 10 and "and 14 more such notes" in done.stderr
     assert Path("out/report.html").read_text().count("Could not judge fatal") == 12
     assert Path("out/notes.txt").read_text().count("could not judge fatal") == 12

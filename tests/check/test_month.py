@@ -85,7 +85,7 @@ def test_check_takes_several_by_and_names_builds_as_people_do(month):
     done = bootlake("check", *options)
     no_log = max((b for b in builds if not b.node_count), key=lambda build: build.started_at)
     assert done.returncode == 4 and "[job=kind-upgrade, build_type=periodic]" in done.stdout
-    assert f" --store {lake.path})" in done.stdout
+    assert f" --store {lake.path} --until {LAST_DAY} --by job --by build_type)" in done.stdout
     zuul = next(build for build in builds if "zuul" in build.url)
     assert lake.show(f"{zuul.job}/{zuul.build[:8]}").build["url"] == zuul.url
     assert f"build kind-upgrade, {no_log.build}" in done.stdout and no_log.url in done.stdout

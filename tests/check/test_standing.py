@@ -222,8 +222,8 @@ def test_night_of_aborted_builds_or_of_an_unreached_done_is_no_all_clear():
     assert lake.check(until="2026-06-08").is_all_clear
     typo = Lake(lake.path, config=write("a.toml", 'done = "service:shop/kart"'))
     assert typo.check(until="2026-06-08").remarks == [
-        "could not judge missing: no recent cluster reached service:shop/kart, which `done` names "
-        "(job=aio)"
+        "could not judge missing milestones: no recent cluster reached service:shop/kart, "
+        "which `done` names (job=aio)"
     ]
     lake.label("aio/11", {"result": "ABORTED"})
     result = lake.check(until="2026-06-08")

@@ -9,7 +9,7 @@ import pytest
 from bootlake.ci import github_builds
 from logs import boot
 from servers import days_ago, stamp
-from stores import bootlake
+from stores import table
 
 RUNS = "/api/v3/repos/acme/app/actions/workflows/e2e.yml/runs"
 HELPER = ("Set up job", "Run make", "Complete job")
@@ -20,7 +20,7 @@ def workflow(github):
 
 
 def stored(lake, columns="job, build, outcome, run_count"):
-    return lake.sql(f"SELECT {columns} FROM builds ORDER BY build, job").rows()
+    return table(lake, "builds").sort("build", "job").sql(f"SELECT {columns} FROM self").rows()
 
 
 def pids(lake):
@@ -304,13 +304,12 @@ def test_with_no_token_the_error_says_where_to_put_one(github, lake, monkeypatch
     assert "cannot search for 'flaky'" in lake.ingest(workflow(github) + "?query=flaky").problems[0]
 
 
-def test_nightly_finds_the_job_that_broke(github, lake):
+def test_check_finds_the_job_that_broke(github, lake):
     for age in range(14, -1, -1):
         run = github.add_run(age + 0.3)
         for name in "ab":
             is_broken = name == "b" and age < 3
             own = ("failure", None) if is_broken else ("success", f"logs-{name}")
             github.add_job(run, f"e2e ({name})", *own)
-    done = bootlake("nightly", workflow(github), "--out", "report", "--store", lake.path)
-    assert done.returncode == 4, done.stdout + done.stderr
+    assert lake.ingest(workflow(github)).failures == []
     assert set(lake.check().findings["job"]) == {"e2e (b)"}

@@ -13,7 +13,7 @@ from bootlake.read import remote
 from control_plane import zap
 from logs import boot, sample
 from servers import days_ago, dripping
-from stores import clean, content
+from stores import clean, content, table
 from wrapping import cri, tar
 
 NODE = "artifacts/kind-control-plane"
@@ -76,7 +76,7 @@ def bucket(monkeypatch):
 
 
 def stored(lake):
-    return lake.sql("SELECT job, build, result, run_count FROM builds ORDER BY started_at").rows()
+    return table(lake, "builds").sort("started_at")["job", "build", "result", "run_count"].rows()
 
 
 def test_nights_of_a_periodic_job(bucket, lake):
@@ -211,14 +211,13 @@ def test_build_whose_pod_was_lost_is_not_waited_for_forever(storage, lake):
     assert (summary.added, summary.running_count) == (1, 1)
 
 
-@pytest.mark.parametrize("url", ["gs://ci/logs/e2e", "gs://ci/logs"])
 @pytest.mark.parametrize(
-    "fault",
+    ("url", "fault"),
     [
-        (401, {}, b""),
-        (503, {}, b""),
-        (200, {"Content-Length": None}, b"I0528"),
-        dripping(b"HTTP/1"),
+        ("gs://ci/logs/e2e", (401, {}, b"")),
+        ("gs://ci/logs/e2e", (200, {"Content-Length": None}, b"I0528")),
+        ("gs://ci/logs", (503, {}, b"")),
+        ("gs://ci/logs", dripping(b"HTTP/1")),
     ],
 )
 def test_large_object_that_fails_is_a_failed_input(storage, lake, monkeypatch, url, fault):

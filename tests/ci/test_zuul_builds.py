@@ -19,7 +19,7 @@ from bootlake.ingest import collecting
 from bootlake.read import web
 from logs import boot, sample, write
 from servers import POD_LOG, as_json, days_ago, dripping
-from stores import COMMAND, bootlake, clean, content, files
+from stores import COMMAND, bootlake, clean, content, files, nightly, table
 
 LOGIN = "Basic " + base64.b64encode(b"ann:s3cret/").decode()
 
@@ -33,7 +33,7 @@ def path_in(build, name):
 
 
 def stored(lake):
-    return lake.sql("SELECT build, result, url, run_count FROM builds ORDER BY build").rows()
+    return table(lake, "builds").sort("build")["build", "result", "url", "run_count"].rows()
 
 
 def test_nights_of_a_job(zuul, logs, lake):
@@ -182,7 +182,7 @@ def test_nightly_then_gate(zuul, logs, lake):
         zuul.add_build(logs, age + 0.5)
     logs.faults[path_in(zuul.add_build(logs, 0.3), POD_LOG)] = [(403, {}, b"")]
     dashboard = builds_of(zuul).replace("/api/tenant/", "/t/")
-    done = bootlake("nightly", dashboard, "--out", "report", "--store", lake.path)
+    done = nightly(dashboard, "--out", "report", "--store", lake.path)
     assert done.returncode == 3 and "runs: 9 added" in done.stdout, done.stderr
     summary = Path("report/report.md").read_text()
     assert "1 input could not be judged" in summary and "**1 failed input" in summary
@@ -237,7 +237,7 @@ def build_with_extras(zuul, logs):
 
 
 def components(lake):
-    return sorted(lake.sql("SELECT component FROM component_logs")["component"])
+    return sorted(table(lake, "component_logs")["component"])
 
 
 def test_steps_objects_and_the_logs_of_nodes_are_fetched_unless_skipped(zuul, logs, lake):
@@ -361,11 +361,16 @@ def test_gate_judges_the_newest_patchset(zuul, logs, lake, patchsets):
     result = lake.gate(url)
     assert result.ok and result.failed_input_count == 0
     assert lake.ingest(url).build_count == 4
+
+
+def test_gate_waits_for_each_job_of_a_change(zuul, logs, lake):
     for age in range(9, 1, -1):
-        zuul.add_build(logs, age, job="ha")
-    lake.ingest(f"{zuul.url}/t/acme/job/ha")
+        zuul.add_build(logs, age), zuul.add_build(logs, age, job="ha")
+    lake.ingest(f"{zuul.url}/t/acme/builds")
+    zuul.add_build(logs, 0.1, change=77, patchset="1")
+    url = f"{zuul.url}/t/acme/builds?change=77"
     for result, count in ((None, 1), ("NODE_FAILURE", 1), ("SUCCESS", 0)):  # each is a recheck
-        own = {"files": {} if count else None, "change": 77, "patchset": patchsets[1]}
+        own = {"files": {} if count else None, "change": 77, "patchset": "1"}
         zuul.add_build(logs, 0.05, result, "ha", **own)
         assert lake.gate(url).failed_input_count == count
 

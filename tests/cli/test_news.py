@@ -10,16 +10,19 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+import stores
 from bootlake import Lake
 from ci_nights import CI, date_of
 from logs import SAMPLES
 from servers import Zuul
 from stores import COMMAND, bootlake, files, flipped, part, table
 
+pytestmark = pytest.mark.usefixtures("no_export")
+
 
 def nightly(night, *more, inputs="logs"):
     until = () if night is None else ("--until", date_of(night))
-    return bootlake("nightly", inputs, "--store", "store", "--out", "out", *until, *more)
+    return stores.nightly(inputs, "--store", "store", "--out", "out", *until, *more)
 
 
 def headline():
@@ -83,7 +86,7 @@ def test_check_has_the_news_and_writes_nothing(lake):
     before = files(lake), sorted(lake.path.rglob("*"))
     result = lake.check(until=date_of(13))
     assert dict(result.findings["job", "is_new"].rows()) == {"breaks": True, "stands": False}
-    assert "is fixed" in lake.report(until=date_of(13))
+    assert "is fixed" in lake.report(format="markdown", until=date_of(13))
     assert before == (files(lake), sorted(lake.path.rglob("*")))
 
 
@@ -101,7 +104,9 @@ def test_a_loss_stands_when_the_nights_before_it_are_pruned(lake):
     options = {"until": date_of(14), "where": {"job": "breaks"}}
     found = lake.check(**options).findings["finding", "since", "is_new"]
     assert found.rows() == [("missing", date_of(13), False)]
-    assert "3 of 3 recent clusters did not reach shop/cart" in lake.report(**options)
+    assert "3 of 3 recent clusters did not reach shop/cart" in lake.report(
+        format="markdown", **options
+    )
 
 
 @pytest.mark.slow
@@ -135,10 +140,10 @@ def test_a_night_whose_files_were_not_written_is_not_kept(lake, night_12):
 
 
 @pytest.mark.slow
-def test_first_night_ends_with_the_newest_run_and_only_the_first():
+def test_first_night_ends_with_the_newest_log_and_only_the_first():
     for _ in range(2):
         done = nightly(None, inputs=SAMPLES)
-        assert done.returncode == 0 and "newest run, on Tue 11 August 2026" in headline()
+        assert done.returncode == 0 and "newest log, on Tue 11 August 2026" in headline()
     assert "zone of 5 runs is taken to be UTC" in Path("out/notes.txt").read_text()
     lake = Lake("store")
     assert lake.check().ok
@@ -177,7 +182,7 @@ def test_address_that_keeps_failing_is_in_each_headline():
     with Zuul() as server:
         server.add_build(server, 2)
         listing = f"{server.url}/api/tenant/acme/builds?job_name=aio"
-        nightly(None, inputs=listing)
+        Lake("store").ingest(listing)
         server.faults["/api/tenant/acme/builds"] = [(403, {}, b"")]
         assert nightly(None, inputs=listing).returncode == 1
         assert listing in headline() and "403" in headline()

@@ -13,7 +13,7 @@ from pytest import approx
 from benchmarks.scenarios import Change
 from logs import allocated, boot, day, group, write
 from nights import night
-from stores import bootlake
+from stores import bootlake, nightly
 
 JOBS = [f"e2e-kind-{number:02}" for number in range(49)] + ['a "quoted", odd\\job']
 SLOW_JOBS, NOISY_JOB = JOBS[:40:2], JOBS[1]
@@ -102,7 +102,7 @@ def test_metrics_parse_and_have_the_fleets_numbers(fifty):
     assert by_job("failed_inputs") == {None: 30}
 
 
-def test_metrics_count_builds_by_how_they_ended(lake):
+def test_metrics_count_builds_by_how_they_ended(lake, no_export):
     for number, result in enumerate(["SUCCESS", "SUCCESS", "FAILURE", "ABORTED", None]):
         labels = {"job": "a", "build": str(number)} | ({"result": result} if result else {})
         lake.ingest(write(f"{number}.log", boot(2, pid=number + 1)), labels=labels, year=2026)
@@ -116,7 +116,5 @@ def test_metrics_count_builds_by_how_they_ended(lake):
 def test_nightly_with_no_logs_still_checks(lake, tmp_path):
     night(lake, Change())
     (tmp_path / "empty").mkdir()
-    done = bootlake(
-        "nightly", "empty", "--store", lake.path, "--out", "out", "--until", "2026-03-09"
-    )
+    done = nightly("empty", "--store", lake.path, "--out", "out", "--until", "2026-03-09")
     assert done.returncode == 4 and "no_runs" in done.stdout

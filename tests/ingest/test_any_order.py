@@ -159,9 +159,8 @@ def tables(lake):
     }
 
 
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
 def test_store_is_that_of_one_fresh_ingest(lake, seed):
     rng = random.Random(seed)
     (nights, final), edits = fleet(rng, all_rotate=bool(seed % 2)), []

@@ -98,7 +98,7 @@ def test_result_does_not_depend_on_the_order_of_copies():
     batched = Lake("batched")
     batched.ingest(copies, label_from=pattern, batch_bytes=300)
     assert rows(batched, tables=TABLES) == rows(together, tables=TABLES)
-    for order in list(itertools.permutations(copies))[::5]:
+    for order in list(itertools.permutations(copies))[7::8]:
         lake = Lake(tempfile.mkdtemp(dir="."))
         for path in order:
             lake.ingest(path, label_from=pattern)

@@ -10,10 +10,10 @@ from contextlib import ExitStack
 import pytest
 from distributed import Client
 
-from bootlake import Lake
+from bootlake import BootlakeError, Lake
 from control_plane import FILES, recorded
 from logs import SAMPLES, head, log, request, write
-from stores import TABLES, bootlake, rows
+from stores import TABLES, rows
 
 
 def free_port():
@@ -79,11 +79,8 @@ def test_cluster_gives_the_local_rows_also_when_a_worker_is_killed(cluster):
     assert rows(hurt, tables=TABLES) == rows(local, tables=TABLES)
 
 
-@pytest.mark.slow
-def test_scheduler_that_cannot_be_reached():
-    with socket.socket() as closed:
+def test_scheduler_that_cannot_be_reached(lake, monkeypatch):
+    monkeypatch.setattr("bootlake.ingest.executors._CONNECT_TIMEOUT_S", 0.2)
+    with socket.socket() as closed, pytest.raises(BootlakeError, match="cannot reach the Dask"):
         closed.bind(("127.0.0.1", 0))
-        done = bootlake(
-            "ingest", SAMPLES, "--scheduler", f"tcp://127.0.0.1:{closed.getsockname()[1]}"
-        )
-    assert done.returncode == 1 and done.stderr.startswith("error: cannot reach the Dask scheduler")
+        lake.ingest(SAMPLES, scheduler=f"tcp://127.0.0.1:{closed.getsockname()[1]}")

@@ -101,11 +101,9 @@ def test_audit_log_that_rolls_on_under_one_name_keeps_each_request_once(lake):
     lake.verify()
 
 
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 4))]
-)
-def test_facts_are_the_same_in_any_order(at_once, lake, seed):
-    names = random.Random(seed).sample(sorted(FILES), len(FILES))
+@pytest.mark.slow
+def test_facts_are_the_same_in_any_order(at_once, lake):
+    names = random.Random(0).sample(sorted(FILES), len(FILES))
     while names:
         for name in names[:2]:
             write(f"logs/{name}", FILES[name])

@@ -150,7 +150,7 @@ def test_way_down_leads_to_the_lines_and_its_command_still_holds_weeks_later(bro
     assert "--config" in command and f"cause: image_pull {CNI_IMAGE}" in pasted(command)
 
 
-def test_old_slowdown_has_one_usual_time_and_cause_and_a_history(browser, lake):
+def test_old_slowdown_has_one_usual_time_and_cause_and_a_history(browser, lake, no_export):
     for number in range(40):
         slow = [(20, request(9000, verb="POST", name="Create", step=HOOK))] * (number >= 15)
         ending = [(70, "F boom")] * (8 <= number <= 12)

@@ -52,7 +52,7 @@ def test_each_kind_has_its_track_its_full_names_and_its_times():
         ("GET /api/v1/nodes by kubectl", "X", 39, 41),
     ]
     assert tracks["warnings"] == [("the disk is full", "i", 50, 50)]
-    assert ("readiness: web", "X", 72, 79) == tracks["critical path"][-1]
+    assert tracks["critical path"][-1] == ("readiness: web", "X", 72, 79)
     for first, second in combinations((each for each in events if each["ph"] == "X"), 2):
         if first["tid"] == second["tid"]:
             first_end, second_end = (each["ts"] + each["dur"] for each in (first, second))

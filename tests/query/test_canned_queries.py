@@ -2,7 +2,6 @@
 
 import re
 from datetime import date, datetime, timedelta
-from pathlib import Path
 
 import duckdb
 import pytest
@@ -13,6 +12,7 @@ from bootlake.query import catalogue
 from ci_nights import CI
 from logs import (
     CLASSES,
+    ROOT,
     SERVING,
     allocated,
     boot,
@@ -407,7 +407,7 @@ def test_ingest_problems(lake):
     ]
 
 
-def test_changes(lake):
+def test_changes(lake, no_export):
     ci = CI()
     ci.nights(range(4))
     ci.nights([4], crashes=True)
@@ -425,7 +425,8 @@ def test_changes(lake):
 
 
 def test_every_query_has_a_test():
-    text = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*_queries.py"))
+    paths = [*ROOT.glob("tests/query/test_*_queries.py"), ROOT / "tests/output/test_summary.py"]
+    text = "".join(path.read_text() for path in paths)
     assert set(re.findall(r'query\(\s*"(\w+)"', text)) >= set(QUERIES)
 
 

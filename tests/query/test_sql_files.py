@@ -27,7 +27,7 @@ def test_headers_are_complete_and_an_empty_store_gives_empty_results(lake):
     with lake.connect() as connection:
         for (name,), described in lake.schema().group_by("table"):
             assert connection.sql(f"FROM {name}").columns == described["column"].to_list(), name
-    assert lake.check().ok and "There are no runs" in lake.report()
+    assert lake.check().ok and "the store has no API server&#39;s log" in lake.report()
 
 
 def test_users_own_queries(samples):
@@ -82,7 +82,8 @@ def test_only_these_views_are_public(samples):
 def test_everything_in_the_model_is_used():
     relations = Relations(Config(milestones=(OwnMilestone("a", "a"),)), str)
     python = "".join(path.read_text() for path in (ROOT / "pipeline").rglob("*.py"))
-    named = [name for name in model() if name[0] != "_" or re.search(rf"\b{name}\b", python)]
+    words = set(re.findall(r"\w+", python))
+    named = [name for name in model() if name[0] != "_" or name in words]
     named += [name for query in QUERIES.values() for name in relations.used_by(query.text)]
     assert model().keys() - relations.behind(named) == set()
 

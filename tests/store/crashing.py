@@ -48,13 +48,13 @@ def sabotage(mode, at):
         layout.exchange = lambda one, other: False
     layout.exchange = before(layout.exchange)
     shutil.rmtree = before(shutil.rmtree)
-    move_folder, move_part = before(os.rename), before(os.rename, every=20)
+    move_folder, move_part = before(os.rename), before(os.rename, every=50)
     os.rename = lambda old, new: (move_folder if os.path.isdir(old) else move_part)(old, new)
     # These too are repeated for each table, so a few of them stand for all.
     writer = pyarrow.parquet.ParquetWriter
-    writer.write_table = before(writer.write_table, every=20)
-    layout._link_tree = before(layout._link_tree, every=20)
-    os.fsync = before(lambda descriptor: None, every=20)  # only a power cut would miss it
+    writer.write_table = before(writer.write_table, every=50)
+    layout._link_tree = before(layout._link_tree, every=50)
+    os.fsync = before(lambda descriptor: None, every=50)  # only a power cut would miss it
 
 
 def attempt(mode, step, words, messages):

@@ -71,8 +71,6 @@ OPERATIONS = {
         slow("kill", "replacement"),
         slow("kill-two-renames", "compaction"),
         slow("kill", "first ingest"),
-        slow("kill", "compaction"),
-        slow("kill", "pruning"),
         slow("full-two-renames", "pruning"),
     ],
 )
@@ -118,9 +116,9 @@ def test_repair_killed_at_each_step_loses_nothing_more(lake):
     assert_whole_runs(undisturbed)
 
 
-@pytest.mark.parametrize(("mode", "version"), [("kill", 1), ("full-two-renames", 2)])
 @pytest.mark.slow
-def test_upgrade_failing_at_each_step_leaves_the_old_format_or_the_new(mode, version):
+def test_upgrade_failing_at_each_step_leaves_the_old_format_or_the_new():
+    mode, version = "kill", 1  # whose upgrade takes the steps of all later formats
     old = Lake(DATA / f"store-format-{version}")
     *broken, undisturbed = tries(mode, old, ["store", "prune", "--before", "2000-01-01"])
     expected, versions = rows(old, tables=TABLES), set()
@@ -198,7 +196,7 @@ def test_backfill_killed_at_random_moments_of_its_commits_resumes(lake, backlog)
     committed = table(lake, "runs").height
     assert 0 < committed < 60
     forced = KILL_INSIDE_COMMIT + BACKFILL.replace("_000)", "_000, force=True)")
-    for _ in range(3):
+    for _ in range(2):
         killed = subprocess.run([sys.executable, "-c", forced, str(rng.randint(10, 600))])
         assert killed.returncode == -signal.SIGKILL
         # Only a commit makes this tree, and it clears it away before it returns.

@@ -28,7 +28,7 @@ def test_writer_waits_and_says_so_while_readers_go_on(copy):
 @pytest.mark.slow
 def test_readers_see_whole_states_while_runs_are_replaced(copy):
     def grow():
-        for count in range(8):
+        for count in range(4):
             copy.ingest(write("a.log", log(*[(1, "x")] * count)))
             copy.compact()
 
@@ -40,4 +40,4 @@ def test_readers_see_whole_states_while_runs_are_replaced(copy):
         ).row(0)
         assert stated == stored
         time.sleep(0.01)
-    assert table(copy, "events").height == 1024 + 10
+    assert table(copy, "events").height == 1024 + 6

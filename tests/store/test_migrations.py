@@ -42,14 +42,15 @@ def test_store_opens_whole(version):
         "trace_steps": 48,
         "allocations": 5,
     }
-    assert {name: lake.sql(f"FROM {name}").height for name in TABLES} == expected
+    counts = ", ".join(f"(SELECT count(*) FROM {name}) AS {name}" for name in TABLES)
+    assert lake.sql(f"SELECT {counts}").to_dicts() == [expected]
     assert "".join(lake.cat("002")).split() == sample(2).split()
-    assert lake.sql("SELECT labels FROM runs ORDER BY run_name")["labels"].to_list() == [
+    lake.compact()  # or each further command would upgrade it anew
+    assert table(lake, "runs").sort("run_name")["labels"].to_list() == [
         {"job": "e2e", "result": "SUCCESS"},
         {"job": "e2e"},
     ]
     assert serving_count(lake) == 2
-    assert len(lake.export("csv")) >= 21
     summary = lake.ingest(SAMPLES)
     assert (summary.added, summary.pruned) == (2, 1)
     assert lake.reparse() == 4
@@ -70,6 +71,10 @@ def test_first_change_upgrades_and_keeps_every_row(change, version):
     assert rows(lake, added, TABLES) == before
     assert rows(lake, tables=INDEXES) == rows(Lake(INDEXED), tables=INDEXES)
     lake.verify()
+
+
+def test_oldest_store_answers_every_query():
+    assert len(old_store(1).export("csv")) >= 21
 
 
 def test_ingest_into_format_1_keeps_the_milestones_of_its_runs():

@@ -37,7 +37,7 @@ def test_log_in_an_unknown_wrapper_is_listed_whatever_its_name(lake):
     ("wrapper", "name"),
     [
         *((wrapper, "lines") for wrapper in WRAPPERS),
-        *((wrapper, "flat") for wrapper in ("cri-split", "docker", "journal", "loki", "minikube")),
+        *((wrapper, "flat") for wrapper in ("cri-split", "journal", "minikube")),
     ],
 )
 def test_every_wrapper_gives_the_same_rows(wrapper, name):

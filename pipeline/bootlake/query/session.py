@@ -184,7 +184,9 @@ class Session:
         if usage.sources and usage.sources <= known:
             self.prepare((usage.names | usage.sources) & known, others=())
         else:  # it can look at the catalogue, or have a name in a string
-            self.prepare(set(re.findall(r"\w+", text.lower())) & known, others=self.relations.public)
+            self.prepare(
+                set(re.findall(r"\w+", text.lower())) & known, others=self.relations.public
+            )
         return self._fetch_pivot(text) if is_pivot else self._fetch(text)
 
     def prepare(self, names: Collection[str], others: Iterable[str]) -> None:

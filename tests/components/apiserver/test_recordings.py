@@ -44,8 +44,8 @@ def test_recording(folder, lake: Lake):
         events.filter(format="bare")["kind"].is_in(["startup_notice", "panic", "etcd_client"]).all()
     )
     assert traces.height == expected["traces"]
-    given = lake.sql("SELECT namespace || '/' || service, ip FROM allocations ORDER BY ALL")
-    assert [list(row) for row in given.rows()] == expected["allocations"]
+    given = table(lake, "allocations")["namespace", "service", "ip"].rows()
+    assert sorted([f"{space}/{name}", ip] for space, name, ip in given) == expected["allocations"]
     outcomes = lake.sql("SELECT outcome FROM webhook_failures")["outcome"].to_list()
     assert [outcomes.count(o) for o in ("failed_open", "failed_closed")] == [
         expected["failed_open"],
@@ -83,7 +83,7 @@ def test_case(folder, lake: Lake):
         table(lake, name) for name in ("events", "traces", "trace_steps", "allocations", "runs")
     )
     records = events.filter(pl.col("format") != "bare")
-    in_time, runs = records.sort("ts"), lake.sql("FROM runs ORDER BY started_at")
+    in_time, runs = records.sort("ts"), runs.sort("started_at")
     offset = runs["utc_offset_s"][0]
     ends = steps.select(pl.col("started_at") + pl.duration(milliseconds="duration_ms")).to_series()
     found = {

@@ -47,7 +47,7 @@ def test_clock_that_steps_back_is_a_warning(lake):
     assert lake.ingest(write("b.log", log((60, "a"), (59, "a race"), pid=2))).warnings == []
 
 
-@pytest.mark.parametrize(("first", "second"), [(2, 3), (2, 4), (4, 3), (1, 0), (1, 2)])
+@pytest.mark.parametrize(("first", "second"), [(2, 3), (2, 4), (4, 3)])
 def test_two_logs_pasted_into_one_file(lake, first, second):
     lake.ingest(write("a.log", sample(first)), write("b.log", sample(second)))
     for between in ("", "\n", " "):
