@@ -22,8 +22,8 @@ demo: $(VENV)/.run ## Ingest the samples, and find what went wrong in a generate
 	@$(BIN)/bootlake nightly out/demo-ci/logs --out out --tz UTC --where 'job!=samples' \
 		$(DEMO) $(DEMO_NIGHT); test $$? = 4
 	@echo "== Open the report, and try"
-	@echo "$(BIN)/bootlake show b8f031d3 $(DEMO)"
-	@echo "$(BIN)/bootlake cat b8f031d3 --lines 126-129 $(DEMO)"
+	@echo "$(BIN)/bootlake show 0ed47866 $(DEMO) $(DEMO_NIGHT)"
+	@echo "$(BIN)/bootlake export out/month.xlsx $(DEMO) $(DEMO_NIGHT)"
 
 # Each core has its own pytest, so more threads only cost time.
 test: $(VENV)/.test ## Run the tests

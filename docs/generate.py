@@ -1,6 +1,7 @@
 """Write the reference pages from the declarations in the source. `make docs` runs this."""
 
 import inspect
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -8,8 +9,10 @@ from typing import Any
 
 import typer.main
 
+from bootlake import Lake
 from bootlake.cli.app import app
 from bootlake.components import COMPONENTS
+from bootlake.output.metrics import GAUGES
 from bootlake.query import catalogue
 from bootlake.query.columns import columns, public_views
 from bootlake.query.sql_files import Query
@@ -27,7 +30,7 @@ MAIN_VIEWS = (
 )
 # The index of the queries: what a user wants to know, and the queries that tell.
 TOPICS = {
-    "How is the fleet doing?": ("jobs", "attention", "overview", "run_summary"),
+    "How is the fleet doing?": ("summary", "jobs", "attention", "overview", "run_summary"),
     "What failed?": ("failed_builds", "failure_signs", "new_messages", "problems"),
     "How long does a bootstrap take?": ("phase_times", "milestone_times", "addons", "service_ips"),
     "Where does the time go?": ("time_spent", "step_times", "pull_times"),
@@ -90,7 +93,7 @@ def tables() -> Iterator[str]:
         "A cluster reaches [a milestone](phases.md) with its first event of that kind and subject. "
         "Only a *landmark* can end a phase, or be named as missed by `show` and `attention`. "
         "`node:2` and `node:3` "
-        "are landmarks of [a cluster](fleet.md#clusters), and so are your own milestones."
+        "are landmarks of a cluster, and so are your own milestones."
     )
     yield table(
         ("Milestone", "Kind of event", "Logged since", "Landmark"),
@@ -119,7 +122,7 @@ def queries() -> Iterator[str]:
         "That lists the five slowest requests of one job in the last week. `-p` sets a parameter, "
         "and `--show-sql` prints a query's text. `bootlake export DIR` writes all the queries as "
         "CSV files, and [SQL recipes](sql.md) shows how to add your own. A query that aggregates "
-        "has a row for each [cohort](fleet.md#cohorts). Percentiles interpolate."
+        "has a row for each [cohort](phases.md#cohorts). Percentiles interpolate."
     )
     yield "## Index by question"
     shipped = catalogue.shipped()
@@ -191,6 +194,7 @@ def commands() -> Iterator[str]:
             ("`json`", "One array of objects, with times in ISO 8601."),
             ("`markdown`", "A table."),
             ("`parquet`", "The rows with their types."),
+            ("`trace`", "For `show`: Chrome's trace events, which Perfetto opens."),
             ("`junit`", "For `check` and `gate`: XML, which a CI shows as failed tests."),
         ],
     )
@@ -231,10 +235,33 @@ def commands() -> Iterator[str]:
     )
 
 
+def metrics() -> Iterator[str]:
+    yield "# Metrics"
+    yield "These are the gauges in the `metrics.prom` of [`nightly`](nightly.md#alerts)."
+    rows = (
+        (f"`bootlake_{name}`", ", ".join(f"`{label}`" for label in labels), meaning)
+        for name, (meaning, labels) in GAUGES.items()
+    )
+    yield table(("Metric", "Labels", "Value"), rows)
+
+
+def methods() -> Iterator[str]:
+    yield "# The methods of `Lake`"
+    yield "[The Python API](python.md) has an example, and what holds for all of them."
+    for name, method in vars(Lake).items():
+        if callable(method) and (name[0] != "_" or name == "__init__"):
+            _, *own = inspect.signature(method).parameters.values()
+            plain = inspect.Signature([each.replace(annotation=each.empty) for each in own])
+            title = "Lake" if name == "__init__" else name
+            yield f"## {title}"
+            yield "`" + re.sub(r"<function .*? at \w+>", "...", f"{title}{plain}") + "`"
+            yield inspect.cleandoc((Lake if name == "__init__" else method).__doc__ or "")
+
+
 def pages() -> dict[Path, str]:
     return {
         Path(__file__).with_name(f"{page.__name__}.md"): "\n\n".join([NOTICE, *page()]) + "\n"
-        for page in (tables, queries, commands)
+        for page in (tables, queries, commands, metrics, methods)
     }
 
 

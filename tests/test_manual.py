@@ -16,7 +16,7 @@ import duckdb
 import polars as pl
 import pytest
 
-from bootlake import Lake, config
+from bootlake import config
 from control_plane import RECORDINGS
 from logs import ROOT, SAMPLES, boot, lines, log, write
 
@@ -109,7 +109,7 @@ def test_demo_prints_what_the_readme_shows_and_its_two_commands_work():
     assert status == 0 and len(printed.splitlines()) < 40
     for suggested in printed.splitlines()[-2:]:
         printed, status = printed_by(suggested)
-        assert status == 0 and "defaults.policy.example.com" in printed
+        assert status == 0 and re.search("image_pull quay.io/cilium|wrote out/month", printed)
     html = Path("out/report.html").read_text()
     assert "Traces show 3 calls to the webhook" in html and "kube-apiserver.log:126" in html
 
@@ -167,12 +167,6 @@ def test_settings_show_every_key(page):
 def test_generated_pages_are_current():
     for path, text in runpy.run_path(str(ROOT / "docs" / "generate.py"))["pages"]().items():
         assert path.read_text() == text, f"{path.name} is stale: run `make docs`"
-
-
-def test_every_method_of_lake_is_described():
-    text = (ROOT / "docs" / "python.md").read_text()
-    methods = [name for name, value in vars(Lake).items() if callable(value) and name[0] != "_"]
-    assert [name for name in methods if f"`{name}(" not in text] == []
 
 
 def test_readme_leads_to_every_page():

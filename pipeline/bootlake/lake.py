@@ -94,7 +94,12 @@ class Lake:
         skip: str | Sequence[str] = (),
         newer_than: str | timedelta | None = None,
     ) -> Summary:
-        """Read files, folders, archives, URLs or `-`. Inputs that fail are in the summary."""
+        """Read files, folders, archives, URLs or `-`.
+
+        The summary has `added`, `replaced`, `corrected`, `unchanged`, `pruned`, `skipped`,
+        `failures`, `warnings`, `build_count`, `log_count`, `running_count`, `year_from_mtime` and
+        `zone_assumed`. An input that fails does not raise.
+        """
         from bootlake.ingest import job
 
         patterns = (*self._config.label_from, *_listed(label_from))
@@ -166,13 +171,16 @@ class Lake:
         return self._read(lambda session: session.sql(text), filters, by)
 
     def connect(self, *, by: By = None, **filters: Unpack[Filters]) -> "DuckDBPyConnection":
-        """A DuckDB connection with the tables and views, on the parts that the store has now."""
+        """A DuckDB connection with the tables and views, on the parts that the store has now.
+
+        After a replacement, a compaction or a pruning, connect again.
+        """
         return self._read(lambda session: session.handed_over(), filters, by, keep_open=True)
 
     def export(
         self, folder: StrPath, *, by: By = None, format: str = "csv", **filters: Unpack[Filters]
     ) -> list[Path]:
-        """Write every query as CSV or in `queries.xlsx`, and the answers in `tables/`."""
+        """Write every query as CSV or, with `xlsx`, in a workbook, and the answers in `tables/`."""
         from bootlake.output.export import export
 
         if format not in ("csv", "xlsx"):
@@ -194,7 +202,11 @@ class Lake:
         ingested: Summary | None = None,
         **filters: Unpack[Filters],
     ) -> tuple["CheckResult", BootlakeError | None]:
-        """What `nightly` does after its ingest. Returns the check, and any query's error."""
+        """What `nightly` does after its ingest. Returns the check, and any query's error.
+
+        It writes all files but `notes.txt`, and keeps the night's findings. Give it the summary as
+        `ingested`, and the verdict names the inputs that failed.
+        """
         from bootlake.ingest import sources
         from bootlake.nightly import publish
 
@@ -240,7 +252,11 @@ class Lake:
         return alone(self._layout, self._lock_timeout, self._notify)
 
     def check(self, *, by: By = None, **filters: Unpack[Filters]) -> "CheckResult":
-        """Compare each cohort's recent runs with its baseline. `by` names the cohorts' labels."""
+        """Compare each cohort's recent runs with its baseline.
+
+        The result has `ok`, `verdict`, `findings`, `open_findings`, `new_findings`, `fixed`,
+        `failed_inputs`, `remarks` and `junit()`.
+        """
 
         def judge(session: "Session") -> "CheckResult":
             selection = session.selection  # it shows no rows, and needs only the history
@@ -260,7 +276,10 @@ class Lake:
         baseline_days: int | None = None,
         **ingest_options: Any,
     ) -> "CheckResult":
-        """Judge logs against the history of their job, and store nothing."""
+        """Judge logs against the history of their job, and store nothing.
+
+        The result is as that of `check`, with `failed_input_count` and `is_judged`.
+        """
         from bootlake.check.gate import gate
 
         filters = Filters(
@@ -306,7 +325,7 @@ class Lake:
         return self._read(write, filters, by, strict=True)
 
     def show(self, run: str, *, by: By = None, **filters: Unpack[Filters]) -> "Timeline":
-        """A run or a build, beside those of its cohort that the filters choose."""
+        """A run or a build beside its cohort: `rows`, `runs`, the first as `run`, and `build`."""
         from bootlake.query.timeline import timeline
 
         return self._read(lambda session: timeline(session, run), filters, by)
@@ -326,7 +345,10 @@ class Lake:
         end: ranges.Instant | None = None,
         **filters: Unpack[Filters],
     ) -> Iterator[str]:
-        """The log of a run, or those of a build, as klog text in blocks of whole lines."""
+        """The log of a run, or those of a build, as klog text in blocks of whole lines.
+
+        `start` and `end` are seconds from the start, times, or the text of `--from` and `--to`.
+        """
         from bootlake.output.klog_text import klog_text
         from bootlake.query import run_names
 

@@ -1,6 +1,13 @@
 """Bring a store of an older format up to date, one step for each format, and then reparse it.
 
 A writer commits the result. A reader keeps it in a temporary folder, and leaves the store alone.
+
+Format 2 added the indexes of milestones and failures. Format 3 added that of endpoints, `builds`,
+the other components' tables, the parts' dates and `spare/`. Format 4 added `clusters`,
+`milestones`, `past_findings`, `steps`, `pods` and `pulls`, and each run's job, build and cluster.
+
+Reparsing keeps each `run_id`, `seq`, `ts` and label, and never splits records anew. It cannot add
+to requests, steps or saved objects, of whose files only some fields are kept.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,15 @@
 -- Why a phase was slow, or never ended: the signs of `signs.sql` are laid over it, and weighed.
+--
+-- A wrong cause sends someone to the wrong team, so the rules prefer `unknown` to a guess:
+-- * A cause must have held up the work that ends the phase. That is the work of the controllers,
+--   and of the installers, which are the clients that make Services and API groups.
+-- * A sign counts only as far as it exceeds the median of 15 usual clusters in that phase.
+-- * Of two faults the larger is named, if they explain three quarters together. The evidence
+--   mentions a second cause that explains a quarter, and 1 s.
+-- * `waiting` needs an audit log with no silence from each server. One of them must have a Service
+--   being made, which shows that the policy keeps ordinary work.
+-- * In a phase that never ended, the cause is sought for three times the usual time and five
+--   minutes more, or until the cluster went on.
 
 -- Lays the table named `signs` over the one named `spans`. For each span, sign and culprit, that
 -- gives the seconds that it has `covered_s` and `won_s`, and how many of the latter are `shown_s`.

@@ -1,4 +1,13 @@
-"""When a cohort's bootstraps reached their milestones, and which of those make its chain."""
+"""When a cohort's bootstraps reached their milestones, and which of those make its chain.
+
+A landmark is in the chain if 80% of the clusters reach it, it keeps its order in 95% of them, and
+its median is 0.5 s after that of the one before. Otherwise phases would last 4 ms, or be negative.
+Any other that a tenth of the clusters reach ends a phase beside the chain.
+
+A milestone is *due* in a cluster that has gone on to a later one, or has logged for 1.25 times its
+95th percentile. It is *expected* if three clusters reached it, and these are 80% of those in which
+it was due. An expected one is missed where it was due, or where the cluster ended fatally.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

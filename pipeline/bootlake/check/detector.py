@@ -2,6 +2,21 @@
 
 `slowdowns` takes out each cluster's pace, `slowdown` picks the nights of one phase to compare, and
 `proven_step` decides. After a change here, run `make bench-slower`.
+
+1. Take out the host. On a slow machine most phases are slow, which is the cluster's *pace*. With
+   five phases or more, each is corrected for the pace of the others. If the pace itself rose, that
+   is one finding, from `start` to the last milestone.
+2. Cut the nights into stretches of one level each. The latest is compared with the last long one
+   that was faster, and last night alone with the stretch before it. So an old speed-up, or a fault
+   that was fixed, hides nothing. A few nights that were faster still are taken for a broken job.
+3. Ask for three things: the phase is up by 14% and 0.5 s; the nights since differ by more than
+   nights and the job's own slow spells scatter (Student's t); and the order of the clusters bears
+   that out (the rank-sum test), since stalls and retries follow no bell curve. Both tests are
+   corrected for the number of phases, and `p_value` is that of the weaker.
+4. Believe a few clusters only if they are far out: one at 6.5 times the usual time, several at 1.8
+   times, and all at 1.5 times any cluster of the old level. Such a finding has no `p_value`.
+5. Name the shape: a `drift` if a steady climb fits better than steps, a `tail` if most clusters are
+   as they were and more are very slow (Fisher's test), and otherwise a `step`.
 """
 
 from collections.abc import Callable

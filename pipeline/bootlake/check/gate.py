@@ -1,4 +1,14 @@
-"""`gate`: hold logs that are not in the store to the history of their job."""
+"""`gate`: hold logs that are not in the store to the history of their job.
+
+A retest is cheap, so a few runs need less proof than in `check`:
+
+- A single run fails if a phase takes 1.8 times what the job takes now, lies far outside the scatter
+  of its nights, and takes a quarter longer than 97% of the earlier clusters.
+- A run that is slow in all phases may have had a bad host, and must lie beyond the whole history.
+- One slow run among normal ones must take eight times the usual time.
+- A run that crashes or hangs fails if under a tenth of the baseline or of the history did. One that
+  skips a milestone and still gets to the end fails if under 1% did.
+"""
 
 from collections.abc import Callable
 from contextlib import closing

@@ -1,4 +1,11 @@
-"""Whether something bad has become more common among a cohort's clusters, or its builds."""
+"""Whether something bad has become more common among a cohort's clusters, or its builds.
+
+Fisher's test decides, at p < 0.01, corrected for the number of milestones. Each earlier night is
+also tried as the first bad one. That gives chance more tries, so such a rise needs p < 0.0025,
+unless all was good before it and all bad since. Five failures in a row, or four in five over the
+baseline, count even in a job that has never passed. That does not hold for presubmit builds, which
+test unfinished work.
+"""
 
 from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass, field, replace

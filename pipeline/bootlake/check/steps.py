@@ -1,4 +1,8 @@
-"""The steps that have become slower where no phase shows it, and those that make builds fail."""
+"""The steps that have become slower where no phase shows it, and those that make builds fail.
+
+A step is judged like a phase, with those of one name in one stage added up. A job has hundreds, so
+more is asked of them. One that a slow phase already shows is no finding of its own.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

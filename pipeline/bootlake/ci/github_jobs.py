@@ -1,4 +1,9 @@
-"""Which jobs of a run on GitHub are builds, and whose each artifact is. The API says neither."""
+"""Which jobs of a run on GitHub are builds, and whose each artifact is. The API says neither.
+
+A job is a build if it uploaded a cluster's logs, is in a matrix with one that did, or has a step
+with a name like "Create the cluster". If another job failed and kept those from running, each of
+them has a failed build, with that job's link and steps. An artifact goes by its name and its time.
+"""
 
 import re
 from collections import Counter

@@ -1,4 +1,9 @@
-"""List Prow's builds in its bucket."""
+"""List Prow's builds in its bucket.
+
+A build has ended when it has a `finished.json` or a final state, or has had no new file for three
+days. An aborted one uploads its logs after its end, so it is fetched again until it has been quiet
+for 36 hours.
+"""
 
 import re
 from contextlib import suppress

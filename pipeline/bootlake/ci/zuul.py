@@ -1,4 +1,8 @@
-"""Zuul's sidecars. A build's result is what its API says, or else what its recaps show."""
+"""Zuul's sidecars. A build's result is what its API says, or else what its recaps show.
+
+By those, it has failed if a run or pre-run playbook timed out, or counts a failed or unreachable
+host. It has passed if its run playbooks ended cleanly.
+"""
 
 import json
 import re

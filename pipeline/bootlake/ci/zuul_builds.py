@@ -1,4 +1,9 @@
-"""List Zuul's builds through its API, and a build's files through its manifest."""
+"""List Zuul's builds through its API, and a build's files through its manifest.
+
+A build whose manifest is not served has expired if it is over 36 hours old, and is otherwise asked
+for again. It is a failed input if its job leaves no manifest, or if it gets 403 while it is new or
+while the newest builds get that too.
+"""
 
 import json
 import re

@@ -1,6 +1,18 @@
 """Give each run the year and the zone that its headers leave out, from the best evidence.
 
 A log can pass New Year, so evidence is compared as a *base year*: the year in which the log began.
+
+The evidence, the best first, as `year_from` names it:
+
+- `log`: a trace's first line, a JSON time, or a line of k3s's own.
+- `wrapper`: a wrapper's time, or the newest `creationTimestamp` in a dump.
+- `option`: `--year`.
+- `printed`: a full date of the same day in the file, unless it is a certificate's or an object's.
+- `path` and `sidecar`: a date in the file's path, and the build's times.
+- `mtime`: the latest year that does not put the log over a day after its file's modification time.
+
+The zone comes from the offset in an old trace, or from klog's clock beside a wrapper's, a JSON or
+k3s's time. Failing that it is `--tz`, or else UTC.
 """
 
 from datetime import timedelta, tzinfo

@@ -1,4 +1,8 @@
-"""Why a server ended fatally. Its last line often says only that its time was up."""
+"""Why a server ended fatally. Its last line often says only that its time was up.
+
+Then the 90 s before it are searched for the failed connection or the error of etcd that says most,
+or else a warning that kept coming. etcd's own log, which may arrive later, can add to that.
+"""
 
 from datetime import timedelta
 

@@ -1,4 +1,18 @@
-"""Which runs are one cluster. Each bootstrap opens one, and every other run looks for its own."""
+"""Which runs are one cluster. Each bootstrap opens one, and every other run looks for its own.
+
+A run joins a bootstrap on this evidence:
+
+- They share a build, a file or a pod's folder, and have one host or endpoints that connect them.
+- They share a build, and the run lists no endpoints and has an address of the same network, or
+  none.
+- They have no build, and the run lists the bootstrap's address within six hours of its last line.
+  The bootstrap with which it shares the deepest folder wins.
+
+Among several, the nearest in time wins. Only a failed start can come over a minute before its
+bootstrap, and after six hours of silence it is a new attempt, since a path can be used each night.
+Runs that find no bootstrap stay together by node or, in a build, by network. So a crash loop is one
+cluster however long it is.
+"""
 
 import re
 from bisect import bisect

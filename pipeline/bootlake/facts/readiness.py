@@ -1,4 +1,9 @@
-"""The milestones that pods and nodes give a cluster. Those that tests make later give none."""
+"""The milestones that pods and nodes give a cluster. Those that tests make later give none.
+
+Nor do static pods, the pods of Jobs, or a saved pod that restarted long after its start. A pod is a
+test's if its step or namespace is named like a test, if its stage of molecule comes after
+`converge`, or if it follows three minutes in which nothing else happened.
+"""
 
 import re
 from collections.abc import Iterable, Sequence

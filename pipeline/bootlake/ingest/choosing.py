@@ -1,4 +1,9 @@
-"""Which files are worth fetching or opening, as far as their names and times can say."""
+"""Which files are worth fetching or opening, as far as their names and times can say.
+
+Where no log of a build is named for the API server, what is named for k3s, k0s, kubelite, minikube
+or a cluster dump is taken, and so are the archives of must-gather, kind, MicroK8s and OpenShift's
+installer.
+"""
 
 import re
 from collections.abc import Collection

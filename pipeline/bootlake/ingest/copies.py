@@ -3,6 +3,11 @@
 A source is read again if a file starts with its bytes, and lies where it lay, or where rotation
 would put it; or if it has moved. What lay in a source that is not read again stays. The store has
 the events of each run's best copy.
+
+The best copy has the most timed records; then it is not flattened; then its last message is longer;
+then its path comes first, unless that file is gone. A run takes its labels, and the evidence of its
+year and zone, from any copy. A rotated log stays one run only if each ingest finds a file that the
+one before has read.
 """
 
 from collections import Counter

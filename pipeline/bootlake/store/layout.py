@@ -1,4 +1,9 @@
-"""A store's folders, and the one step that puts a new tree in the place of `current/`."""
+"""A store's folders, and the one step that puts a new tree in the place of `current/`.
+
+A commit builds the next tree in `.work/`, from hard links and new parts, syncs it, and exchanges it
+with `current/`. Where a file system cannot do that, as NFS cannot, it takes two renames, and the
+next command finishes what a crash between them has left.
+"""
 
 import ctypes
 import errno

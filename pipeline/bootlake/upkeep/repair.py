@@ -1,4 +1,15 @@
-"""`store repair`."""
+"""`store repair`.
+
+- What derives from events is made anew, as `store reparse` would.
+- A small table that nothing could give back comes from `spare/`. If that is gone too, the runs that
+  lack their rows are taken out, or standing findings are told as new once more.
+- The runs and logs of a lost part of events, requests, steps or objects are taken out. A build that
+  is left with no run goes with them, so that it does not seem to have left no log.
+- The manifest is made from the files, whose names hold the start of their checksums. Parts of
+  formats 1 and 2 have no such names, and are then kept unchecked.
+- A sound part that the manifest lacks is kept, and of two with the same run the newer counts. Any
+  other Parquet file is set aside in `damaged/`.
+"""
 
 from os.path import isabs
 

@@ -1,4 +1,14 @@
-"""Where in a log one run ends and the next begins, and which id each has."""
+"""Where in a log one run ends and the next begins, and which id each has.
+
+A run opens at the `Version:` line, with the flags and notices just before it, or at a journal's new
+pid or boot. A start that fails before that line is a run too. With no time of its own it takes its
+wrapper's, that of the run beside it, its build's end, or its file's. Records with another pid, or
+with a clock that is over a day behind, are a fragment.
+
+The id is a hash of the version, and of the printed time and pid of the first records, so it
+outlasts copying, wrapping and flattening. A failed start with no time at all is known by its words,
+and by its build or else its path. At a path that is used each night it counts only once.
+"""
 
 from collections.abc import Callable
 

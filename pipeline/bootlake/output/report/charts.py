@@ -2,6 +2,8 @@
 
 Across, a place is a percentage, so that a chart fits any width and its text keeps its size.
 Down, it is in pixels.
+
+No library draws them: a library's SVG has a fixed width, and too many bytes a dot for 50 jobs.
 """
 
 import json

@@ -1,4 +1,8 @@
-"""The report as a chat message: every job's verdict and each finding, in Markdown."""
+"""The report as a chat message: every job's verdict and each finding, in Markdown.
+
+Where room is short it leaves out the links first. Then it tells a finding that several jobs share
+only once, and counts the jobs with no finding. Findings go last, and new messages first of those.
+"""
 
 import re
 from collections import Counter
