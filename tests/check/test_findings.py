@@ -99,7 +99,7 @@ def test_budgets_and_acknowledgements(lake):
 
 
 def test_message_that_is_cut_short_is_marked():
-    whole, long = "w" * 199 + "é", "x" * 200 + "é"
+    whole, long = "why " * 49 + "whyé", "so " * 66 + "so é"
     logs = {f"a{n}": log(pid=n) for n in range(10)}
     died = log((1, f"E {whole}"), (2, f"F {long}"), start=START.replace(day=29))
     lake = fleet(logs | {"died": died})

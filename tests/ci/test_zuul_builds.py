@@ -365,7 +365,7 @@ def test_gate_judges_the_newest_patchset(zuul, logs, lake, patchsets):
 
 def test_gate_waits_for_each_job_of_a_change(zuul, logs, lake):
     for age in range(9, 1, -1):
-        zuul.add_build(logs, age), zuul.add_build(logs, age, job="ha")
+        zuul.add_build(logs, age), zuul.add_build(logs, age + 0.1, job="ha")
     lake.ingest(f"{zuul.url}/t/acme/builds")
     zuul.add_build(logs, 0.1, change=77, patchset="1")
     url = f"{zuul.url}/t/acme/builds?change=77"
