@@ -182,3 +182,10 @@ def test_runs_with_no_build_type_stay_in_their_jobs_baseline(lake):
     ]
     write("bootlake.toml", 'by = ["build", "job"]')
     assert Lake(lake.path).query("jobs")["cohort"][0] == "build=0, job=a"
+
+
+def test_a_few_pull_requests_set_no_rhythm():
+    logs = {f"{n}.log": boot(2, start=day(0, 3600 * n)) for n in range(3)}
+    lake = fleet(logs, labels={"job": "pr", "build_type": "presubmit"})
+    assert lake.check(until=day(4).date()).ok
+    assert lake.check(until=day(10).date()).findings["finding"].to_list() == ["no_runs"]

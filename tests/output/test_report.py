@@ -166,8 +166,10 @@ def test_old_slowdown_has_one_usual_time_and_cause_and_a_history(browser, lake, 
     assert "16.00 7.00 service:kube-system/kube-dns" in shown and "cause: webhook" in shown
     lost = cells(page.locator("table:has-text('Time lost')"))
     assert lost == [["the webhook gate.example.com", "189 s", "21"]]
-    history = [(row[0], row[2]) for row in cells(page.locator("table:has-text('What happened')"))]
-    assert history == [("12 Jun 2026", "still stands"), ("5 Jun 2026", "fixed on 10 Jun")]
+    slower, crashes = cells(page.locator("table:has-text('What happened')"))
+    assert slower[::2] == ["12 Jun 2026", "still stands"]
+    crashed = "In 5 of 5 clusters a server ended fatally, against 0 of 8 before."
+    assert crashes == ["5 Jun 2026", crashed, "fixed on 10 Jun"]
 
 
 def test_each_verdict_leads_to_its_own_card_and_a_build_has_one_name_and_time(browser, lake):
@@ -216,7 +218,7 @@ def test_silence_is_dated_and_a_quiet_weekend_is_no_alarm(browser, lake):
     )
     page = opened(browser, lake.report(until="2026-06-29"))
     assert page.inner_text("h1") == "No logs arrived. 1 finding."
-    assert page.inner_text(".card h3").endswith("since Mon 22 June")
+    assert page.inner_text(".card h3").endswith("no logs have arrived since Mon 22 June")
     assert "to Fri 19 June 2026" in page.inner_text(".history figcaption")
     days = page.locator(".history text[text-anchor=middle]").all_text_contents()
     assert days[0] == "29 Jun" and "since 22 Jun" in page.text_content(".history")

@@ -105,7 +105,7 @@ def _month(row: Row) -> Row:
 def _change(row: Row) -> Row:
     return row | {
         "finding": KIND_IN_WORDS[row["finding"]],
-        "detail": words.sentence(words.finding(row)),
+        "detail": words.past_finding(row),
         "status": words.STATUS[row["status"]],
         "changed": row["changed"] and words.changed(row),
         "why": row["why"] and words.why(row["why"]),

@@ -164,7 +164,17 @@ def finding(row: Row, messages: Iterable[str] = (), length: int = 240) -> str:
     detail, subject = str(row["detail"]), row["subject"]
     if row["finding"] == "new_message":
         return detail.replace(shortened(subject), told_apart(subject, messages, length), 1)
+    if row["finding"] == "no_runs":
+        detail = re.sub(r", and --until \S+ would judge it", "", detail)
+        return detail.replace("no run has started, since", "no logs have arrived since")
     return detail.replace(subject, subject_of(row["finding"], subject) or subject, 1)
+
+
+def past_finding(row: Row, messages: Iterable[str] = ()) -> str:
+    """For a table of changes, which has its date in a column. Its clusters may not be recent."""
+    text = re.sub(r",? ?since \w{3} \d+ \w+(?:, )?", "", finding(row, messages), count=1)
+    gist = text if row["finding"] == "new_message" else text.partition("; ")[0]
+    return sentence(gist.replace(" recent ", " ", 1))
 
 
 def told_apart(text: str, others: Iterable[str], length: int) -> str:
