@@ -64,8 +64,8 @@ bench-all: bench bench-slower ## Measure the other logs, causes, scaling, the st
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.store
 	$(BIN)/python -m benchmarks.queries
-	$(BIN)/python -m benchmarks.growth
-	$(BIN)/python -m benchmarks.release
+	$(BIN)/python -m benchmarks.growth --rounds 3
+	$(BIN)/python -m benchmarks.release --rounds 3
 	$(BIN)/python -m benchmarks.cohorts
 	$(BIN)/python -m benchmarks.check_rates
 

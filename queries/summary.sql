@@ -7,7 +7,7 @@
 -- column failed_count: those whose `outcome` is `failed`
 -- column failure_rate: that as a fraction of the builds that passed or failed
 -- column cluster_count: the clusters that started in it
--- column done_count: those that have a total time
+-- column done_count: those that reached `done`, and so have a total time
 -- column total_p50_s: its median
 -- column total_p95_s: the 95th percentile
 -- column change_s: by how much the median is above that of the period before, if that has one
@@ -18,6 +18,7 @@
 -- column step_change_s: by how much
 -- column first_day: the day of its first build or cluster. --since can cut a period short.
 -- column last_day: that of its last
+-- column done: the milestone that ends the total time. It is today's, in all periods.
 -- column cohort: the cohort
 WITH clusters_of_periods AS MATERIALIZED (
     SELECT
@@ -171,8 +172,10 @@ SELECT
     of_step.change_s AS step_change_s,
     counts.first_day,
     counts.last_day,
+    _cohorts.done,
     nullif(counts.cohort, '') AS cohort
 FROM counts
+LEFT JOIN _cohorts ON counts.cohort = _cohorts.cohort
 LEFT JOIN largest AS total
     ON counts.cohort = total.cohort AND counts.period = total.period AND total.kind = 'total'
 LEFT JOIN largest AS of_phase

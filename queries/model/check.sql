@@ -25,6 +25,7 @@ WHERE _runs.is_in_history;
 -- column is_old: whether it is in the history only because something has long been broken
 -- column is_bootstrap: whether this is the period in which it was made, and its logs show that
 -- column can_lack: whether it is a bootstrap that was not cut short
+-- column has_failed: whether its build failed, or its last server died
 -- column fatal_run_id: the latest of its runs that ended fatally
 CREATE TABLE _cases AS
 WITH crashed AS (
@@ -56,6 +57,7 @@ SELECT
     (_clusters.is_bootstrap AND _runs.run_id = _runs.cluster_id AND NOT _clusters.is_cut_short)
     IS TRUE AS can_lack,
     _clusters.is_fatal,
+    (_clusters.is_fatal OR stored_builds.outcome = 'failed') IS TRUE AS has_failed,
     _clusters.logged_s,
     _clusters.whole_s,
     _clusters.hidden_s,
@@ -66,6 +68,7 @@ FROM _runs
 INNER JOIN _judged_runs AS judged ON _runs.run_id = judged.run_id AND _runs.run_id = judged.case_id
 LEFT JOIN _clusters ON _runs.cluster_id = _clusters.cluster_id
 LEFT JOIN crashed ON _runs.run_id = crashed.case_id
+LEFT JOIN stored_builds ON _runs.build_id = stored_builds.build_id
 ORDER BY _runs.cohort, place;
 
 -- row: a row of `_cases`, with its labels, version and host as JSON

@@ -56,13 +56,25 @@ CREATE MACRO _first_night(is_nightly) AS TABLE
             count(*) AS night_count,
             bool_and(ends_at_newest AND judged_at::date = getvariable('night')) AS are_of_today
         FROM stored_nights
+    ),
+
+    starts AS (
+        SELECT started_at FROM stored_runs
+        WHERE _is_chosen(stored_runs)
+        UNION ALL
+        SELECT started_at FROM stored_builds
+        WHERE
+            run_count = 0 AND _is_chosen({
+                'started_at': started_at, 'labels': labels,
+                'version': NULL, 'minor_version': NULL, 'host': NULL
+            })
     )
 
-    SELECT max(stored.started_at) AS newest_at
-    FROM stored_runs AS stored
+    SELECT max(starts.started_at) AS newest_at
+    FROM starts
     CROSS JOIN nights
     WHERE
-        if(nights.night_count = 0, is_nightly, nights.are_of_today) AND _is_chosen(stored)
+        if(nights.night_count = 0, is_nightly, nights.are_of_today)
         -- An earlier release kept no nights.
         AND (SELECT count(DISTINCT stored_sources.ingested_at::date) FROM stored_sources) < 3
     HAVING

@@ -75,9 +75,10 @@ SELECT
 FROM _clusters
 LEFT JOIN _totals ON _clusters.cluster_id = _totals.cluster_id
 WHERE _clusters.is_shown
-QUALIFY row_number() OVER (
-    PARTITION BY _clusters.cohort ORDER BY _clusters.started_at DESC, _clusters.cluster_id ASC
-) <= 10
+QUALIFY
+    row_number() OVER (
+        PARTITION BY _clusters.cohort ORDER BY _clusters.started_at DESC, _clusters.cluster_id ASC
+    ) <= 10
 ORDER BY _clusters.started_at DESC, _clusters.cluster_id ASC;
 
 -- row: a cohort's slow requests, as its API servers traced them
@@ -176,10 +177,11 @@ CREATE MACRO _ways_down(json_rows) AS TABLE
                 coalesce(stored.build_id, stored.cluster_id)
                 = coalesce(asked.build_id, asked.cluster_id)
                 AND _step_title(stored) = asked.step
-        QUALIFY row_number() OVER (
-            PARTITION BY asked.finding_id
-            ORDER BY stored.outcome = 'failed' DESC, stored.duration_s DESC, stored.step ASC
-        ) = 1
+        QUALIFY
+            row_number() OVER (
+                PARTITION BY asked.finding_id
+                ORDER BY stored.outcome = 'failed' DESC, stored.duration_s DESC, stored.step ASC
+            ) = 1
         UNION ALL BY NAME
         SELECT
             own_waits.finding_id,
@@ -250,8 +252,8 @@ CREATE MACRO _servers(run_ids) AS TABLE
     LEFT JOIN others ON _members.cluster_id = others.cluster_id
     ORDER BY _members.cluster_id, _members.started_at, _members.run_id;
 
--- The slow requests, stalls, failed calls of webhooks, warnings of etcd and addresses of Services in
--- these clusters, with their times from the start of the cluster.
+-- The slow requests, stalls, failed calls of webhooks, warnings of etcd and addresses of Services
+-- in these clusters, with their times from the start of the cluster.
 -- reads: history
 CREATE MACRO _troubles(cluster_ids) AS TABLE
     WITH own_runs AS MATERIALIZED (

@@ -314,6 +314,23 @@ WHERE to_milestone IS NOT NULL
 GROUP BY run_id, to_milestone, activity, subject
 ORDER BY run_id, min(started_at);
 
+-- row: the phase of the chain in which the log of a named bootstrap merely stops. It is no delay,
+--   but the finding `missing` counts it.
+CREATE VIEW _stops AS
+SELECT
+    _clusters.cluster_id,
+    _chains.*,
+    coalesce(begun.ts, _clusters.started_at) AS from_ts
+FROM _gaps
+INNER JOIN _clusters ON _gaps.number = _clusters.number
+INNER JOIN _chains ON _gaps.milestone_number = _chains.to_number
+LEFT JOIN milestones AS begun
+    ON _clusters.cluster_id = begun.cluster_id AND _chains.from_milestone = begun.milestone
+WHERE
+    NOT _gaps.is_missed AND NOT _clusters.is_cut_short AND _chains.phase_number IS NOT NULL
+    AND (begun.ts IS NOT NULL OR _chains.from_milestone = 'start')
+QUALIFY row_number() OVER (PARTITION BY _clusters.cluster_id ORDER BY _chains.phase_number) = 1;
+
 -- row: a flag that a named run printed, which takes `--v=1`
 CREATE VIEW _flags AS
 SELECT
@@ -391,6 +408,32 @@ CREATE MACRO _trace(named_build_id) AS TABLE
             ON phases.cluster_id = begun.cluster_id AND phases.from_milestone = begun.milestone
         LEFT JOIN delays
             ON phases.cluster_id = delays.cluster_id AND phases.to_milestone = delays.to_milestone
+        UNION ALL BY NAME
+        SELECT
+            _stops.cluster_id,
+            'phases' AS track,
+            _stops.from_milestone || ' -> ' || _stops.to_milestone AS name,
+            _stops.from_ts,
+            shown.ended_at AS to_ts,
+            'no end logged' AS outcome,
+            _stops.usual_s
+        FROM _stops
+        INNER JOIN shown ON _stops.cluster_id = shown.cluster_id
+        UNION ALL BY NAME
+        SELECT
+            stored.cluster_id,
+            'waits in vain' AS track,
+            concat_ws(': ', stored.activity, stored.subject) AS name,
+            stored.from_ts,
+            stored.to_ts,
+            stored.step,
+            stored.pod,
+            stored.error,
+            stored.source_id,
+            stored.line_number
+        FROM stored_waits AS stored
+        SEMI JOIN shown ON stored.cluster_id = shown.cluster_id
+        WHERE stored.is_final AND stored.goal = ''
         UNION ALL BY NAME
         SELECT
             cluster_id,

@@ -77,7 +77,7 @@ def test_losses_with_different_causes_are_each_named():
         "service:shop/cart",
     ]
     assert result.findings["detail"][0].endswith(
-        "of 40 before, since Sat 30 May; 1 more is lost with it"
+        "of 40 before, since Sat 30 May; 1 more milestone is lost with it"
     )
 
 

@@ -37,7 +37,7 @@ def cohort(nights, *, is_gate=False, **seconds):
         row |= {"period": period, "started_at": day(night), "change": None, "counts": True}
         row |= {"labels": json.dumps({}), "build_id": "b" + row["id"], "minor_version": 30}
         case = {"place": number, "job": None, "is_bootstrap": True, "can_lack": True, "whole_s": 0}
-        case |= {"is_old": night < -60, "is_fatal": letter == "c"}
+        case |= {"is_old": night < -60, "is_fatal": letter == "c", "has_failed": letter == "c"}
         made.cases.append(row | case | {"fatal_run_id": row["id"] * (letter == "c")})
         outcome = "failed" if letter == "f" or row["letter"].isupper() else "passed"
         build = {"id": row["build_id"], "has_log": True, "cluster_count": 1, "is_unread": False}
@@ -179,9 +179,9 @@ def test_missing_counts_clusters_and_what_is_lost_with_it():
     made = cohort(QUIET3 + "mm. mmm")
     made.reached["later"] = made.reached["m"] + 1
     [lost] = outcomes(made, select())
-    assert (
-        lost.detail
-        == "1 of 6 recent clusters reached m, against 39 of 39 before; 1 more is lost with it"
+    assert lost.detail == (
+        "1 of 6 recent clusters reached m, against 39 of 39 before; "
+        "1 more milestone is lost with it"
     )
 
 

@@ -235,3 +235,12 @@ def test_outcome_of_a_zuul_build_comes_from_its_recaps(lake):
     reply.unlink()
     lake.ingest("zuul")
     assert lake.sql(outcomes)["outcome"][0] == "failed"
+
+
+def test_of_two_new_jobs_the_first_is_offered_as_the_new_name(lake):
+    ci = CI()
+    for job, nights in {"old": range(8), "new": range(8, 12), "young": [11]}.items():
+        ci.nights(nights, job, builds=1)
+    lake.ingest("logs")
+    (detail,) = lake.check(until=date_of(11)).findings["detail"]
+    assert '[jobs."new"]' in detail

@@ -12,6 +12,7 @@ import nodes
 from benchmarks import bootstraps
 from benchmarks.bootstraps import CNI_IMAGE, KIND, LAST_NIGHT, USUAL_S, ZUUL, write_nights
 from benchmarks.whole import FAULTS, HELM, OF_NODES
+from bootlake import Lake
 from logs import allocated, boot, write
 from stores import bootlake
 
@@ -199,3 +200,15 @@ def test_pod_of_a_node_whose_logs_are_no_longer_kept_is_not_missing(lake):
 
     assert findings_of(lake, build) == []
     assert lake.sql("FROM milestones WHERE milestone = 'running:shop/db'").height == 11
+
+
+def test_show_and_the_trace_of_a_stuck_build_have_the_cause_of_its_finding(nights):
+    own, options = finding(nights, "zuul.429"), ("--store", nights / "store", "--until", UNTIL)
+    shown = " ".join(bootlake("show", own["build_id"], *options).stdout.split())
+    assert f"failed in {HELM}" in shown and f"cause: image_pull {CNI_IMAGE}" in shown
+    events = Lake(nights / "store").trace(own["build_id"], until=UNTIL)["traceEvents"]
+    lasting = {each["name"] for each in events if each.get("dur", 0) > 200e6}
+    assert {
+        f"image_pull: {CNI_IMAGE}",
+        "service:kube-system/kube-dns -> group:cilium.io",
+    } <= lasting

@@ -104,9 +104,7 @@ def test_a_loss_stands_when_the_nights_before_it_are_pruned(lake):
     options = {"until": date_of(14), "where": {"job": "breaks"}}
     found = lake.check(**options).findings["finding", "since", "is_new"]
     assert found.rows() == [("missing", date_of(13), False)]
-    assert "3 of 3 recent clusters did not reach shop/cart" in lake.report(
-        format="markdown", **options
-    )
+    assert "3 of 3 clusters did not reach shop/cart" in lake.report(format="markdown", **options)
 
 
 @pytest.mark.slow
@@ -143,7 +141,7 @@ def test_a_night_whose_files_were_not_written_is_not_kept(lake, night_12):
 def test_first_night_ends_with_the_newest_log_and_only_the_first():
     for _ in range(2):
         done = nightly(None, inputs=SAMPLES)
-        assert done.returncode == 0 and "newest log, on Tue 11 August 2026" in headline()
+        assert done.returncode == 0 and "newest data, on Tue 11 August 2026" in headline()
     assert "zone of 5 runs is taken to be UTC" in Path("out/notes.txt").read_text()
     lake = Lake("store")
     assert lake.check().ok
@@ -211,3 +209,13 @@ def test_an_earlier_nightly_cannot_write_over_a_later_one():
         first.send_signal(signal.SIGCONT)
     second.communicate(timeout=120)
     assert (first.wait(120), second.returncode) == (0, 4) and "crashed" in headline()
+
+
+def test_first_night_with_only_old_builds_judges_the_newest():
+    CI().nights(range(2), result="FAILURE", log=False)
+    assert nightly(None).returncode == 4 and "on Fri 29 May 2026" in headline()
+
+
+def test_history_has_no_finding_that_stands_only_among_other_runs(lake):
+    options = {"until": date_of(12), "where": {"job": "stands", "result": "SUCCESS"}}
+    assert lake.report(**options).count("still stands</td>") == 1

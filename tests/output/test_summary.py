@@ -8,6 +8,7 @@ import pytest
 from openpyxl import load_workbook
 from pytest import approx
 
+from ci_nights import ADD_ON, CI
 from logs import START, allocated, boot, day, group
 from nodes import tasks
 from stores import bootlake, shared_fleet
@@ -44,7 +45,9 @@ def months(tmp_path_factory):
 
 
 def test_each_job_and_month_has_its_counts_times_and_change(months):
-    rows = months.query("summary").drop("cohort", "first_day", "last_day", "done_count").rows()
+    rows = (
+        months.query("summary").drop("cohort", "first_day", "last_day", "done_count", "done").rows()
+    )
     phase, nothing = "service:kube-system/kube-dns -> group:cilium.io", (None,) * 6
     assert rows == [
         ("=b", date(2026, 6, 1), 1, 0, 0, 1, 20, 20, *nothing),
@@ -112,3 +115,13 @@ def test_workbook_opens_on_a_summary_that_has_the_figures_of_the_csv_file(months
     # No `nightly` has kept them, and they are there all the same.
     changes = [row[:3] for row in book["Changes"].values]
     assert ("aio", datetime(2026, 6, 11), "slower") in changes
+
+
+def test_failed_builds_do_not_cut_a_flaky_jobs_total_time_short(lake):
+    ci = CI()
+    ci.nights(range(12), builds=2)
+    ci.nights(range(12), builds=1, hangs=True, result="FAILURE")
+    lake.ingest("logs")
+    june = lake.query("summary", until=day(11).date()).row(-1, named=True)
+    assert (june["done"], june["done_count"], june["cluster_count"]) == (ADD_ON, 16, 24)
+    assert june["total_p50_s"] == approx(56, abs=2)

@@ -2,7 +2,8 @@
 
 A landmark is in the chain if 80% of the clusters reach it, it keeps its order in 95% of them, and
 its median is 0.5 s after that of the one before. Otherwise phases would last 4 ms, or be negative.
-Any other that a tenth of the clusters reach ends a phase beside the chain.
+Those that failed have no say, if most clusters reach it. Any other landmark that a tenth of the
+clusters reach ends a phase beside the chain.
 
 A milestone is *due* in a cluster that has gone on to a later one, or has logged for 1.25 times its
 95th percentile. It is *expected* if three clusters reached it, and these are 80% of those in which
@@ -193,15 +194,15 @@ def _shares(bootstraps: Bootstraps) -> dict[str, float]:
     """
     reached = {n: ~np.isnan(bootstraps.times(n)) for n in bootstraps.reached if is_landmark(n)}
     came_up = np.any(list(reached.values()), axis=0)
-    counts = {
-        name: (own.sum(), (came_up & (is_of_nodes(name) | bootstraps.can_log(name))).sum())
-        for name, own in reached.items()
-    }
-    return {
-        name: count / able
-        for name, (count, able) in counts.items()
-        if able and (count >= USUAL * able or count >= max(3, able / 10))
-    }
+    has_failed, shares = bootstraps.column("has_failed") == 1, {}
+    for name, own in reached.items():
+        is_able = came_up & (is_of_nodes(name) | bootstraps.can_log(name))
+        count, able = own.sum(), is_able.sum()
+        if able and (count >= USUAL * able or count >= max(3, able / 10)):
+            # Or the chain of a flaky job, and so its total time, would end where its failures do.
+            excused = (is_able & has_failed & ~own).sum() if count > able / 2 else 0
+            shares[name] = count / (able - excused)
+    return shares
 
 
 class Expectation(NamedTuple):

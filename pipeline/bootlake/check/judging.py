@@ -74,7 +74,8 @@ def _unfinished(cohort: Cohort) -> Iterator[NotJudged]:
     recent, done = cohort.bootstraps.of_period("recent"), cohort.settings.done
     if "recent" not in periods and ("baseline" in periods or recent.rows):
         yield NotJudged(
-            "missing", "no recent bootstrap has a whole log; an aborted build, for one, has none"
+            "missing",
+            "each recent cluster was cut short with its build, or lacks a part of its log",
         )
     elif done and recent.rows and np.isnan(recent.times(done)).all():
         yield NotJudged("missing", f"no recent cluster reached {done}, which `done` names")

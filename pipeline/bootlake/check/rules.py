@@ -7,7 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bootlake.check.cohorts import Cohort
-from bootlake.check.finding import Finding, NotJudged, Outcome, begins_with, shortened, too_few
+from bootlake.check.finding import (
+    Finding,
+    NotJudged,
+    Outcome,
+    begins_with,
+    counted,
+    shortened,
+    too_few,
+)
 from bootlake.check.rises import ALPHA, LEAST_BASELINE, RARE, Cases, Rise, is_one_change, split
 from bootlake.check.statistics import Flags
 from bootlake.config import Job
@@ -61,9 +69,7 @@ def _streak(cases: Cases, bad_ids: set[str]) -> Rise | None:
 
 
 def _against(old: int, rise: Rise) -> str:
-    return (
-        f"against {old} of {rise.old_count} before" if rise.old_count else "with none before them"
-    )
+    return f"against {old} of {rise.old_count} before" if rise.old_count else "with no earlier ones"
 
 
 def _of_rise(kind: str, subject: str, rise: Rise, bad: list[Row], detail: str) -> Finding:
@@ -200,7 +206,8 @@ def _loss(name: str, rise: Rise, lacking: list[Row], follower_count: int) -> Fin
         f"{_against(rise.old_count - rise.old_bad, rise)}"
     )
     if follower_count:
-        detail += f"; {follower_count} more {'is' if follower_count == 1 else 'are'} lost with it"
+        verb = "is" if follower_count == 1 else "are"
+        detail += f"; {counted(follower_count, 'more milestone')} {verb} lost with it"
     finding = _of_rise("missing", name, rise, lacking, detail)
     return replace(finding, values=(1 - rise.old_share, 1 - rise.share), run_id=lacking[-1]["id"])
 

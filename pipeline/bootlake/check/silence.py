@@ -47,7 +47,7 @@ def _few_logs(cohort: Cohort, selection: Selection) -> Iterator[Outcome]:
     has_none = not any(row["has_log"] for row in lacking)
     what = "no API server log" if has_none else "the logs of at most half their usual clusters"
     words = f"{len(lacking)} of {counted(len(builds.recent), 'recent build')} left {what}"
-    words += " though they did not fail"
+    words += ", without failing"
     rise = builds.rise(ids) if len(lacking) >= len(builds.recent) / 2 else None
     if has_none and lacking == builds.recent and not (has_runs or is_one_change(lacking)):
         rise = rise or builds.streak(ids)
@@ -177,9 +177,11 @@ def renamings(cohorts: Mapping[str, Cohort]) -> dict[str, str]:
         for name, cohort in cohorts.items()
         if cohort.silence and cohort.silence["job"] and not cohort.silence["job_goes_on"]
     }
-    found = {}
-    for name, new in cohorts.items() if silent else ():
-        if "recent" not in new.runs or not (job := new.cases[0]["job"]):
+    found: dict[str, str] = {}
+    active = [(name, each) for name, each in cohorts.items() if silent and "recent" in each.runs]
+    # Of several jobs that fit, the one that began first has taken the silent one's place.
+    for name, new in sorted(active, key=lambda pair: pair[1].cases[0]["started_at"]):
+        if not (job := new.cases[0]["job"]):
             continue
         fitting = {
             old_name: old.silence["job"]
@@ -192,10 +194,11 @@ def renamings(cohorts: Mapping[str, Cohort]) -> dict[str, str]:
         if fitting:
             old_name = max(fitting, key=lambda each: SequenceMatcher(a=each, b=name).ratio())
             old_job = fitting[old_name]
-            found[name] = found[old_name] = (
+            found[name] = (
                 f'if {old_job} is now called {job}, write formerly = ["{old_job}"] '
                 f'under [jobs."{job}"] in bootlake.toml'
             )
+            found.setdefault(old_name, found[name])
     return found
 
 

@@ -110,7 +110,7 @@ class CheckResult:
         """What could not be read, what is new, what was fixed, and what still stands."""
         sentences = [self._unread, self._news, self._fixes, self._standing]
         if self.ends_at_newest and self.night:
-            sentences.append(f"This first night ends with the newest log, on {day(self.night)}.")
+            sentences.append(f"This first night ends with the newest data, on {day(self.night)}.")
         if self.quiet_since:
             sentences.append(f"No job has run since {day(self.quiet_since)}, and none was due.")
         return " ".join(filter(None, sentences))

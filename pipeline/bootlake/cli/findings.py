@@ -66,7 +66,7 @@ def _cohort(row: "Row") -> str:
 
 
 def note_lines(result: "CheckResult", count: int = MOST_PRINTED) -> list[str]:
-    notes = result.remarks
+    notes = [] if result.quiet_since else result.remarks
     if more := len(notes[count:]):
         ending = f"... and {more:,} more such notes; --format junit, and check.xml, have them"
         notes = [*notes[:count], ending]

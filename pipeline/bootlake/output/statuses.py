@@ -74,6 +74,10 @@ class Status:
         return any(each.finding.finding == "slower" for each in self.open_findings)
 
     @property
+    def has_slower_step(self) -> bool:
+        return any(each.phase and each.phase.is_step for each, _ in self.open_findings)
+
+    @property
     def recent_failed_input_count(self) -> int:
         return sum(each["is_recent"] for each in self.failed_inputs)
 

@@ -16,13 +16,14 @@ _STRETCHES_SHOWN = 6  # of each phase
 
 
 def timeline_text(timeline: Timeline) -> str:
-    sections = [_build_lines(timeline.build, timeline.runs)] if timeline.build else []
+    sections = [_build_lines(timeline.build, timeline)] if timeline.build else []
     failed_starts = Counter[str]()
     for run in timeline.runs:
         failed_starts[run["title"]] += bool(run["is_failed_start"])
         if not run["is_failed_start"] or failed_starts[run["title"]] <= _FAILED_STARTS_SHOWN:
-            own = (each.filter(run_id=run["run_id"]) for each in (timeline.rows, timeline.path))
-            sections.append(_run_lines(run, *own))
+            rows, path = (x.filter(run_id=run["run_id"]) for x in (timeline.rows, timeline.path))
+            stops = [each for each in timeline.stops if each["run_id"] == run["run_id"]]
+            sections.append(_run_lines(run, rows, path, stops))
     notes = [
         _hanging("", f"{title}: {count - _FAILED_STARTS_SHOWN} more failed starts are not shown")
         for title, count in failed_starts.items()
@@ -38,12 +39,15 @@ def timeline_text(timeline: Timeline) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections) + "\n"
 
 
-def _build_lines(build: Row, runs: list[Row]) -> list[str]:
+def _build_lines(build: Row, timeline: Timeline) -> list[str]:
+    runs, step = timeline.runs, timeline.failed_step
     lines = _fact_lines(
         {
             "build": f"{build['title']} ({build['build_id']})",
             "result": build["result"] or "not known",
             "started": f"{build['started_at']:%Y-%m-%d %H:%M:%S} UTC",
+            "failed in": ": ".join(filter(None, [step["title"], step["error"]])) if step else "",
+            "at": f"{step['path']}:{step['line_number']}" if step else "",
             "folder": "" if runs else build["path"],
             "logs": "" if runs else "it left no API server log",
         }
@@ -52,7 +56,7 @@ def _build_lines(build: Row, runs: list[Row]) -> list[str]:
     return [*lines, f"{'url':<11}{visible(build['url'])}"] if build["url"] else lines
 
 
-def _run_lines(run: Row, rows: pl.DataFrame, path: pl.DataFrame) -> list[str]:
+def _run_lines(run: Row, rows: pl.DataFrame, path: pl.DataFrame, stops: list[Row]) -> list[str]:
     labels = ", ".join(f"{key}={value}" for key, value in (run["labels"] or {}).items())
     logged_s = (run["ended_at"] - run["started_at"]).total_seconds()
     facts = {
@@ -71,7 +75,19 @@ def _run_lines(run: Row, rows: pl.DataFrame, path: pl.DataFrame) -> list[str]:
     end = f"{'end cause':<11}{run['end_cause']}: {visible(run['end_detail'] or '')}"
     lines = [*_fact_lines(facts), *([end] if run["end_cause"] else [])]
     timed = rows.filter(pl.col("what") != "delay").iter_rows(named=True)
-    return [*lines, *_phase_lines(rows, path), "", header, *map(_row_line, timed)]
+    lines += [*_phase_lines(rows, path), *(line for stop in stops for line in _stop_lines(stop))]
+    return [*lines, "", header, *map(_row_line, timed)]
+
+
+def _stop_lines(stop: Row) -> list[str]:
+    usual = "" if stop["usual_s"] is None else f"{stop['usual_s']:.2f}"
+    cause = " ".join(filter(None, [stop["cause"], stop["culprit"], f"({stop['certainty']})."]))
+    return [
+        _hanging(
+            f"{'no end':>8} {usual:>9}   ", "{from_milestone} -> {to_milestone}".format(**stop)
+        ),
+        _hanging(f"{'cause:':>27} ", f"{cause} {stop['evidence']}"),
+    ]
 
 
 def _phase_lines(rows: pl.DataFrame, path: pl.DataFrame) -> list[str]:

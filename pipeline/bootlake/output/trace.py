@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from itertools import count, groupby
 from typing import Any
 
+from bootlake.errors import BootlakeError
 from bootlake.query import run_names
 from bootlake.query.session import Session
 from bootlake.query.timeline import show_only
@@ -15,8 +16,8 @@ SELECT run_id FROM stored_runs
 WHERE cluster_id IN (SELECT cluster_id FROM stored_runs WHERE list_contains($1::VARCHAR[], run_id))
 """
 _TRACKS = (
-    *("phases", "phases beside the chain", "critical path", "steps", "pods", "pulls"),
-    *("API servers", "slow requests", "warnings"),
+    *("phases", "phases beside the chain", "critical path", "waits in vain", "steps", "pods"),
+    *("pulls", "API servers", "slow requests", "warnings"),
 )
 _ARGUMENTS = ("usual_s", "cause", "outcome", "error", "node", "pod", "step", "path", "line_number")
 
@@ -26,8 +27,10 @@ def trace(session: Session, name: str) -> dict[str, Any]:
     named = run_names.find(session, name)
     show_only(session, session.frame(_RUNS_OF_CLUSTERS, named.run_ids)["run_id"].to_list())
     rows = session.frame("FROM _trace($1::VARCHAR)", named.build_id).to_dicts()
+    if not rows:
+        raise BootlakeError(f"the build '{name}' left no API server log, and no step with a time")
     rows.sort(key=lambda row: (row["place"], _TRACKS.index(row["track"])))
-    zero = min((row["from_ts"] for row in rows), default=datetime.min)
+    zero = min(row["from_ts"] for row in rows)
     events, thread_ids = [], count(1000)
     for (pid, title), of_cluster in groupby(rows, lambda row: (row["place"], row["title"])):
         events.append({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": title}})
@@ -36,7 +39,7 @@ def trace(session: Session, name: str) -> dict[str, Any]:
                 thread = {"pid": pid, "tid": next(thread_ids)}
                 events += _metadata(thread, track)
                 events += (thread | _event(row, zero) for row in lane)
-    beginning = {"started_at": f"{zero.isoformat()}Z"} if rows else {}
+    beginning = {"started_at": f"{zero.isoformat()}Z"}
     return {"traceEvents": events, "displayTimeUnit": "ms", "otherData": beginning}
 
 

@@ -89,7 +89,7 @@ def _fill(worksheet: Worksheet, sheet: Sheet, style: Style) -> None:
             width = min(max(needed, _longest(values.name.split()) + 3, 8) + 3, _WIDEST_WRAPPED)
             texts = [values.name, *(() if number_format else values)]
             for row, text in enumerate(texts):
-                lines = textwrap.wrap(str(text), width - (3 if row else 5))
+                lines = textwrap.wrap(str(text), width - 3)
                 line_counts[row] = max(line_counts[row], len(lines))
         _write_text(worksheet, 0, column, values.name, header)
         for row, value in enumerate(values, 1):
@@ -122,6 +122,8 @@ def _add_charts(
     is_short = sheet.rows.height <= _ROWS_ON_A_SCREEN
     corner = (sheet.rows.height + 2, 0) if is_short else (1, sheet.rows.width + 1)
     left = bottom = 0
+    if charted and not is_short:  # one page wide, the two would be too small to read
+        worksheet.print_area(0, 0, sheet.rows.height, sheet.rows.width - 1)
     for name, source in charted.items():
         chart = _chart(book, name, source)
         worksheet.insert_chart(*corner, chart, {"x_offset": left, "description": name})
@@ -159,7 +161,10 @@ def _chart(book: Workbook, name: str, source: Sheet) -> Chart:
     of_values = {"min": 0, "num_format": number_format.replace(".0", ""), "major_gridlines": grid}
     chart.set_y_axis(of_values if has_lines else {"reverse": True})
     chart.set_x_axis({} if has_lines else of_values)
-    chart.set_title({"name": name, "name_font": {"size": 12}})
+    is_cut = not has_lines and len(filled) > _MOST_BARS
+    chart.set_title(
+        {"name": name + ", in the last three months" * is_cut, "name_font": {"size": 12}}
+    )
     chart.set_legend({"position": "bottom"})
     needed = 0 if has_lines else 110 + height * (8 + 14 * len(filled[-_MOST_BARS:]))
     chart.set_size({"width": _CHART_WIDTH, "height": max(_CHART_HEIGHT, needed)})

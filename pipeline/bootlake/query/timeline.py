@@ -1,5 +1,6 @@
 """What `show` shows: a run, or all the runs of a build, beside their cohort."""
 
+import json
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -18,6 +19,8 @@ class Timeline:
     runs: list[Row]
     build: Row | None  # the build that was named, or the run's
     path: pl.DataFrame  # for each phase, what its time went on
+    stops: list[Row]  # the phases in which a log merely stops, if other logs show why
+    failed_step: Row | None  # the one that made the build fail
 
     @property
     def run(self) -> Row:
@@ -33,7 +36,19 @@ def timeline(session: Session, name: str) -> Timeline:
     names = {run["run_id"]: run["run_name"] for run in runs}
     run_name = rows["run_id"].replace(names).alias("run_name")
     rows = rows.insert_column(1, run_name)
-    return Timeline(rows, runs, builds[0] if builds else None, session.frame("FROM _named_paths"))
+    build, steps = builds[0] if builds else None, []
+    if build and build["outcome"] == "failed":
+        steps = session.rows("FROM _failed_steps WHERE build_id = $1", build["build_id"])
+    path = session.frame("FROM _named_paths")
+    return Timeline(rows, runs, build, path, _stops(session, rows), steps[0] if steps else None)
+
+
+def _stops(session: Session, rows: pl.DataFrame) -> list[Row]:
+    asked = session.rows("FROM _stops") if "unobserved" in rows["what"] else []
+    if not asked:
+        return []
+    causes = session.frame("FROM _causes_asked($1)", json.dumps(asked, default=str))
+    return causes.filter(pl.col("cause") != "unknown").to_dicts()
 
 
 def show_only(session: Session, run_ids: list[str]) -> None:

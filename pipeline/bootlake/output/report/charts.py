@@ -174,7 +174,7 @@ def _timed(
             return _LANE_Y
         return ZERO_Y - (ZERO_Y - _TOP_Y) * seconds / levels[-1].at
 
-    what = f"The time to {phase.end}" if phase.start == "start" else " → ".join(phase)
+    what = words.phase(phase)
     what = f"The step {finding.subject}" if phase.is_step else what
     chart = History("", _AFFECTED_WORDS[finding.finding])
     in_lane, nudges = set(), cycle((0, -7, 7))  # or the dots of a night would hide each other

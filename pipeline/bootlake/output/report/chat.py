@@ -207,7 +207,8 @@ def _verdict_lines(
         yield f"- **{verdict}**: {counted(len(own), 'job') if is_counted else jobs}"
         for status in own:
             if detail.has_examples and status.doubt:
-                doubt = status.doubt.replace("`", "")
+                doubt = words.with_short_names(status.doubt).replace("`", "")
+                doubt += "; the page describes its clusters" * status.is_young
                 yield f"  - {_text(names[status.name], 100)}: {_text(doubt, 250)}"
 
 

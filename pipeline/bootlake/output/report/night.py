@@ -10,6 +10,7 @@ from bootlake.output.statuses import statuses_of
 from bootlake.query import catalogue
 from bootlake.schema import Row
 
+_STANDING = ("standing", "acknowledged")
 _EVERY_ROW = 2**31 - 1  # as `top`: a limit on the fleet would let one job crowd the others out
 
 
@@ -62,6 +63,8 @@ class Night:
             if row["finding_id"] in rows:
                 fixed_on = self.result.night if ending == "fixed" else None
                 rows[row["finding_id"]] |= {"status": ending, "fixed_on": fixed_on}
+        # What else still stands was found among other runs, with another --where.
+        rows = {key: row for key, row in rows.items() if row["status"] not in _STANDING}
         for _, row in self.result.reported:
             status = "acknowledged" if row["acknowledged"] else "standing"
             rows[row["finding_id"]] = row | {"status": status, "fixed_on": None}

@@ -246,7 +246,10 @@ def _whole(text: str) -> Markup:
 
 def _prose(text: str) -> Markup:
     """A sentence of ours, in which backticks mark code."""
-    parts = _whole(words.sentence(text)).split("`")
+    is_of_settings = "`" in text  # which take the full names
+    parts = _whole(words.sentence(text if is_of_settings else words.with_short_names(text))).split(
+        "`"
+    )
     if len(parts) % 2 == 0:
         return Markup("`").join(parts)
     code = Markup("<code>{}</code>")

@@ -18,8 +18,8 @@ _MORE_SECONDS, _MORE_SHARE = "+#,##0.0;-#,##0.0;0.0", "+0.0%;-0.0%;0.0%"
 _TOTALS, _FAILURES = "Median total time (s)", "Failure rate"
 _NOTE = (
     "The total time runs from the start of a cluster's first API server to its job's last "
-    "milestone. The failure rate is that of the builds that passed or failed. Each change is of "
-    "the median, against the whole month before. Months and days are in UTC."
+    "milestone, as that is today. The failure rate is that of the builds that passed or failed. "
+    "Each change is of the median, against the whole month before. Months and days are in UTC."
 )
 # Each heading, with the column that it shows and its number format.
 Columns = Mapping[str, tuple[str, str | None]]
@@ -99,7 +99,11 @@ def _sheet(rows: Sequence[Row], columns: Columns) -> Sheet:
 def _month(row: Row) -> Row:
     first, last = row["first_day"].day, words.short_day(row["last_day"])
     days = last if row["first_day"] == row["last_day"] else f"{first} to {last}"
-    return row | {"days": days, "phase": row["phase"] and words.subject_of("slower", row["phase"])}
+    own = row | {"days": days, "phase": row["phase"] and words.subject_of("slower", row["phase"])}
+    if not row["build_count"]:  # nothing has said what its builds are
+        own |= {"build_count": None, "failed_count": None}
+    digits = {"change_share": 3, "phase_change_s": 1, "step_change_s": 1}  # or a cell shows -0.0
+    return own | {name: row[name] and round(row[name], n) + 0.0 for name, n in digits.items()}
 
 
 def _change(row: Row) -> Row:

@@ -52,7 +52,11 @@ _CAUSES = {
 _MILESTONES = {
     "priority_classes": "priority classes",
     "node_ready": "node ready",
+    "->": "→",
 }
+_NAME = re.compile(
+    r'("[^"]*")|\b(?:service|group|ready|running|node):[\w./-]*\w|' + "|".join(_MILESTONES)
+)
 
 
 def duration(seconds: float) -> str:
@@ -161,20 +165,26 @@ def ended(gone: Ended) -> str:
 
 def finding(row: Row, messages: Iterable[str] = (), length: int = 240) -> str:
     """The sentence of `check`, with short names. A message is told from the other `messages`."""
-    detail, subject = str(row["detail"]), row["subject"]
+    # A finding counts all clusters since it began, and on the page `recent` is one night.
+    detail = re.sub(r"(\d+) recent (?=cluster|build)", r"\1 ", str(row["detail"]), count=1)
     if row["finding"] == "new_message":
+        subject = row["subject"]
         return detail.replace(shortened(subject), told_apart(subject, messages, length), 1)
-    if row["finding"] == "no_runs":
-        detail = re.sub(r", and --until \S+ would judge it", "", detail)
-        return detail.replace("no run has started, since", "no logs have arrived since")
-    return detail.replace(subject, subject_of(row["finding"], subject) or subject, 1)
+    detail = re.sub(r", and --until \S+ would judge it", "", detail)
+    return with_short_names(detail.replace("no run has started, ", "no logs have arrived "))
+
+
+def with_short_names(text: str) -> str:
+    """For a sentence of ours. What it quotes stays as it is."""
+    own, colon, quote = text.partition("ended with: ")
+    return _NAME.sub(lambda found: found[1] or milestone(found[0]), own) + colon + quote
 
 
 def past_finding(row: Row, messages: Iterable[str] = ()) -> str:
-    """For a table of changes, which has its date in a column. Its clusters may not be recent."""
+    """For a table of changes, which has its date in a column."""
     text = re.sub(r",? ?since \w{3} \d+ \w+(?:, )?", "", finding(row, messages), count=1)
     gist = text if row["finding"] == "new_message" else text.partition("; ")[0]
-    return sentence(gist.replace(" recent ", " ", 1))
+    return f"{gist}." if row["finding"] == "slower" else sentence(gist)
 
 
 def told_apart(text: str, others: Iterable[str], length: int) -> str:
@@ -222,7 +232,9 @@ def changed(row: Row) -> str:
 
 
 def sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:]}".removesuffix(".") + "."
+    """A name keeps its first letter."""
+    first = text[:1].upper() if re.match(r"[a-z]+[ ,](?!→|->)", text) else text[:1]
+    return f"{first}{text[1:]}".removesuffix(".") + "."
 
 
 def cut(text: str, length: int) -> str:
