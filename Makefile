@@ -30,7 +30,7 @@ test: $(VENV)/.test ## Run the tests
 	$(BIN)/python -m compileall -q pipeline
 	POLARS_MAX_THREADS=1 $(BIN)/$(PYTEST) -m "not slow"
 
-test-slow: $(VENV)/.test ## Run the slow tests: crashes, forty mornings, and the manual's commands
+test-slow: $(VENV)/.test ## Run the tests that take seconds each
 	POLARS_MAX_THREADS=1 $(BIN)/$(PYTEST) -m slow
 
 lint: $(VENV)/.lint ## Run ruff, mypy, import-linter and sqlfluff
@@ -56,18 +56,20 @@ bench-slower: $(VENV)/.run ## Measure how often slower and gate are right; TIMIN
 	$(if $(TIMINGS),$(BIN)/python -m benchmarks.real_rates "$(TIMINGS)")
 	$(BIN)/python -m benchmarks.slower_rates
 
-bench-all: bench bench-slower ## Measure the other logs, causes, scaling, the store, queries and check too
-	$(BIN)/python -m benchmarks.ingest --large --rounds 5
-	$(BIN)/python -m benchmarks.audit
-	$(BIN)/python -m benchmarks.causes
+bench-all: $(VENV)/.run ## Measure all that docs/performance.md has
+	$(INSTALL) ".[bench]"
+	$(BIN)/python -m benchmarks.release --rounds 3
 	$(BIN)/python -m benchmarks.whole
+	$(BIN)/python -m benchmarks.causes
+	$(BIN)/python -m benchmarks.growth --rounds 3
+	$(BIN)/python -m benchmarks.cohorts
+	$(BIN)/python -m benchmarks.audit
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.store
-	$(BIN)/python -m benchmarks.queries
-	$(BIN)/python -m benchmarks.growth --rounds 3
-	$(BIN)/python -m benchmarks.release --rounds 3
-	$(BIN)/python -m benchmarks.cohorts
 	$(BIN)/python -m benchmarks.check_rates
+	$(BIN)/python -m benchmarks.ingest --large --rounds 3
+	$(BIN)/python -m benchmarks.queries
+	$(MAKE) bench bench-slower
 
 test-lowest: $(VENV)/.run ## Run the tests with each dependency at its lower bound
 	$(BIN)/pip install -q uv

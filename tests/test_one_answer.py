@@ -137,6 +137,7 @@ def test_since_chooses_rows_and_changes_none(night, name):
     assert whole.height and shown.rows() == whole.rows()
 
 
+@pytest.mark.slow
 def test_since_hides_no_slowdown(night):
     whole = night[0].check(until=LAST_DAY).findings
     assert night[0].check(since=LAST_DAY, until=LAST_DAY).findings.equals(whole)
@@ -183,6 +184,7 @@ def test_since_does_not_change_what_is_missed_at_the_edge_of_the_history():
     assert lake.sql("FROM phases ORDER BY ALL", since=since, **options).rows() == whole.rows()
 
 
+@pytest.mark.slow
 def test_loss_that_stands_is_missed_in_every_output():
     def text(number):
         lost = [(10, group("a.io"))] * (number < 12)

@@ -108,6 +108,7 @@ def test_message_that_is_cut_short_is_marked():
     assert lake.show("died").rows["detail"].to_list()[-2:] == [whole, long[:200] + "..."]
 
 
+@pytest.mark.slow
 def test_notes_that_are_not_printed_are_counted_and_in_the_files():
     logs = {
         f"{job}/{day}": log(pid=job, start=START.replace(day=day))

@@ -102,6 +102,7 @@ def test_change_is_compared_neither_with_itself_nor_with_its_earlier_builds(lake
     assert result.baseline_cluster_count == 12
 
 
+@pytest.mark.slow
 def test_command_reads_standard_input_and_leaves_nothing(history, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(write("scratch/.keep", "").parent.resolve()))
     before = files(history), {path: path.stat().st_mtime_ns for path in history.path.rglob("*")}

@@ -35,6 +35,7 @@ def test_night_with_no_fault_gives_no_finding(month, until):
     assert found(month[0].check(until=until)) == []
 
 
+@pytest.mark.slow
 def test_findings_of_a_job_do_not_depend_on_the_others(month, lake):
     write_month(Path("logs"), 1, JOBS[:2], day_count=17)
     # This one runs on days on which the others do not, and must not shorten their baseline.

@@ -512,6 +512,7 @@ def test_odd_builds_cost_only_themselves(zuul, logs, lake):
     assert "0001-01-01T00:00:00+01:00, is no time" in summary.warnings[0][1]
 
 
+@pytest.mark.slow
 def test_replies_and_listings_have_limits(zuul, logs, lake, monkeypatch):
     monkeypatch.setattr(web, "_MAX_JSON_MIB", 1)
     monkeypatch.setattr(zuul_builds, "MOST_PAGES", 2)

@@ -57,6 +57,7 @@ def lake(night_12):
     return Lake(shutil.copytree(night_12 / "store", "store"))
 
 
+@pytest.mark.slow
 def test_every_output_tells_what_is_new_fixed_and_standing_and_a_rerun_the_same(lake, night_12):
     first, again = (nightly(13, "--only-new", inputs=night_12 / "logs") for _ in range(2))
     assert (first.returncode, first.stdout, first.stderr) == (4, again.stdout, again.stderr)

@@ -97,6 +97,7 @@ def pasted(command):
     return " ".join(done.stdout.split())
 
 
+@pytest.mark.slow
 def test_first_page_describes_each_cluster_and_leads_to_the_files(browser):
     assert bootlake("nightly", SAMPLES, "--out", "out").returncode == 0
     page = opened(browser, Path("out/report.html").read_text())
@@ -129,6 +130,7 @@ def test_longest_request_is_that_of_the_cluster_though_it_lies_past_the_axis(bro
     assert "1, and 1 later" in lane.inner_text() and "The longest took 0.87 s" in lane.inner_text()
 
 
+@pytest.mark.slow
 def test_way_down_leads_to_the_lines_and_its_command_still_holds_weeks_later(browser):
     write_nights(Path("logs"), "aio", FAULTS["cni-pull"][0], ZUUL)
     write("mine.toml", 'done = "group:cilium.io"')
@@ -150,6 +152,7 @@ def test_way_down_leads_to_the_lines_and_its_command_still_holds_weeks_later(bro
     assert "--config" in command and f"cause: image_pull {CNI_IMAGE}" in pasted(command)
 
 
+@pytest.mark.slow
 def test_old_slowdown_has_one_usual_time_and_cause_and_a_history(browser, lake, no_export):
     for number in range(40):
         slow = [(20, request(9000, verb="POST", name="Create", step=HOOK))] * (number >= 15)
@@ -172,6 +175,7 @@ def test_old_slowdown_has_one_usual_time_and_cause_and_a_history(browser, lake, 
     assert crashes == ["5 Jun 2026", crashed, "fixed on 10 Jun"]
 
 
+@pytest.mark.slow
 def test_each_verdict_leads_to_its_own_card_and_a_build_has_one_name_and_time(browser, lake):
     ci, down = CI(), "F Error creating leases: error creating storage factory: " + ETCD_IS_DOWN
     for job in ("crash", "both", "fine"):
@@ -205,6 +209,7 @@ def test_each_verdict_leads_to_its_own_card_and_a_build_has_one_name_and_time(br
     assert failure.locator(".command").inner_text() in crash
 
 
+@pytest.mark.slow
 def test_silence_is_dated_and_a_quiet_weekend_is_no_alarm(browser, lake):
     ci = CI()
     ci.nights([n for n in range(23) if day(n).weekday() < 5], builds=1)  # up to Friday, 19 June
@@ -224,6 +229,7 @@ def test_silence_is_dated_and_a_quiet_weekend_is_no_alarm(browser, lake):
     assert days[0] == "29 Jun" and "since 22 Jun" in page.text_content(".history")
 
 
+@pytest.mark.slow
 def test_short_history_points_at_a_total_that_is_far_up_and_builds_alone_blame_no_filter(browser):
     lake = fleet({f"{n}.log": night_of(n, 40 if n < 3 else 77.2) for n in range(4)})
     page = opened(browser, lake.report(until=day(3).date()))
@@ -317,6 +323,7 @@ def test_no_job_is_ok_unless_it_ran_and_could_be_judged(browser):
     assert "29.log: a server ended with: boom" in page.inner_text("#failed")
 
 
+@pytest.mark.slow
 def test_failed_build_has_its_troubles_on_one_axis(browser):
     start = day(12)
     logs = {f"aio/{n}/kube-apiserver.log": night_of(n, 40) for n in range(12)}

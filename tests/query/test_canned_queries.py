@@ -407,6 +407,7 @@ def test_ingest_problems(lake):
     ]
 
 
+@pytest.mark.slow
 def test_changes(lake, no_export):
     ci = CI()
     ci.nights(range(4))

@@ -195,6 +195,7 @@ def test_evidence_counts_once_and_only_beyond_the_usual():
     assert found.rows() == [("waiting", approx(6)), ("webhook", approx(4))]
 
 
+@pytest.mark.slow
 def test_findings_have_the_cause_that_their_clusters_share(lake):
     """The slow nights outnumber the usual ones, so `delays` alone would see nothing."""
     slow = [(2, 6, "create", {"annotations": HOOK})]

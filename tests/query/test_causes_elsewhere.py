@@ -28,6 +28,7 @@ def site(tmp_path_factory):
     return folder, unpack([SECOND_SITE], folder)
 
 
+@pytest.mark.slow
 def test_second_site(site):
     """Three faults at a time leave the median to the four healthy recordings."""
     folder, recordings = site

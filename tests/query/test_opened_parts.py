@@ -65,6 +65,7 @@ def test_parts_lie_one_after_another_and_are_short_at_the_recent_end(long):
     long.verify()
 
 
+@pytest.mark.slow
 def test_old_parts_are_not_opened_and_make_no_difference(long):
     bare = Lake(shutil.copytree(long.path, "bare"))
     old = [each for each in parts(bare, "events") if each["last_date"] < str(HISTORY_FROM)]

@@ -15,6 +15,7 @@ from stores import ingested
 QUERIES = catalogue.shipped()
 
 
+@pytest.mark.slow
 def test_headers_are_complete_and_an_empty_store_gives_empty_results(lake):
     lake.ingest(write("a.log", log()))
     lake.prune(runs="a.log")

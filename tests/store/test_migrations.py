@@ -101,6 +101,7 @@ def test_read_only_store_answers_and_stays_as_it_is(version):
     assert (files(lake), sorted(lake.path.rglob("*"))) == (before, paths)
 
 
+@pytest.mark.slow
 def test_fleet_of_format_3_gives_the_answers_that_its_release_gave():
     """`answers.json` has what that release printed for each statement, as CSV."""
     lake = old_store("3-fleet")
