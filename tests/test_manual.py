@@ -130,6 +130,7 @@ def test_sql_gives_rows_on_the_samples(page, samples):
         assert samples.query(write("recipe.sql", block)).height, block
 
 
+@pytest.mark.slow
 def test_pandas_polars_and_stock_duckdb_list_a_jobs_phases(lake):
     lake.ingest("data/samples", labels={"job": "aio"})
     lake.ingest(write("other.log", boot(90)), labels={"job": "other"})

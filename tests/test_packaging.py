@@ -7,9 +7,12 @@ import sys
 import sysconfig
 import zipfile
 
+import pytest
+
 from logs import ROOT, SAMPLES
 
 
+@pytest.mark.slow
 def test_wheel_does_the_whole_job(tmp_path):
     for name in ("pipeline", "queries"):
         shutil.copytree(ROOT / name, f"source/{name}", ignore=shutil.ignore_patterns("*.egg-info"))

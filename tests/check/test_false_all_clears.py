@@ -76,6 +76,7 @@ def test_a_budget_is_dated_when_it_was_first_exceeded(long_ago):
     assert found(lake, 99, "slow", "since") == [("budget", date_of(20))]
 
 
+@pytest.mark.slow
 def test_an_intended_change_begins_the_baseline_anew_and_only_from_its_day(long_ago):
     text = f'[[intended]]\njob = "h*"\nsince = {date_of(21)}\nreason = "Gone."'
     lake = with_settings(long_ago, text)
@@ -173,6 +174,7 @@ def test_an_acknowledgement_covers_the_first_step_and_none_on_top(steps):
     assert "it was acknowledged at 40%, and is worse now" in details["flaky"]
 
 
+@pytest.mark.slow
 def test_a_further_step_stays_open_when_the_first_has_left_the_history(steps, no_export):
     lake = acknowledging(Lake(shutil.copytree(steps.path, "store")))
     options = {"where": {"job": "late"}, "baseline_days": 13}
@@ -187,6 +189,7 @@ def test_up_to_says_how_much_more_is_accepted(steps):
     assert found(lake, 27, ["once", "soon", "late"], "job") == [("slower", "soon")]
 
 
+@pytest.mark.slow
 def test_at_a_gate_an_acknowledged_slowdown_lets_no_further_one_through(steps):
     lake, ci = acknowledging(steps), CI("change")
     assert lake.gate(ci.build(28, "once", slower=2, kind="presubmit")).is_all_clear

@@ -123,6 +123,7 @@ def test_first_night_at_one_run_a_night_is_no_finding_and_no_all_clear(jobs):
     assert len(result.remarks) == 1 and f"{PHASE} took " in result.remarks[0]
 
 
+@pytest.mark.slow
 def test_findings_stand_through_a_night_off_but_not_beyond_the_baseline(jobs):
     def kinds(**filters):
         return jobs.check(where={"job": ["upgraded", "lost"]}, **filters).findings["finding"]
@@ -216,6 +217,7 @@ def test_log_that_ends_where_a_lost_phase_begins_shows_no_cause():
     assert findings["finding", "cause", "why"].rows() == [("missing", None, None)]
 
 
+@pytest.mark.slow
 def test_night_of_aborted_builds_or_of_an_unreached_done_is_no_all_clear():
     logs = {f"aio/{n}/kube-apiserver.log": cluster(n, 0) for n in range(12)}
     lake = fleet(logs, label_from=r"/logs/(?P<job>\w+)/(?P<build>\d+)/")

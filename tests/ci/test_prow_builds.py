@@ -79,6 +79,7 @@ def stored(lake):
     return table(lake, "builds").sort("started_at")["job", "build", "result", "run_count"].rows()
 
 
+@pytest.mark.slow
 def test_nights_of_a_periodic_job(bucket, lake):
     for number, age in ((96, 60), (97, 50), (98, 40), (99, 3), (100, 2)):
         bucket.add_build(f"logs/e2e/{number}", age)

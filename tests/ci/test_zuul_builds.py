@@ -36,6 +36,7 @@ def stored(lake):
     return table(lake, "builds").sort("build")["build", "result", "url", "run_count"].rows()
 
 
+@pytest.mark.slow
 def test_nights_of_a_job(zuul, logs, lake):
     for age in (50, 45, 40, 35):
         zuul.add_build(logs, age)
@@ -346,6 +347,7 @@ def test_403_is_expiry_only_for_an_old_build_beside_one_that_is_served(zuul, log
     assert stored(lake)[0] == (old["uuid"], "SUCCESS", old["log_url"], 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("patchsets", [("9", "10"), ("f00d", "beef")])
 def test_gate_judges_the_newest_patchset(zuul, logs, lake, patchsets):
     for age in range(9, 1, -1):
@@ -363,6 +365,7 @@ def test_gate_judges_the_newest_patchset(zuul, logs, lake, patchsets):
     assert lake.ingest(url).build_count == 4
 
 
+@pytest.mark.slow
 def test_gate_waits_for_each_job_of_a_change(zuul, logs, lake):
     for age in range(9, 1, -1):
         zuul.add_build(logs, age), zuul.add_build(logs, age + 0.1, job="ha")
@@ -439,6 +442,7 @@ def test_token_goes_only_to_the_api_and_a_loading_tenant_is_waited_for(
     assert "/elsewhere" in zuul.logins[None]
 
 
+@pytest.mark.slow
 def test_job_for_several_projects_is_a_cohort_for_each(zuul, logs, lake):
     def add(age, project, serving_s):
         own = {POD_LOG: boot(serving_s, start=days_ago(age))}

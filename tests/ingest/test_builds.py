@@ -95,6 +95,7 @@ def test_label_takes_the_start_of_a_builds_id_and_outlasts_ingests(lake):
     assert [labels["result"] for labels in table(lake, "runs")["labels"]] == ["FAILURE"] * 2
 
 
+@pytest.mark.slow
 def test_pruned_build_does_not_come_back_as_one_with_no_log(lake):
     for build in ("71", "72", "73"):
         prow(build, start=f"2026-05-{int(build) // 73 + 28}T09:00:00Z")

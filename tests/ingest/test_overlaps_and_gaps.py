@@ -37,6 +37,7 @@ def test_trace_that_was_cut_where_the_log_was_appended_to():
     assert table(lake, "traces")["truncated"].to_list() == [False, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [["tail", "whole"], ["whole", "tail"], ["."]])
 def test_tail_beside_its_whole_log(lake, order):
     tail = "".join(lines(BUSY)[5:]) + log((9, request(800)), version=None)

@@ -124,6 +124,7 @@ def test_first_page_describes_each_cluster_and_leads_to_the_files(browser):
     assert phases[2][2] == "0.85 s" and " 0.85 priority_classes ->" in shown
 
 
+@pytest.mark.slow
 def test_longest_request_is_that_of_the_cluster_though_it_lies_past_the_axis(browser):
     lake = fleet({"a.log": boot(2, (1, request(500)), (300, request(870)))})
     lane = opened(browser, lake.report(until=day(1))).locator(".lane:has-text('slow requests')")
@@ -291,6 +292,7 @@ def night_of(number, cilium_s, *more, **options):
     return boot(2, *sorted([*records, *more], key=lambda r: r[0]), start=day(number), **options)
 
 
+@pytest.mark.slow
 def test_no_job_is_ok_unless_it_ran_and_could_be_judged(browser):
     usual = {n: 40 + n % 3 for n in range(30)}
     nights = {

@@ -31,6 +31,7 @@ def test_headers_are_complete_and_an_empty_store_gives_empty_results(lake):
     assert lake.check().ok and "the store has no API server&#39;s log" in lake.report()
 
 
+@pytest.mark.slow
 def test_users_own_queries(samples):
     write(
         "mine/big.sql",

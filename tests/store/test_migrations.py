@@ -30,6 +30,7 @@ def serving_count(lake):
     return lake.query("milestone_times").filter(milestone="serving")["reached"].sum()
 
 
+@pytest.mark.slow
 @each_format
 def test_store_opens_whole(version):
     lake = old_store(version)
@@ -84,6 +85,7 @@ def test_ingest_into_format_1_keeps_the_milestones_of_its_runs():
     assert serving_count(lake) == 4
 
 
+@pytest.mark.slow
 @each_format
 def test_read_only_store_answers_and_stays_as_it_is(version):
     lake = old_store(version)

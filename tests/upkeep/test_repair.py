@@ -69,6 +69,7 @@ def test_all_but_events_comes_back_with_no_log(lake, original):
     assert (summary.added, summary.pruned) == (0, 1)
 
 
+@pytest.mark.slow
 def test_runs_that_have_lost_events_are_listed_and_come_back(lake, original):
     names = original.sql("SELECT run_name FROM runs WHERE starts_with(run_name, '00')")["run_name"]
     holder = next(
@@ -90,6 +91,7 @@ def test_runs_that_have_lost_events_are_listed_and_come_back(lake, original):
     assert rows(lake, ["labels"]) == rows(original, ["labels"])
 
 
+@pytest.mark.slow
 def test_a_build_whose_runs_are_lost_does_not_seem_to_have_left_no_log(lake, original):
     for name in WITH_EVENTS:
         shutil.rmtree(lake.path / "current" / name)
@@ -164,6 +166,7 @@ def test_manifest_is_mended(lake, original, damage):
     assert everything(lake) == everything(original)
 
 
+@pytest.mark.slow
 def test_backup_copied_over_the_store_takes_nothing_back(lake, original):
     lake.ingest(write("new.log", log()))
     lake.label("001_", {"told": "later"})

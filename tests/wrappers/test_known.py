@@ -44,6 +44,7 @@ def test_every_wrapper_gives_the_same_rows(wrapper, name):
     assert content(ingested(WRAPPERS[wrapper](TEXTS[name]))) == clean(name)
 
 
+@pytest.mark.slow
 @given(
     *(st.sampled_from(list(each)) for each in (("lines", "flat"), WRAPPERS, ENCODINGS, PACKINGS))
 )

@@ -82,6 +82,7 @@ def test_log_of_last_words_alone_has_its_wrappers_time(text):
     assert rows(lake) == before and "".join(lake.cat("input")) == REFUSED + "\n"
 
 
+@pytest.mark.slow
 def test_same_last_words_in_each_build_are_a_finding(lake):
     for night in range(10):
         folder, start = f"logs/e2e/{night}", int(day(night).timestamp())

@@ -44,6 +44,7 @@ def mangled(draw):
     return bytes(data)
 
 
+@pytest.mark.slow
 @given(mangled(), st.sampled_from(list(PACKINGS)), st.sampled_from([None, None, 10, 600]))
 def test_no_input_raises_and_own_time_adds_up(data, container, cut):
     folder = Path(tempfile.mkdtemp(dir="."))
