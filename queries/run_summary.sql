@@ -69,23 +69,6 @@ errors AS (
     FROM events
     WHERE severity IN ('error', 'fatal')
     GROUP BY run_id
-),
-
-slow AS (
-    SELECT
-        run_id,
-        count(*) AS request_count
-    FROM traces
-    WHERE is_request AND NOT is_long_running
-    GROUP BY run_id
-),
-
-stalled AS (
-    SELECT
-        run_id,
-        count(*) AS stall_count
-    FROM stalls
-    GROUP BY run_id
 )
 
 SELECT
@@ -102,7 +85,7 @@ SELECT
     _elapsed_s(runs.started_at, reached.kubernetes_service_at) AS kubernetes_service_s,
     _elapsed_s(runs.started_at, reached.dns_service_at) AS dns_service_s,
     if(runs.traces_logged, coalesce(slow.request_count, 0), NULL) AS slow_request_count,
-    if(runs.traces_logged, coalesce(stalled.stall_count, 0), NULL) AS stall_count,
+    if(runs.traces_logged, coalesce(slow.stall_count, 0), NULL) AS stall_count,
     coalesce(failed.call_count, 0) AS webhook_failure_count,
     coalesce(errors.error_count, 0) AS error_count,
     runs.job,
@@ -115,6 +98,5 @@ LEFT JOIN stored_builds AS builds ON runs.build_id = builds.build_id
 LEFT JOIN reached ON runs.run_id = reached.run_id
 LEFT JOIN failed ON runs.run_id = failed.run_id
 LEFT JOIN errors ON runs.run_id = errors.run_id
-LEFT JOIN slow ON runs.run_id = slow.run_id
-LEFT JOIN stalled ON runs.run_id = stalled.run_id
+LEFT JOIN _slow_counts AS slow ON runs.run_id = slow.run_id
 ORDER BY runs.started_at, runs.run_id

@@ -85,35 +85,16 @@ ORDER BY _clusters.started_at DESC, _clusters.cluster_id ASC;
 -- column traced_count: its clusters that could log them
 -- column cluster_count: those that have any
 CREATE VIEW _slow_totals AS
-WITH per_run AS (
-    SELECT
-        run_id,
-        count(*) AS request_count,
-        max(duration_ms) AS longest_ms
-    FROM traces
-    WHERE is_request AND NOT is_long_running
-    GROUP BY run_id
-),
-
-stalled AS (
-    SELECT
-        run_id,
-        count(*) AS stall_count
-    FROM stalls
-    GROUP BY run_id
-)
-
 SELECT
     _runs.cohort,
     count(DISTINCT _runs.cluster_id) FILTER (_runs.traces_logged OR per_run.run_id IS NOT NULL)
         AS traced_count,
     count(DISTINCT _runs.cluster_id) FILTER (per_run.run_id IS NOT NULL) AS cluster_count,
     coalesce(sum(per_run.request_count), 0) AS request_count,
-    coalesce(sum(stalled.stall_count), 0) AS stall_count,
+    coalesce(sum(per_run.stall_count), 0) AS stall_count,
     max(per_run.longest_ms) AS longest_ms
 FROM _runs
-LEFT JOIN per_run ON _runs.run_id = per_run.run_id
-LEFT JOIN stalled ON _runs.run_id = stalled.run_id
+LEFT JOIN _slow_counts AS per_run ON _runs.run_id = per_run.run_id
 WHERE _runs.is_shown
 GROUP BY _runs.cohort;
 

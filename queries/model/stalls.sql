@@ -89,6 +89,32 @@ SELECT
         OVER (ORDER BY released_at) AS met_at
 FROM in_time;
 
+-- row: a shown run that has traced a slow request
+CREATE VIEW _slow_counts AS
+WITH slow AS (
+    SELECT
+        run_id,
+        count(*) AS request_count,
+        max(duration_ms) AS longest_ms
+    FROM traces
+    WHERE is_request AND NOT is_long_running
+    GROUP BY run_id
+),
+
+stalled AS (
+    SELECT
+        run_id,
+        count(*) AS stall_count
+    FROM stalls
+    GROUP BY run_id
+)
+
+SELECT
+    slow.*,
+    stalled.stall_count
+FROM slow
+LEFT JOIN stalled ON slow.run_id = stalled.run_id;
+
 -- The slow requests of the runs in the table named `source`, each once: those that a server traced,
 -- and those that only its cluster's audit log has. `ts` is when they ended.
 CREATE MACRO _slow_requests_of(source) AS TABLE

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import polars as pl
 
 from bootlake.check.cohorts import Cohort
-from bootlake.check.finding import NotJudged, Reported, counted, day, listed, place, shortened
+from bootlake.check.finding import NotJudged, Reported, counted, day, place, shortened
 from bootlake.check.news import Ended
 from bootlake.config import FINDINGS
 from bootlake.schema import Row
@@ -216,7 +216,11 @@ def remarks(not_judged: Iterable[NotJudged]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for finding, reason in not_judged:
         by_reason.setdefault(reason, []).append(_WHAT_IS_JUDGED[finding])
-    return [f"could not judge {listed(kinds, 'or')}: {why}" for why, kinds in by_reason.items()]
+    return [f"could not judge {_any_of(kinds)}: {why}" for why, kinds in by_reason.items()]
+
+
+def _any_of(words: Sequence[str]) -> str:
+    return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def _junit(findings: pl.DataFrame, not_judged: Sequence[NotJudged], unread: str) -> bytes:

@@ -80,14 +80,21 @@ def _run_lines(run: Row, rows: pl.DataFrame, path: pl.DataFrame, stops: list[Row
 
 
 def _stop_lines(stop: Row) -> list[str]:
-    usual = "" if stop["usual_s"] is None else f"{stop['usual_s']:.2f}"
+    phase = f"{stop['from_milestone']} -> {stop['to_milestone']}"
     cause = " ".join(filter(None, [stop["cause"], stop["culprit"], f"({stop['certainty']})."]))
     return [
-        _hanging(
-            f"{'no end':>8} {usual:>9}   ", "{from_milestone} -> {to_milestone}".format(**stop)
-        ),
-        _hanging(f"{'cause:':>27} ", f"{cause} {stop['evidence']}"),
+        _phase_line(phase, "no end", stop["usual_s"]),
+        _cause_line(f"{cause} {stop['evidence']}"),
     ]
+
+
+def _phase_line(name: str, took: str, usual_s: float | None) -> str:
+    usual = "" if usual_s is None else f"{usual_s:.2f}"
+    return _hanging(f"{took:>8} {usual:>9}   ", name)
+
+
+def _cause_line(text: str) -> str:
+    return _hanging(f"{'cause:':>27} ", text)
 
 
 def _phase_lines(rows: pl.DataFrame, path: pl.DataFrame) -> list[str]:
@@ -95,18 +102,15 @@ def _phase_lines(rows: pl.DataFrame, path: pl.DataFrame) -> list[str]:
     phases = rows.drop_nulls("phase").unique("phase", keep="first", maintain_order=True)
     lines, columns = [], ["phase", "duration_s", "usual_s", "phase_number"]
     if (before := path.filter(to_milestone="start")).height:
-        lines.append(
-            _hanging(f"{before['duration_s'].sum():>8.2f} {'':>9}   ", "before the cluster")
-        )
+        lines.append(_phase_line("before the cluster", f"{before['duration_s'].sum():.2f}", None))
         lines += _path_lines(before)
     for phase, duration_s, usual_s, number in phases[columns].iter_rows():
         took = "never" if duration_s is None else f"{duration_s:.2f}"
-        usual = "" if usual_s is None else f"{usual_s:.2f}"
         name = phase if number else f"{phase} (beside the chain)"
-        lines.append(_hanging(f"{took:>8} {usual:>9}   ", name))
+        lines.append(_phase_line(name, took, usual_s))
         lines += _path_lines(path.filter(to_milestone=phase.partition(" -> ")[2]))
         if phase in causes:
-            lines.append(_hanging(f"{'cause:':>27} ", causes[phase]))
+            lines.append(_cause_line(causes[phase]))
     return ["", f"{'took s':>8} {'usual s':>9}   phase", *lines] if lines else []
 
 

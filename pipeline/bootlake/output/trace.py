@@ -45,10 +45,8 @@ def trace(session: Session, name: str) -> dict[str, Any]:
 
 def _lanes(rows: list[Row], *, can_nest: bool) -> list[list[Row]]:
     """A viewer drops events that overlap on one thread, unless one lies within the other."""
-    lanes, ends = (
-        list[list[Row]](),
-        list[list[datetime]](),
-    )  # of what is open in each, outermost first
+    lanes: list[list[Row]] = []
+    ends: list[list[datetime]] = []  # of what is open in each lane, the outermost first
     for row in rows:
         start, end = row["from_ts"], row["to_ts"] or row["from_ts"]
         for own in ends:

@@ -45,9 +45,13 @@ class Night:
         """The recent ones and those of the findings, each with its one name and time."""
         ids = [row["id"] for each in self.statuses for row in each.cohort.recent_builds]
         ids += self.result.findings["build_id"].drop_nulls().to_list()
-        ids += self.session.frame("FROM _recent_failures")["build_id"].drop_nulls().to_list()
+        ids += [row["build_id"] for row in self.failed_clusters if row["build_id"]]
         frame = self.session.frame("FROM _builds_named($1::VARCHAR[])", ids)
         return frame.rows_by_key("build_id", named=True, unique=True)
+
+    @cached_property
+    def failed_clusters(self) -> list[Row]:
+        return self.session.frame("FROM _recent_failures").to_dicts()
 
     def rows(self, query: str) -> list[Row]:
         return self.session.run(catalogue.shipped()[query]).to_dicts()

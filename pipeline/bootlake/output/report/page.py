@@ -141,7 +141,7 @@ def _add_ways_down(night: Night, cards: list[Card]) -> None:
 
 def _failures(night: Night) -> tuple[list[Failure], list[Failure]]:
     """The failed builds, and the crashes outside them. Each in the order of the jobs."""
-    clusters = night.session.frame("FROM _recent_failures").to_dicts()
+    clusters = night.failed_clusters
     # Of a build's clusters, the latest in which a server crashed, else the latest.
     shown = sorted(clusters, key=lambda row: row["run_id"] is None)
     cluster_ids = {row["build_id"]: row["id"] for row in reversed(shown)}
@@ -246,10 +246,9 @@ def _whole(text: str) -> Markup:
 
 def _prose(text: str) -> Markup:
     """A sentence of ours, in which backticks mark code."""
-    is_of_settings = "`" in text  # which take the full names
-    parts = _whole(words.sentence(text if is_of_settings else words.with_short_names(text))).split(
-        "`"
-    )
+    if "`" not in text:  # one that has code is about settings, which take the full names
+        text = words.with_short_names(text)
+    parts = _whole(words.sentence(text)).split("`")
     if len(parts) % 2 == 0:
         return Markup("`").join(parts)
     code = Markup("<code>{}</code>")
