@@ -21,10 +21,10 @@
 WITH slow AS (
     SELECT
         *,
+        hash(run_id, client_ip, user_agent, url) AS holder,  -- sorts faster than four texts
         -- A renewal that has succeeded is followed by a pause of 2 s.
-        started_at <= lag(ts) OVER (
-            PARTITION BY run_id, client_ip, user_agent, url ORDER BY started_at, seq
-        ) + INTERVAL 500 MILLISECOND AS is_retry
+        started_at <= lag(ts) OVER (PARTITION BY holder ORDER BY started_at, seq)
+        + INTERVAL 500 MILLISECOND AS is_retry
     FROM traces
     -- By resource, because not every elector's user agent says `leader-election`.
     WHERE is_request AND resource = 'leases' AND duration_ms IS NOT NULL
@@ -33,9 +33,8 @@ WITH slow AS (
 waited AS (
     SELECT
         *,
-        max(if(is_retry, NULL, started_at)) OVER (
-            PARTITION BY run_id, client_ip, user_agent, url ORDER BY started_at, seq
-        ) AS began_at,
+        max(if(is_retry, NULL, started_at))
+            OVER (PARTITION BY holder ORDER BY started_at, seq) AS began_at,
         if(is_retry, _elapsed_s(began_at, ts) * 1000, duration_ms) AS wait_ms
     FROM slow
 ),

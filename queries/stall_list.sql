@@ -19,8 +19,8 @@ WITH held AS (
         released_at,
         count(*) AS trace_count,
         max(duration_ms) AS longest_ms,
-        array_to_string(list_sort(list_distinct(list(resource))), ', ') AS resources,
-        array_to_string(list_sort(list_distinct(list(client_name))), ', ') AS clients
+        array_to_string(list_sort(list(DISTINCT resource)), ', ') AS resources,
+        array_to_string(list_sort(list(DISTINCT client_name)), ', ') AS clients
     FROM held_requests
     GROUP BY run_id, released_at
 )

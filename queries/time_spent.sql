@@ -47,7 +47,8 @@ counted AS (
         started_at,
         period = 'recent' AS is_recent,
         count(*) OVER (PARTITION BY cohort) AS all_count,
-        count(*) FILTER (period = 'recent') OVER (PARTITION BY cohort) AS recent_count
+        -- With `count(*) FILTER`, a window takes time by the square of its rows.
+        count(nullif(is_recent, FALSE)) OVER (PARTITION BY cohort) AS recent_count
     FROM finished
 ),
 

@@ -8,6 +8,7 @@ from loky import cpu_count
 
 from benchmarks.month import write_month
 from bootlake import Lake
+from forking import leave_out
 from logs import SAMPLES
 from releases import Release
 
@@ -66,9 +67,19 @@ def month(tmp_path_factory):
 
 
 @pytest.fixture
-def no_export(monkeypatch):
-    """For `publish`, as `stores.nightly` is for the command."""
-    monkeypatch.setattr("bootlake.nightly.export", lambda *arguments: [])
+def no_files(monkeypatch):
+    """For a `publish` of which only the news and the store are looked at."""
+    leave_out(monkeypatch, "export", "page")
+
+
+@pytest.fixture
+def no_causes(monkeypatch):
+    leave_out(monkeypatch, "causes")
+
+
+@pytest.fixture
+def only_own_queries(monkeypatch):
+    monkeypatch.setattr("bootlake.query.catalogue.shipped", dict)
 
 
 @pytest.fixture

@@ -10,20 +10,35 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pytest
+
+# Each takes a quarter or more of a small night. A test of something else can leave them out.
+SLOW_WORK = {
+    "export": ("bootlake.nightly.export", []),
+    "page": ("bootlake.nightly.html", ""),
+    "causes": ("bootlake.check.causes._causes_in", []),
+}
+_OURS = "cli.app", "lake", "nightly", "ingest.job", "ingest.worker", "check.gate"
+_OURS += "components.apiserver.parser", "components.apiserver.tables"
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
-        f"bootlake.{name}"
-        for name in ("cli.app", "lake", "nightly", "ingest.job", "ingest.worker", "check.gate")
+        *(f"bootlake.{name}" for name in _OURS),
+        *("pytest", "pyarrow.parquet", "pyarrow.compute", "typer._adapters", "filelock"),
     ]
 )
 
 
-def forked(arguments, timeout, *, has_export=True):
+def leave_out(patch, *names):
+    for target, result in map(SLOW_WORK.get, names):
+        patch.setattr(target, lambda *arguments, result=result: result)
+
+
+def forked(arguments, timeout, without=(), *, has_one_stream=False):
     with tempfile.TemporaryDirectory() as folder:
-        streams = Path(folder, "stdout"), Path(folder, "stderr")
+        streams = Path(folder, "stdout"), Path(folder, "stdout" if has_one_stream else "stderr")
         place = os.getcwd(), dict(os.environ)
-        process = _CONTEXT.Process(target=_main, args=(arguments, *place, streams, has_export))
+        process = _CONTEXT.Process(target=_main, args=(arguments, *place, streams, without))
         process.start()
         process.join(timeout)
         if process.exitcode is None:
@@ -33,17 +48,15 @@ def forked(arguments, timeout, *, has_export=True):
         return subprocess.CompletedProcess(arguments, process.exitcode, *texts)
 
 
-def _main(arguments, folder, environment, streams, has_export):
-    from bootlake import nightly
+def _main(arguments, folder, environment, streams, without):
     from bootlake.cli import main
 
-    if not has_export:
-        nightly.export = lambda *arguments: []
+    leave_out(pytest.MonkeyPatch(), *without)
     os.fsync = lambda descriptor: None  # as in `conftest.py`
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
     for descriptor, stream in enumerate(streams, 1):
-        os.dup2(os.open(stream, os.O_WRONLY | os.O_CREAT), descriptor)
+        os.dup2(os.open(stream, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
     sys.argv[1:] = arguments
     main()

@@ -26,6 +26,16 @@ def flattened(text):
     return " ".join(text.split())
 
 
+def another(text, number):
+    """The log of another run. Its id has its pid or, in JSON, its first times."""
+
+    def header(found):
+        return f"{found[1]}{int(found[2]) + 100 * number:{len(found[2])}} "
+
+    text = re.sub(rf"({HEADER.pattern})( *\d+) ", header, text)
+    return re.sub(r'(?<=^\{"ts":)\d+', lambda ms: str(int(ms[0]) + number), text, flags=re.M)
+
+
 def write(path, content):
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)

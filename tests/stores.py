@@ -2,17 +2,21 @@
 
 import contextlib
 import json
+import re
 import subprocess
 import sys
 import tempfile
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
+import duckdb
 import polars as pl
 
 from bootlake import Lake
-from forking import forked
-from logs import TEXTS, write
+from bootlake.schema import ALL_TABLES
+from forking import SLOW_WORK, forked
+from logs import TEXTS, another, write
 
 TABLES = ("sources", "runs", "events", "traces", "trace_steps", "allocations")
 INDEXES = ("_milestones", "_failures", "_endpoints")
@@ -21,24 +25,44 @@ _KEYS = ("run_id", "log_id", "seq", "step", "family")
 COMMAND = [sys.executable, "-m", "bootlake"]
 
 
-def bootlake(*arguments, **options):
+def bootlake(*arguments, without=(), **options):
     """With any option of `subprocess.run`, it gets an interpreter of its own."""
     words = list(map(str, arguments))
     if not options:
-        return forked(words, timeout=120)
+        return forked(words, 120, without)
     command = [*COMMAND, *words]
     return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
 
 
-def nightly(*arguments):
-    """Without the CSV files and `tables/`, which take half of a small night's time."""
-    return forked(["nightly", *map(str, arguments)], timeout=120, has_export=False)
+def nightly(*arguments, without=SLOW_WORK):
+    return bootlake("nightly", *arguments, without=list(without))
+
+
+def plain(lake, text):
+    """SQL on the stored files alone, in a twentieth of the time of `lake.sql`."""
+    with duckdb.default_connection().cursor() as connection:
+        for name in set(re.findall(r"(?:FROM|JOIN) (\w+)", text)):
+            connection.register(name, table(lake, name))
+        return connection.sql(text).pl()
+
+
+class Share(NamedTuple):
+    """What came of one folder in a store of several. It stands for a store in what reads tables."""
+
+    path: Path  # of the store
+    ids: dict[str, list[str]]  # by their column
+
+    def rows_in(self, frame):
+        key = next(key for key in self.ids if key in frame.columns)
+        return frame.filter(frame[key].is_in(self.ids[key]))
 
 
 def table(lake, name):
     """By a plain glob, which knows nothing of the manifest."""
     files = sorted((lake.path / "current" / name).glob("*.parquet"))
     frame = pl.read_parquet(files, glob=False, hive_partitioning=False)
+    if isinstance(lake, Share):
+        frame = lake.rows_in(frame)
     keys = [key for key in _KEYS if key in frame.columns]
     return frame.sort(
         keys or (["path", "source_id"] if name == "sources" else frame.columns[0]),
@@ -51,6 +75,13 @@ def rows(lake, without=(), tables=(*TABLES[1:], *INDEXES)):
         name: table(lake, name).drop(*without, "ingested_at", strict=False).to_dicts()
         for name in tables
     }
+
+
+def rows_of_format(version, lake, tables=TABLES):
+    """Without the columns that came later."""
+    own = (each for each in ALL_TABLES if each.name in tables)
+    later = {each.name: [c.name for c in each.columns if c.since_format > version] for each in own}
+    return {name: rows(lake, later[name], [name])[name] for name in tables}
 
 
 def content(lake, squeeze=False):
@@ -74,6 +105,38 @@ def ingested(data, name="input.log", **options):
     summary = lake.ingest(write(folder / name, data), **options)
     assert summary.failures == []
     return lake
+
+
+def each_ingested(files, **options):
+    """As `ingested` for each file, in little more time than for one. No two may share a run."""
+    folder = Path(tempfile.mkdtemp(dir="."))
+    paths = [write(folder / str(n) / "input.log", data) for n, data in enumerate(files)]
+    lake = Lake(folder / "store")
+    assert lake.ingest(paths, jobs=1, **options).failures == []
+    return [share_of(lake, path.parent) for path in paths]
+
+
+def share_of(lake, folder):
+    def ids(name, key):
+        found = table(lake, name)
+        return found.filter(found["path"].str.starts_with(f"{folder.resolve()}/"))[key].to_list()
+
+    owners = {"run_id": "runs", "log_id": "component_logs", "source_id": "sources"}
+    return Share(lake.path, {key: ids(name, key) for key, name in owners.items()})
+
+
+def apart(texts):
+    """So that none is a copy of another."""
+    return [another(text, number) for number, text in enumerate(texts)]
+
+
+def misread(forms, text, read=content):
+    """The names of the forms in which a log gives other rows than it does as it is."""
+    texts = apart([text] * len(forms))
+    formed = each_ingested(form(own) for form, own in zip(forms.values(), texts, strict=True))
+    found, expected = (list(map(read, each)) for each in (formed, each_ingested(texts)))
+    assert all(expected[0] != other for other in expected[1:])
+    return [name for name, own, right in zip(forms, found, expected, strict=True) if own != right]
 
 
 def fleet(logs, year=2026, **options):

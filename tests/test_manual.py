@@ -4,6 +4,7 @@ import doctest
 import os
 import re
 import runpy
+import shlex
 import shutil
 import socket
 import subprocess
@@ -17,8 +18,10 @@ import polars as pl
 import pytest
 
 from bootlake import config
-from control_plane import RECORDINGS
+from forking import forked
 from logs import ROOT, SAMPLES, boot, lines, log, write
+
+pytestmark = pytest.mark.slow
 
 README = ROOT / "README.md"
 RECIPES = ROOT / "docs" / "sql.md"
@@ -39,10 +42,12 @@ def pages_with(language, but=None):
 @pytest.fixture(autouse=True)
 def _samples_as_in_the_checkout(_apart):
     shutil.copytree(SAMPLES, "data/samples")
-    shutil.copytree(RECORDINGS, "tests/data/control-plane")
 
 
 def printed_by(command):
+    if command.startswith("bootlake "):
+        done = forked(shlex.split(command)[1:], 120, has_one_stream=True)
+        return done.stdout, done.returncode
     path = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
     done = subprocess.run(
         ["bash", "-c", command],
@@ -77,7 +82,6 @@ def serving(command, port):
             server.kill()
 
 
-@pytest.mark.slow
 @pages_with("console", but=README)
 def test_commands_print_what_is_shown(page):
     """A command must succeed, unless the page goes on to show its exit status."""
@@ -97,7 +101,6 @@ def test_commands_print_what_is_shown(page):
     assert status == 0
 
 
-@pytest.mark.slow
 def test_demo_prints_what_the_readme_shows_and_its_two_commands_work():
     Path(".venv").mkdir()
     Path(".venv/bin").symlink_to(sysconfig.get_path("scripts"))
@@ -108,7 +111,7 @@ def test_demo_prints_what_the_readme_shows_and_its_two_commands_work():
     assert_as_shown(shown, printed)
     assert status == 0 and len(printed.splitlines()) < 40
     for suggested in printed.splitlines()[-2:]:
-        printed, status = printed_by(suggested)
+        printed, status = printed_by(suggested.removeprefix(".venv/bin/"))
         assert status == 0 and re.search("image_pull quay.io/cilium|wrote out/month", printed)
     html = Path("out/report.html").read_text()
     assert "Traces show 3 calls to the webhook" in html and "kube-apiserver.log:126" in html
@@ -130,8 +133,7 @@ def test_sql_gives_rows_on_the_samples(page, samples):
         assert samples.query(write("recipe.sql", block)).height, block
 
 
-@pytest.mark.slow
-def test_pandas_polars_and_stock_duckdb_list_a_jobs_phases(lake):
+def test_pandas_polars_and_stock_duckdb_list_a_jobs_phases(lake, only_own_queries):
     lake.ingest("data/samples", labels={"job": "aio"})
     lake.ingest(write("other.log", boot(90)), labels={"job": "other"})
     lake.export("out")

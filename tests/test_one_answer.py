@@ -10,6 +10,7 @@ from statistics import median
 import duckdb
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from pytest import approx
 
 from benchmarks.month import JOBS, LAST_DAY, write_month
@@ -58,8 +59,18 @@ FROM phases WHERE job = '{job}' ORDER BY duration_s DESC LIMIT 1
 """
 
 
+@pytest.fixture(scope="module")
+def stock(night):
+    return duckdb.connect().execute(night[0].duckdb_script())
+
+
+@pytest.fixture(scope="module")
+def checked(night):
+    return night[0].check(until=LAST_DAY).findings
+
+
 @pytest.mark.parametrize("job", [SLOW, FAILING], ids=lambda job: job.name)
-def test_every_output_gives_the_truth(night, job):
+def test_every_output_gives_the_truth(night, stock, checked, job):
     lake, out, builds = night
     expected = start, end, usual_s, total_s, _ = truth(job, builds)
 
@@ -68,8 +79,7 @@ def test_every_output_gives_the_truth(night, job):
         plain.read_parquet(str(path)).create_view(path.stem)
     assert plain.sql(QUESTIONS.format(job=job.name)).fetchall()[0] == approx(expected)
     assert lake.sql(QUESTIONS.format(job=job.name), until=LAST_DAY).row(0) == approx(expected)
-    stock = duckdb.connect().execute(lake.duckdb_script()).sql(QUESTIONS.format(job=job.name))
-    assert stock.fetchall()[0][3:] == approx(expected[3:])
+    assert stock.sql(QUESTIONS.format(job=job.name)).fetchall()[0][3:] == approx(expected[3:])
 
     stored = pl.read_parquet(lake.path / "current/milestones/*.parquet").filter(job=job.name)
     totals = stored.group_by("cluster_id").agg(pl.max("elapsed_s"))["elapsed_s"]
@@ -82,7 +92,7 @@ def test_every_output_gives_the_truth(night, job):
     assert in_csv + summary["total_p50_s", "failure_rate"].row(0) == approx(expected)
     assert phases["p50_s"].sum() == approx(total_s, rel=0.05)
 
-    findings = lake.check(until=LAST_DAY).findings.filter(job=job.name)
+    findings = checked.filter(job=job.name)
     if job.slower:
         assert findings["subject", "baseline"].rows() == [(f"{start} -> {end}", approx(usual_s))]
     else:
@@ -121,7 +131,7 @@ def test_files_have_the_common_columns_and_no_map(night):
     )
 
 
-def test_each_label_is_a_column_even_if_its_name_is_taken():
+def test_each_label_is_a_column_even_if_its_name_is_taken(only_own_queries):
     lake = fleet({"a.log": boot(2)}, labels={"build": "1", "provider": "x", "Outcome": "y"})
     lake.export("out")
     for name in ("builds", "bootstraps"):
@@ -129,19 +139,17 @@ def test_each_label_is_a_column_even_if_its_name_is_taken():
         assert row.rows() == [("x", "y", "unknown")]
 
 
-@pytest.mark.parametrize("name", ["bootstraps", "phases", "delays"])
-def test_since_chooses_rows_and_changes_none(night, name):
-    lake, since = night[0], LAST_DAY - timedelta(days=1)
-    whole = lake.sql(f"FROM {name} WHERE started_at >= '{since}' ORDER BY ALL", until=LAST_DAY)
-    shown = lake.sql(f"FROM {name} ORDER BY ALL", since=since, until=LAST_DAY)
-    assert whole.height and shown.rows() == whole.rows()
-
-
-@pytest.mark.slow
-def test_since_hides_no_slowdown(night):
-    whole = night[0].check(until=LAST_DAY).findings
-    assert night[0].check(since=LAST_DAY, until=LAST_DAY).findings.equals(whole)
-    assert night[0].sql("FROM findings", since=LAST_DAY, until=LAST_DAY).equals(whole)
+def test_since_chooses_rows_and_changes_none_and_hides_no_slowdown(night, checked):
+    (lake, out, _), since = night, LAST_NIGHT - timedelta(days=1)
+    with lake.connect(since=since, until=LAST_DAY) as shown:
+        for name in ("bootstraps", "phases", "delays"):
+            columns = "COLUMNS(LAMBDA name: name != 'labels')"
+            found = shown.sql(f"SELECT {columns} FROM {name}").pl()
+            whole = pl.read_parquet(out / f"tables/{name}.parquet")[found.columns]
+            whole = whole.filter(pl.col("started_at") >= since)
+            assert_frame_equal(found, whole, check_row_order=False, rel_tol=0, abs_tol=1e-6)
+            assert found.height
+    assert lake.sql("FROM findings", since=LAST_DAY, until=LAST_DAY).equals(checked)
 
 
 def test_samples_have_two_delays_and_none_is_of_004(samples):
@@ -163,7 +171,7 @@ def test_phase_that_is_long_only_because_the_milestone_before_came_early_is_no_d
 
 
 @pytest.mark.parametrize(("b_s", "finding_count"), [(50, 0), (60, 1)])
-def test_nor_is_such_a_phase_a_finding_if_it_stays_so(b_s, finding_count):
+def test_nor_is_such_a_phase_a_finding_if_it_stays_so(no_causes, b_s, finding_count):
     def text(number):
         times = (40, 50) if number < 42 else (20, b_s)
         a, b = (seconds + number % 5 / 10 for seconds in times)
@@ -184,8 +192,7 @@ def test_since_does_not_change_what_is_missed_at_the_edge_of_the_history():
     assert lake.sql("FROM phases ORDER BY ALL", since=since, **options).rows() == whole.rows()
 
 
-@pytest.mark.slow
-def test_loss_that_stands_is_missed_in_every_output():
+def test_loss_that_stands_is_missed_in_every_output(no_causes):
     def text(number):
         lost = [(10, group("a.io"))] * (number < 12)
         return boot(2, *lost, (30, allocated("shop/cart")), start=day(number // 2, number))

@@ -11,8 +11,9 @@ import pytest
 
 from logs import ROOT, SAMPLES
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_wheel_does_the_whole_job(tmp_path):
     for name in ("pipeline", "queries"):
         shutil.copytree(ROOT / name, f"source/{name}", ignore=shutil.ignore_patterns("*.egg-info"))

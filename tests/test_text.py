@@ -5,7 +5,7 @@ import pytest
 from bootlake.read import content as reading
 from bootlake.text import decoded
 from logs import TEXTS, log
-from stores import clean, content, ingested, table
+from stores import each_ingested, ingested, misread, table
 from wrapping import ENCODINGS, PACKINGS
 
 
@@ -24,11 +24,10 @@ def test_latin_1_keeps_microseconds():
     )
 
 
-@pytest.mark.parametrize(
-    "form", [*PACKINGS.values(), *ENCODINGS.values()], ids=[*PACKINGS, *ENCODINGS]
-)
-def test_every_packing_and_encoding_gives_the_same_rows(form):
-    assert content(ingested(form(TEXTS["old"].encode()))) == clean("old")
+@pytest.mark.parametrize("forms", [PACKINGS, ENCODINGS], ids=["packing", "encoding"])
+def test_every_packing_and_encoding_gives_the_same_rows(forms):
+    of_text = {name: lambda text, own=own: own(text.encode()) for name, own in forms.items()}
+    assert misread(of_text, TEXTS["old"]) == []
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
@@ -43,10 +42,11 @@ def test_character_that_is_split_between_chunks(encoding, monkeypatch):
     assert table(lake, "events")["message"][-1] == "😀" * 2000
 
 
-@pytest.mark.parametrize("padding", [b"\0", b"\0" * 2, b"\0" * 3, b"\0" * 4097, b"\n" + b"\0" * 99])
-def test_padding_is_not_taken_for_a_wide_encoding(padding):
-    lake = ingested(padding + log((1, "5 µs")).encode())
-    assert table(lake, "events")["message"].to_list()[1::2] == ["Version: v1.30.3", "5 µs"]
+def test_padding_is_not_taken_for_a_wide_encoding():
+    paddings = [b"\0", b"\0" * 2, b"\0" * 3, b"\0" * 4097, b"\n" + b"\0" * 99]
+    files = (each + log((1, "5 µs"), pid=pid).encode() for pid, each in enumerate(paddings))
+    for own in each_ingested(files):
+        assert table(own, "events")["message"].to_list()[1::2] == ["Version: v1.30.3", "5 µs"]
 
 
 def test_wide_file_that_is_cut_inside_a_character():

@@ -49,7 +49,6 @@ _SECRETS = (
     rf"(\bK10\w{{1,64}}::\w{{1,20}}:){_VALUE}",  # k3s' token for joining
     rf"(hooks\.slack\.com/services/|/api/webhooks/|\.webhook\.office\.com/){_VALUE}",
 )
-_PATTERNS = [re.compile(each, re.IGNORECASE | re.DOTALL) for each in _SECRETS]
 # What none of them can do without. It spares Python nearly all texts.
 SUSPECT = (
     rf"(?i)://[^ /]*[:@]|@tcp|@unix|(?:[?&]|u0026)[^ ]*=|{_SECRET_NAME}|authorization|cookie"
@@ -65,14 +64,17 @@ _KEYS = re.compile(r"\w+_id|id|cohort|job|period|\w*milestone")
 def masked(text: str) -> str:
     if not _IS_SUSPECT.search(text):
         return text
-    for pattern in _PATTERNS:
-        text = pattern.sub(rf"\1{MASK}", text)
+    for pattern in _SECRETS:
+        text = re.sub(pattern, rf"\1{MASK}", text, flags=re.IGNORECASE | re.DOTALL)
     return text
 
 
 def masked_rows(rows: pl.DataFrame) -> pl.DataFrame:
-    columns = [each if _KEYS.fullmatch(each.name) else _masked_column(each) for each in rows]
-    return pl.DataFrame(columns) if columns else rows
+    if rows.is_empty():
+        return rows
+    return pl.DataFrame(
+        [each if _KEYS.fullmatch(each.name) else _masked_column(each) for each in rows]
+    )
 
 
 def masked_row(row: dict[str, Any]) -> dict[str, Any]:
@@ -82,7 +84,9 @@ def masked_row(row: dict[str, Any]) -> dict[str, Any]:
 def _masked_column(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String:
         texts = column.alias("")  # polars takes a name such as `^a$` for a pattern
-        suspects = texts.filter(texts.str.contains(SUSPECT)).unique()
+        if not (is_suspect := texts.str.contains(SUSPECT)).any():
+            return column
+        suspects = texts.filter(is_suspect).unique()
         changes = {text: safe for text in suspects if (safe := masked(text)) != text}
         return texts.replace(changes).alias(column.name) if changes else column
     if column.dtype.is_nested() and "String" in str(column.dtype) and _has_suspect(column):

@@ -127,8 +127,7 @@ OF_BUILD = Column("build_id", TEXT, "Its build, if it has one.")
 CLUSTER_ID = Column("cluster_id", TEXT, "The cluster, by the id of its first run.")
 
 
-def _facts(*columns: Column) -> tuple[Column, ...]:
-    """Those that `facts/` fills in when a run or a log is committed."""
+def _since_format_4(*columns: Column) -> tuple[Column, ...]:
     return tuple(replace(column, since_format=4) for column in columns)
 
 
@@ -193,7 +192,7 @@ RUNS = Table(
         ),
         Column("event_count", INTEGER, "Its rows in `events`."),
         Column("labels", PAIRS, "From options, path patterns, CI sidecars and `store label`."),
-        *_facts(
+        *_since_format_4(
             JOB,
             OF_BUILD,
             CLUSTER_ID,
@@ -321,6 +320,13 @@ TRACES = Table(
             "gives both kinds, so count requests only.",
         ),
         Column("truncated", FLAG, "Whether the log was cut inside this trace."),
+        Column(
+            "is_long_running",
+            FLAG,
+            "A watch, `exec`, `log` or proxy, which is traced when its client hangs up, and is "
+            "never slow.",
+            since_format=4,
+        ),
     ),
     owner=RUNS,
 )
@@ -386,7 +392,7 @@ COMPONENT_LOGS = Table(
         Column("event_count", INTEGER, "Its records, requests, steps or objects."),
         Column("labels", PAIRS, "From options, path patterns, CI sidecars and its build."),
         Column("end_kind", TEXT, "`fatal`, `shutdown` or `unknown`. NULL if it is no process.", 4),
-        *_facts(
+        *_since_format_4(
             JOB,
             OF_BUILD,
             replace(CLUSTER_ID, meaning="The nearest cluster of its time, if there is one."),
@@ -647,7 +653,7 @@ BUILDS = Table(
         Column("finished_at", TIME, "When it ended. For Zuul, the time of its newest file."),
         Column("path", TEXT, "Its folder. NULL if it is known from its runs' labels alone."),
         Column("labels", PAIRS, "Its own labels, and those on which its runs do not differ."),
-        *_facts(
+        *_since_format_4(
             Column(
                 "outcome",
                 TEXT,
@@ -671,10 +677,16 @@ RUN_MILESTONES = Table(
 
 FAILURES = Table(
     "_failures",
-    row="an event that is fatal, or a failed call of an admission webhook",
+    row="an event that is fatal, a failed call of an admission webhook, or a complaint",
     key=("run_id", "seq"),
-    columns=EVENTS.columns_named(
-        "run_id", "seq", "ts", "severity", "message", "kind", "subject", "template"
+    columns=(
+        *EVENTS.columns_named(
+            "run_id", "seq", "ts", "severity", "message", "kind", "subject", "template"
+        ),
+        *_since_format_4(
+            *EVENTS.columns_named("source_id", "line_number"),
+            Column("is_complaint", FLAG, "Whether it is a row of `complaints`."),
+        ),
     ),
     since_format=2,
     owner=RUNS,

@@ -372,15 +372,25 @@ LEFT JOIN _totals ON _clusters.cluster_id = _totals.cluster_id
 LEFT JOIN stored_builds ON _clusters.build_id = stored_builds.build_id
 WHERE _clusters.is_shown AND _clusters.is_bootstrap;
 
--- row: a row of `delays`, as `_causes_of` gives it
+-- row: the span of a delay, or of its phase in a usual cluster
 -- reads: history
-CREATE TABLE _delays AS
+-- DuckDB frees memory when a statement ends. As one, these three would need twice as much.
+CREATE TABLE _delayed_spans AS
 WITH delayed AS MATERIALIZED (
     SELECT * FROM _phases
     WHERE is_delayed
 )
 
-SELECT * FROM _causes_of('delayed');
+SELECT * FROM _spans_of('delayed');
+
+-- row: a sign in such a span
+-- reads: history
+CREATE TABLE _delayed_signs AS
+SELECT * FROM _signs_of('_delayed_spans');
+
+-- row: a row of `delays`, as `_causes_of` gives it
+CREATE TABLE _delays AS
+SELECT * FROM _causes_of('_delayed_spans', '_delayed_signs');
 
 -- row: a row of `phases` that took 1.5 times its usual time, and 0.5 s more, or that never ended.
 --   One that only began early is none, nor is one beside the chain that overlaps another delay

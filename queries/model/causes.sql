@@ -11,18 +11,73 @@
 -- * In a phase that never ended, the cause is sought for three times the usual time and five
 --   minutes more, or until the cluster went on.
 
--- Lays the table named `signs` over the one named `spans`. For each span, sign and culprit, that
--- gives the seconds that it has `covered_s` and `won_s`, and how many of the latter are `shown_s`.
-CREATE MACRO _overlay(spans, signs) AS TABLE
-    WITH clipped AS (
+-- The signs in each row of the table named `spans`, with where each `begins` and `ends` in it.
+CREATE MACRO _signs_of(spans) AS TABLE
+    WITH studied AS MATERIALIZED (
+        SELECT * FROM query_table(spans)
+    ),
+
+    all_signs AS (
+        SELECT * FROM _server_signs('studied')
+        UNION ALL BY NAME
+        SELECT * FROM _neighbour_signs('studied')
+        UNION ALL BY NAME
+        SELECT * FROM _audit_signs('studied')
+        UNION ALL BY NAME
+        SELECT * FROM _path_signs('studied')
+        UNION ALL BY NAME
+        -- Unless every server's audit log shows when the work was done, it may have been any time.
+        SELECT
+            span,
+            CASE
+                WHEN needs_no_client OR NOT is_audited THEN 'work'
+                WHEN has_ended OR ending_user IS NOT NULL THEN 'idle'
+            END AS sign,
+            if(sign = 'idle', ending_client, NULL) AS culprit,
+            from_ts,
+            to_ts,
+            ending_source_id AS source_id,
+            ending_line_number AS line_number,
+            NULL::double AS most_s
+        FROM studied
+    ),
+
+    inside AS MATERIALIZED (
         SELECT
             found.*,
+            if(own.is_delayed, own.lost_s, NULL) AS lost_s,
             found.is_final IS TRUE AND NOT own.has_ended AS covers_all,
             if(covers_all, own.from_ts, greatest(found.from_ts, own.from_ts)) AS begins,
             if(covers_all, own.to_ts, least(found.to_ts, own.to_ts)) AS ends
-        FROM query_table(signs) AS found
-        INNER JOIN query_table(spans) AS own ON found.span = own.span
+        FROM all_signs AS found
+        INNER JOIN studied AS own ON found.span = own.span
         WHERE found.sign IS NOT NULL AND found.from_ts <= own.to_ts AND found.to_ts >= own.from_ts
+    ),
+
+    -- Under a quarter of the lost time, nothing is mentioned. To leave such spans out saves a third
+    -- of the weighing. `_overlay` can join a sign to another that begins 0.1 s later.
+    hopeless AS (
+        SELECT span FROM inside
+        GROUP BY span, lost_s
+        HAVING sum(if(sign = 'work', 0, _elapsed_s(begins, ends) + 0.1)) < lost_s / 4
+    )
+
+    SELECT inside.* EXCLUDE (lost_s) FROM inside
+    ANTI JOIN hopeless ON inside.span = hopeless.span;
+
+-- What a `sign` counts as, given the `exceptions` of its span.
+CREATE MACRO _believed(sign, exceptions) AS CASE
+    WHEN sign = 'slow' AND exceptions.was_paused THEN 'paused'
+    WHEN sign = 'txn' AND exceptions.doubts_txn THEN 'doubted'
+    WHEN sign = 'hook_traced' AND exceptions.doubts_hook THEN 'doubted'
+    ELSE sign
+END;
+
+-- Lays the table named `signs` over the one named `spans`. For each span, sign and culprit, that
+-- gives the seconds that it has `covered_s` and `won_s`, and how many of the latter are `shown_s`.
+CREATE MACRO _overlay(spans, signs) AS TABLE
+    WITH clipped AS MATERIALIZED (
+        SELECT * FROM query_table(signs)
     ),
 
     -- Those that begin together are one. With a million slow requests, that saves 40% of the time.
@@ -33,11 +88,6 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
             culprit,
             min(begins) AS first_at,
             max(ends) AS last_at,
-            count(*) AS line_count,
-            max({
-                'longest_s': _elapsed_s(from_ts, to_ts), 'words': words, 'source_id': source_id,
-                'line_number': line_number, 'run_id': run_id, 'seq': seq, 'most_s': most_s
-            }) AS example,
             first_at <= max(max(ends)) OVER (
                 PARTITION BY span, sign, culprit ORDER BY min(begins)
                 ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
@@ -61,9 +111,7 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
             sign,
             culprit,
             begins,
-            max(last_at) AS ends,
-            sum(line_count) AS line_count,
-            max(example) AS example
+            max(last_at) AS ends
         FROM opened
         GROUP BY span, sign, culprit, begins
     ),
@@ -87,7 +135,7 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
         GROUP BY span
     ),
 
-    exceptions AS (
+    exceptions AS MATERIALIZED (
         SELECT
             sums.span,
             sums.still_count >= 3
@@ -102,15 +150,7 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
     ),
 
     believed AS MATERIALIZED (
-        SELECT
-            stretches.* REPLACE (
-                CASE
-                    WHEN stretches.sign = 'slow' AND exceptions.was_paused THEN 'paused'
-                    WHEN stretches.sign = 'txn' AND exceptions.doubts_txn THEN 'doubted'
-                    WHEN stretches.sign = 'hook_traced' AND exceptions.doubts_hook THEN 'doubted'
-                    ELSE stretches.sign
-                END AS sign
-            )
+        SELECT stretches.* REPLACE (_believed(stretches.sign, exceptions) AS sign)
         FROM stretches
         INNER JOIN exceptions ON stretches.span = exceptions.span
         WHERE stretches.sign NOT IN ('still', 'computing', 'staggered')
@@ -133,7 +173,7 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
         FROM edges
     ),
 
-    covers AS (
+    covers AS MATERIALIZED (
         SELECT
             believed.span,
             believed.sign,
@@ -148,20 +188,22 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
 
     layers AS (
         SELECT
-            *,
-            list(sign) OVER (PARTITION BY piece) AS signs
+            piece,
+            list(sign) AS signs
         FROM covers
+        GROUP BY piece
     ),
 
     winners AS (
         SELECT
-            layers.*,
+            covers.*,
             list_contains(layers.signs, _signs.shown_with) AS is_shown
-        FROM layers
-        INNER JOIN _signs ON layers.sign = _signs.sign AND _signs.cause IS NOT NULL
+        FROM covers
+        INNER JOIN layers ON covers.piece = layers.piece
+        INNER JOIN _signs ON covers.sign = _signs.sign AND _signs.cause IS NOT NULL
         WHERE _signs.needs IS NULL OR list_contains(layers.signs, _signs.needs)
         QUALIFY row_number() OVER (
-            PARTITION BY layers.piece ORDER BY _signs.rank, layers.culprit
+            PARTITION BY covers.piece ORDER BY _signs.rank, covers.culprit
         ) = 1
     ),
 
@@ -179,54 +221,54 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
             *,
             _elapsed_s(begins, ends) AS covered_s
         FROM believed
+    ),
+
+    totals AS (
+        SELECT
+            span,
+            sign,
+            culprit,
+            round(fsum(covered_s), 6) AS covered_s,
+            round(coalesce(fsum(won_s), 0), 6) AS won_s,
+            round(coalesce(fsum(shown_s), 0), 6) AS shown_s
+        FROM parts
+        GROUP BY span, sign, culprit
+    ),
+
+    examples AS (
+        SELECT
+            clipped.span,
+            _believed(clipped.sign, exceptions) AS believed_sign,
+            clipped.culprit,
+            count(*) AS line_count,
+            max({
+                'longest_s': _elapsed_s(from_ts, to_ts), 'words': words, 'source_id': source_id,
+                'line_number': line_number, 'run_id': run_id, 'seq': seq, 'most_s': most_s
+            }) AS example
+        FROM clipped
+        INNER JOIN exceptions ON clipped.span = exceptions.span
+        GROUP BY clipped.span, believed_sign, clipped.culprit
     )
 
     SELECT
-        span,
-        sign,
-        culprit,
-        round(fsum(covered_s), 6) AS covered_s,
-        round(coalesce(fsum(won_s), 0), 6) AS won_s,
-        round(coalesce(fsum(shown_s), 0), 6) AS shown_s,
-        sum(line_count)::bigint AS line_count,
-        max(example) AS example
-    FROM parts
-    GROUP BY span, sign, culprit;
+        totals.*,
+        examples.line_count,
+        examples.example
+    FROM totals
+    LEFT JOIN examples
+        ON
+            totals.span = examples.span AND totals.sign = examples.believed_sign
+            AND totals.culprit IS NOT DISTINCT FROM examples.culprit;
 
 -- Each sign and culprit of the delayed rows in the table named `spans`, with how much of the lost
 -- time it has `explained_s`. That is what it has won beyond the median of the usual rows.
-CREATE MACRO _weights_of(spans) AS TABLE
+CREATE MACRO _weights_of(spans, signs) AS TABLE
     WITH studied AS NOT MATERIALIZED (
         SELECT * FROM query_table(spans)
     ),
 
-    all_signs AS (
-        SELECT * FROM _server_signs(spans)
-        UNION ALL BY NAME
-        SELECT * FROM _neighbour_signs(spans)
-        UNION ALL BY NAME
-        SELECT * FROM _audit_signs(spans)
-        UNION ALL BY NAME
-        SELECT * FROM _path_signs(spans)
-        UNION ALL BY NAME
-        -- Unless every server's audit log shows when the work was done, it may have been any time.
-        SELECT
-            span,
-            CASE
-                WHEN needs_no_client OR NOT is_audited THEN 'work'
-                WHEN has_ended OR ending_user IS NOT NULL THEN 'idle'
-            END AS sign,
-            if(sign = 'idle', ending_client, NULL) AS culprit,
-            from_ts,
-            to_ts,
-            ending_source_id AS source_id,
-            ending_line_number AS line_number,
-            NULL::double AS most_s
-        FROM studied
-    ),
-
     totals AS MATERIALIZED (
-        SELECT * FROM _overlay(spans, 'all_signs')
+        SELECT * FROM _overlay(spans, signs)
     ),
 
     found AS MATERIALIZED (
@@ -318,15 +360,14 @@ CREATE MACRO _advice_on_path(span) AS CASE
     ELSE 'The CI''s console, saved pods, or a node''s logs would name a step or a pod.'
 END;
 
--- The cause for each row of the table named `source`. That has a `cluster_id`, its `cohort`, and a
--- phase as `_chains` describes one, from `from_milestone` to `usual_to`.
-CREATE MACRO _causes_of(source) AS TABLE
+-- The cause for each delayed row of the table named `spans`, given the one with their `signs`.
+CREATE MACRO _causes_of(spans, signs) AS TABLE
     WITH described AS MATERIALIZED (
-        SELECT * FROM _spans_of(source)
+        SELECT * FROM query_table(spans)
     ),
 
     weights AS MATERIALIZED (
-        SELECT * FROM _weights_of('described')
+        SELECT * FROM _weights_of('described', signs)
     ),
 
     -- The signs of one cause add up, and a slow disk is a slow etcd too. Steps do not, or the noise

@@ -447,8 +447,16 @@ CREATE MACRO _causes_asked(json_rows) AS TABLE
         }]'), recursive := TRUE)
     ),
 
+    asked_spans AS MATERIALIZED (
+        SELECT * FROM _spans_of('of_findings')
+    ),
+
+    asked_signs AS (
+        SELECT * FROM _signs_of('asked_spans')
+    ),
+
     with_causes AS MATERIALIZED (
-        SELECT * FROM _causes_of('of_findings')
+        SELECT * FROM _causes_of('asked_spans', 'asked_signs')
     )
 
     SELECT

@@ -17,16 +17,6 @@ NOT list_contains(getvariable('families_of_no_landmark'), _family(milestone));
 CREATE MACRO _is_of_nodes(milestone) AS
 list_contains(getvariable('node_families'), _family(milestone));
 
--- Whether a request lasts as long as its client likes: a watch, a followed log, `exec` or a proxy.
-CREATE MACRO _is_stream(verb, url) AS coalesce(
-    verb IN ('WATCH', 'CONNECT') OR regexp_matches(
-        url,
-        '^/api/v1/(?:namespaces/[^/]+/(?:pods|services)|nodes)/[^/]+/'
-        || '(?:log|exec|attach|portforward|proxy)(?:/|$)|^/debug/pprof/'
-    ),
-    FALSE
-);
-
 -- From here a request has waited for something. It is etcd's own limit for slow work.
 CREATE MACRO _slow_ms() AS 100;
 

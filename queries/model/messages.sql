@@ -2,23 +2,6 @@
 
 -- row: a row of `complaints`, of any run
 CREATE VIEW _complaints AS
--- As two scans, each can skip most rows before it reads their text.
-WITH told AS (
-    SELECT * FROM stored_events
-    WHERE severity != 'info'
-    UNION ALL
-    -- JSON logs print warnings and fatal errors as plain information.
-    SELECT * FROM stored_events
-    WHERE
-        severity = 'info' AND format != 'klog' AND (
-            list_contains(getvariable('failed_call_kinds'), kind)
-            OR kind = 'webhook_rejected'
-            OR (format = 'json' AND kind IN ('connection_failed', 'etcd_error'))
-            -- A panic that is mere information was glued to another record, whose template it has.
-            OR (list_contains(getvariable('fatal_kinds'), kind) AND kind != 'panic')
-        )
-)
-
 SELECT
     run_id,
     seq,
@@ -30,11 +13,8 @@ SELECT
     message,
     source_id,
     line_number
-FROM told
-WHERE
-    NOT list_contains(getvariable('noise_kinds'), kind)
-    AND (kind != 'connection_failed' OR subject IS NULL)
-    AND template IS NOT NULL;
+FROM stored_failures
+WHERE is_complaint;
 
 -- row: a warning or error, unless healthy starts print it or it repeats a failed webhook call
 -- column run_id: the run
@@ -297,10 +277,11 @@ both_kinds AS (
 offsets AS (
     SELECT
         *,
-        _elapsed_s(max(given_at) OVER (own ORDER BY ts), ts) AS since_s,
-        _elapsed_s(ts, min(given_at) OVER (own ORDER BY ts DESC)) AS until_s
+        _elapsed_s(max(given_at) OVER own, ts) AS since_s,
+        _elapsed_s(ts, min(given_at) OVER (own RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING))
+            AS until_s
     FROM both_kinds
-    WINDOW own AS (PARTITION BY run_id, namespace, service)
+    WINDOW own AS (PARTITION BY run_id, namespace, service ORDER BY ts)
     QUALIFY seq IS NOT NULL
 )
 

@@ -24,8 +24,7 @@ CREATE MACRO _traced_in(servers) AS TABLE
         FROM stored_traces AS stored
         INNER JOIN query_table(servers) AS own ON stored.run_id = own.run_id
         WHERE
-            stored.started_at < own.to_ts AND stored.ts > own.from_ts
-            AND NOT _is_stream(stored.verb, stored.url)
+            stored.started_at < own.to_ts AND stored.ts > own.from_ts AND NOT stored.is_long_running
     ),
 
     -- A trace names no user. A client did not end the span if it was still waiting then. It made no

@@ -1,9 +1,10 @@
 -- A *span* is the stretch of a cluster's time in which a cause is sought: a phase that was delayed,
 -- or the same phase in a usual cluster.
 
--- The phases in the table named `source`, in their own clusters and in some usual ones. One that
--- never ended lasts until its cluster went on, or its logs end, but for at most three times its
--- usual time and five minutes. Whatever comes later did not keep it from ending.
+-- The table named `source` has a `cluster_id`, its `cohort`, and a phase as `_chains` describes it.
+-- These are its phases, in their own clusters and in some usual ones. One that never ended lasts
+-- until its cluster went on, or its logs end, but for at most three times its usual time and five
+-- minutes. Whatever comes later did not keep it from ending.
 CREATE MACRO _bounds_of(source) AS TABLE
     WITH asked AS MATERIALIZED (
         SELECT
@@ -145,7 +146,7 @@ CREATE MACRO _spans_of(source) AS TABLE
     WITH given AS MATERIALIZED (
         SELECT
             *,
-            row_number() OVER () AS span
+            row_number() OVER (ORDER BY cluster_id, phase, is_delayed) AS span
         FROM _bounds_of(source)
     ),
 
@@ -251,7 +252,7 @@ CREATE MACRO _spans_of(source) AS TABLE
         GROUP BY phase
     ),
 
-    described AS (
+    described AS MATERIALIZED (
         SELECT
             given.*,
             -- Where a phase never ended, a few slow requests are no reason: all its time is lost.
@@ -292,8 +293,12 @@ CREATE MACRO _spans_of(source) AS TABLE
         LEFT JOIN usual_endings ON given.phase = usual_endings.phase
     )
 
+    SELECT * FROM described
+    WHERE is_delayed
+    UNION ALL
     -- Fifteen usual clusters give a steady median, however large the fleet is.
     SELECT * FROM described
-    QUALIFY is_delayed OR 15 >= row_number() OVER (
-        PARTITION BY phase, is_delayed ORDER BY len(logs) DESC, traces_logged DESC, cluster_id ASC
+    WHERE NOT is_delayed
+    QUALIFY 15 >= row_number() OVER (
+        PARTITION BY phase ORDER BY len(logs) DESC, traces_logged DESC, cluster_id ASC
     );

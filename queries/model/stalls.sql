@@ -131,9 +131,7 @@ CREATE MACRO _slow_requests_of(source) AS TABLE
     own_traces AS MATERIALIZED (
         SELECT stored.* FROM stored_traces AS stored
         SEMI JOIN lives ON stored.run_id = lives.run_id
-        WHERE
-            stored.is_request AND stored.duration_ms IS NOT NULL
-            AND NOT _is_stream(stored.verb, stored.url)
+        WHERE stored.is_request AND stored.duration_ms IS NOT NULL AND NOT stored.is_long_running
     )
 
     SELECT

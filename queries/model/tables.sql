@@ -48,13 +48,10 @@ FROM stored_events AS stored
 INNER JOIN runs ON stored.run_id = runs.run_id;
 
 -- column elapsed_s: seconds from the run's `started_at` to `ts`
--- column is_long_running: a watch, `exec`, `log` or proxy, which is traced when its client hangs
---   up, and is never slow
 CREATE VIEW traces AS
 SELECT
     stored.*,
-    _elapsed_s(runs.started_at, stored.ts) AS elapsed_s,
-    _is_stream(stored.verb, stored.url) AS is_long_running
+    _elapsed_s(runs.started_at, stored.ts) AS elapsed_s
 FROM stored_traces AS stored
 INNER JOIN runs ON stored.run_id = runs.run_id;
 

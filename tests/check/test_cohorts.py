@@ -6,6 +6,8 @@ from bootlake import Lake
 from logs import allocated, boot, day, group, log, write
 from stores import fleet, shared_fleet
 
+pytestmark = pytest.mark.usefixtures("no_causes")
+
 BY_PATH = r"/logs/(?P<job>[a-z-]+)/"
 DNS, CNI, LAST = allocated("kube-system/kube-dns"), group("cilium.io"), allocated("shop/cart")
 
@@ -37,26 +39,27 @@ def test_crash_loop_in_the_baseline_hides_neither_a_slowdown_nor_crashes():
     ]
 
 
-@pytest.mark.parametrize(
-    ("late", "subject"),
-    [
-        ({"a.io": 30}, "service:kube-system/kube-dns -> group:a.io"),
-        ({"b.io": 30}, "service:kube-system/kube-dns -> group:b.io"),
-        ({"some.io": 30}, "service:kube-system/kube-dns -> group:some.io"),
-        ({"a.io": 30, "b.io": 30, "some.io": 30}, "service:kube-system/kube-dns -> group:a.io"),
-    ],
-    ids=["in the chain", "racing", "in half of the clusters", "all together"],
-)
-def test_milestone_beside_the_chain_is_judged_too(late, subject):
-    def text(number, run):
-        times = {"a.io": 40, "b.io": 38 + run % 3 * 3} | ({"some.io": 36 + run} if run % 2 else {})
-        records = [
-            (at + late.get(name, 0) * (number == 2), group(name)) for name, at in times.items()
-        ]
-        return boot(2, (6, DNS), *sorted(records), start=day(number, run))
+def test_milestone_beside_the_chain_is_judged_too():
+    late = {
+        "in-the-chain": ["a.io"],
+        "racing": ["b.io"],
+        "in-half-of-the-clusters": ["some.io"],
+        "all-together": ["a.io", "b.io", "some.io"],
+    }
 
-    lake = fleet({f"{d}-{n}": text(d, n) for d in range(3) for n in range(12)})
-    assert found(lake.check(until="2026-05-30")) == [("slower", subject, None)]
+    def text(job, number, run):
+        times = {"a.io": 40, "b.io": 38 + run % 3 * 3} | ({"some.io": 36 + run} if run % 2 else {})
+        own = late[job] if number == 2 else []
+        records = [(at + 30 * (name in own), group(name)) for name, at in times.items()]
+        return boot(
+            2, (6, DNS), *sorted(records), start=day(number, run), pid=list(late).index(job)
+        )
+
+    logs = {f"{job}/{d}-{n}": text(job, d, n) for job in late for d in range(3) for n in range(12)}
+    assert sorted(found(fleet(logs, label_from=BY_PATH).check(until="2026-05-30"))) == sorted(
+        ("slower", f"service:kube-system/kube-dns -> group:{own[0]}", f"job={job}")
+        for job, own in late.items()
+    )
 
 
 def test_log_of_an_aborted_build_lacks_nothing():

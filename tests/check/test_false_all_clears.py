@@ -11,6 +11,8 @@ from bootlake import BootlakeError, Lake
 from ci_nights import ADD_ON, CI, PHASE, date_of
 from logs import write
 
+pytestmark = pytest.mark.usefixtures("no_causes")
+
 
 def with_settings(lake, text):
     return Lake(lake.path, config=write("settings.toml", text))
@@ -76,7 +78,6 @@ def test_a_budget_is_dated_when_it_was_first_exceeded(long_ago):
     assert found(lake, 99, "slow", "since") == [("budget", date_of(20))]
 
 
-@pytest.mark.slow
 def test_an_intended_change_begins_the_baseline_anew_and_only_from_its_day(long_ago):
     text = f'[[intended]]\njob = "h*"\nsince = {date_of(21)}\nreason = "Gone."'
     lake = with_settings(long_ago, text)
@@ -174,8 +175,7 @@ def test_an_acknowledgement_covers_the_first_step_and_none_on_top(steps):
     assert "it was acknowledged at 40%, and is worse now" in details["flaky"]
 
 
-@pytest.mark.slow
-def test_a_further_step_stays_open_when_the_first_has_left_the_history(steps, no_export):
+def test_a_further_step_stays_open_when_the_first_has_left_the_history(steps, no_files):
     lake = acknowledging(Lake(shutil.copytree(steps.path, "store")))
     options = {"where": {"job": "late"}, "baseline_days": 13}
     assert lake.publish("out", until=date_of(20), **options)[0].ok
@@ -189,7 +189,6 @@ def test_up_to_says_how_much_more_is_accepted(steps):
     assert found(lake, 27, ["once", "soon", "late"], "job") == [("slower", "soon")]
 
 
-@pytest.mark.slow
 def test_at_a_gate_an_acknowledged_slowdown_lets_no_further_one_through(steps):
     lake, ci = acknowledging(steps), CI("change")
     assert lake.gate(ci.build(28, "once", slower=2, kind="presubmit")).is_all_clear

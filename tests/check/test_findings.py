@@ -10,32 +10,40 @@ from pytest import approx
 from benchmarks import scenarios
 from benchmarks.scenarios import Change
 from bootlake import Lake
-from logs import START, log, write
+from logs import START, another, log, write
 from nights import PHASE, SLOWER, UNTIL, night
 from stores import fleet, nightly
+
+pytestmark = pytest.mark.usefixtures("no_causes")
 
 
 def found(result):
     return result.open_findings.select("finding", "subject").rows()
 
 
-@pytest.mark.parametrize(
-    ("change", "expected"),
-    [
-        (Change(), []),
-        (SLOWER, [("slower", PHASE)]),
-        (Change(day=7, slower={"group:cilium.io": 0.5}), []),
-        (Change(day=7, message="lost 10.0.0.1"), [("new_message", "lost <ip>")]),
-        (Change(day=7, without="group:cert-manager.io"), [("missing", "group:cert-manager.io")]),
-        (Change(day=7, hanging=4), [("missing", "priority_classes")]),
-        (Change(day=7, no_logs=True), [("no_runs", "runs")]),
-    ],
-    ids=["nothing", "slower", "faster", "message", "add-on", "hanging", "no logs"],
-)
-def test_names_what_changed_and_nothing_else(lake, change, expected):
-    result = night(lake, change).check(until=UNTIL)
-    assert found(result) == expected
-    assert result.findings["path"].null_count() == 0
+def test_names_what_changed_and_nothing_else(lake):
+    jobs = {
+        "same": Change(),
+        "slower": SLOWER,
+        "faster": Change(day=7, slower={"group:cilium.io": 0.5}),
+        "message": Change(day=7, message="lost 10.0.0.1"),
+        "add-on": Change(day=7, without="group:cert-manager.io"),
+        "hanging": Change(day=7, hanging=4),
+        "no-logs": Change(day=7, no_logs=True),
+    }
+    for number, (job, change) in enumerate(jobs.items()):
+        for name, text in scenarios.fleet(1, 8, 20, change):
+            write(f"logs/{job}/{name}", another(text, number))
+    lake.ingest("logs", label_from=r"/logs/(?P<job>[a-z-]+)/", jobs=1)
+    findings = lake.check(until=UNTIL).findings
+    assert sorted(findings["job", "finding", "subject"].rows()) == [
+        ("add-on", "missing", "group:cert-manager.io"),
+        ("hanging", "missing", "priority_classes"),
+        ("message", "new_message", "lost <ip>"),
+        ("no-logs", "no_runs", "runs"),
+        ("slower", "slower", PHASE),
+    ]
+    assert findings["path"].null_count() == 0
 
 
 def test_show_marks_what_check_finds_missing_even_when_most_runs_now_lack_it(lake):
@@ -108,7 +116,6 @@ def test_message_that_is_cut_short_is_marked():
     assert lake.show("died").rows["detail"].to_list()[-2:] == [whole, long[:200] + "..."]
 
 
-@pytest.mark.slow
 def test_notes_that_are_not_printed_are_counted_and_in_the_files():
     logs = {
         f"{job}/{day}": log(pid=job, start=START.replace(day=day))
@@ -117,7 +124,7 @@ def test_notes_that_are_not_printed_are_counted_and_in_the_files():
     }
     lake = fleet(logs, label_from=[r"/logs/(?P<job>\d+)/"])
     options = ("--by", "job", "--until", "2026-05-29", "--store", lake.path)
-    done = nightly(lake.path.parent / "logs", "--out", "out", *options)
+    done = nightly(lake.path.parent / "logs", "--out", "out", *options, without=["export"])
     assert done.stderr.count("could not judge") == 10 and "and 14 more such notes" in done.stderr
     assert Path("out/report.html").read_text().count("Could not judge fatal") == 12
     assert Path("out/notes.txt").read_text().count("could not judge fatal") == 12

@@ -12,6 +12,8 @@ from ci_nights import CI
 from logs import DATA, allocated, boot, day, group, log, write
 from stores import bootlake, files, fleet, shared_fleet
 
+pytestmark = pytest.mark.usefixtures("no_causes")
+
 DNS, CNI, LAST = allocated("kube-system/kube-dns"), group("cilium.io"), allocated("shop/cart")
 PHASE = "service:kube-system/kube-dns -> group:cilium.io"
 PULL = {"job": "quick", "build_type": "presubmit", "change": "7"}
@@ -102,7 +104,6 @@ def test_change_is_compared_neither_with_itself_nor_with_its_earlier_builds(lake
     assert result.baseline_cluster_count == 12
 
 
-@pytest.mark.slow
 def test_command_reads_standard_input_and_leaves_nothing(history, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(write("scratch/.keep", "").parent.resolve()))
     before = files(history), {path: path.stat().st_mtime_ns for path in history.path.rglob("*")}
@@ -159,7 +160,7 @@ def flaky(tmp_path_factory):
 )
 def test_one_run_passes_only_if_it_was_judged_and_is_sound(flaky, job, fault, status):
     build = CI("change").build(11, job, kind="presubmit", **fault)
-    assert bootlake("gate", build, "--store", flaky.path).returncode == status
+    assert bootlake("gate", build, "--store", flaky.path, without=["causes"]).returncode == status
 
 
 def test_an_early_hang_is_one_finding_though_the_last_stored_night_had_a_later_one(flaky):

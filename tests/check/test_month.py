@@ -35,7 +35,6 @@ def test_night_with_no_fault_gives_no_finding(month, until):
     assert found(month[0].check(until=until)) == []
 
 
-@pytest.mark.slow
 def test_findings_of_a_job_do_not_depend_on_the_others(month, lake):
     write_month(Path("logs"), 1, JOBS[:2], day_count=17)
     # This one runs on days on which the others do not, and must not shorten their baseline.
@@ -48,7 +47,7 @@ def test_findings_of_a_job_do_not_depend_on_the_others(month, lake):
     assert alone.rows() == together.filter(together["finding"] != "failing").rows()
 
 
-def test_by_none_pools_all_jobs(month):
+def test_by_none_pools_all_jobs(month, no_causes):
     assert set(month[0].check(until=LAST_DAY, by="none").findings["cohort"]) == {None}
 
 
@@ -83,7 +82,7 @@ def test_every_milestone_is_reached_whichever_node_logs_it(month):
 def test_check_takes_several_by_and_names_builds_as_people_do(month):
     lake, builds = month
     options = ("--store", lake.path, "--until", LAST_DAY, "--by", "job", "--by", "build_type")
-    done = bootlake("check", *options)
+    done = bootlake("check", *options, without=["causes"])
     no_log = max((b for b in builds if not b.node_count), key=lambda build: build.started_at)
     assert done.returncode == 4 and "[job=kind-upgrade, build_type=periodic]" in done.stdout
     assert f" --store {lake.path} --until {LAST_DAY} --by job --by build_type)" in done.stdout

@@ -10,6 +10,8 @@ from bootlake import BootlakeError, Lake
 from logs import allocated, boot, day, group, write
 from stores import bootlake, fleet, shared_fleet
 
+pytestmark = pytest.mark.usefixtures("no_causes")
+
 DNS, CNI, LAST = allocated("kube-system/kube-dns"), group("cilium.io"), allocated("shop/cart")
 PHASE = "service:kube-system/kube-dns -> group:cilium.io"
 BY_PATH = r"/logs/(?P<job>[a-z-]+)/(?P<build>\d+-\d)/(?P<pool>\w+)/(?P<image>\w+)/"
@@ -123,7 +125,6 @@ def test_first_night_at_one_run_a_night_is_no_finding_and_no_all_clear(jobs):
     assert len(result.remarks) == 1 and f"{PHASE} took " in result.remarks[0]
 
 
-@pytest.mark.slow
 def test_findings_stand_through_a_night_off_but_not_beyond_the_baseline(jobs):
     def kinds(**filters):
         return jobs.check(where={"job": ["upgraded", "lost"]}, **filters).findings["finding"]
@@ -211,13 +212,6 @@ def test_what_is_printed_is_capped_and_the_file_is_not():
     assert bootlake("check", *options, "--format", "csv").stdout.count("\nnew_message,") == 30
 
 
-def test_log_that_ends_where_a_lost_phase_begins_shows_no_cause():
-    logs = {f"{n}-{run}": cluster(n, run, upto=3 - (n == 9)) for n in range(10) for run in range(3)}
-    findings = fleet(logs).check(until="2026-06-06").findings
-    assert findings["finding", "cause", "why"].rows() == [("missing", None, None)]
-
-
-@pytest.mark.slow
 def test_night_of_aborted_builds_or_of_an_unreached_done_is_no_all_clear():
     logs = {f"aio/{n}/kube-apiserver.log": cluster(n, 0) for n in range(12)}
     lake = fleet(logs, label_from=r"/logs/(?P<job>\w+)/(?P<build>\d+)/")

@@ -14,7 +14,7 @@ from benchmarks.bootstraps import CNI_IMAGE, KIND, LAST_NIGHT, USUAL_S, ZUUL, wr
 from benchmarks.whole import FAULTS, HELM, OF_NODES
 from bootlake import Lake
 from logs import allocated, boot, write
-from stores import bootlake
+from stores import bootlake, table
 
 UNTIL = LAST_NIGHT.date()
 FAULTY = {f"zuul.{name}": (name, ZUUL) for name in FAULTS}
@@ -139,39 +139,6 @@ def test_show_has_the_path_under_each_phase_and_diff_compares_two(lake):
     assert changed["change_s"][0] == approx(pull_s * 2 / 3, abs=0.01)
 
 
-def findings_of(lake, build):
-    """`build` gives the files of one night from its offset in seconds, and whether it is bad."""
-    for night in range(14):
-        offset = 86400 * night
-        server = boot(2, (5, allocated("kube-system/kube-dns")), start=nodes.at(offset))
-        for name, text in (build(offset, night > 10) | {"kube-apiserver.log": server}).items():
-            write(f"logs/{night}/{name}", text)
-    lake.ingest("logs", year=2026)
-    found = lake.check(until=nodes.at(offset).date()).findings
-    return found["finding", "subject", "cause", "culprit"].rows()
-
-
-def test_step_that_waits_in_vain_goes_with_the_lost_milestone(lake):
-    def build(at, is_bad):
-        web = nodes.pod("web", at + 11, at + 11, at + 14, None if is_bad else at + 29)
-        edges = (at + 10, "Wait for the shop"), (at + (310 if is_bad else 30), None)
-        return {"console.txt": nodes.tasks(*edges), "pods.json": nodes.listed(web)}
-
-    assert findings_of(lake, build) == [("missing", "ready:shop/web", "readiness", "web")]
-
-
-def test_step_that_waits_longer_because_it_begins_earlier_is_no_finding(lake):
-    def build(at, is_bad):
-        edges = (
-            (at + 6, "Fetch"),
-            (at + (10 if is_bad else 30), "Wait for a timer"),
-            (at + 40, None),
-        )
-        return {"console.txt": nodes.tasks(*edges)}
-
-    assert findings_of(lake, build) == []
-
-
 def of_a_node(at, pod, error=None):
     metadata = f"&PodSandboxMetadata{{Name:{pod},Uid:u,Namespace:shop,Attempt:0,}}"
     container = 'CreateContainer within sandbox "5" for &ContainerMetadata{Name:a,Attempt:0,}'
@@ -186,20 +153,61 @@ def of_a_node(at, pod, error=None):
     return "".join([*lines, nodes.logrus(at + 17, 'StartContainer for "c" returns successfully')])
 
 
-def test_runtimes_log_alone_blames_the_pull(lake):
-    def build(at, is_bad):
-        return {"containerd.log": of_a_node(at, "web", "429" if is_bad else None)}
+def waits_in_vain(at, is_bad):
+    web = nodes.pod("web", at + 11, at + 11, at + 14, None if is_bad else at + 29)
+    edges = (at + 10, "Wait for the shop"), (at + (310 if is_bad else 30), None)
+    return {"console.txt": nodes.tasks(*edges), "pods.json": nodes.listed(web)}
 
-    assert findings_of(lake, build) == [("missing", "running:shop/web", "image_pull", "web:1")]
+
+def begins_earlier(at, is_bad):
+    edges = (at + 6, "Fetch"), (at + (10 if is_bad else 30), "Wait for a timer"), (at + 40, None)
+    return {"console.txt": nodes.tasks(*edges)}
 
 
-def test_pod_of_a_node_whose_logs_are_no_longer_kept_is_not_missing(lake):
-    def build(at, is_bad):
-        worker = {} if is_bad else {"b/containerd.log": of_a_node(at + 9, "db")}
-        return {"a/containerd.log": of_a_node(at, "web")} | worker
+def fails_to_pull(at, is_bad):
+    return {"containerd.log": of_a_node(at, "web", "429" if is_bad else None)}
 
-    assert findings_of(lake, build) == []
-    assert lake.sql("FROM milestones WHERE milestone = 'running:shop/db'").height == 11
+
+def loses_a_nodes_logs(at, is_bad):
+    worker = {} if is_bad else {"b/containerd.log": of_a_node(at + 9, "db")}
+    return {"a/containerd.log": of_a_node(at, "web")} | worker
+
+
+@pytest.fixture(scope="module")
+def small_jobs(tmp_path_factory):
+    """Each gives the files of one night from its offset in seconds, and whether it is bad."""
+    folder = tmp_path_factory.mktemp("small")
+    for hour, job in enumerate([waits_in_vain, begins_earlier, fails_to_pull, loses_a_nodes_logs]):
+        for night in range(14):
+            offset = 86400 * night + 3600 * hour
+            server = boot(2, (5, allocated("kube-system/kube-dns")), start=nodes.at(offset))
+            for name, text in (job(offset, night > 10) | {"kube-apiserver.log": server}).items():
+                write(folder / f"logs/{job.__name__}/{night}/{name}", text)
+    lake = Lake(folder / "store")
+    lake.ingest(folder / "logs", year=2026, label_from=r"/logs/(?P<job>\w+)/")
+    found = lake.check(until=nodes.at(offset).date()).findings
+    return lake, found["job", "finding", "subject", "cause", "culprit"].rows_by_key("job")
+
+
+def test_step_that_waits_in_vain_goes_with_the_lost_milestone(small_jobs):
+    assert small_jobs[1]["waits_in_vain"] == [("missing", "ready:shop/web", "readiness", "web")]
+
+
+def test_step_that_waits_longer_because_it_begins_earlier_is_no_finding(small_jobs):
+    lake, found = small_jobs
+    assert "begins_earlier" not in found
+    assert table(lake, "steps").filter(name="Wait for a timer")["duration_s"].max() == 30
+
+
+def test_runtimes_log_alone_blames_the_pull(small_jobs):
+    expected = [("missing", "running:shop/web", "image_pull", "web:1")]
+    assert small_jobs[1]["fails_to_pull"] == expected
+
+
+def test_pod_of_a_node_whose_logs_are_no_longer_kept_is_not_missing(small_jobs):
+    lake, found = small_jobs
+    assert "loses_a_nodes_logs" not in found
+    assert table(lake, "milestones").filter(milestone="running:shop/db").height == 11
 
 
 def test_show_and_the_trace_of_a_stuck_build_have_the_cause_of_its_finding(nights):

@@ -6,6 +6,7 @@ from datetime import datetime
 import pytest
 
 from logs import boot, write
+from stores import plain
 
 OUTCOMES = {
     "passed": "passed Success",
@@ -27,11 +28,11 @@ def test_all_keys(lake, encoding):
     sidecar("a", encoding, job="e2e", build=7, change=12, result="Success", **texts, **times)
     write("ci/a/logs/kube-apiserver.log", boot(2))
     assert lake.ingest("ci").problems == []
-    (row,) = lake.sql("FROM builds").to_dicts()
+    (row,) = plain(lake, "FROM builds").to_dicts()
     expected = texts | {"job": "e2e", "build": "7", "change": "12", "outcome": "passed"}
     expected |= {"started_at": datetime(2024, 5, 28), "finished_at": datetime(2024, 5, 28, 1)}
     assert {key: row[key] for key in expected} == expected
-    assert lake.sql("SELECT job, year(started_at) FROM runs").rows() == [("e2e", 2024)]
+    assert plain(lake, "SELECT job, year(started_at) FROM runs").rows() == [("e2e", 2024)]
 
 
 def test_folder_with_nothing_else_is_a_build_and_any_cis_word_is_its_result(lake):
@@ -40,7 +41,8 @@ def test_folder_with_nothing_else_is_a_build_and_any_cis_word_is_its_result(lake
         sidecar(word, job="e2e", build=word, result=word, branch="")
     assert lake.ingest("ci").problems == []
     assert (
-        dict(lake.sql("SELECT build, outcome FROM builds WHERE run_count = 0").rows()) == expected
+        dict(plain(lake, "SELECT build, outcome FROM builds WHERE run_count = 0").rows())
+        == expected
     )
 
 
@@ -48,7 +50,7 @@ def test_labels_stay_as_written_and_the_folder_names_a_build_that_has_no_name(la
     for folder in ("17/k8s-logs", "18/k8s-logs", "run-19"):
         write(f"ci/{folder}/bootlake-build.json", '{"labels": {"k8s": 1.30, "ha": true}}')
     lake.ingest("ci")
-    rows = lake.sql("SELECT build, labels['k8s'], labels['ha'] FROM builds ORDER BY 1").rows()
+    rows = plain(lake, "SELECT build, labels['k8s'], labels['ha'] FROM builds ORDER BY 1").rows()
     names = [*(f"{lake.path.parent}/ci/{number}/k8s-logs" for number in (17, 18)), "run-19"]
     assert rows == [(name, "1.30", "true") for name in names]
 
@@ -78,6 +80,6 @@ def test_mistake_names_the_key_and_costs_only_that_files_facts(lake):
     assert (summary.added, summary.failed) == (len(MISTAKES), 0)
     for (_, warning), words in zip(summary.warnings, MISTAKES.values(), strict=True):
         assert words in warning
-    assert lake.sql("SELECT job FROM builds").rows() == [("prow",)]
+    assert plain(lake, "SELECT job FROM builds").rows() == [("prow",)]
     sidecar(11, job="e2e", build=11)
     assert lake.ingest("ci").corrected == 1

@@ -9,7 +9,7 @@ import pytest
 from bootlake.ci import github_builds
 from logs import boot
 from servers import days_ago, stamp
-from stores import table
+from stores import plain, table
 
 RUNS = "/api/v3/repos/acme/app/actions/workflows/e2e.yml/runs"
 HELPER = ("Set up job", "Run make", "Complete job")
@@ -25,7 +25,7 @@ def stored(lake, columns="job, build, outcome, run_count"):
 
 def pids(lake):
     """Each job's log has the job's id for its pid."""
-    rows = lake.sql("SELECT DISTINCT job, pid FROM events JOIN runs USING (run_id)")
+    rows = plain(lake, "SELECT DISTINCT job, pid FROM events JOIN runs USING (run_id)")
     return dict(rows.rows())
 
 
@@ -55,13 +55,14 @@ def test_nights_of_a_workflow(github, logs, lake):
     facts = stored(lake, "branch, build_type, revision, url")
     assert facts[4] == ("main", "postsubmit", pushed["head_sha"], job["html_url"])
     assert facts[0][:2] == ("main", "periodic")
-    steps = lake.sql(
+    steps = plain(
+        lake,
         "SELECT name, duration_s FROM steps JOIN builds USING (build_id) "
-        "WHERE build = '9007' ORDER BY steps.started_at"
+        "WHERE build = '9007' ORDER BY steps.started_at",
     )
     assert steps.rows() == [(name, 60) for name in github.STEPS]
     assert 'the step "Create the kind cluster" failed' in lake.query("failed_builds")["detail"][1]
-    assert set(logs.logins) == {None} and "s3cret" not in str(lake.sql("FROM sources").rows())
+    assert set(logs.logins) == {None} and "s3cret" not in str(plain(lake, "FROM sources").rows())
 
     running |= {"status": "completed", "conclusion": "success"}
     unfinished |= {"status": "completed", "conclusion": "success"}
@@ -100,7 +101,7 @@ def test_github_com_has_its_api_on_another_host(github, lake, monkeypatch, host)
     monkeypatch.setenv("http_proxy", github.url)  # so no request leaves this machine
     assert lake.ingest(f"http://{host}/acme/app/actions/workflows/e2e.yml").added == 1
     assert hosts == {"api.github.com"}
-    assert lake.sql("SELECT path FROM runs").item().startswith("http://github.com/acme/app/")
+    assert plain(lake, "SELECT path FROM runs").item().startswith("http://github.com/acme/app/")
 
 
 def test_each_job_of_a_matrix_has_its_own_artifact(github, logs, lake):
@@ -117,7 +118,7 @@ def test_each_job_of_a_matrix_has_its_own_artifact(github, logs, lake):
     lake.ingest(workflow(github))
     assert pids(lake) == ids and "/70.zip" not in logs.asked
     assert stored(lake, "outcome, run_count") == [*[("passed", 1)] * 3, ("failed", 0)]
-    assert lake.sql("SELECT count(*) FROM steps GROUP BY build_id")[:, 0].to_list() == [5] * 4
+    assert plain(lake, "SELECT count(*) FROM steps GROUP BY build_id")[:, 0].to_list() == [5] * 4
     assert lake.query("jobs").height == lake.ingest(workflow(github)).build_count == 4
 
 

@@ -13,7 +13,7 @@ from bootlake.read import remote
 from control_plane import zap
 from logs import boot, sample
 from servers import days_ago, dripping
-from stores import clean, content, table
+from stores import clean, content, plain, table
 from wrapping import cri, tar
 
 NODE = "artifacts/kind-control-plane"
@@ -79,7 +79,6 @@ def stored(lake):
     return table(lake, "builds").sort("started_at")["job", "build", "result", "run_count"].rows()
 
 
-@pytest.mark.slow
 def test_nights_of_a_periodic_job(bucket, lake):
     for number, age in ((96, 60), (97, 50), (98, 40), (99, 3), (100, 2)):
         bucket.add_build(f"logs/e2e/{number}", age)
@@ -89,7 +88,7 @@ def test_nights_of_a_periodic_job(bucket, lake):
     summary = lake.ingest("gs://ci/logs/e2e")
     assert (summary.added, summary.problems) == (2, [])
     assert stored(lake)[:2] == [("e2e", "99", "SUCCESS", 1), ("e2e", "100", "SUCCESS", 1)]
-    assert lake.sql("SELECT outcome, run_count FROM builds WHERE build = '101'").rows() == [
+    assert plain(lake, "SELECT outcome, run_count FROM builds WHERE build = '101'").rows() == [
         ("running", 0)
     ]
     names = {key.split("/", 3)[3] for key in bucket.downloads()}
@@ -138,7 +137,7 @@ def test_must_gather_is_fetched_only_where_no_log_is_named_for_the_server(bucket
         packed = tar({"kube-apiserver/logs/current.log": boot(1, pid=10 + number).encode()})
         bucket.put(f"logs/ocp/{number}/artifacts/must-gather.tar", packed)
     lake.ingest("gs://ci/logs/ocp")
-    assert sorted(lake.sql("SELECT DISTINCT pid FROM events")["pid"]) == [1, 12]
+    assert sorted(plain(lake, "SELECT DISTINCT pid FROM events")["pid"]) == [1, 12]
 
 
 def test_any_other_prefix(bucket, lake):

@@ -19,7 +19,7 @@ from bootlake.ingest import collecting
 from bootlake.read import web
 from logs import boot, sample, write
 from servers import POD_LOG, as_json, days_ago, dripping
-from stores import COMMAND, bootlake, clean, content, files, nightly, table
+from stores import COMMAND, bootlake, clean, content, files, nightly, plain, table
 
 LOGIN = "Basic " + base64.b64encode(b"ann:s3cret/").decode()
 
@@ -36,7 +36,6 @@ def stored(lake):
     return table(lake, "builds").sort("build")["build", "result", "url", "run_count"].rows()
 
 
-@pytest.mark.slow
 def test_nights_of_a_job(zuul, logs, lake):
     for age in (50, 45, 40, 35):
         zuul.add_build(logs, age)
@@ -56,11 +55,13 @@ def test_nights_of_a_job(zuul, logs, lake):
         (running["uuid"], "RUNNING", running["log_url"], 0),
         (passed["uuid"], "SUCCESS", passed["log_url"], 1),
     ]
-    assert lake.sql("SELECT job, branch, build_type, change FROM builds ORDER BY build").rows() == [
+    assert plain(
+        lake, "SELECT job, branch, build_type, change FROM builds ORDER BY build"
+    ).rows() == [
         ("aio", "main", "presubmit", "7"),
         *[("aio", "main", "periodic", None)] * 3,
     ]
-    assert lake.sql("SELECT path, labels['result'], year_from FROM runs").rows() == [
+    assert plain(lake, "SELECT path, labels['result'], year_from FROM runs").rows() == [
         (passed["log_url"] + POD_LOG, "SUCCESS", "sidecar")
     ]
     assert summary.running_count == 1
@@ -164,7 +165,7 @@ def test_only_the_named_server_gets_the_login(zuul, logs, lake, monkeypatch, in_
     url = builds_of(zuul).replace("//", "//" if in_netrc else "//ann:s3cret/@")
     assert lake.ingest(url).added == 2
     assert (set(zuul.logins), set(logs.logins)) == ({LOGIN}, {None})
-    assert "s3cret" not in str(lake.sql("FROM sources").rows() + stored(lake))
+    assert "s3cret" not in str(plain(lake, "FROM sources").rows() + stored(lake))
 
 
 def test_one_file(logs, lake):
@@ -172,12 +173,11 @@ def test_one_file(logs, lake):
     url = f"{logs.url}/kube-apiserver.log.gz?v=1&X-Amz-Signature=s3cret"
     assert lake.ingest(url).added == lake.ingest(url).unchanged == 1
     assert content(lake) == clean("lines") and len(logs.asked) == 2
-    assert lake.sql("SELECT path FROM sources").item() == url.replace("s3cret", "...")
+    assert plain(lake, "SELECT path FROM sources").item() == url.replace("s3cret", "...")
     assert "limit of 1 KiB" in lake.ingest(url, max_file_bytes=1024).failures[0].reason
     assert "HTTP 404" in lake.ingest(f"{logs.url}/none.log").failures[0].reason
 
 
-@pytest.mark.slow
 def test_nightly_then_gate(zuul, logs, lake):
     for age in range(8, -1, -1):
         zuul.add_build(logs, age + 0.5)
@@ -347,7 +347,6 @@ def test_403_is_expiry_only_for_an_old_build_beside_one_that_is_served(zuul, log
     assert stored(lake)[0] == (old["uuid"], "SUCCESS", old["log_url"], 0)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("patchsets", [("9", "10"), ("f00d", "beef")])
 def test_gate_judges_the_newest_patchset(zuul, logs, lake, patchsets):
     for age in range(9, 1, -1):
@@ -365,7 +364,6 @@ def test_gate_judges_the_newest_patchset(zuul, logs, lake, patchsets):
     assert lake.ingest(url).build_count == 4
 
 
-@pytest.mark.slow
 def test_gate_waits_for_each_job_of_a_change(zuul, logs, lake):
     for age in range(9, 1, -1):
         zuul.add_build(logs, age), zuul.add_build(logs, age + 0.1, job="ha")
@@ -383,7 +381,7 @@ def test_retried_attempts_are_failed_builds(zuul, logs, lake):
         zuul.add_build(logs, 1, result, files={})["final"] = False
     zuul.add_build(logs, 0.9)
     lake.ingest(builds_of(zuul))
-    outcomes = lake.sql("SELECT outcome FROM builds ORDER BY build")["outcome"].to_list()
+    outcomes = plain(lake, "SELECT outcome FROM builds ORDER BY build")["outcome"].to_list()
     assert outcomes == ["failed", "failed", "aborted", "passed"]
     detail = "an attempt that the CI retried: it left no API server log"
     assert lake.query("failed_builds")["result", "detail"].rows() == [("RETRY", detail)] * 2
@@ -411,8 +409,8 @@ def test_addresses_as_people_paste_them(zuul, logs, lake, api, address, numbers)
         zuul.add_build(logs, 4 - n, job=job) for n, job in enumerate(["aio", "aio", "other"])
     )
     url = zuul.url + address.format(uuid=first["uuid"], buildset=first["buildset"]["uuid"])
-    assert lake.ingest(url).problems == []
-    rows = lake.sql("SELECT build, result, labels['pipeline'], run_count FROM builds ORDER BY 1")
+    assert lake.ingest(url, skip="steps").problems == []
+    rows = plain(lake, "SELECT build, result, labels['pipeline'], run_count FROM builds ORDER BY 1")
     assert rows.rows() == [(f"{number:032x}", "SUCCESS", "nightly", 1) for number in numbers]
 
 
@@ -442,7 +440,6 @@ def test_token_goes_only_to_the_api_and_a_loading_tenant_is_waited_for(
     assert "/elsewhere" in zuul.logins[None]
 
 
-@pytest.mark.slow
 def test_job_for_several_projects_is_a_cohort_for_each(zuul, logs, lake):
     def add(age, project, serving_s):
         own = {POD_LOG: boot(serving_s, start=days_ago(age))}
@@ -474,7 +471,7 @@ def test_job_for_several_projects_is_a_cohort_for_each(zuul, logs, lake):
 def test_timer_that_names_a_commit_is_periodic(zuul, logs, lake, pipeline, ref, build_type):
     zuul.add_build(logs, 1, **ref)["pipeline"] = pipeline
     lake.ingest(builds_of(zuul))
-    assert lake.sql("SELECT build_type, revision FROM builds").rows() == [(build_type, "b")]
+    assert plain(lake, "SELECT build_type, revision FROM builds").rows() == [(build_type, "b")]
 
 
 @pytest.mark.parametrize("served", [b"", b"I0528", "garbled"])
@@ -516,7 +513,6 @@ def test_odd_builds_cost_only_themselves(zuul, logs, lake):
     assert "0001-01-01T00:00:00+01:00, is no time" in summary.warnings[0][1]
 
 
-@pytest.mark.slow
 def test_replies_and_listings_have_limits(zuul, logs, lake, monkeypatch):
     monkeypatch.setattr(web, "_MAX_JSON_MIB", 1)
     monkeypatch.setattr(zuul_builds, "MOST_PAGES", 2)

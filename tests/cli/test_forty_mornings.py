@@ -9,6 +9,8 @@ from bootlake import Lake
 from ci_nights import CI, PHASE, date_of
 from stores import nightly
 
+pytestmark = pytest.mark.slow
+
 ACKNOWLEDGED = f'[[acknowledged]]\nfinding = "slower"\nsubject = "{PHASE}"\nreason = "Larger."\n'
 FORMERLY = '[jobs.aio-ovn]\nformerly = ["aio"]\n'
 INTENDED = f'[[intended]]\njob = "aio-*"\nsince = {date_of(33)}\nreason = "The shop is gone."\n'
@@ -55,7 +57,6 @@ def news_in(done):
     return ", ".join(news)
 
 
-@pytest.mark.slow
 def test_forty_mornings():
     ci, settings, told, pages = CI(), "", [], {}
     ci.nights(range(12))

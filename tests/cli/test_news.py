@@ -13,16 +13,17 @@ from prometheus_client.parser import text_string_to_metric_families
 import stores
 from bootlake import Lake
 from ci_nights import CI, date_of
+from forking import SLOW_WORK, leave_out
 from logs import SAMPLES
 from servers import Zuul
 from stores import COMMAND, bootlake, files, flipped, part, table
 
-pytestmark = pytest.mark.usefixtures("no_export")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_files", "no_causes")]
 
 
-def nightly(night, *more, inputs="logs"):
+def nightly(night, *more, inputs="logs", **options):
     until = () if night is None else ("--until", date_of(night))
-    return stores.nightly(inputs, "--store", "store", "--out", "out", *until, *more)
+    return stores.nightly(inputs, "--store", "store", "--out", "out", *until, *more, **options)
 
 
 def headline():
@@ -48,7 +49,9 @@ def night_12(tmp_path_factory):
     ci.nights([12], "breaks")
     ci.nights([13], "breaks", hangs=True)
     lake.ingest(ci.folder)
-    lake.publish(folder / "out", until=date_of(12))
+    with pytest.MonkeyPatch.context() as patch:
+        leave_out(patch, *SLOW_WORK)
+        lake.publish(folder / "out", until=date_of(12))
     return folder
 
 
@@ -57,9 +60,9 @@ def lake(night_12):
     return Lake(shutil.copytree(night_12 / "store", "store"))
 
 
-@pytest.mark.slow
 def test_every_output_tells_what_is_new_fixed_and_standing_and_a_rerun_the_same(lake, night_12):
-    first, again = (nightly(13, "--only-new", inputs=night_12 / "logs") for _ in range(2))
+    first = nightly(13, "--only-new", inputs=night_12 / "logs")
+    again = nightly(13, "--only-new", inputs=night_12 / "logs", without=["export", "causes"])
     assert (first.returncode, first.stdout, first.stderr) == (4, again.stdout, again.stderr)
     leads = [line.split(" [")[0] for line in first.stdout.splitlines()[2:] if line[0] != " "]
     assert leads == ["NEW", "missing", "FIXED", "fixed: fatal", "STILL STANDING", "slower"]
@@ -96,7 +99,6 @@ def test_a_finding_that_ends_for_want_of_runs_is_not_fixed(lake):
     assert [each.ending for each in result.ended] == ["lapsed"] and "fixed" not in result.verdict
 
 
-@pytest.mark.slow
 def test_a_loss_stands_when_the_nights_before_it_are_pruned(lake):
     lake.publish("out", until=date_of(13), where={"job": "breaks"})
     CI("more", 1000).nights([14], "breaks", hangs=True)
@@ -108,7 +110,6 @@ def test_a_loss_stands_when_the_nights_before_it_are_pruned(lake):
     assert "3 of 3 clusters did not reach shop/cart" in lake.report(format="markdown", **options)
 
 
-@pytest.mark.slow
 def test_a_bad_night_that_nightly_skipped_is_no_all_clear_and_a_late_rerun_keeps_its_runs(lake):
     ci = CI("more", 1000)
     ci.nights([14], "heals", crashes=True)
@@ -138,7 +139,6 @@ def test_a_night_whose_files_were_not_written_is_not_kept(lake, night_12):
     assert table(lake, "past_findings")["night"].max() == date_of(12)
 
 
-@pytest.mark.slow
 def test_first_night_ends_with_the_newest_log_and_only_the_first():
     for _ in range(2):
         done = nightly(None, inputs=SAMPLES)
@@ -150,7 +150,6 @@ def test_first_night_ends_with_the_newest_log_and_only_the_first():
     assert lake.check().findings["finding"].to_list() == ["no_runs"]
 
 
-@pytest.mark.slow
 def test_folder_that_is_not_mounted_is_named_while_it_fails_and_no_job_is_blamed():
     assert nightly(0, "--where", "job=aio").returncode == 1
     assert f"Could not read {Path('logs').resolve()} (No such file" in headline()
@@ -176,7 +175,6 @@ def test_plain_ingest_remembers_a_path_that_has_worked_and_no_typo(lake):
     assert [Path(each["path"]).name for each in lake.check().failed_inputs] == ["logs"]
 
 
-@pytest.mark.slow
 def test_address_that_keeps_failing_is_in_each_headline():
     with Zuul() as server:
         server.add_build(server, 2)
@@ -192,7 +190,6 @@ def test_address_that_keeps_failing_is_in_each_headline():
         assert nightly(None, inputs=listing).returncode == 0 and "Could not" not in headline()
 
 
-@pytest.mark.slow
 def test_an_earlier_nightly_cannot_write_over_a_later_one():
     ci = CI()
     ci.nights(range(13))

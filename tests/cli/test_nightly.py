@@ -102,8 +102,7 @@ def test_metrics_parse_and_have_the_fleets_numbers(fifty):
     assert by_job("failed_inputs") == {None: 30}
 
 
-@pytest.mark.slow
-def test_metrics_count_builds_by_how_they_ended(lake, no_export):
+def test_metrics_count_builds_by_how_they_ended(lake, no_files):
     for number, result in enumerate(["SUCCESS", "SUCCESS", "FAILURE", "ABORTED", None]):
         labels = {"job": "a", "build": str(number)} | ({"result": result} if result else {})
         lake.ingest(write(f"{number}.log", boot(2, pid=number + 1)), labels=labels, year=2026)

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from logs import SAMPLES, log
-from stores import COMMAND, bootlake, ingested
+from stores import COMMAND, bootlake, shared_fleet
 
 NASTY = "=cmd|[bold]x[/bold] \x1b]0;title\x07\x1b[2J <b>"
 
@@ -26,6 +26,11 @@ def on_terminal(*arguments, stream="stdout"):
     return seen.decode()
 
 
+@pytest.fixture(scope="module")
+def nasty(tmp_path_factory):
+    return shared_fleet(tmp_path_factory.mktemp("nasty"), {"input.log": log((1, "E " + NASTY))})
+
+
 @pytest.mark.parametrize(
     "command",
     [
@@ -37,9 +42,8 @@ def on_terminal(*arguments, stream="stdout"):
     ],
     ids=range(5),
 )
-def test_log_text_does_not_act_on_the_terminal(command):
-    lake = ingested(log((1, "E " + NASTY)))
-    screen = on_terminal(*command, "--store", lake.path)
+def test_log_text_does_not_act_on_the_terminal(nasty, command):
+    screen = on_terminal(*command, "--store", nasty.path)
     assert "[bold]x[/bold]" in screen and "\x1b" not in screen and "\x07" not in screen
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from control_plane import audited, recorded
 from logs import START, flattened, lines, log, recording, write
-from stores import content, ingested, table
+from stores import content, ingested, plain, table
 from wrapping import cri, docker
 
 SECRET = "hunter2"
@@ -148,5 +148,5 @@ def test_what_is_left_after_a_rotation_counts_once(lake):
     lake.ingest(write("logs/audit.log", "".join(text[:6])))
     lake.ingest(write("logs/audit.log", "".join(text[3:])))
     lake.ingest(write("logs/other-node.log", audited(4.5) + audited(7, auditID="other")))
-    assert lake.sql("SELECT count(*) FROM requests").item() == 11
+    assert plain(lake, "SELECT count(*) FROM requests").item() == 11
     assert lake.query("api_latency")["request_count"].item() == 11

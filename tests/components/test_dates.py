@@ -2,12 +2,15 @@
 
 import os
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
 from logs import log, recording, request, write
-from stores import bootlake, fleet, ingested, table
+from stores import apart, bootlake, each_ingested, fleet, ingested, table
 from wrapping import cri, dump, each_line, iso, timestamps
+
+TRACED_IN_2019 = timestamps(log((1, request(600)), start=datetime(2019, 5, 28)))
 
 
 def run(lake):
@@ -21,43 +24,47 @@ def with_mtime(path, text, *moment):
 
 
 @pytest.mark.parametrize(
-    ("text", "folder", "year", "expected"),
+    ("year", "cases"),
     [
         (
-            timestamps(log((1, request(600)), start=datetime(2019, 5, 28))),
-            "2022-05-28",
             2021,
-            (2019, "log"),
+            [
+                (TRACED_IN_2019, "2022-05-28", 2019, "log"),
+                (timestamps(log(pid=2)), "2022-05-28", 2026, "wrapper"),
+                (dump(log(pid=3)), "2022-05-28", 2026, "wrapper"),
+                (log(pid=4), "2022-05-28", 2021, "option"),
+            ],
         ),
-        (timestamps(log()), "2022-05-28", 2021, (2026, "wrapper")),
-        (dump(log()), "2022-05-28", 2021, (2026, "wrapper")),
-        (log(), "2022-05-28", 2021, (2021, "option")),
-        (log(), "night/2022/05/28", None, (2022, "path")),
-        (log(), "job-20220529", None, (2022, "path")),
-        (log(), "build-1748392022052812345", None, (2023, "sidecar")),
-    ],
-    ids=range(7),
-)
-def test_first_evidence_of_the_year_wins(lake, text, folder, year, expected):
-    write("logs/started.json", '{"timestamp": 1685268000}')
-    lake.ingest(write(f"logs/{folder}/a.log", text), year=year)
-    started, year_from, _ = run(lake)
-    assert (started.year, year_from) == expected
-
-
-@pytest.mark.parametrize(
-    ("start", "mtime", "year"),
-    [
-        (datetime(2000, 5, 28, 10), (2021, 5, 27, 11), 2021),
-        (datetime(2000, 5, 28, 10), (2021, 5, 27, 9), 2020),
-        (datetime(2000, 12, 31, 23), (2022, 1, 1), 2021),
-        (datetime(2000, 2, 29), (2023, 6, 1), 2020),
+        (
+            None,
+            [
+                (log(), "night/2022/05/28", 2022, "path"),
+                (log(pid=2), "job-20220529", 2022, "path"),
+                (log(pid=3), "build-1748392022052812345", 2023, "sidecar"),
+            ],
+        ),
     ],
 )
-def test_mtime_gives_the_latest_year_that_fits(lake, start, mtime, year):
-    summary = lake.ingest(with_mtime("a.log", log(start=start), *mtime))
-    assert run(lake) == (start.replace(year=year), "mtime", 0)
-    assert summary.year_from_mtime == 1
+def test_first_evidence_of_the_year_wins(lake, year, cases):
+    for number, (text, folder, *_) in enumerate(cases):
+        write(f"logs/{number}/started.json", '{"timestamp": 1685268000}')
+        write(f"logs/{number}/{folder}/a.log", text)
+    lake.ingest(Path("logs").rglob("a.log"), year=year)
+    found = table(lake, "runs").sort("path")["started_at", "year_from"].rows()
+    assert [(started.year, source) for started, source in found] == [case[2:] for case in cases]
+
+
+def test_mtime_gives_the_latest_year_that_fits(lake):
+    cases = [
+        (datetime(2021, 5, 28, 10), (2021, 5, 27, 11)),
+        (datetime(2020, 5, 28, 10), (2021, 5, 27, 9)),
+        (datetime(2021, 12, 31, 23), (2022, 1, 1)),
+        (datetime(2020, 2, 29), (2023, 6, 1)),
+    ]
+    paths = [with_mtime(f"{n}/a.log", log(start=a, pid=n), *b) for n, (a, b) in enumerate(cases)]
+    assert lake.ingest(paths).year_from_mtime == 4
+    found = table(lake, "runs").sort("path")["started_at", "year_from", "utc_offset_s"]
+    assert found.rows() == [(start, "mtime", 0) for start, _ in cases]
 
 
 def test_folder_of_new_years_day_holds_last_years_log(lake):
@@ -97,37 +104,26 @@ def test_zone_option(tz, offset):
     assert table(lake, "traces")["started_at"].item() == start + timedelta(milliseconds=400)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        log(
-            (
-                1,
-                'Trace[7]: "Get" (started: 2026-05-28 10:00:00.4 +0530 IST m=+1)'
-                " (total time: 600ms):",
-            )
-        ),
+def test_zone_in_the_log_beats_the_option():
+    old = 'Trace[7]: "Get" (started: 2026-05-28 10:00:00.4 +0530 IST m=+1) (total time: 600ms):'
+    texts = [
+        log((1, old)),
         log() + '{"level":"warn","ts":"2026-05-28T10:15:01.5+0530","msg":"x"}\n',
         log() + '{"ts":1779942601000.5,"msg":"x","v":0}\n',
         each_line(lambda line, t: f"{iso(t - timedelta(minutes=330))} {line}")(log()),
-    ],
-    ids=["old trace", "etcd client", "json", "wrapper"],
-)
-def test_zone_in_the_log_beats_the_option(text):
-    started, _, offset = run(ingested(text, tz="UTC"))
-    assert (started, offset) == (datetime(2026, 5, 28, 4, 30), 19800)
+    ]
+    found = [run(own)[::2] for own in each_ingested(apart(texts), tz="UTC")]
+    assert found == [(datetime(2026, 5, 28, 4, 30), 19800)] * 4
 
 
 def test_console_that_prints_a_log_later_gives_no_zone():
-    later = each_line(lambda line, _: f"2026-12-25T11:00:05Z {line}")
-    text = later(log((60, "x"), (120, "y"), start=datetime(2026, 12, 25, 10)))
-    assert run(ingested(text)) == (datetime(2026, 12, 25, 10), "wrapper", 0)
+    def printed(time, *records):
+        later = each_line(lambda line, _: f"2026-12-25T{time}Z {line}")
+        return later(log(*records, start=datetime(2026, 12, 25, 10)))
 
-
-@pytest.mark.parametrize("printed", ["10:30:02", "11:00:30"])
-def test_console_that_prints_a_short_log_later_gives_no_zone(printed):
-    later = each_line(lambda line, _: f"2026-12-25T{printed}Z {line}")
-    assert run(ingested(later(log(start=datetime(2026, 12, 25, 10)))))[2] == 0
+    texts = printed("11:00:05", (60, "x"), (120, "y")), printed("10:30:02"), printed("11:00:30")
+    found = [run(own) for own in each_ingested(apart(texts))]
+    assert found == [(datetime(2026, 12, 25, 10), "wrapper", 0)] * 3
 
 
 def test_json_log_needs_no_option():
@@ -137,21 +133,20 @@ def test_json_log_needs_no_option():
     )
 
 
-@pytest.mark.parametrize(
-    ("beside", "year"),
-    [
-        ("2021/05/28 10:00:01 http: TLS handshake error\n", 2021),
-        ("a cert (2021-05-28 09:00:00 +0000 UTC to 2022-05-28 09:00:00 +0000 UTC)\n", 2021),
-        ("the certificate expires on 2022-05-28\n", None),
-        ("object {CreationTimestamp:2021-05-28 07:00:00}\n", None),
-        ("Fri May 28 10:10:00 UTC 2021\n", 2021),
-        ("built on 2021-05-20\n", None),
-    ],
-)
-def test_full_date_of_the_same_day_anywhere_in_the_file(beside, year):
-    (run,) = table(ingested(log() + beside), "runs").to_dicts()
-    assert run["year_from"] == ("printed" if year else "mtime")
-    assert not year or run["started_at"].year == year
+def test_full_date_of_the_same_day_anywhere_in_the_file():
+    years = {
+        "2021/05/28 10:00:01 http: TLS handshake error": 2021,
+        "a cert (2021-05-28 09:00:00 +0000 UTC to 2022-05-28 09:00:00 +0000 UTC)": 2021,
+        "the certificate expires on 2022-05-28": None,
+        "object {CreationTimestamp:2021-05-28 07:00:00}": None,
+        "Fri May 28 10:10:00 UTC 2021": 2021,
+        "built on 2021-05-20": None,
+    }
+    found = each_ingested(apart(f"{log()}{beside}\n" for beside in years))
+    for own, (beside, year) in zip(found, years.items(), strict=True):
+        started_at, year_from, _ = run(own)
+        assert year_from == ("printed" if year else "mtime"), beside
+        assert not year or started_at.year == year
 
 
 def test_year_that_one_run_of_a_journal_shows_holds_across_new_year():

@@ -12,7 +12,7 @@ from bootlake.components.messages import milliseconds
 from bootlake.errors import UsageError
 from control_plane import FILES, audited, etcd, recorded, zap
 from logs import DATA, SCHEDULER, START, boot, head, lines, log, recording, write
-from stores import bootlake, fleet, ingested, sizes, table
+from stores import bootlake, fleet, ingested, plain, sizes, table
 from wrapping import ENCODINGS, PACKINGS, WRAPPERS, as_bytes
 
 TEXTS = {
@@ -87,7 +87,7 @@ def test_sections_of_a_bundle_join_its_cluster(section):
     texts["kube-scheduler"] = "".join(lines(texts["kube-scheduler"])[-5:])
     texts |= {"coredns": log(), "Audit": "| start | minikube |\n"}
     lake = ingested("".join(section.format(*each) for each in texts.items()), year=2026)
-    assert lake.sql("SELECT component, cluster_id FROM component_logs ORDER BY 1").rows() == [
+    assert plain(lake, "SELECT component, cluster_id FROM component_logs ORDER BY 1").rows() == [
         (name, table(lake, "runs")["run_id"].item())
         for name in ("etcd", "kube-controller-manager", "kube-scheduler")
     ]
@@ -145,7 +145,6 @@ def test_etcd_3_5_and_zones():
     assert applied["subject", "duration_ms"].rows() == [("/registry/a", 61000)]
 
 
-@pytest.mark.slow
 def test_copies_growth_rotation_reparse_and_pruning(lake):
     texts = {file: recorded("healthy/01", file) for file in FILES}
     for file, text in texts.items():
@@ -224,9 +223,10 @@ def test_each_log_joins_the_nearest_cluster_of_its_time():
         "flat/two-etcd.log": etcd(name="two", start=later),
     }
     lake = fleet(logs)
-    found = lake.sql(
+    found = plain(
+        lake,
         "SELECT logs.host, regexp_extract(runs.path, 'logs/(.*)', 1) FROM component_logs AS logs"
-        " LEFT JOIN runs ON logs.cluster_id = runs.run_id"
+        " LEFT JOIN runs ON logs.cluster_id = runs.run_id",
     )
     assert dict(found.rows()) == {
         "a": "a/server.log",
@@ -244,8 +244,8 @@ def test_a_build_binds_logs_that_come_later_and_a_guessed_year_does_not_part_the
     lake.ingest(write("x/etcd.log", etcd()), labels={"job": "j", "build": "1"})
     lake.ingest(write("y/etcd.log", etcd(start=START.replace(second=1))), labels={"build": "2"})
     lake.ingest(write("y/2025-05-28/server.log", boot(1)), labels={"job": "j", "build": "1"})
-    run = lake.sql("SELECT run_id, build_id, year(started_at) FROM runs").row(0)
-    found = lake.sql("SELECT cluster_id, build_id, 2025 FROM component_logs ORDER BY path")
+    run = plain(lake, "SELECT run_id, build_id, year(started_at) FROM runs").row(0)
+    found = plain(lake, "SELECT cluster_id, build_id, 2025 FROM component_logs ORDER BY path")
     assert found.rows() == [run, (None, None, 2025)]
 
     lake.ingest(write("y/2025-05-28/2023-05-28/a.log", SCHEDULER))
@@ -279,7 +279,7 @@ def test_end_causes():
     logs["panic"] = log(pid=99) + "panic: no such file or directory\n\ngoroutine 1 [running]:\n"
     down = [path.name for path in (DATA / "recorded").glob("*-etcd-down")]
     lake = fleet(logs | {f"{name}/etcd_unreachable": recording(name) for name in down})
-    found = lake.sql("SELECT run_name, end_cause, end_detail FROM runs")
+    found = plain(lake, "SELECT run_name, end_cause, end_detail FROM runs")
     assert [str(cause) for cause in found["end_cause"]] == found["run_name"].to_list()
     assert found.height == 12
     for text in (

@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from logs import ROOT, START, boot, write
 from stores import table
 
@@ -16,7 +14,18 @@ def line(second, message):
     return f'time="2026-05-28T12:00:0{second}+02:00" level=info msg="{message}"\n'
 
 
-@pytest.mark.slow
+def assert_read(lake):
+    assert table(lake, "component_logs")["component", "version", "end_kind"].rows() == [
+        ("kube-vip", "v0.8.0", "fatal")
+    ]
+    assert table(lake, "component_events")["ts", "kind", "duration_ms"].rows() == [
+        (START.replace(second=3), "version", None),
+        (START.replace(second=5), "leading", 1500),
+        (None, "panic", None),
+    ]
+    assert ("vip", 5) in table(lake, "milestones")["milestone", "elapsed_s"].rows()
+
+
 def test_example_of_the_manual(release, lake):
     assert len(EXAMPLE.splitlines()) < 40
     release.append("components/kube_vip.py", EXAMPLE)
@@ -33,18 +42,9 @@ def test_example_of_the_manual(release, lake):
     text += line(5, "Node [a] is assuming leadership after 1.5s") + "panic: x\n"
     write("logs/other.txt", text)
     release.run("ingest", "logs", "--year", 2026, *store)
-    for _ in range(2):
-        assert table(lake, "component_logs")["component", "version", "end_kind"].rows() == [
-            ("kube-vip", "v0.8.0", "fatal")
-        ]
-        assert table(lake, "component_events")["ts", "kind", "duration_ms"].rows() == [
-            (START.replace(second=3), "version", None),
-            (START.replace(second=5), "leading", 1500),
-            (None, "panic", None),
-        ]
-        phases = release.rows("sql", "SELECT milestone, elapsed_s FROM milestones", *store)
-        assert {"milestone": "vip", "elapsed_s": 5} in phases
-        release.run("store", "reparse", *store)
+    assert_read(lake)
+    release.run("store", "reparse", *store)
+    assert_read(lake)
     release.run("store", "prune", "--run", table(lake, "component_logs")["log_id"].item(), *store)
     assert table(lake, "milestones")["milestone"].to_list() == ["serving"]
     release.run("store", "verify", *store)

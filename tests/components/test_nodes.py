@@ -117,7 +117,6 @@ def test_server_whose_file_is_named_for_its_runtime_is_a_server():
     assert table(ingested(boot(2), "e2e-containerd.log"), "runs").height == 1
 
 
-@pytest.mark.slow
 def test_each_kind_can_be_skipped_and_read_later(lake):
     write("logs/containerd.log", CONTAINERD)
     write("logs/kubelet.log", recorded("node/kubelet-default.log"))

@@ -10,7 +10,7 @@ from pytest import approx
 
 from logs import boot, write
 from nodes import SECRET, at, recorded, tables_with, zuul
-from stores import bootlake, fleet, ingested, shared_fleet, table
+from stores import bootlake, fleet, ingested, plain, shared_fleet, table
 
 PLAYBOOK = "[untrusted : example.org/jobs/run.yaml@main]"
 OUTER = [
@@ -82,7 +82,7 @@ def recordings(tmp_path_factory):
     logs = {f"{name}/console.txt": recorded(f"ansible/{name}.txt") for name in names}
     folder = tmp_path_factory.mktemp("ansible")
     lake = shared_fleet(folder, logs)
-    return lake.sql("SELECT steps.*, path FROM steps JOIN sources USING (source_id)"), lake
+    return plain(lake, "SELECT steps.*, path FROM steps JOIN sources USING (source_id)"), lake
 
 
 def tasks_of(recordings, name):

@@ -16,6 +16,8 @@ from control_plane import audited, etcd, zap
 from logs import CLASSES, SERVING, allocated, boot, day, endpoints, lines, log, request, write
 from stores import table
 
+pytestmark = pytest.mark.slow
+
 NIGHTS = 5
 A, B = "192.0.2.1", "192.0.2.2"
 COMPARED = [each for each in PUBLIC_TABLES if each.name not in ("sources", "past_findings")]
@@ -159,7 +161,6 @@ def tables(lake):
     }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1])
 def test_store_is_that_of_one_fresh_ingest(lake, seed):
     rng = random.Random(seed)

@@ -10,7 +10,7 @@ from bootlake import Lake
 from bootlake.errors import UsageError
 from control_plane import audited, etcd, zap
 from logs import CLASSES, SERVING, START, boot, day, lines, log, write
-from stores import ingested, sizes, table
+from stores import apart, each_ingested, ingested, sizes, table
 
 INVENTORY = "all:\n  vars:\n    zuul:\n      build: b\n      job: {}\n"
 NEST = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else 'x'] * 9)}]\n" for n in range(30))
@@ -107,24 +107,20 @@ def test_export_of_gke(lines_of):
     assert events["ts"][0] == START.replace(year=2024)
 
 
-@pytest.mark.parametrize(
-    ("ending", "end_kind"),
-    [
-        ("$ helm install shop\nError: unknown flag: --x\n", "unknown"),
-        ("+ go test ./...\npanic: test timed out\n", "unknown"),
-        ("SIGABRT: abort\nPC=0x1 m=0\n\ngoroutine 0 [idle]:\nmain.main()\n", "fatal"),
-        (log((3, 'E "leaderelection lost"'), version=None), "fatal"),
-        (
-            log((2, "Stopped listening on :1"), (3, "E leaderelection lost"), version=None),
-            "shutdown",
-        ),
-    ],
-)
-def test_whose_end_it_is(ending, end_kind):
-    lake = ingested(boot(1) + ending)
-    for _ in range(2):
-        assert table(lake, "runs")["end_kind"].to_list() == [end_kind]
-        lake.reparse()
+def test_whose_end_it_is():
+    stopped = (2, "Stopped listening on :1"), (3, "E leaderelection lost")
+    expected = {
+        "$ helm install shop\nError: unknown flag: --x\n": "unknown",
+        "+ go test ./...\npanic: test timed out\n": "unknown",
+        "SIGABRT: abort\nPC=0x1 m=0\n\ngoroutine 0 [idle]:\nmain.main()\n": "fatal",
+        log((3, 'E "leaderelection lost"'), version=None): "fatal",
+        log(*stopped, version=None): "shutdown",
+    }
+    found = each_ingested(apart(boot(1) + ending for ending in expected))
+    before = [table(own, "runs")["end_kind"].item() for own in found]
+    Lake(found[0].path).reparse()
+    after = [table(own, "runs")["end_kind"].item() for own in found]
+    assert before == after == list(expected.values())
 
 
 @pytest.mark.parametrize(

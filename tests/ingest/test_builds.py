@@ -7,7 +7,7 @@ import pytest
 
 from bootlake import BootlakeError
 from logs import day, log, write
-from stores import bootlake, files, table
+from stores import bootlake, files, plain, table
 from wrapping import tar
 
 UUID = "8414f18a2516ef8cdcbd71e4c946de85"
@@ -28,7 +28,7 @@ def zuul(build, date="2026-05-28"):
 
 def builds(lake):
     lake.verify()
-    return lake.sql("SELECT job, build, result, run_count FROM builds ORDER BY build").rows()
+    return plain(lake, "SELECT job, build, result, run_count FROM builds ORDER BY build").rows()
 
 
 def test_build_is_stored_before_it_has_a_log_or_a_result(lake):
@@ -95,7 +95,6 @@ def test_label_takes_the_start_of_a_builds_id_and_outlasts_ingests(lake):
     assert [labels["result"] for labels in table(lake, "runs")["labels"]] == ["FAILURE"] * 2
 
 
-@pytest.mark.slow
 def test_pruned_build_does_not_come_back_as_one_with_no_log(lake):
     for build in ("71", "72", "73"):
         prow(build, start=f"2026-05-{int(build) // 73 + 28}T09:00:00Z")

@@ -11,7 +11,7 @@ import pytest
 
 from bootlake import Lake
 from logs import flattened, head, log, request, sample, write
-from stores import TABLES, content, counts, ingested, rows, table
+from stores import TABLES, clean, content, counts, plain, rows, table
 from wrapping import timestamps
 
 
@@ -19,7 +19,7 @@ from wrapping import timestamps
 def test_grown_log_replaces_its_earlier_rows(lake, lines):
     lake.ingest(write("a.log", head(sample(2), lines)), year=2020)
     lake.ingest(write("a.log", sample(2)))
-    assert content(lake) == content(ingested(sample(2)))
+    assert content(lake) == clean("lines")
     assert table(lake, "sources").height == 1
     lake.verify()
 
@@ -43,7 +43,8 @@ def test_path_that_is_reused_keeps_the_earlier_run_and_its_source(lake):
     for number in (2, 3):
         lake.ingest(write("a.log", sample(number)))
     assert (
-        lake.sql("SELECT count(*) FROM events JOIN sources USING (source_id)").item() == 177 + 152
+        plain(lake, "SELECT count(*) FROM events JOIN sources USING (source_id)").item()
+        == 177 + 152
     )
 
 
@@ -59,7 +60,7 @@ def test_run_follows_its_file_when_that_is_compressed_or_moved(lake, new):
         "SELECT DISTINCT run_name, own.path FROM located('events') AS own JOIN runs USING (run_id)"
     )
     assert places.rows() == [(new, os.path.abspath(f"logs/{new}"))]
-    assert content(lake) == content(ingested(sample(2)))
+    assert content(lake) == clean("lines")
     lake.verify()
 
 
@@ -76,7 +77,6 @@ def test_run_stays_with_a_file_that_is_still_there_or_held_more(lake):
     assert rows(lake) == before
 
 
-@pytest.mark.slow
 def test_result_does_not_depend_on_the_order_of_copies():
     text = log((1, "a  b"), (2, "c"))
     copies = [
@@ -133,8 +133,8 @@ def test_best_copy_wins_though_another_has_as_many_records(lake, batch_bytes):
     write("logs/b.log", text)
     write("logs/c.log", log((1, request(700)), pid=2))
     assert lake.ingest("logs", batch_bytes=batch_bytes, jobs=1).added == 2
-    messages = lake.sql(
-        "SELECT run_name, message FROM events JOIN runs USING (run_id) WHERE seq = 4"
+    messages = plain(
+        lake, "SELECT run_name, message FROM events JOIN runs USING (run_id) WHERE seq = 4"
     )
     assert ("b.log", "a  b") in messages.rows()
     assert sorted(table(lake, "traces")["duration_ms"]) == [600, 700]

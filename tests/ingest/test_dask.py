@@ -13,7 +13,9 @@ from distributed import Client
 from bootlake import BootlakeError, Lake
 from control_plane import FILES, recorded
 from logs import SAMPLES, head, log, request, write
-from stores import TABLES, rows
+from stores import TABLES, plain, rows
+
+pytestmark = pytest.mark.slow
 
 
 def free_port():
@@ -43,7 +45,6 @@ def cluster():
         yield address, client, workers
 
 
-@pytest.mark.slow
 def test_cluster_gives_the_local_rows_also_when_a_worker_is_killed(cluster):
     address, client, workers = cluster
     for pid in range(40):
@@ -56,7 +57,7 @@ def test_cluster_gives_the_local_rows_also_when_a_worker_is_killed(cluster):
     assert rows(remote, tables=TABLES) == rows(local, tables=TABLES)
     for name in ("component_logs", "component_events", "requests"):
         text = f"FROM {name} ORDER BY ALL"
-        assert remote.sql(text).rows() == local.sql(text).rows() != []
+        assert plain(remote, text).rows() == plain(local, text).rows() != []
 
     killed = threading.Event()
 

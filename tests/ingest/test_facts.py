@@ -101,7 +101,6 @@ def test_audit_log_that_rolls_on_under_one_name_keeps_each_request_once(lake):
     lake.verify()
 
 
-@pytest.mark.slow
 def test_facts_are_the_same_in_any_order(at_once, lake):
     names = random.Random(0).sample(sorted(FILES), len(FILES))
     while names:

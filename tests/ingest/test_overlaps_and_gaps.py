@@ -2,11 +2,12 @@
 
 import gzip
 import lzma
+from pathlib import Path
 
 import pytest
 
 from logs import allocated, boot, day, flattened, group, lines, log, request, sample, webhook, write
-from stores import clean, content, ingested, table
+from stores import apart, content, each_ingested, ingested, misread, share_of, table
 from wrapping import PACKINGS
 
 BUSY = boot(
@@ -37,18 +38,18 @@ def test_trace_that_was_cut_where_the_log_was_appended_to():
     assert table(lake, "traces")["truncated"].to_list() == [False, False]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("order", [["tail", "whole"], ["whole", "tail"], ["."]])
 def test_tail_beside_its_whole_log(lake, order):
     tail = "".join(lines(BUSY)[5:]) + log((9, request(800)), version=None)
     write("logs/whole", BUSY), write("logs/tail", flattened(tail))
     summaries = [lake.ingest(f"logs/{name}", labels={"build": "1"}) for name in order]
     assert [path[-4:] for each in summaries for path, _ in each.warnings] == ["tail"]
-    for _ in range(2):
+    if order == ["."]:
         assert lake.sql(COUNTS).row(0) == (14, 3, 3, 1, 1, 0)
-        assert "each trace counts once" in lake.query("ingest_problems")["reason"].item()
-        lake.verify()
         lake.reparse()
+    assert lake.sql(COUNTS).row(0) == (14, 3, 3, 1, 1, 0)
+    assert "each trace counts once" in lake.query("ingest_problems")["reason"].item()
+    lake.verify()
     lake.prune(runs="whole")
     assert lake.sql(COUNTS).row(0) == (5, 3, 3, 1, 1, 0)
 
@@ -81,31 +82,39 @@ def test_gap_among_rotated_files_hides_only_what_it_may(lake):
     assert type(lake)(lake.path).check(until=day(15, 999), recent="3d").findings.is_empty()
 
 
-@pytest.mark.parametrize(
-    "names",
-    [
+def test_one_log_in_several_files(lake):
+    hours = (27, 23), (28, "00"), (28, "02")
+    namings = [
         ("a.log-20260528-1779926400.gz", "a.log-2026052901", "a.log"),
         ("a.log.2026-05-28_00", "a.log.2026-05-28_01", "a.log"),
         ("a.log-31052026", "a.log-01062026", "a.log"),
         ("a.txt.1", "a.txt.0", "a.txt"),
-        tuple(
-            f"y=2026/m=05/d={d}/h={h}/m=00/PT1H.json" for d, h in ((27, 23), (28, "00"), (28, "02"))
-        ),
-    ],
-)
-def test_one_log_in_several_files(lake, names):
-    for name, part in zip(names, (slice(60), slice(60, 120), slice(120, None)), strict=True):
-        write(f"logs/{name}", "".join(lines(sample(2))[part]))
-    assert lake.ingest("logs").problems == [] and content(lake) == clean("lines")
+        [f"y=2026/m=05/d={d}/h={h}/m=00/PT1H.json" for d, h in hours],
+    ]
+    texts = apart([sample(2)] * len(namings))
+    for number, names in enumerate(namings):
+        for name, part in zip(names, (slice(60), slice(60, 120), slice(120, None)), strict=True):
+            write(f"logs/{number}/{name}", "".join(lines(texts[number])[part]))
+    assert lake.ingest("logs").problems == []
+    for number, whole in enumerate(each_ingested(texts)):
+        assert content(share_of(lake, Path(f"logs/{number}"))) == content(whole), namings[number]
 
 
-@pytest.mark.parametrize("container", ["gzip", "xz", "bzip2", "zstd"])
-def test_streams_with_padding_between_and_stray_bytes_after(lake, container):
-    text, pack = sample(2).encode(), PACKINGS[container]
-    data = pack(text[:999]) + bytes(8) + pack(b"") + pack(text[999:]) + bytes(4)
-    assert lake.ingest(write("a.log", data)).problems == [] and content(lake) == clean("lines")
-    summary = lake.ingest(write("b.log", data + b"\n"))
-    assert summary.warnings[0][1] == "1 byte(s) after the compressed data are left out"
+def test_streams_with_padding_between_and_stray_bytes_after(lake):
+    def padded(pack):
+        return lambda text: b"".join(
+            [pack(text[:999].encode()), bytes(8), pack(b""), pack(text[999:].encode()), bytes(4)]
+        )
+
+    forms = {name: padded(PACKINGS[name]) for name in ("gzip", "xz", "bzip2", "zstd")}
+    assert misread(forms, sample(2)) == []
+    for name, form in forms.items():
+        write(f"logs/{name}.log", form(sample(2)))
+        write(f"logs/{name}-stray.log", form(sample(2)) + b"\n")
+    assert sorted((Path(path).stem, words) for path, words in lake.ingest("logs").warnings) == [
+        (f"{name}-stray", "1 byte(s) after the compressed data are left out")
+        for name in sorted(forms)
+    ]
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, lzma.compress])

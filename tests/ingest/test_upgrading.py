@@ -8,7 +8,7 @@ from bootlake.ingest import copies, options
 from bootlake.ingest.copies import to_rows
 from bootlake.read import rotation
 from logs import CLASSES, SERVING, boot, day, lines, log, request, write
-from stores import content, counts, table
+from stores import content, counts, plain, table
 
 LOOP = "".join(
     log((0, "external host was not specified, using a"), (1, "F x"), version=None, start=day(0, n))
@@ -37,7 +37,7 @@ def older(lake, monkeypatch):
 
 
 def labels(lake):
-    return lake.sql("SELECT run_name, labels['note'] FROM runs ORDER BY 1").rows()
+    return plain(lake, "SELECT run_name, labels['note'] FROM runs ORDER BY 1").rows()
 
 
 @pytest.mark.parametrize("change", ["none", "grown", "moved"])

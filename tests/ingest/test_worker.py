@@ -37,7 +37,6 @@ def test_fault_of_the_parser_costs_one_file(lake, monkeypatch):
     batch_bytes=st.integers(1500, 15_000),
     chunk_bytes=st.integers(17_000, 30_000),
 )
-@pytest.mark.slow
 def test_excerpts_give_the_rows_of_the_whole(name, form, batch_bytes, chunk_bytes):
     path = write(Path(tempfile.mkdtemp(dir=".")) / "a.log", form(TEXTS[name]))
     whole, excerpts = Lake(path.parent / "whole"), Lake(path.parent / "excerpts")

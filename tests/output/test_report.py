@@ -35,6 +35,8 @@ from logs import (
 )
 from stores import bootlake, fleet
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)<"
 INTERNAL = r"`|\b0 recent|\d (?:recent |baseline )?runs?\b|new_message|no_runs|image_pull|_unreach"
 HOOK = 'Call mutating webhook" configuration:c,webhook:gate.example.com,resource:pods "'
@@ -49,12 +51,13 @@ def browser():
         pytest.skip("there is no chromium on PATH")
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=path, args=quiet)
+        yield playwright.chromium.launch(executable_path=path, args=quiet).new_context()
 
 
 def opened(browser, html):
     """The page, once it has shown that it asks for nothing, logs nothing, and fits a phone."""
-    page, noise = browser.new_page(viewport={"width": 390, "height": 800}), []
+    page, noise = browser.new_page(), []
+    page.set_viewport_size({"width": 390, "height": 800})
     for event in ("request", "console", "pageerror", "dialog"):
         page.on(event, lambda what: noise.append(what))
     url = write("report.html", html).resolve().as_uri()
@@ -64,8 +67,8 @@ def opened(browser, html):
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     page.set_viewport_size({"width": 1200, "height": 800})
     assert not re.findall(INTERNAL, page.inner_text("body"))
-    for link in page.eval_on_selector_all("a[href^='#']", "all => all.map(a => a.hash)"):
-        assert page.locator(link).count() == 1
+    astray = "all => all.map(a => a.hash).filter(to => document.querySelectorAll(to).length != 1)"
+    assert page.eval_on_selector_all("a[href^='#']", astray) == []
     return page
 
 
@@ -97,7 +100,6 @@ def pasted(command):
     return " ".join(done.stdout.split())
 
 
-@pytest.mark.slow
 def test_first_page_describes_each_cluster_and_leads_to_the_files(browser):
     assert bootlake("nightly", SAMPLES, "--out", "out").returncode == 0
     page = opened(browser, Path("out/report.html").read_text())
@@ -124,14 +126,12 @@ def test_first_page_describes_each_cluster_and_leads_to_the_files(browser):
     assert phases[2][2] == "0.85 s" and " 0.85 priority_classes ->" in shown
 
 
-@pytest.mark.slow
 def test_longest_request_is_that_of_the_cluster_though_it_lies_past_the_axis(browser):
     lake = fleet({"a.log": boot(2, (1, request(500)), (300, request(870)))})
     lane = opened(browser, lake.report(until=day(1))).locator(".lane:has-text('slow requests')")
     assert "1, and 1 later" in lane.inner_text() and "The longest took 0.87 s" in lane.inner_text()
 
 
-@pytest.mark.slow
 def test_way_down_leads_to_the_lines_and_its_command_still_holds_weeks_later(browser):
     write_nights(Path("logs"), "aio", FAULTS["cni-pull"][0], ZUUL)
     write("mine.toml", 'done = "group:cilium.io"')
@@ -153,8 +153,7 @@ def test_way_down_leads_to_the_lines_and_its_command_still_holds_weeks_later(bro
     assert "--config" in command and f"cause: image_pull {CNI_IMAGE}" in pasted(command)
 
 
-@pytest.mark.slow
-def test_old_slowdown_has_one_usual_time_and_cause_and_a_history(browser, lake, no_export):
+def test_old_slowdown_has_one_usual_time_and_cause_and_a_history(browser, lake, no_files):
     for number in range(40):
         slow = [(20, request(9000, verb="POST", name="Create", step=HOOK))] * (number >= 15)
         ending = [(70, "F boom")] * (8 <= number <= 12)
@@ -176,7 +175,6 @@ def test_old_slowdown_has_one_usual_time_and_cause_and_a_history(browser, lake, 
     assert crashes == ["5 Jun 2026", crashed, "fixed on 10 Jun"]
 
 
-@pytest.mark.slow
 def test_each_verdict_leads_to_its_own_card_and_a_build_has_one_name_and_time(browser, lake):
     ci, down = CI(), "F Error creating leases: error creating storage factory: " + ETCD_IS_DOWN
     for job in ("crash", "both", "fine"):
@@ -210,8 +208,7 @@ def test_each_verdict_leads_to_its_own_card_and_a_build_has_one_name_and_time(br
     assert failure.locator(".command").inner_text() in crash
 
 
-@pytest.mark.slow
-def test_silence_is_dated_and_a_quiet_weekend_is_no_alarm(browser, lake):
+def test_silence_is_dated_and_a_quiet_weekend_is_no_alarm(browser, lake, no_causes):
     ci = CI()
     ci.nights([n for n in range(23) if day(n).weekday() < 5], builds=1)  # up to Friday, 19 June
     lake.ingest("logs")
@@ -230,7 +227,6 @@ def test_silence_is_dated_and_a_quiet_weekend_is_no_alarm(browser, lake):
     assert days[0] == "29 Jun" and "since 22 Jun" in page.text_content(".history")
 
 
-@pytest.mark.slow
 def test_short_history_points_at_a_total_that_is_far_up_and_builds_alone_blame_no_filter(browser):
     lake = fleet({f"{n}.log": night_of(n, 40 if n < 3 else 77.2) for n in range(4)})
     page = opened(browser, lake.report(until=day(3).date()))
@@ -292,8 +288,7 @@ def night_of(number, cilium_s, *more, **options):
     return boot(2, *sorted([*records, *more], key=lambda r: r[0]), start=day(number), **options)
 
 
-@pytest.mark.slow
-def test_no_job_is_ok_unless_it_ran_and_could_be_judged(browser):
+def test_no_job_is_ok_unless_it_ran_and_could_be_judged(browser, no_causes):
     usual = {n: 40 + n % 3 for n in range(30)}
     nights = {
         "fine": usual,
@@ -325,7 +320,6 @@ def test_no_job_is_ok_unless_it_ran_and_could_be_judged(browser):
     assert "29.log: a server ended with: boom" in page.inner_text("#failed")
 
 
-@pytest.mark.slow
 def test_failed_build_has_its_troubles_on_one_axis(browser):
     start = day(12)
     logs = {f"aio/{n}/kube-apiserver.log": night_of(n, 40) for n in range(12)}
@@ -364,7 +358,7 @@ def test_markup_from_logs_labels_and_names_is_text(browser, lake):
     assert not any(each in summary for each in ("<", "@here", "[a](b)", "javascript"))
 
 
-def test_grave_findings_are_not_buried_by_new_messages():
+def test_grave_findings_are_not_buried_by_new_messages(no_causes):
     noise = [(60, f"E {one} {other} " + "again " * 20) for one in "abcdefgh" for other in "uvwxy"]
     logs = {}
     for pid, job in enumerate(["a-noisy", "b-slow", "c-fine"], 1):

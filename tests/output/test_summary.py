@@ -84,12 +84,11 @@ def test_weeks_begin_on_monday_and_since_changes_nothing_that_a_period_is_compar
     assert june["first_day", "build_count", "change_s"].rows() == [(date(2026, 6, 20), 8, 30)]
 
 
-@pytest.mark.slow
 def test_workbook_opens_on_a_summary_that_has_the_figures_of_the_csv_file(months):
     options = "--store", months.path, "--until", "2026-06-27"
-    for target in ("month.xlsx", "out"):
-        assert bootlake("export", target, *options).returncode == 0
-    book, csv = load_workbook("month.xlsx"), pl.read_csv("out/summary.csv")
+    assert bootlake("export", "month.xlsx", *options).returncode == 0
+    assert bootlake("query", "summary", "-o", "summary.csv", *options).returncode == 0
+    book, csv = load_workbook("month.xlsx"), pl.read_csv("summary.csv")
     assert book.sheetnames[:3] == ["Summary", "Changes", "Time spent"]
     headings, *rows = book.active.rows
     columns = {cell.value: [row[n] for row in rows] for n, cell in enumerate(headings)}

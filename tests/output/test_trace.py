@@ -4,8 +4,6 @@ import json
 from itertools import combinations
 from pathlib import Path
 
-import pytest
-
 from logs import allocated, boot, request
 from nodes import listed, pod, pulled, tasks
 from stores import bootlake, fleet
@@ -39,7 +37,6 @@ def by_track(events):
     return tracks
 
 
-@pytest.mark.slow
 def test_each_kind_has_its_track_its_full_names_and_its_times():
     lake = fleet(BUILD)
     done = bootlake("show", "e2e/1", "--format", "trace", "-o", "boot.json", "--store", lake.path)

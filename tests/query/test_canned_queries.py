@@ -235,10 +235,11 @@ def test_addons():
     ]
 
 
-@pytest.fixture
-def slow():
+@pytest.fixture(scope="module")
+def slow(tmp_path_factory):
     storage = trace(700, "GuaranteedUpdate etcd3", "type:*core.Pod", "Commit")
-    return fleet(
+    return shared_fleet(
+        tmp_path_factory.mktemp("slow"),
         {
             "a": log(
                 (9.999, storage),
@@ -250,7 +251,7 @@ def slow():
             "b": log((10.005, request(900)), (10.006, request(700)), pid=2, host="192.0.2.2"),
             "piece": log((10, request(500)), (10.001, request(500)), pid=3, version=None),
             "quiet": log((99, "x"), version="v1.33.0"),
-        }
+        },
     )
 
 
@@ -407,8 +408,7 @@ def test_ingest_problems(lake):
     ]
 
 
-@pytest.mark.slow
-def test_changes(lake, no_export):
+def test_changes(lake, no_files, no_causes):
     ci = CI()
     ci.nights(range(4))
     ci.nights([4], crashes=True)
@@ -431,7 +431,6 @@ def test_every_query_has_a_test():
     assert set(re.findall(r'query\(\s*"(\w+)"', text)) >= set(QUERIES)
 
 
-@pytest.mark.slow
 def test_stock_duckdb_gets_the_same_tables_and_views(tmp_path):
     settings = "[jobs.\"it's\"]\ndone = 'serving'\n[[milestones]]\nname = 'x'\npattern = 'call.ng'"
     lake = Lake(tmp_path / "it's [x]", config=write("a.toml", settings))

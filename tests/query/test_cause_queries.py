@@ -195,7 +195,6 @@ def test_evidence_counts_once_and_only_beyond_the_usual():
     assert found.rows() == [("waiting", approx(6)), ("webhook", approx(4))]
 
 
-@pytest.mark.slow
 def test_findings_have_the_cause_that_their_clusters_share(lake):
     """The slow nights outnumber the usual ones, so `delays` alone would see nothing."""
     slow = [(2, 6, "create", {"annotations": HOOK})]
@@ -231,7 +230,6 @@ def test_findings_have_the_cause_that_their_clusters_share(lake):
     assert "cause webhook a.example, 6.0 of the 6.0 s (likely, in 12 of 12 clusters)" in printed
 
 
-@pytest.mark.slow
 def test_show_has_phases_causes_and_all_components(lab):
     rows = lab.show("etcd_frozen_long/01").rows
     phase = rows.filter(what="milestone", detail=FAULTY_PHASE).row(0, named=True)

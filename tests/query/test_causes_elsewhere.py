@@ -5,11 +5,14 @@ from datetime import UTC, timedelta
 
 import pytest
 
-from benchmarks.causes import LABELS, SECOND_SITE, delay_of, delays_among, unpack
+from benchmarks.causes import LABELS, SECOND_SITE, delays_among, unpack
 from bootlake import Lake
+from ci_nights import CI, date_of
 from control_plane import audited, etcd, zap
 from logs import CLASSES, CREATED, SERVING, allocated, boot, day, endpoints, log, trace, webhook
 from stores import fleet
+
+pytestmark = pytest.mark.slow
 
 HOSTS = "192.0.2.1", "192.0.2.2", "192.0.2.3"
 REFUSED = (
@@ -28,11 +31,10 @@ def site(tmp_path_factory):
     return folder, unpack([SECOND_SITE], folder)
 
 
-@pytest.mark.slow
-def test_second_site(site):
+def delays_in(site, **options):
     """Three faults at a time leave the median to the four healthy recordings."""
     folder, recordings = site
-    Lake("store").ingest(folder, label_from=LABELS, year=2026)
+    Lake("store").ingest(folder, label_from=LABELS, year=2026, **options)
     found = {}
     for node_count in (1, 3):
         own = [each for each in recordings if each.node_count == node_count]
@@ -40,6 +42,11 @@ def test_second_site(site):
         for start in range(0, len(faults), 3):
             delays = delays_among(Lake("store").path, [*faults[start : start + 3], *healthy])
             found |= {(row["name"], row["to_milestone"]): row for row in delays}
+    return found
+
+
+def test_second_site(site):
+    found, recordings = delays_in(site), site[1]
     faults = {each: found.pop((each.name, each.phase)) for each in recordings if each.right}
     assert [each.name for each, delay in faults.items() if each.mark(delay) != "right"] == []
     assert {row["cause"] for row in found.values()} <= {"unknown"}
@@ -51,12 +58,9 @@ def test_second_site(site):
     assert "lost its leader" in by_name["etcd_leader_killed"]["evidence"]
 
 
-@pytest.mark.slow
 def test_second_site_by_the_servers_log_alone(site):
-    folder, recordings = site
-    lake = Lake("store")
-    lake.ingest(folder, label_from=LABELS, year=2026, skip=["audit", "etcd", "controllers"])
-    delays = {each: delay_of(lake.path, each, recordings) for each in recordings if each.right}
+    found = delays_in(site, skip=["audit", "etcd", "controllers"])
+    delays = {each: found[each.name, each.phase] for each in site[1] if each.right}
     marks = [each.mark(delay) for each, delay in delays.items()]
     assert set(marks) == {"right", "unknown"} and marks.count("right") >= len(marks) / 3
     unknown = [delay for delay in delays.values() if delay["cause"] == "unknown"]
@@ -230,3 +234,12 @@ def test_a_phase_that_never_ended_has_no_cause_from_long_after():
         "late": "unknown",
         "at-once": "etcd",
     }
+
+
+def test_log_that_ends_where_a_lost_phase_begins_shows_no_cause(lake):
+    ci = CI()
+    ci.nights(range(9))
+    ci.nights([9], hangs=True)
+    lake.ingest("logs")
+    findings = lake.check(until=date_of(9)).findings
+    assert findings["finding", "cause", "why"].rows() == [("missing", None, None)]

@@ -108,7 +108,6 @@ def test_run_summary_names_the_build(jobs):
     assert jobs.query("run_summary")["job", "build", "result"].row(-1) == ("cilium", "115", "ERROR")
 
 
-@pytest.mark.slow
 def test_every_query_gives_the_rows_of_each_job_alone(lake):
     """On real logs, so that every query has rows."""
     jobs = {"a": ("001", "002", "003"), "b": ("000", "004")}

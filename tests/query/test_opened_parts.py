@@ -3,7 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import timedelta
 
 import polars as pl
 import pytest
@@ -37,6 +37,18 @@ def undated(lake):
     return copy
 
 
+def without_old_parts(lake):
+    """A copy that lacks those from before the history."""
+    copy = Lake(shutil.copytree(lake.path, "bare"))
+    for name in ("events", "traces", "_failures"):
+        dated = (each for each in parts(copy, name) if each["rows"])
+        old = [each for each in dated if each["last_date"] < str(HISTORY_FROM)]
+        assert old or name != "events"
+        for each in old:
+            (copy.path / "current" / name / each["name"]).unlink()
+    return copy
+
+
 @pytest.fixture(scope="module")
 def long(tmp_path_factory):
     """80 nights of two jobs, and one that was retired long before."""
@@ -65,33 +77,20 @@ def test_parts_lie_one_after_another_and_are_short_at_the_recent_end(long):
     long.verify()
 
 
-@pytest.mark.slow
 def test_old_parts_are_not_opened_and_make_no_difference(long):
-    bare = Lake(shutil.copytree(long.path, "bare"))
-    old = [each for each in parts(bare, "events") if each["last_date"] < str(HISTORY_FROM)]
-    for each in old:
-        (bare.path / "current/events" / each["name"]).unlink()
     ours, theirs = (
         [path.read_text() for path in lake.export(name, since=SINCE, until=LAST_DAY)]
-        for name, lake in (("a", bare), ("b", undated(long)))
+        for name, lake in (("a", without_old_parts(long)), ("b", undated(long)))
     )
-    assert old and ours == theirs
+    assert ours == theirs
 
 
 @pytest.mark.parametrize("days", [None, 7])
-def test_check_finds_in_its_history_what_it_would_in_the_whole_store(long, days):
-    result = long.check(until=LAST_DAY, baseline_days=days)
-    whole = undated(long).check(until=LAST_DAY, baseline_days=days)
+def test_check_needs_no_part_before_its_history_to_find_what_it_would_in_all(long, days):
+    bare = without_old_parts(long)
+    result, whole = (x.check(until=LAST_DAY, baseline_days=days) for x in (bare, undated(long)))
     assert result.findings.height and result.findings.equals(whole.findings)
     assert (result.verdict, result.remarks) == (whole.verdict, whole.remarks)
-
-
-def test_check_does_not_open_what_is_older_than_its_history(long):
-    bare = Lake(shutil.copytree(long.path, "bare"))
-    oldest = min(parts(bare, "events"), key=lambda each: each["last_date"])
-    assert date.fromisoformat(oldest["last_date"]) < HISTORY_FROM
-    (bare.path / "current/events" / oldest["name"]).unlink()
-    assert bare.check(until=LAST_DAY).findings.equals(long.check(until=LAST_DAY).findings)
 
 
 def test_retired_job_is_still_there_for_gate_show_and_cat(long):

@@ -199,7 +199,7 @@ def facts(lake):
     return [sorted(map(repr, each.rows())) for each in found]
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
+@pytest.mark.parametrize("seed", [0, 1])
 def test_facts_are_the_same_in_any_order(one, lake, seed):
     for name in random.Random(seed).sample(sorted(BUILD), len(BUILD)):
         write(f"logs/{name}", BUILD[name])

@@ -15,7 +15,6 @@ from stores import ingested
 QUERIES = catalogue.shipped()
 
 
-@pytest.mark.slow
 def test_headers_are_complete_and_an_empty_store_gives_empty_results(lake):
     lake.ingest(write("a.log", log()))
     lake.prune(runs="a.log")
@@ -31,8 +30,7 @@ def test_headers_are_complete_and_an_empty_store_gives_empty_results(lake):
     assert lake.check().ok and "the store has no API server&#39;s log" in lake.report()
 
 
-@pytest.mark.slow
-def test_users_own_queries(samples):
+def test_users_own_queries(samples, only_own_queries):
     write(
         "mine/big.sql",
         "-- question: Big?\n-- param ms DOUBLE = 1100: least\n"
@@ -47,7 +45,9 @@ def test_users_own_queries(samples):
     assert "big.csv" in [path.name for path in lake.export("csv")]
 
 
-def test_export_names_a_label_that_a_users_query_needs_and_the_store_lacks(samples):
+def test_export_names_a_label_that_a_users_query_needs_and_the_store_lacks(
+    samples, only_own_queries
+):
     write("mine/sites.sql", "-- param by LABEL = site: it\nSELECT labels[$by] FROM runs")
     lake = Lake(samples.path, config=write("a.toml", 'query_folders = ["mine"]'))
     with pytest.raises(BootlakeError, match="'sites' failed: no run has a label 'site'"):
@@ -90,7 +90,6 @@ def test_everything_in_the_model_is_used():
     assert model().keys() - relations.behind(named) == set()
 
 
-@pytest.mark.slow
 def test_view_with_a_private_name_is_usable_and_not_listed(release, samples):
     release.append("queries/model/hosts.sql", "CREATE VIEW _hosts AS FROM runs;\n")
     assert len(release.rows("sql", "FROM _hosts", "--store", samples.path)) == 5

@@ -34,28 +34,26 @@ def nested(depth):
     return zipped({"in": nested(depth - 1)}) if depth else log().encode()
 
 
-@pytest.mark.parametrize(
-    ("data", "options", "words"),
-    [
-        (lambda: gzip.compress(log((1, "x" * (33 << 20))).encode(), 1), {}, "limit of 32 MiB"),
-        (lambda: gzip.compress(cri(log((1, "x" * (33 << 20))), 1 << 20), 1), {}, "limit of 32 MiB"),
-        (lambda: gzip.compress(b"\0" * (3 << 20)), {"max_file_bytes": 1 << 20}, "limit of 1 MiB"),
-        (lambda: nested(4), {}, "more than 3 deep"),
-        (lambda: bytes(range(256)) * 9, {}, "binary"),
-        (lambda: b"Error: no such pod\n", {}, "no such pod"),
-        (lambda: b"\x1f\x8bnot gzip at all", {}, "cannot be read"),
-        (lambda: b"PK\x03\x04 not a zip", {}, "damaged archive"),
-        (lambda: each_line(lambda line, _: f'1,"{line}"')(log()).encode(), {}, "no known wrapper"),
-    ],
-    ids=range(9),
-)
-def test_bad_file_fails_with_its_cause_and_costs_no_other(lake, data, options, words):
-    write("logs/a/kube-apiserver.log", data())
-    write("logs/b/kube-apiserver.log", sample(2))
-    summary = lake.ingest("logs/a/kube-apiserver.log", "logs/b", **options)
-    assert (summary.added, summary.failed) == (1, 1)
-    assert words in summary.failures[0].reason
-    assert words in lake.query("ingest_problems")["reason"].item()
+def test_bad_file_fails_with_its_cause_and_costs_no_other(lake):
+    long_line = log((1, "x" * (33 << 20)))
+    cases = [
+        (gzip.compress(long_line.encode(), 1), "limit of 32 MiB"),
+        (gzip.compress(cri(long_line, 1 << 20), 1), "limit of 32 MiB"),
+        (gzip.compress(b"\0" * (41 << 20), 1), "limit of 40 MiB"),
+        (nested(4), "more than 3 deep"),
+        (bytes(range(256)) * 9, "binary"),
+        (b"Error: no such pod\n", "no such pod"),
+        (b"\x1f\x8bnot gzip at all", "cannot be read"),
+        (b"PK\x03\x04 not a zip", "damaged archive"),
+        (each_line(lambda line, _: f'1,"{line}"')(log()), "no known wrapper"),
+    ]
+    paths = [write(f"logs/{n}/kube-apiserver.log", data) for n, (data, _) in enumerate(cases)]
+    write("logs/sound/kube-apiserver.log", sample(2))
+    summary = lake.ingest(paths, "logs/sound", max_file_bytes=40 << 20)
+    assert (summary.added, summary.failed) == (1, len(cases))
+    listed = lake.query("ingest_problems").sort("path")["reason"]
+    for (_, words), failure, reason in zip(cases, sorted(summary.failures), listed, strict=True):
+        assert words in failure.reason and words in reason
 
 
 def test_archives_three_deep_are_read():

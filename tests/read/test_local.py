@@ -4,7 +4,7 @@ import os
 
 from bootlake import Lake
 from logs import sample, write
-from stores import bootlake, sizes
+from stores import bootlake, plain, sizes
 
 
 def test_standard_input(lake):
@@ -20,7 +20,7 @@ def test_odd_paths(tmp_path):
     for _ in range(2):  # the second time, the store is in the folder
         assert lake.ingest(folder).run_count == 1
     assert (
-        lake.sql("SELECT DISTINCT run_name FROM events JOIN runs USING (run_id)").item()
+        plain(lake, "SELECT DISTINCT run_name FROM events JOIN runs USING (run_id)").item()
         == r"\xff/kube-apiserver.log"
     )
     lake.verify()

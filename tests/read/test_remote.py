@@ -8,7 +8,7 @@ from moto.server import ThreadedMotoServer
 
 from bootlake import Lake
 from logs import log, sample, write
-from stores import bootlake, content
+from stores import bootlake, content, plain
 from wrapping import zipped
 
 
@@ -34,7 +34,6 @@ def s3(monkeypatch):
     server.stop()
 
 
-@pytest.mark.slow
 def test_bucket_with_more_objects_than_one_listing_holds(s3, monkeypatch):
     monkeypatch.setenv("MOTO_S3_DEFAULT_MAX_KEYS", "20")
     client, requests = s3
@@ -87,6 +86,6 @@ def test_prow_in_s3(s3, lake, monkeypatch):
     address = "http://127.0.0.1:1/job-history/s3/prow/pr-logs/directory/e2e"
     requests.clear()
     assert lake.ingest(address).added == 2 and not [x for _, x in requests if x.endswith("/x")]
-    assert lake.sql("SELECT DISTINCT job, outcome FROM builds").rows() == [("e2e", "passed")]
+    assert plain(lake, "SELECT DISTINCT job, outcome FROM builds").rows() == [("e2e", "passed")]
     requests.clear()
     assert lake.ingest(address).unchanged == 2 and len(requests) == 1

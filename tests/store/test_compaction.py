@@ -2,14 +2,11 @@
 
 from datetime import datetime, timedelta
 
-import pytest
-
 from bootlake.store import compaction
 from logs import log, write
 from stores import TABLES, rows
 
 
-@pytest.mark.slow
 def test_parts_do_not_pile_up(lake, monkeypatch):
     monkeypatch.setattr(compaction, "TIDY_ABOVE_PARTS", 3)
     for night in range(9):

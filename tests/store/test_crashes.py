@@ -1,22 +1,33 @@
-"""Real processes, killed at any moment: the store holds whole runs, and the next run finishes."""
+"""A command fails or is killed at any moment: the store holds whole runs, and the next finishes."""
 
+import errno
+import itertools
+import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import contextmanager
 from datetime import timedelta
+from os.path import isdir
 from pathlib import Path
 
 import polars as pl
 import psutil
 import pytest
+from pyarrow.parquet import ParquetWriter
 
-from bootlake import Lake
-from bootlake.schema import EVENTS, FORMAT_VERSION, RUNS
+from bootlake import BootlakeError, Lake
+from bootlake.schema import FORMAT_VERSION
+from bootlake.store import layout
 from logs import DATA, START, allocated, log, request, write
-from stores import COMMAND, TABLES, bootlake, files, flipped, part, rows, table
+from stores import COMMAND, TABLES, bootlake, files, flipped, part, rows, rows_of_format, table
+
+pytestmark = pytest.mark.slow
 
 
 def run_log(number, length=2):
@@ -39,49 +50,91 @@ def assert_whole_runs(lake):
         assert table(lake, name)["run_id", "seq"].equals(events.filter(kind=kind)["run_id", "seq"])
 
 
-def tries(mode, lake, command):
-    """Copies of the store, in each of which the command has failed at another step, or at none."""
-    script = Path(__file__).with_name("crashing.py")
-    subprocess.run(
-        [sys.executable, script, mode, lake.path, "tries", *command],
-        check=True,
-        stdout=subprocess.DEVNULL,
-    )
-    return map(Lake, sorted(Path("tries").glob("*/"), key=lambda path: int(path.name)))
+@contextmanager
+def before_each_step(act, *, has_exchange):
+    """A step is a call that changes the file system."""
+
+    def before(function, every=1):
+        calls = itertools.count()
+
+        def call(*arguments, **options):
+            if next(calls) % every == 0:
+                act()
+            return function(*arguments, **options)
+
+        return call
+
+    move_folder, move_part = before(os.rename), before(os.rename, every=50)
+    exchange = layout.exchange if has_exchange else lambda one, other: False
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(layout, "exchange", before(exchange))
+        patch.setattr(shutil, "rmtree", before(shutil.rmtree))
+        patch.setattr(os, "rename", lambda a, b: (move_folder if isdir(a) else move_part)(a, b))
+        # These too are repeated for each table, so a few of them stand for all.
+        patch.setattr(ParquetWriter, "write_table", before(ParquetWriter.write_table, every=50))
+        patch.setattr(layout, "_link_tree", before(layout._link_tree, every=50))
+        patch.setattr(os, "fsync", before(os.fsync, every=50))
+        yield
 
 
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
+def copy_of(lake):
+    path = Path(tempfile.mkdtemp(dir="."), "store")
+    return Lake(shutil.copytree(lake.path, path) if lake.path.exists() else path)
+
+
+def killed_at_each_step(lake, change, *, has_exchange=True):
+    """A kill leaves the files as they are at that moment. The last store is the undisturbed one."""
+    own, left = copy_of(lake), []
+    with before_each_step(lambda: left.append(copy_of(own)), has_exchange=has_exchange):
+        change(own)
+    return [*left, own]
+
+
+def out_of_disk_at_each_step(lake, change, *, has_exchange):
+    """Likewise."""
+    left, steps = [], []
+
+    def fail():
+        steps.append(None)
+        if len(steps) == len(left):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    while len(steps) >= len(left):
+        left.append(copy_of(lake))
+        steps.clear()
+        with before_each_step(fail, has_exchange=has_exchange):
+            try:
+                change(left[-1])
+            except (BootlakeError, OSError) as error:
+                assert "No space" in str(error)
+    return left
 
 
 OPERATIONS = {
-    "first ingest": (["ingest", "logs"], lambda lake: lake.ingest("logs")),
-    "replacement": (["ingest", "logs"], lambda lake: lake.ingest("logs")),
-    "compaction": (["store", "compact"], Lake.compact),
-    "pruning": (
-        ["store", "prune", "--before", "2026-05-29"],
-        lambda lake: lake.prune(before="2026-05-29"),
-    ),
+    "first ingest": lambda lake: lake.ingest("logs"),
+    "replacement": lambda lake: lake.ingest("logs"),
+    "compaction": Lake.compact,
+    "pruning": lambda lake: lake.prune(before="2026-05-29"),
 }
 
 
 @pytest.mark.parametrize(
-    ("mode", "operation"),
+    ("failing", "has_exchange", "operation"),
     [
-        slow("kill", "replacement"),
-        slow("kill-two-renames", "compaction"),
-        slow("kill", "first ingest"),
-        slow("full-two-renames", "pruning"),
+        (killed_at_each_step, True, "replacement"),
+        (killed_at_each_step, False, "compaction"),
+        (killed_at_each_step, True, "first ingest"),
+        (out_of_disk_at_each_step, False, "pruning"),
     ],
 )
-def test_failure_at_each_step(lake, mode, operation):
-    command, again = OPERATIONS[operation]
+def test_failure_at_each_step(lake, failing, has_exchange, operation):
+    change = OPERATIONS[operation]
     for number in range(3):
         write(f"logs/{number}.log", run_log(number))
         if number and operation != "first ingest":
             lake.ingest("logs")
     write("logs/0.log", run_log(0, length=3))
-    *broken, undisturbed = tries(mode, lake, command)
+    *broken, undisturbed = failing(lake, change, has_exchange=has_exchange)
     before = rows(lake, tables=TABLES) if lake.exists() else None
     after = rows(undisturbed, tables=TABLES)
     assert len(broken) >= 6
@@ -93,20 +146,19 @@ def test_failure_at_each_step(lake, mode, operation):
             between_renames += 1
             counts = store.info().filter(pl.col("table").is_in(TABLES))["row_count"]
             assert counts.sum() == sum(map(len, after.values()))
-        again(store)
+        change(store)
         assert rows(store, tables=TABLES) == after
         assert not any((store.path / ".work").iterdir())
-    assert between_renames == (mode == "kill-two-renames")
+    assert between_renames == (operation == "compaction")
     assert_whole_runs(undisturbed)
 
 
-@pytest.mark.slow
 def test_repair_killed_at_each_step_loses_nothing_more(lake):
     for number in range(2):
         lake.ingest(write(f"logs/{number}.log", run_log(number)))
     damaged = flipped(part(lake, "events")).read_bytes()
     part(lake, "runs", 1).unlink()
-    *broken, undisturbed = tries("kill-two-renames", lake, ["store", "repair"])
+    *broken, undisturbed = killed_at_each_step(lake, Lake.repair, has_exchange=False)
     assert len(broken) >= 6 and table(undisturbed, "runs")["run_name"].to_list() == ["1.log"]
     for store in broken:
         store.repair()
@@ -116,16 +168,14 @@ def test_repair_killed_at_each_step_loses_nothing_more(lake):
     assert_whole_runs(undisturbed)
 
 
-@pytest.mark.slow
 def test_upgrade_failing_at_each_step_leaves_the_old_format_or_the_new():
-    mode, version = "kill", 1  # whose upgrade takes the steps of all later formats
+    version = 1  # whose upgrade takes the steps of all later formats
     old = Lake(DATA / f"store-format-{version}")
-    *broken, undisturbed = tries(mode, old, ["store", "prune", "--before", "2000-01-01"])
+    *broken, undisturbed = killed_at_each_step(old, lambda own: own.prune(before="2000-01-01"))
     expected, versions = rows(old, tables=TABLES), set()
-    added = [c.name for each in (RUNS, EVENTS) for c in each.columns if c.since_format > version]
     for store in broken:
         versions.update(store.info()["format_version"])
-        assert rows(store, added, TABLES) == expected
+        assert rows_of_format(version, store) == expected
         store.compact()
         assert rows(store) == rows(undisturbed)
     assert versions == {version, FORMAT_VERSION}
@@ -187,7 +237,6 @@ Layout.commit = watched_commit
 """
 
 
-@pytest.mark.slow
 def test_backfill_killed_at_random_moments_of_its_commits_resumes(lake, backlog):
     rng = random.Random(4)
     process = after_first_commit(BACKFILL, lake)
@@ -225,7 +274,6 @@ def test_killed_child_process_is_a_clear_error(lake, backlog):
     assert rows(lake, tables=TABLES) == backlog
 
 
-@pytest.mark.slow
 def test_ctrl_c_ends_cleanly(lake):
     text = run_log(0, length=900)
     for number in range(150):
@@ -255,7 +303,6 @@ def test_write_that_the_kernel_refuses(lake, backlog):
     assert rows(lake, tables=TABLES) == backlog
 
 
-@pytest.mark.slow
 def test_four_ingests_at_once(lake, backlog):
     shares = [[f"logs/{n:02}.log" for n in range(60) if n % 4 != skip] for skip in range(4)]
     writers = [

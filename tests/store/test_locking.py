@@ -4,7 +4,6 @@ import subprocess
 import threading
 import time
 
-import pytest
 from filelock import FileLock
 
 from logs import log, write
@@ -25,7 +24,6 @@ def test_writer_waits_and_says_so_while_readers_go_on(copy):
     assert (patient.returncode, table(copy, "runs").height) == (0, 6)
 
 
-@pytest.mark.slow
 def test_readers_see_whole_states_while_runs_are_replaced(copy):
     def grow():
         for count in range(4):

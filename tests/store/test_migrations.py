@@ -4,13 +4,15 @@ import json
 import shutil
 
 import duckdb
+import polars as pl
 import pytest
+from pytest import approx
 
 from bootlake import Lake
 from bootlake.output.formats import render
-from bootlake.schema import EVENTS, FORMAT_VERSION, RUNS
+from bootlake.schema import FORMAT_VERSION
 from logs import DATA, SAMPLES, sample
-from stores import INDEXES, TABLES, bootlake, files, rows, table
+from stores import INDEXES, TABLES, bootlake, files, rows, rows_of_format, table
 
 each_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
 # These stores all hold the same runs. This one has the indexes that a release made of them.
@@ -30,7 +32,6 @@ def serving_count(lake):
     return lake.query("milestone_times").filter(milestone="serving")["reached"].sum()
 
 
-@pytest.mark.slow
 @each_format
 def test_store_opens_whole(version):
     lake = old_store(version)
@@ -68,14 +69,16 @@ def test_first_change_upgrades_and_keeps_every_row(change, version):
     remark = f"upgrading the store from format {version} to {FORMAT_VERSION}"
     assert remarks == [remark]
     assert format_version(lake) == FORMAT_VERSION
-    added = [c.name for each in (RUNS, EVENTS) for c in each.columns if c.since_format > version]
-    assert rows(lake, added, TABLES) == before
-    assert rows(lake, tables=INDEXES) == rows(Lake(INDEXED), tables=INDEXES)
+    assert rows_of_format(version, lake) == before
+    assert rows_of_format(3, lake, INDEXES) == rows(Lake(INDEXED), tables=INDEXES)
     lake.verify()
 
 
 def test_oldest_store_answers_every_query():
     assert len(old_store(1).export("csv")) >= 21
+    # These rest on columns that the format lacks.
+    assert pl.read_csv("csv/slow_requests.csv")["duration_ms"].max() == approx(1162.406, abs=0.001)
+    assert pl.read_csv("csv/problems.csv")["event_count"].sum() == 2
 
 
 def test_ingest_into_format_1_keeps_the_milestones_of_its_runs():
@@ -85,25 +88,23 @@ def test_ingest_into_format_1_keeps_the_milestones_of_its_runs():
     assert serving_count(lake) == 4
 
 
-@pytest.mark.slow
 @each_format
 def test_read_only_store_answers_and_stays_as_it_is(version):
     lake = old_store(version)
     before, paths = files(lake), sorted(lake.path.rglob("*"))
     for path in (*paths, lake.path):
         path.chmod(0o555)
-    reached = lake.sql("SELECT run_id, milestone, seq, ts FROM milestones ORDER BY run_id, seq")
+    text = "SELECT run_id, milestone, seq, ts FROM milestones ORDER BY run_id, seq"
+    reached = lake.sql(text)
     assert reached.rows() == table(Lake(INDEXED), "_milestones")[reached.columns].rows() != []
     assert set(lake.info()["format_version"]) == {version}
     assert lake.ingest(SAMPLES, dry_run=True).added == 2
     assert lake.prune(runs="002", dry_run=True).height == 1
-    stock = duckdb.connect().execute(lake.duckdb_script())
-    assert stock.sql("FROM milestones").fetchall() == lake.sql("FROM milestones").rows() != []
+    assert duckdb.connect().execute(lake.duckdb_script()).sql(text).fetchall() == reached.rows()
     # The superuser can write anyway, so look at whether anything was written.
     assert (files(lake), sorted(lake.path.rglob("*"))) == (before, paths)
 
 
-@pytest.mark.slow
 def test_fleet_of_format_3_gives_the_answers_that_its_release_gave():
     """`answers.json` has what that release printed for each statement, as CSV."""
     lake = old_store("3-fleet")
@@ -112,10 +113,12 @@ def test_fleet_of_format_3_gives_the_answers_that_its_release_gave():
     assert stored["audit_id"].n_unique() < stored.height
     for version in (3, FORMAT_VERSION):
         assert format_version(lake) == version
-        for statement, expected in answers.items():
-            if "requests" in statement:  # it found repeats only within a cluster or a folder
-                expected = list(dict.fromkeys(expected))
-            assert render(lake.sql(statement), "csv").decode().splitlines()[1:] == expected != []
+        with lake.connect() as connection:
+            for statement, expected in answers.items():
+                if "requests" in statement:  # it found repeats only within a cluster or a folder
+                    expected = list(dict.fromkeys(expected))
+                found = render(connection.sql(statement).pl(), "csv")
+                assert found.decode().splitlines()[1:] == expected != []
         lake.verify()
         lake.compact()
     assert table(lake, "requests").height == stored["audit_id"].n_unique()
@@ -138,7 +141,6 @@ def test_runs_of_format_2_get_the_builds_that_their_labels_name():
         lake.compact()
 
 
-@pytest.mark.slow
 def test_next_format_with_a_new_table_opens_the_oldest_store(release):
     version, following = 1, FORMAT_VERSION + 1
     release.replace(
@@ -153,8 +155,10 @@ def test_next_format_with_a_new_table_opens_the_oldest_store(release):
     lake = old_store(version)
     milestone_count = lake.sql("FROM milestones").height
     counts = "SELECT (FROM stored_notes SELECT count(*)) AS notes, count(*) AS n FROM milestones"
-    for expected_version in (version, following):
-        assert release.rows("sql", counts, "--store", "old") == [{"notes": 0, "n": milestone_count}]
-        release.run("store", "verify", "--store", "old")
-        assert format_version(lake) == expected_version
-        release.run("store", "compact", "--store", "old")
+    expected = [{"notes": 0, "n": milestone_count}]
+    assert release.rows("sql", counts, "--store", "old") == expected
+    assert format_version(lake) == version
+    release.run("store", "compact", "--store", "old")
+    assert release.rows("sql", counts, "--store", "old") == expected
+    assert format_version(lake) == following
+    release.run("store", "verify", "--store", "old")

@@ -4,14 +4,11 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import pytest
-
 from bootlake.components.apiserver import parser
 from logs import SAMPLES, log, sample, write
 from stores import edit_manifest, rows, table
 
 
-@pytest.mark.slow
 def test_pruned_runs_stay_out_unless_forced(copy, samples):
     assert copy.prune(before="2026-05-29", dry_run=True).height == 3
     assert rows(copy) == rows(samples)

@@ -12,7 +12,18 @@ from bootlake import BootlakeError, Lake
 from bootlake.schema import ALL_TABLES, INPUTS, PRUNED
 from control_plane import FILES, recorded
 from logs import DATA, SAMPLES, log, write
-from stores import TABLES, bootlake, edit_manifest, files, flipped, part, rows
+from stores import (
+    TABLES,
+    bootlake,
+    edit_manifest,
+    files,
+    flipped,
+    part,
+    plain,
+    rows,
+    rows_of_format,
+    table,
+)
 
 NAMES = [each.name for each in ALL_TABLES]
 WITH_EVENTS = ("events", "component_events", "requests")
@@ -34,6 +45,11 @@ def original(tmp_path_factory):
     return lake
 
 
+@pytest.fixture(scope="module")
+def as_it_was(original):
+    return everything(original)
+
+
 @pytest.fixture
 def lake(original):
     return Lake(shutil.copytree(original.path, "store"))
@@ -53,7 +69,7 @@ def everything(lake):
     return found
 
 
-def test_all_but_events_comes_back_with_no_log(lake, original):
+def test_all_but_events_comes_back_with_no_log(lake, original, as_it_was):
     damaged = {}
     for number, name in enumerate(name for name in NAMES if name not in WITH_EVENTS):
         path = part(lake, name)
@@ -63,15 +79,16 @@ def test_all_but_events_comes_back_with_no_log(lake, original):
             damaged[path.name] = flipped(path).read_bytes()
     assert lake.repair().is_empty()
     lake.verify()
-    assert everything(lake) == everything(original)
+    assert everything(lake) == as_it_was
     assert {p.name: p.read_bytes() for p in lake.path.glob("damaged/*/*/*.parquet")} == damaged
     summary = ingest_again(lake, original)
     assert (summary.added, summary.pruned) == (0, 1)
 
 
-@pytest.mark.slow
 def test_runs_that_have_lost_events_are_listed_and_come_back(lake, original):
-    names = original.sql("SELECT run_name FROM runs WHERE starts_with(run_name, '00')")["run_name"]
+    names = plain(original, "SELECT run_name FROM runs WHERE starts_with(run_name, '00')")[
+        "run_name"
+    ]
     holder = next(
         path
         for path in (lake.path / "current" / "events").iterdir()
@@ -91,26 +108,25 @@ def test_runs_that_have_lost_events_are_listed_and_come_back(lake, original):
     assert rows(lake, ["labels"]) == rows(original, ["labels"])
 
 
-@pytest.mark.slow
-def test_a_build_whose_runs_are_lost_does_not_seem_to_have_left_no_log(lake, original):
+def test_a_build_whose_runs_are_lost_does_not_seem_to_have_left_no_log(lake, original, as_it_was):
     for name in WITH_EVENTS:
         shutil.rmtree(lake.path / "current" / name)
     lost = lake.repair()
-    assert lost.height == original.sql("FROM runs").height + 4
+    assert lost.height == plain(original, "FROM runs").height + 4
     no_log = "SELECT build_id FROM builds WHERE run_count = 0 ORDER BY 1"
-    assert lake.sql(no_log).rows() == original.sql(no_log).rows() != []
+    assert plain(lake, no_log).rows() == plain(original, no_log).rows() != []
     ingest_again(lake, original)
     lake.label("002_", {"told": "by a user"})
-    assert everything(lake) == everything(original)
+    assert everything(lake) == as_it_was
 
 
 def test_with_no_spare_a_run_is_taken_out_and_its_events_are_set_aside(lake, original):
     shutil.rmtree(lake.path / "spare")
     shutil.rmtree(lake.path / "current" / "runs")
-    assert lake.repair().height == original.sql("FROM runs").height
+    assert lake.repair().height == plain(original, "FROM runs").height
     lake.verify()
     kept = pl.read_parquet(lake.path / "damaged/*/events/*.parquet")
-    assert kept.height == original.sql("FROM events").height
+    assert kept.height == plain(original, "FROM events").height
     ingest_again(lake, original)
     assert rows(lake, ["labels"]) == rows(original, ["labels"])
 
@@ -156,17 +172,16 @@ def lose_manifest_and_small_parts(lake):
     ],
     ids=["lost", "garbled", "checksum", "date", "empty", "more", "stray"],
 )
-def test_manifest_is_mended(lake, original, damage):
+def test_manifest_is_mended(lake, as_it_was, damage):
     damage(lake)
     with pytest.raises(BootlakeError, match=r"damaged|missing") as raised:
         lake.verify()
     assert "store repair" in raised.value.help
     assert lake.repair().is_empty()
     lake.verify()
-    assert everything(lake) == everything(original)
+    assert everything(lake) == as_it_was
 
 
-@pytest.mark.slow
 def test_backup_copied_over_the_store_takes_nothing_back(lake, original):
     lake.ingest(write("new.log", log()))
     lake.label("001_", {"told": "later"})
@@ -192,7 +207,6 @@ def test_damage_shows_though_the_manifest_is_lost_too(lake):
 
 
 @pytest.mark.parametrize("version", [1, 2])
-@pytest.mark.slow
 def test_damaged_store_of_an_older_format(version):
     old = Lake(DATA / f"store-format-{version}")
     lake = Lake(shutil.copytree(old.path, "old"))
@@ -200,10 +214,8 @@ def test_damaged_store_of_an_older_format(version):
     assert lake.repair().is_empty()
     lake.verify()
     same = ("sources", "traces", "trace_steps", "allocations")
-    assert rows(lake, tables=same) == rows(old, tables=same)
-    assert {name: lake.sql(f"FROM {name}").height for name in TABLES} == {
-        name: old.sql(f"FROM {name}").height for name in TABLES
-    }
+    assert rows_of_format(version, lake, same) == rows(old, tables=same)
+    assert [table(lake, name).height for name in TABLES] == [table(old, n).height for n in TABLES]
 
 
 def test_sound_store_is_left_as_it_is(lake):

@@ -8,7 +8,7 @@ import random
 import pytest
 
 from logs import sample, write
-from stores import clean, content, ingested, sizes, table
+from stores import clean, ingested, misread, plain, sizes, table
 from wrapping import epoch, iso, timed
 
 LINES = list(timed(sample(2)))
@@ -29,56 +29,58 @@ def events(lines, **more):
 
 
 EXPORTS = {
-    "insights-csv": lambda: as_csv(
-        ["@timestamp", "@message"], [(insights_time(t), line) for line, t in reversed(LINES)]
+    "insights-csv": lambda lines: as_csv(
+        ["@timestamp", "@message"], [(insights_time(t), line) for line, t in reversed(lines)]
     ),
-    "insights-csv-ties-forward": lambda: as_csv(
+    "insights-csv-ties-forward": lambda lines: as_csv(
         ["@timestamp", "@message"],
-        sorted(((insights_time(t), line) for line, t in LINES), key=lambda r: r[0], reverse=True),
+        sorted(((insights_time(t), line) for line, t in lines), key=lambda r: r[0], reverse=True),
     ),
-    "log-analytics": lambda: (
+    "log-analytics": lambda lines: (
         "\ufeff"
         + as_csv(
             ["TimeGenerated [UTC]", "Level", "Message", "PodName"],
             [
                 (f"{t:%-m/%-d/%Y, %-I:%M:%S.%f}"[:-3] + f" {t:%p}", line[0], line, "a")
-                for line, t in LINES
+                for line, t in lines
             ],
             quoting=csv.QUOTE_ALL,
         )
     ),
-    "spreadsheet": lambda: as_csv(
+    "spreadsheet": lambda lines: as_csv(
         ["log_s", "TimeGenerated"],
-        [(line, f"{t:%d.%m.%Y %H:%M}") for line, t in LINES],
+        [(line, f"{t:%d.%m.%Y %H:%M}") for line, t in lines],
         delimiter=";",
     ).encode("utf-16"),
-    "spaces": lambda: "n, message \n" + "".join(f"1, {as_csv([line], [])}" for line, _ in LINES),
-    "messages-alone": lambda: as_csv(["message"], [[line] for line, _ in reversed(LINES)]),
-    "get-log-events": lambda: json.dumps(
-        {"events": events(LINES), "nextForwardToken": "f/1"}, indent=4
+    "spaces": lambda lines: (
+        "n, message \n" + "".join(f"1, {as_csv([line], [])}" for line, _ in lines)
     ),
-    "two-pages": lambda: "".join(
+    "messages-alone": lambda lines: as_csv(["message"], [[line] for line, _ in reversed(lines)]),
+    "get-log-events": lambda lines: json.dumps(
+        {"events": events(lines), "nextForwardToken": "f/1"}, indent=4
+    ),
+    "two-pages": lambda lines: "".join(
         json.dumps({"nextToken": "a", "events": events(page)}) + "\n"
-        for page in (LINES[:99], LINES[99:])
+        for page in (lines[:99], lines[99:])
     ),
-    "get-query-results": lambda: json.dumps(
+    "get-query-results": lambda lines: json.dumps(
         {
             "results": [
                 [
                     {"field": "@timestamp", "value": insights_time(t)},
                     {"field": "@message", "value": line},
                 ]
-                for line, t in reversed(LINES)
+                for line, t in reversed(lines)
             ]
         }
     ),
-    "list": lambda: json.dumps(
-        [{"TimeGenerated": iso(t), "Message": line} for line, t in LINES], indent=1
+    "list": lambda lines: json.dumps(
+        [{"TimeGenerated": iso(t), "Message": line} for line, t in lines], indent=1
     ),
-    "event-hubs": lambda: json.dumps(
-        {"records": [{"time": iso(t), "properties": {"log": line}} for line, t in LINES]}
+    "event-hubs": lambda lines: json.dumps(
+        {"records": [{"time": iso(t), "properties": {"log": line}} for line, t in lines]}
     ),
-    "loki-api": lambda: json.dumps(
+    "loki-api": lambda lines: json.dumps(
         {
             "status": "success",
             "data": {
@@ -86,7 +88,7 @@ EXPORTS = {
                 "result": [
                     {
                         "stream": {"a": "b"},
-                        "values": [[f"{epoch(t) * 1e9:.0f}", line] for line, t in reversed(LINES)],
+                        "values": [[f"{epoch(t) * 1e9:.0f}", line] for line, t in reversed(lines)],
                     }
                 ],
             },
@@ -95,9 +97,9 @@ EXPORTS = {
 }
 
 
-@pytest.mark.parametrize("name", EXPORTS)
-def test_export_gives_the_rows_of_the_plain_log(name):
-    assert content(ingested(EXPORTS[name]())) == clean("lines")
+def test_export_gives_the_rows_of_the_plain_log():
+    forms = {name: lambda text, own=own: own(list(timed(text))) for name, own in EXPORTS.items()}
+    assert misread(forms, sample(2)) == []
 
 
 def test_rows_in_no_order():
@@ -118,7 +120,7 @@ def test_streams_are_logs_and_a_row_can_hold_a_whole_record():
     ]
     lake = ingested(as_csv(["@logStream", "@message"], rows))
     assert sizes(lake) == [152, 177]
-    assert lake.sql("SELECT min(line_number) FROM events GROUP BY run_id ORDER BY 1").rows() == [
+    assert plain(lake, "SELECT min(line_number) FROM events GROUP BY run_id ORDER BY 1").rows() == [
         (2,),
         (len(LINES) + 2,),
     ]

@@ -4,10 +4,32 @@ import json
 
 import pytest
 
-from bootlake import Lake
 from control_plane import zap
-from logs import CLASSES, SERVING, allocated, day, log, recording, request, sample, write
-from stores import clean, content, ingested, sizes, table
+from logs import (
+    CLASSES,
+    SERVING,
+    allocated,
+    another,
+    day,
+    lines,
+    log,
+    recording,
+    request,
+    sample,
+    write,
+)
+from stores import (
+    clean,
+    content,
+    each_ingested,
+    fleet,
+    ingested,
+    misread,
+    plain,
+    share_of,
+    sizes,
+    table,
+)
 from wrapping import each_line, iso, timed
 
 RECONCILER = "Using reconciler: lease"
@@ -73,47 +95,54 @@ FORMS = {
 
 
 def interleaved(form, logs):
-    lines = [(t, form(line, t, n, name)) for n, name, text in logs for line, t in timed(text)]
-    return [line + "\n" for _, line in sorted(lines, key=lambda pair: pair[0])]
+    own = [(t, form(line, t, n, name)) for n, name, text in logs for line, t in timed(text)]
+    return [line + "\n" for _, line in sorted(own, key=lambda pair: pair[0])]
 
 
-@pytest.fixture(scope="module")
-def apart(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("apart")
-    lake = Lake(folder / "store")
-    lake.ingest(write(folder / f"{n}.log", text) for n, text in enumerate(SERVERS))
-    return content(lake)
+def others(number):
+    return [
+        (1, "kube-scheduler", another(SCHEDULER, number)),
+        (1, "etcd", zap(1 + number / 1000, "ready")),
+        (1, "proxy", PROXY),
+    ]
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_each_owner_has_a_log_of_its_own(form, apart):
-    logs = [(n, "kube-apiserver", text) for n, text in enumerate(SERVERS, 1)]
-    logs += [(1, "kube-scheduler", SCHEDULER), (1, "etcd", zap(1, "ready")), (1, "proxy", PROXY)]
-    lake = ingested("".join(interleaved(FORMS[form], logs)))
-    assert content(lake) == apart
-    assert sorted(table(lake, "component_logs")["component"]) == ["etcd", "kube-scheduler"]
+def assert_each_server_is_read_as_if_alone(forms, others=lambda number: [], order=list):
+    """Returns what came of each form. Its logs are no copies of another form's."""
+    files, alone = [], {}
+    for number, form in enumerate(forms):
+        servers = [another(text, number) for text in SERVERS]
+        alone |= {f"{form}/{n}.log": text for n, text in enumerate(servers)}
+        logs = [(n, "kube-apiserver", text) for n, text in enumerate(servers, 1)]
+        files.append("".join(order(interleaved(FORMS[form], logs + others(number)))))
+    found, lake = dict(zip(forms, each_ingested(files), strict=True)), fleet(alone)
+    for form, own in found.items():
+        assert content(own) == content(share_of(lake, lake.path.parent / "logs" / form)), form
+        assert sizes(own) == [9, 9]
+    return found
 
 
-@pytest.mark.parametrize("form", ["logcli", "aws", "compose"])
-def test_newest_first(form, apart):
-    logs = [(n, "api", text) for n, text in enumerate(SERVERS, 1)]
-    assert content(ingested("".join(reversed(interleaved(FORMS[form], logs))))) == apart
+def test_each_owner_has_a_log_of_its_own():
+    for form, own in assert_each_server_is_read_as_if_alone(FORMS, others).items():
+        assert sorted(table(own, "component_logs")["component"]) == ["etcd", "kube-scheduler"], form
 
 
-@pytest.mark.parametrize(
-    "form",
-    [
-        lambda line, t: f"{line}$",
-        lambda line, t: f"| {line} |",
-        lambda line, t: f"{line} apiserver",
-        lambda line, t: f"[{t.minute * 60 + t.second:5}.{t.microsecond:06}] {line}",
-        lambda line, t: f"{t:%a %b %d %H:%M:%S} {'WARN' if line[0] == 'W' else 'INFO'} - {line}",
-        lambda line, t: f"{'minor' if line[0] in 'WE' else 'routine'}: {line}",
-    ],
-    ids=["cat-E", "box", "word", "uptime", "level", "own-levels"],
-)
-def test_margin_with_no_name_leaves_one_log(form):
-    assert content(ingested(each_line(form)(sample(2)))) == clean("lines")
+def test_newest_first():
+    assert_each_server_is_read_as_if_alone(["logcli", "aws", "compose"], order=reversed)
+
+
+def test_margin_with_no_name_leaves_one_log():
+    forms = {
+        "cat-E": lambda line, t: f"{line}$",
+        "box": lambda line, t: f"| {line} |",
+        "word": lambda line, t: f"{line} apiserver",
+        "uptime": lambda line, t: f"[{t.minute * 60 + t.second:5}.{t.microsecond:06}] {line}",
+        "level": lambda line, t: (
+            f"{t:%a %b %d %H:%M:%S} {'WARN' if line[0] == 'W' else 'INFO'} - {line}"
+        ),
+        "own-levels": lambda line, t: f"{'minor' if line[0] in 'WE' else 'routine'}: {line}",
+    }
+    assert misread({name: each_line(form) for name, form in forms.items()}, sample(2)) == []
 
 
 def test_plain_log_in_reverse():
@@ -123,8 +152,8 @@ def test_plain_log_in_reverse():
 @pytest.mark.parametrize("delay_s", [0.1, 1, 2.5])
 def test_servers_that_cannot_be_told_apart_are_refused(lake, delay_s):
     later = log(*((0.5, RECONCILER), (2, SERVING), (3, CLASSES)), start=day(0, 0.25 + delay_s))
-    lines = interleaved(lambda line, *_: line, [(1, "", SERVERS[0]), (2, "", later)])
-    summary = lake.ingest(write("a.log", "".join(lines)))
+    mixed = interleaved(lambda line, *_: line, [(1, "", SERVERS[0]), (2, "", later)])
+    summary = lake.ingest(write("a.log", "".join(mixed)))
     assert summary.added == 0 and "several API servers" in summary.failures[0].reason
 
 
@@ -132,29 +161,28 @@ def test_pids_tell_servers_apart():
     logs = [(1, "", SERVERS[0]), (2, "", SERVERS[1].replace("      1 demo", "     22 demo"))]
     lake = ingested("".join(interleaved(lambda line, *_: line, logs)))
     assert sizes(lake) == [9, 9]
-    services = lake.sql("SELECT host, service FROM allocations JOIN runs USING (run_id) ORDER BY 1")
+    services = plain(
+        lake, "SELECT host, service FROM allocations JOIN runs USING (run_id) ORDER BY 1"
+    )
     assert services.rows() == [("192.0.2.1", "s1"), ("192.0.2.2", "s2")]
 
 
-@pytest.mark.parametrize("shape", ["merged", "sorted", "nested"])
-def test_json_record_among_a_shippers_keys(shape):
-    def shipped(line):
-        record, own = json.loads(line), {"stream": "stderr", "kubernetes": {"pod_name": "a"}}
-        entry = {"parsed": record} | own if shape == "nested" else record | own
-        return json.dumps(
-            entry | ({} if shape == "sorted" else {"region": "eu"}), sort_keys=shape == "sorted"
-        )
+def test_json_record_among_a_shippers_keys():
+    own = {"stream": "stderr", "kubernetes": {"pod_name": "a"}}
+    shapes = {
+        "merged": lambda record: json.dumps(record | own | {"region": "eu"}),
+        "sorted": lambda record: json.dumps(record | own, sort_keys=True),
+        "nested": lambda record: json.dumps({"parsed": record} | own | {"region": "eu"}),
+    }
 
-    text = "".join(
-        f"{line}\n" for line in recording("v1.30.3-json").splitlines() if line.startswith('{"ts')
-    )
-    found, expected = (
-        table(ingested(each), "events")
-        .select("run_id", "ts", "kind", "subject", "attrs")
-        .to_dicts()
-        for each in ("".join(shipped(line) + "\n" for line in text.splitlines()), text)
-    )
-    assert found == expected
+    def shipped(shape):
+        return lambda text: "".join(shape(json.loads(line)) + "\n" for line in lines(text))
+
+    def read(lake):
+        return table(lake, "events")["run_id", "ts", "kind", "subject", "attrs"].to_dicts()
+
+    text = "".join(line for line in lines(recording("v1.30.3-json")) if line.startswith('{"ts'))
+    assert misread({name: shipped(each) for name, each in shapes.items()}, text, read) == []
 
 
 def test_pids_tell_the_controllers_from_the_server():

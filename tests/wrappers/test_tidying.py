@@ -1,12 +1,10 @@
 """Logs as people save and paste them."""
 
-from functools import cache
-
 import polars as pl
 import pytest
 
 from logs import lines, sample
-from stores import ingested, table
+from stores import misread, table
 
 SAVED = {
     "title": lambda text: "API server log\n\n" + text,
@@ -22,9 +20,7 @@ SAVED = {
 }
 
 
-@cache
-def read(text):
-    lake = ingested(text)
+def read(lake):
     records = table(lake, "events").filter(pl.col("format") != "bare")
     return (
         records["run_id", "ts", "kind", "subject", "template"].rows(),
@@ -33,6 +29,5 @@ def read(text):
 
 
 @pytest.mark.parametrize("number", [2, 4])
-@pytest.mark.parametrize("save", SAVED)
-def test_log_as_people_save_it(save, number):
-    assert read(SAVED[save](sample(number))) == read(sample(number))
+def test_log_as_people_save_it(number):
+    assert misread(SAVED, sample(number), read) == []

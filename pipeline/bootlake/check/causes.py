@@ -46,10 +46,9 @@ def with_causes(session: Session, cohorts: Mapping[str, Cohort], found: Found) -
     }
     if not asked:
         return found
-    rows = session.frame("FROM _causes_asked($1)", json.dumps(list(asked.values()), default=str))
     delays = {
         (row["cohort"], Phase(row["from_milestone"], row["to_milestone"]), row["run_id"]): row
-        for row in rows.to_dicts()
+        for row in _causes_in(session, list(asked.values()))
     }
 
     def own(name: str, finding: Finding) -> list[Row]:
@@ -57,6 +56,10 @@ def with_causes(session: Session, cohorts: Mapping[str, Cohort], found: Found) -
         return [delays[key] for key in keys if key in delays]
 
     return [(name, _with_cause(each, own(name, each))) for name, each in found]
+
+
+def _causes_in(session: Session, phases: list[Row]) -> list[Row]:
+    return session.frame("FROM _causes_asked($1)", json.dumps(phases, default=str)).to_dicts()
 
 
 def with_end_causes(session: Session, found: Found) -> Found:

@@ -8,7 +8,7 @@ import polars as pl
 
 # Raise this when a change to the code gives the same events other rows. A change to a rule needs
 # no such step. Either way, the next command that writes reparses the stored runs.
-PARSER_VERSION = 3
+PARSER_VERSION = 4
 
 
 @dataclass(frozen=True)

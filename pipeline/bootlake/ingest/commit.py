@@ -113,6 +113,8 @@ def _without_damage(
 
 def _restore(transaction: Transaction, staged: Staged, rows: pl.DataFrame, *, force: bool) -> None:
     """What went only with its build or cluster may now be of another. Force restores the rest."""
+    if not transaction.parts(PRUNED):
+        return
     families = {key for x in staged.readings for key in (x.origin["family"], *x.continued)}
     again = rows.filter(pl.col("family").is_in(list(families)))["run_id"]
     ids = edits.pruned(transaction, again.to_list(), ~pl.col("is_meant"))

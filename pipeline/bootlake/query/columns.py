@@ -25,9 +25,7 @@ def columns() -> pl.DataFrame:
             (table.name, "table", c.name, SQL_TYPES[c.dtype], c.meaning) for c in table.columns
         ]
         for name, meaning in model()[table.name].described.columns.items():
-            kind = {"elapsed_s": "DOUBLE", "total_s": "DOUBLE", "is_long_running": "BOOLEAN"}.get(
-                name, "VARCHAR"
-            )
+            kind = "DOUBLE" if name.endswith("_s") else "VARCHAR"
             rows.append((table.name, "table", name, kind, f"In bootlake's SQL only: {meaning}."))
     for view in public_views().values():
         rows += [(view.name, "view", name, None, meaning) for name, meaning in view.columns.items()]

@@ -14,6 +14,7 @@ _NOT_FOR_POLARS = re.compile(
     r"INTERVAL|UNION|VARINT|BIGNUM|BIT\b|UHUGEINT|TIME WITH|VARIANT|GEOMETRY"
     r"|MAP\((?:STRUCT|MAP|[^,]*\])"  # a key that is no single value
 )
+_HAS_TIMES = re.compile("DATE|TIMESTAMP")
 _CASTS = {"TIMESTAMP_S": "::TIMESTAMP"}  # polars has no such unit, and overflows without a word
 _IN_A_SECOND, _INFINITE_NS = {"ms": 10**3, "us": 10**6}, 2**63 - 1
 _FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
@@ -26,7 +27,11 @@ def frame_of(result: duckdb.DuckDBPyRelation) -> pl.DataFrame:
         "::VARCHAR" if _NOT_FOR_POLARS.search(kind) else _CASTS.get(kind, "") for kind in types
     ]
     frame = _cast(result, casts)
-    if any(are_odd := [_has_odd_time(column.alias("")) for column in frame]):
+    are_odd = [
+        bool(_HAS_TIMES.search(kind)) and _has_odd_time(column.alias(""))
+        for column, kind in zip(frame, types, strict=True)
+    ]
+    if any(are_odd):
         pairs = zip(are_odd, casts, strict=True)
         frame = _cast(result, ["::VARCHAR" if is_odd else cast for is_odd, cast in pairs])
     # A sum of integers is a HUGEINT, which arrives as a decimal.

@@ -39,6 +39,11 @@ SELECT DISTINCT run_date FROM stored_runs WHERE cluster_id IN (
     WHERE run_id IN (SELECT unnest($1::VARCHAR[])) OR build_id IN (SELECT unnest($2::VARCHAR[]))
 )
 """
+# Our SQL has the small side of each join on the right, where DuckDB builds its table. Left to guess
+# how few events a filter leaves, it builds on millions, and the queries on webhooks take 30% to 45%
+# longer on 60,000 runs. A user's SQL is planned as usual.
+_JOINS_AS_WRITTEN = "SET disabled_optimizers = 'join_order,build_side_probe_side'"
+_JOINS_AS_PLANNED = "RESET disabled_optimizers"
 
 
 class Session:
@@ -68,7 +73,6 @@ class Session:
         self._dates: dict[str, set[date]] = {}  # by the SQL that gives them
         self._named_dates: set[date] | None = None
         self._results: dict[str, pl.DataFrame] = {}  # of our queries with their defaults
-        self._are_joins_as_written = False
         self.connection = _connected()
         with query_errors():
             for variable in self.variables():
@@ -137,14 +141,14 @@ class Session:
 
     def frame(self, text: str, *values: object) -> pl.DataFrame:
         """A statement of our own. What is passed on comes from here, so secrets are masked."""
-        with self._joins_as_written(), query_errors():
+        with query_errors():
             self._make_ready(self.relations.used_by(text))
             rows = results.frame_of(self.connection.sql(text, params=values))
         return masked_rows(results.rounded(rows))
 
     def parquet(self, text: str) -> bytes:
         """Rows with no log text, as a file's bytes. A million take a third of the time this way."""
-        with self._joins_as_written(), query_errors(), tempfile.TemporaryDirectory() as folder:
+        with query_errors(), tempfile.TemporaryDirectory() as folder:
             self._make_ready(self.relations.used_by(text))
             path = Path(folder, "rows.parquet")
             self.connection.execute(f"COPY ({text}) TO ? (COMPRESSION zstd)", [str(path)])
@@ -160,8 +164,7 @@ class Session:
         return [masked_row(row) for batch in self.batches(text, *values) for row in batch]
 
     def batches(self, text: str, *values: object) -> Iterator[list[Row]]:
-        with self._joins_as_written():
-            self._make_ready(self.relations.used_by(text))
+        self._make_ready(self.relations.used_by(text))
         with query_errors():
             result = self.connection.execute(text, values)
             names = [column[0] for column in result.description]
@@ -187,13 +190,16 @@ class Session:
             self.prepare(
                 set(re.findall(r"\w+", text.lower())) & known, others=self.relations.public
             )
-        return self._fetch_pivot(text) if is_pivot else self._fetch(text)
+        self.connection.execute(_JOINS_AS_PLANNED)
+        try:
+            return self._fetch_pivot(text) if is_pivot else self._fetch(text)
+        finally:
+            self.connection.execute(_JOINS_AS_WRITTEN)
 
     def prepare(self, names: Collection[str], others: Iterable[str]) -> None:
         """For a user's SQL. The `others` become mere views, which cost nothing unless read."""
-        with self._joins_as_written():
-            self._make_ready(names)
-            self._open_behind([*names, *others])
+        self._make_ready(names)
+        self._open_behind([*names, *others])
         with query_errors():
             for name in self.relations.behind(others, but=self._made):
                 self.connection.execute(self._unasked(name).statement())
@@ -205,7 +211,7 @@ class Session:
         answers = [name for name, each in self.relations.all.items() if each.is_declared]
         self.prepare([*answers, "_clusters", "_logs"], others=self.relations.public)
         self._open(STORED, "history")
-        return self.connection
+        return self.connection.execute(_JOINS_AS_PLANNED)
 
     def _unasked(self, name: str) -> Relation:
         """An answer that was not worked out must not pass for one with no rows."""
@@ -296,24 +302,6 @@ class Session:
         cast = "" if sql_type == UNDECLARED else f"::{sql_type}"
         self.connection.execute(f"SET VARIABLE {name} = ?{cast}", [value])
 
-    @contextmanager
-    def _joins_as_written(self) -> Iterator[None]:
-        """Our SQL has the small side of each join on the right, where DuckDB builds its table.
-
-        Left to guess how few events a filter leaves, it builds on millions, and the queries on
-        webhooks take 30% to 45% longer on 60,000 runs.
-        """
-        if self._are_joins_as_written:
-            yield
-            return
-        self.connection.execute("SET disabled_optimizers = 'join_order,build_side_probe_side'")
-        self._are_joins_as_written = True
-        try:
-            yield
-        finally:
-            self._are_joins_as_written = False
-            self.connection.execute("RESET disabled_optimizers")
-
 
 def _no_select() -> QueryError:
     return QueryError(
@@ -331,6 +319,7 @@ def _connected() -> duckdb.DuckDBPyConnection:
             "temp_directory": spill_folder,
         }
     )
+    connection.execute(_JOINS_AS_WRITTEN)
     # DuckDB would take the rows of a macro for few, and join them ASOF by trying every pair.
     connection.execute("SET asof_loop_join_threshold = 0")
     return connection.execute("SET enable_progress_bar = false; SET parquet_metadata_cache = true")

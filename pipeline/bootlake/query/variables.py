@@ -50,7 +50,6 @@ def constants(config: Config) -> list[Variable]:
         "old_job_names": list(config.new_names),
         "new_job_names": list(config.new_names.values()),
         "fatal_kinds": rules.FATAL_KINDS,
-        "noise_kinds": rules.NOISE_KINDS,
         "failed_call_kinds": rules.FAILED_CALL_KINDS,
         "node_families": list(NODE_FAMILIES),
         "families_of_no_landmark": [

@@ -33,7 +33,7 @@ _MAX_JSON_MIB = 64
 _READ_BYTES = 64 << 10
 _STILL_LOADING = 422  # as Zuul says of a tenant, for minutes
 _WEB_PAGE = re.compile(
-    rb"(?i)\s*(?:\xef\xbb\xbf)?\s*<(?:!--|\?xml|!doctype html|html|head|body|form)"
+    rb"(?i)\s*+(?:\xef\xbb\xbf)?\s*+<(?:!--|\?xml|!doctype html|html|head|body|form)"
 )
 _LOG_IN = "if it needs a login, put a user and a password in the URL or in ~/.netrc"
 

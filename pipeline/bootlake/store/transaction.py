@@ -122,16 +122,15 @@ class Transaction:
         self, table: Table, column: str, values: Values, *where: pl.Expr, only: Sequence[str] = ()
     ) -> pl.DataFrame:
         """The rows in which `column` has one of these values, with all columns or `only` some."""
-        columns = [pl.col(only)] if only else []
         if not (paths := list(map(self.path, self.candidates(table, column, values)))):
-            return table.frame().select(columns or pl.all())
+            return table.frame()[list(only)] if only else table.frame()
         is_asked = pl.all_horizontal(_is_in(table, column, values), *where)
-        return parts.read(paths, table, is_asked, columns)
+        return parts.read(paths, table, is_asked, [pl.col(only)] if only else [])
 
     def read(self, table: Table, where: pl.Expr, *columns: pl.Expr) -> pl.DataFrame:
         """For the small tables."""
         if not (paths := list(map(self.path, self.sound(self.parts(table))))):
-            return table.frame().select(columns or pl.all())
+            return table.frame().select(columns) if columns else table.frame()
         return parts.read(paths, table, where, columns)
 
     def replaced(self, table: Table, ids: Values) -> pl.DataFrame:
@@ -182,10 +181,9 @@ class Transaction:
         among: Collection[Part] | None = None,
     ) -> None:
         """Rewrite, under new names, the parts that hold these values."""
-        is_kept = ~_is_in(table, column, values)
         for part in self.holding(table, column, values):
             if among is None or part in among:
-                self.rewrite(table, part, lambda rows: rows.filter(is_kept))
+                self.rewrite(table, part, lambda rows: rows.filter(~_is_in(table, column, values)))
 
     def delete_rows(self, table: Table, keys: pl.DataFrame) -> None:
         """As `delete`, for the rows that equal one of `keys` in all its columns."""

@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from logs import CLASSES, SERVING, START, boot, day, log, write
-from stores import ingested, rows, table
+from stores import apart, each_ingested, fleet, ingested, plain, rows, table
 from wrapping import WRAPPERS, each_line
 
 HOST = "external host was not specified, using 192.0.2.1"
@@ -17,7 +17,11 @@ STOPPED = (9, "Stopped listening on [::]:6443")
 
 
 def runs(lake, columns="start_kind, end_kind, end_cause"):
-    return lake.sql(f"SELECT {columns} FROM runs ORDER BY started_at, event_count DESC").rows()
+    return plain(lake, f"SELECT {columns} FROM runs ORDER BY started_at, event_count DESC").rows()
+
+
+def ends(texts):
+    return [[end for (end,) in runs(own, "end_kind")] for own in each_ingested(apart(texts))]
 
 
 def journal(program, text):
@@ -45,7 +49,7 @@ def test_crash_loop_before_the_version_line(start):
     lake = ingested(loop + boot(1, (2, CLASSES), start=day(0, 3)))
     assert runs(lake) == [FAILED] * 3 + [("bootstrap", "unknown", None)]
     assert runs(lake, "event_count")[:3] == [(len(start),)] * 3
-    assert lake.sql("SELECT failed_start_count FROM clusters").item() == 3
+    assert table(lake, "clusters")["failed_start_count"].item() == 3
 
 
 def test_what_a_dying_process_still_logs_is_its_own():
@@ -63,26 +67,28 @@ def test_refused_flag_after_a_healthy_run_is_another_run_each_time():
     assert runs(lake) == [("bootstrap", "shutdown", None), FAILED, FAILED]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        f"2026-05-28T12:00:07.5+02:00 stderr F {REFUSED}\n",
-        f"2026-05-28T10:00:07.500000000Z {REFUSED}\n",
-        f"api-1  | 2026-05-28T10:00:07.500000000Z {REFUSED}\n",
-        json.dumps({"log": REFUSED + "\n", "stream": "stderr", "time": "2026-05-28T10:00:07.5Z"}),
-        json.dumps({"timestamp": 1779962407500, "message": REFUSED}),
-    ],
-    ids=["cri", "timestamps", "compose", "docker", "shipper"],
-)
-def test_log_of_last_words_alone_has_its_wrappers_time(text):
-    lake = ingested(text)
-    assert runs(lake, "started_at, end_cause, end_detail") == [(day(0, 7.5), "bad_config", REFUSED)]
+def test_log_of_last_words_alone_has_its_wrappers_time():
+    """Each is a second later than the one before."""
+    lake = fleet(
+        {
+            "cri": f"2026-05-28T12:00:01.5+02:00 stderr F {REFUSED}\n",
+            "timestamps": f"2026-05-28T10:00:02.500000000Z {REFUSED}\n",
+            "compose": f"api-1  | 2026-05-28T10:00:03.500000000Z {REFUSED}\n",
+            "docker": json.dumps(
+                {"log": REFUSED + "\n", "stream": "stderr", "time": "2026-05-28T10:00:04.5Z"}
+            ),
+            "shipper": json.dumps({"timestamp": 1779962405500, "message": REFUSED}),
+        },
+        year=None,
+    )
+    assert runs(lake, "started_at, end_cause, end_detail") == [
+        (day(0, second + 0.5), "bad_config", REFUSED) for second in range(1, 6)
+    ]
     before = rows(lake)
     lake.reparse()
-    assert rows(lake) == before and "".join(lake.cat("input")) == REFUSED + "\n"
+    assert rows(lake) == before and "".join(lake.cat("cri")) == REFUSED + "\n"
 
 
-@pytest.mark.slow
 def test_same_last_words_in_each_build_are_a_finding(lake):
     for night in range(10):
         folder, start = f"logs/e2e/{night}", int(day(night).timestamp())
@@ -108,40 +114,33 @@ def test_error_of_the_collector_is_no_failed_start(lake, text):
     assert lake.ingest(write("kube-apiserver.log", text)).added == 0
 
 
-@pytest.mark.parametrize(
-    ("text", "end"),
-    [
-        (log(version="v1.13.2") + "error: bind: address already in use", "fatal"),
-        (log(version="v1.13.2") + "error: unexpected EOF", "unknown"),
-        (boot(1, version="v1.13.2") + "error: it went away", "unknown"),
-        (log() + 'time="2026-05-28T10:00:01Z" level=fatal msg="apiserver panic: x"', "fatal"),
-        (boot(1) + 'time="2026-05-28T10:00:09Z" level=fatal msg="context canceled"', "shutdown"),
-    ],
-)
-def test_last_words_with_no_header(text, end):
-    assert runs(ingested(text), "end_kind") == [(end,)]
+def test_last_words_with_no_header():
+    expected = {
+        log(version="v1.13.2") + "error: bind: address already in use": ["fatal"],
+        log(version="v1.13.2") + "error: unexpected EOF": ["unknown"],
+        boot(1, version="v1.13.2") + "error: it went away": ["unknown"],
+        log() + 'time="2026-05-28T10:00:01Z" level=fatal msg="apiserver panic: x"': ["fatal"],
+        boot(1) + 'time="2026-05-28T10:00:09Z" level=fatal msg="context canceled"': ["shutdown"],
+    }
+    assert ends(expected) == list(expected.values())
 
 
-@pytest.mark.parametrize(
-    ("program", "unit", "how", "end"),
-    [
-        (
-            "microk8s.daemon-kubelite",
-            "snap.microk8s.daemon-kubelite",
-            "killed, status=9/KILL",
-            "fatal",
-        ),
-        ("hyperkube", "kube-apiserver", "exited, status=255/EXCEPTION", "fatal"),
-        ("k3s", "k3s", "killed, status=15/TERM", "shutdown"),
-        ("kube-apiserver", "apiserver-lb", "exited, status=1/FAILURE", "unknown"),
-        ("kube-apiserver", "etcd", "killed, status=9/KILL", "unknown"),
-    ],
-)
-def test_what_systemd_says_of_the_end(program, unit, how, end):
-    text = journal(f"{program}[8]", boot(1, pid=8))
-    text += said(5, "systemd[1]", f"{unit}.service: Main process exited, code={how}")
-    text += journal(f"{program}[9]", log((1, SERVING), pid=9, start=day(0, 6)))
-    assert runs(ingested(text), "end_kind") == [(end,), ("unknown",)]
+def test_what_systemd_says_of_the_end():
+    def text(program, unit, how):
+        first = journal(f"{program}[8]", boot(1, pid=8))
+        second = journal(f"{program}[9]", log((1, SERVING), pid=9, start=day(0, 6)))
+        words = f"{unit}.service: Main process exited, code={how}"
+        return first + said(5, "systemd[1]", words) + second
+
+    kubelite = "microk8s.daemon-kubelite"
+    expected = {
+        text(kubelite, f"snap.{kubelite}", "killed, status=9/KILL"): "fatal",
+        text("hyperkube", "kube-apiserver", "exited, status=255/EXCEPTION"): "fatal",
+        text("k3s", "k3s", "killed, status=15/TERM"): "shutdown",
+        text("kube-apiserver", "apiserver-lb", "exited, status=1/FAILURE"): "unknown",
+        text("kube-apiserver", "etcd", "killed, status=9/KILL"): "unknown",
+    }
+    assert ends(expected) == [[end, "unknown"] for end in expected.values()]
 
 
 def test_journal_of_an_upgrade_that_fails():
@@ -193,20 +192,18 @@ def test_version_line_of_an_embedded_component(caller):
 def test_launcher_that_waits_does_not_lengthen_the_start():
     launcher = log((0, "Waiting for the lock"), (70, "Launching sub-process"), version=None)
     lake = ingested(launcher + boot(2, pid=17, start=day(0, 70.1)))
-    assert lake.sql("SELECT elapsed_s FROM milestones WHERE milestone = 'serving'").item() == 2
+    assert table(lake, "milestones").filter(milestone="serving")["elapsed_s"].item() == 2
     assert runs(lake, "event_count") == [(7,)]
 
 
-@pytest.mark.parametrize(
-    ("later", "ends"),
-    [
-        (log((300, GAVE_UP), version=None), ["shutdown", "fatal"]),
-        ("Error: --etcd-servers must be specified", ["shutdown", "fatal"]),
-        (log((70, 'E "command failed" err="context deadline exceeded"'), version=None), ["fatal"]),
-    ],
-)
-def test_failure_after_a_shutdown_is_another_runs_if_only_a_start_can_have_it(later, ends):
-    assert runs(ingested(boot(1, STOPPED) + later), "end_kind") == [(end,) for end in ends]
+def test_failure_after_a_shutdown_is_another_runs_if_only_a_start_can_have_it():
+    too_slow = 'E "command failed" err="context deadline exceeded"'
+    expected = {
+        log((300, GAVE_UP), version=None): ["shutdown", "fatal"],
+        "Error: --etcd-servers must be specified": ["shutdown", "fatal"],
+        log((70, too_slow), version=None): ["fatal"],
+    }
+    assert ends(boot(1, STOPPED) + later for later in expected) == list(expected.values())
 
 
 def test_k3s_that_fails_before_its_server_logs(lake):

@@ -44,7 +44,6 @@ def mangled(draw):
     return bytes(data)
 
 
-@pytest.mark.slow
 @given(mangled(), st.sampled_from(list(PACKINGS)), st.sampled_from([None, None, 10, 600]))
 def test_no_input_raises_and_own_time_adds_up(data, container, cut):
     folder = Path(tempfile.mkdtemp(dir="."))
@@ -56,7 +55,6 @@ def test_no_input_raises_and_own_time_adds_up(data, container, cut):
 
 
 @given(st.lists(LINES, max_size=25))
-@pytest.mark.slow
 def test_every_line_is_in_exactly_one_event(lines):
     # JSON records are rewritten, and a repeated start is a second copy of one run.
     lines = [line for line in lines if not line.startswith('{"ts"') and "Version: " not in line]

@@ -1,14 +1,25 @@
 """Real servers from 1.18 to 1.34, and small made-up cases, against their `expected.json`."""
 
 import json
+import re
+from collections import defaultdict
 from datetime import datetime, timedelta
+from itertools import groupby
 
 import polars as pl
 import pytest
 
 from bootlake import Lake
 from logs import DATA
-from stores import bootlake, table
+from stores import bootlake, plain, share_of, table
+
+# These have a copy of another case's records, or a log that would join its cluster.
+ALONE = """
+    audit-event-list cloudwatch-subscription trailing-margin multi-line-value two-servers-loki
+    two-servers-stern xz-stream-padding etcd-no-quorum stopped-during-start talos-prefix
+    margin-two-servers etcd-in-same-stream bundle-quiet-server utf16-crlf
+"""
+RUN_AND_CASE = pl.col("run_id"), pl.col("path").str.extract("/cases/([^/]+)")
 
 
 def folders(name):
@@ -23,12 +34,24 @@ def iso(times):
     return [None if time is None else f"{time:%Y-%m-%dT%H:%M:%S.%f}Z" for time in times]
 
 
-@folders("recorded")
-def test_recording(folder, lake: Lake):
-    expected = json.loads((folder / "expected.json").read_text())
-    summary = lake.ingest(folder, **expected["given"])
-    assert summary.failures == summary.warnings == []
+def expected_in(folder):
+    return json.loads((folder / "expected.json").read_text())
 
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    """One store of them all, and its failed calls."""
+    lake, own = Lake(tmp_path_factory.mktemp("recorded")), sorted(DATA.glob("recorded/*/"))
+    for given, alike in groupby(own, lambda folder: expected_in(folder)["given"]):
+        summary = lake.ingest(alike, **given)
+        assert summary.failures == summary.warnings == []
+    return lake, lake.sql("FROM webhook_failures")
+
+
+@folders("recorded")
+def test_recording(folder, recorded):
+    (whole, failures), expected = recorded, expected_in(folder)
+    lake = share_of(whole, folder)
     runs = table(lake, "runs").sort("started_at").to_dicts()
     for nth, (run, process) in enumerate(zip(runs, expected["runs"], strict=True)):
         assert run["version"] == expected["version"]
@@ -46,7 +69,7 @@ def test_recording(folder, lake: Lake):
     assert traces.height == expected["traces"]
     given = table(lake, "allocations")["namespace", "service", "ip"].rows()
     assert sorted([f"{space}/{name}", ip] for space, name, ip in given) == expected["allocations"]
-    outcomes = lake.sql("SELECT outcome FROM webhook_failures")["outcome"].to_list()
+    outcomes = lake.rows_in(failures)["outcome"].to_list()
     assert [outcomes.count(o) for o in ("failed_open", "failed_closed")] == [
         expected["failed_open"],
         expected["failed_closed"],
@@ -69,16 +92,42 @@ def test_recording(folder, lake: Lake):
         )
 
     if "json" not in folder.name:
-        printed = "".join(text for run in runs for text in lake.cat(run["run_id"]))
+        printed = "".join(text for run in runs for text in whole.cat(run["run_id"]))
         assert printed.split() == (folder / "kube-apiserver.log").read_text().split()
 
 
+def ingest(lake, cases):
+    """They must be `given` the same."""
+    paths = [folder / name for folder in cases for name in expected_in(folder)["inputs"]]
+    assert lake.ingest(paths, jobs=1, **expected_in(cases[0]).get("given", {})).failures == []
+
+
+@pytest.fixture(scope="module")
+def together(tmp_path_factory):
+    """A store for each case that can share one."""
+    by_options, stores = defaultdict(list), {}
+    for folder in sorted(DATA.glob("cases/*/")):
+        expected = expected_in(folder)
+        if folder.name not in ALONE.split() and not re.search(
+            "attention_|show_|delays", str(expected)
+        ):
+            by_options[str(expected.get("given"))].append(folder)
+    for cases in by_options.values():
+        ingest(lake := Lake(tmp_path_factory.mktemp("cases")), cases)
+        assert table(lake, "_run_copies").select(RUN_AND_CASE).unique()["run_id"].is_unique().all()
+        stores |= {folder: share_of(lake, folder) for folder in cases}
+    return stores
+
+
 @folders("cases")
-def test_case(folder, lake: Lake):
-    expected = json.loads((folder / "expected.json").read_text())
-    inputs, given = expected.pop("inputs"), expected.pop("given", {})
-    expected.pop("note", None), expected.pop("why", None)
-    assert lake.ingest([folder / name for name in inputs], **given).failures == []
+def test_case(folder, lake, together):
+    if folder in together:
+        lake = together[folder]
+    else:
+        ingest(lake, [folder])
+    expected = expected_in(folder)
+    for key in ("inputs", "given", "note", "why"):
+        expected.pop(key, None)
     events, traces, steps, allocations, runs = (
         table(lake, name) for name in ("events", "traces", "trace_steps", "allocations", "runs")
     )
@@ -120,7 +169,9 @@ def test_case(folder, lake: Lake):
         "record_years": [ts.year for ts in records["ts"]],
     }
     for each in expected.pop("sql", ()):
-        assert [list(row) for row in lake.sql(each["query"]).rows()] == each["rows"]
+        text = each["query"]
+        rows = lake.sql(text) if "FROM delays" in text else plain(lake, text)
+        assert list(map(list, rows.rows())) == each["rows"]
     if text := expected.pop("attention_has", None):
         assert text in str(lake.query("attention").rows())
     if text := expected.pop("attention_lacks", None):

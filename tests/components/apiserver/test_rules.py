@@ -9,7 +9,7 @@ from bootlake.components import COMPONENTS, MILESTONE_FAMILIES
 from bootlake.components.apiserver.rules import RULES
 from bootlake.components.messages import meanings
 from logs import CREATED, SERVING, START, log, write
-from stores import files, ingested, table
+from stores import apart, each_ingested, files, ingested, table
 
 
 @pytest.mark.parametrize("component", [x for x in COMPONENTS if x.rules], ids=lambda x: x.name)
@@ -34,17 +34,15 @@ def test_lookalikes_are_other(message):
     assert meanings(pl.Series([message]), RULES)["kind"].item() == "other"
 
 
-@pytest.mark.parametrize(
-    ("ending", "end_kind"),
-    [
-        ("panic: boom\n\ngoroutine 1 [running]:\nmain.main()\n", "fatal"),
-        ("Error: context deadline exceeded\n", "fatal"),
-        ("error: connection closed\n", "unknown"),
-        (log((2, "E Observed a panic: x\ngoroutine 7 [running]:\nf()"), version=None), "unknown"),
-    ],
-)
-def test_how_a_run_ends(ending, end_kind):
-    assert table(ingested(log() + ending), "runs")["end_kind"].item() == end_kind
+def test_how_a_run_ends():
+    expected = {
+        "panic: boom\n\ngoroutine 1 [running]:\nmain.main()\n": "fatal",
+        "Error: context deadline exceeded\n": "fatal",
+        "error: connection closed\n": "unknown",
+        log((2, "E Observed a panic: x\ngoroutine 7 [running]:\nf()"), version=None): "unknown",
+    }
+    found = each_ingested(apart(log() + ending for ending in expected))
+    assert [table(own, "runs")["end_kind"].item() for own in found] == list(expected.values())
 
 
 def test_address_that_is_cut_off_is_not_an_allocation():
@@ -55,7 +53,6 @@ def test_address_that_is_cut_off_is_not_an_allocation():
     assert "cut off" in table(lake, "sources")["reason"].item()
 
 
-@pytest.mark.slow
 def test_new_family_of_milestones_is_one_rule(release, lake):
     release.replace(
         "components/apiserver/rules.py",
@@ -80,7 +77,6 @@ def test_new_family_of_milestones_is_one_rule(release, lake):
     assert rows("addons", "addon") == []
 
 
-@pytest.mark.slow
 def test_newer_rule_reaches_stored_runs_by_itself(release, copy):
     release.replace(
         "components/apiserver/rules.py",
@@ -89,14 +85,9 @@ def test_newer_rule_reaches_stored_runs_by_itself(release, copy):
     )
     store, before = ("--store", copy.path), files(copy)
 
-    def reached():
-        (row,) = (
-            x for x in release.rows("query", "milestone_times", *store) if x["milestone"] == "go"
-        )
-        return row["reached"], row["missed"]
-
-    assert (reached(), files(copy)) == ((5, 0), before)
-    assert "reparsed for this command alone" in release.run("sql", "SELECT 1", *store).stderr
+    done = release.run("query", "milestone_times", *store, "--format", "csv")
+    assert "\ngo,5,0," in done.stdout and files(copy) == before
+    assert "reparsed for this command alone" in done.stderr
     assert "reparsing" in release.run("store", "label", "002", "a=b", *store).stderr
     assert table(copy, "milestones").filter(milestone="go").height == 5
     assert release.run("sql", "SELECT 1", *store).stderr == ""

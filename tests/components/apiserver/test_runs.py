@@ -1,11 +1,12 @@
 """Where one run ends and the next begins."""
 
 from datetime import datetime
+from itertools import product
 
 import pytest
 
-from logs import SERVING, flattened, log, request, sample, write
-from stores import content, ingested, sizes, table
+from logs import SERVING, another, flattened, log, request, sample, write
+from stores import content, each_ingested, fleet, ingested, share_of, sizes, table
 from wrapping import cri
 
 
@@ -47,11 +48,14 @@ def test_clock_that_steps_back_is_a_warning(lake):
     assert lake.ingest(write("b.log", log((60, "a"), (59, "a race"), pid=2))).warnings == []
 
 
-@pytest.mark.parametrize(("first", "second"), [(2, 3), (2, 4), (4, 3)])
-def test_two_logs_pasted_into_one_file(lake, first, second):
-    lake.ingest(write("a.log", sample(first)), write("b.log", sample(second)))
-    for between in ("", "\n", " "):
-        assert content(ingested(sample(first) + between + sample(second))) == content(lake)
+def test_two_logs_pasted_into_one_file():
+    cases = list(product([(2, 3), (2, 4), (4, 3)], ["", "\n", " "]))
+    pairs = [[another(sample(each), n) for each in pair] for n, (pair, _) in enumerate(cases)]
+    pasted = each_ingested(case[1].join(pair) for case, pair in zip(cases, pairs, strict=True))
+    alone = fleet({f"{n}/{i}.log": x for n, pair in enumerate(pairs) for i, x in enumerate(pair)})
+    for number, own in enumerate(pasted):
+        expected = share_of(alone, alone.path.parent / "logs" / str(number))
+        assert content(own) == content(expected) and len(sizes(own)) == 2, cases[number]
 
 
 def test_plain_log_pasted_before_a_wrapped_one():

@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 from logs import SAMPLES, flattened, sample
-from stores import content, files, ingested
+from stores import content, files, misread, plain
 
 COUNTS = {
     "sources": 5,
@@ -24,7 +24,8 @@ COUNTS = {
 def by_run(lake, value, relation):
     own = f"SELECT {value} FROM {relation} t.run_id = runs.run_id"
     sql = f"SELECT ({own}) FROM runs ORDER BY run_name"
-    return lake.sql(sql).to_series().to_list()
+    is_view = relation.startswith(("stalls", "webhook_failures"))
+    return (lake.sql(sql) if is_view else plain(lake, sql)).to_series().to_list()
 
 
 @pytest.mark.parametrize(
@@ -46,6 +47,11 @@ def test_counts_by_run(samples, relation, expected):
     assert by_run(samples, "count(*)", relation) == expected
 
 
+@pytest.fixture(scope="module")
+def milestone_times(samples):
+    return samples.query("milestone_times")
+
+
 @pytest.mark.parametrize(
     ("milestone", "expected"),
     [
@@ -56,10 +62,10 @@ def test_counts_by_run(samples, relation, expected):
         ("group:cilium.io", [47.033, 48.120, 47.927, 44.869, 38.303]),
     ],
 )
-def test_milestones(samples, milestone, expected):
+def test_milestones(samples, milestone_times, milestone, expected):
     found = by_run(samples, "elapsed_s", f"milestones t WHERE milestone = '{milestone}' AND")
     assert found == approx(expected, abs=0.0005)
-    row = samples.query("milestone_times").row(by_predicate=pl.col("milestone") == milestone)
+    row = milestone_times.row(by_predicate=pl.col("milestone") == milestone)
     low = sorted(expected)
     assert row[1:7] == approx(
         (5, 0, 0, low[2], low[3] + 0.8 * (low[4] - low[3]), low[4]), abs=0.0005
@@ -92,9 +98,9 @@ def test_run_id_follows_its_recipe(samples):
 
 def test_trace_durations(samples):
     sql = "SELECT min(ms), median(ms), max(ms), sum(ms) FROM (SELECT duration_ms ms FROM traces)"
-    assert samples.sql(sql).row(0) == approx((504.119, 623.349, 1162.406, 35142.529), abs=0.001)
-    printed = samples.sql(
-        "SELECT sum(duration_ms) FILTER (NOT is_span), sum(duration_ms) FROM trace_steps"
+    assert plain(samples, sql).row(0) == approx((504.119, 623.349, 1162.406, 35142.529), abs=0.001)
+    printed = plain(
+        samples, "SELECT sum(duration_ms) FILTER (NOT is_span), sum(duration_ms) FROM trace_steps"
     )
     assert [round(100 * total / 35142.529) for total in printed.row(0)] == [109, 183]
 
@@ -123,9 +129,10 @@ def test_own_time(samples):
     ],
 )
 def test_worked_examples_of_attribution(samples, trace_id, parents, own, rest):
-    steps = samples.sql(
+    steps = plain(
+        samples,
         "SELECT parent_step, self_ms, unattributed_ms FROM trace_steps"
-        f" JOIN traces USING (run_id, seq) WHERE trace_id = {trace_id} ORDER BY step"
+        f" JOIN traces USING (run_id, seq) WHERE trace_id = {trace_id} ORDER BY step",
     )
     assert steps["parent_step"].to_list() == parents
     assert steps["self_ms"].to_list() == approx(own, abs=0.01)
@@ -133,13 +140,13 @@ def test_worked_examples_of_attribution(samples, trace_id, parents, own, rest):
 
 
 def test_three_traces_are_the_servers_own(samples):
-    own = samples.sql("SELECT verb, url, audit_id FROM traces WHERE NOT is_request")
+    own = plain(samples, "SELECT verb, url, audit_id FROM traces WHERE NOT is_request")
     assert own.rows() == [(None, None, None)] * 3
     assert samples.query("slow_requests").height == 47
 
 
 def test_unescaped_fields(samples):
-    found = samples.sql("SELECT fields['accept'] AS accept, client_ip FROM traces")
+    found = plain(samples, "SELECT fields['accept'] AS accept, client_ip FROM traces")
     assert "application/json, */*" in found["accept"]
     assert "::1" in found["client_ip"]
 
@@ -182,10 +189,10 @@ def test_attention_names_the_slow_run_and_the_one_without_gateway_api(samples):
 
 
 def test_traps(samples):
-    assert samples.sql("SELECT count(*) FROM events WHERE kind = 'api_skipped'").item() == 150
+    assert plain(samples, "SELECT count(*) FROM events WHERE kind = 'api_skipped'").item() == 150
     assert not samples.query("problems")["template"].str.contains("Skipping API").any()
     backwards = "SELECT 1 FROM events QUALIFY ts < lag(ts) OVER (PARTITION BY run_id ORDER BY seq)"
-    assert samples.sql(backwards).height == 10
+    assert plain(samples, backwards).height == 10
     assert samples.query("slow_rate").sort("run_name")["slow_request_count"].to_list() == [
         2,
         1,
@@ -198,8 +205,8 @@ def test_traps(samples):
 
 @pytest.mark.parametrize("number", [2, 3])
 def test_flattening_changes_only_white_space(number):
-    plain, flat = ingested(sample(number)), ingested(flattened(sample(number)))
-    assert content(flat, squeeze=True) == content(plain, squeeze=True)
+    forms = {"flat": flattened}
+    assert misread(forms, sample(number), lambda lake: content(lake, squeeze=True)) == []
 
 
 @pytest.mark.parametrize("name", COUNTS)

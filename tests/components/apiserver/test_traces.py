@@ -2,8 +2,6 @@
 
 from datetime import datetime
 
-import pytest
-
 from logs import log, trace
 from stores import ingested, table
 
@@ -54,60 +52,44 @@ def test_trace_without_end_is_truncated():
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "fields", "expected"),
-    [
-        (
-            "Create /apis/apps/v1/namespaces/shop/deployments",
-            "",
-            (True, "POST", "apps", "deployments", "shop"),
-        ),
-        ("Get", "url:/api/v1/namespaces/shop", (True, "GET", None, "namespaces", "shop")),
-        ("Patch", "url:/api/v1/nodes/n1/status", (True, "PATCH", None, "nodes", None)),
-        ("List etcd3: key=/pods", "", (False, None, None, None, None)),
-        (
-            "Create etcd3",
-            "audit-id:,key:/a,type:*b,resource:jobs.batch",
-            (False, None, "batch", "jobs", None),
-        ),
-        (
-            "Call mutating webhook",
-            "webhook:w,resource:apps/v1, Resource=deployments",
-            (False, None, "apps", "deployments", None),
-        ),
-        (
-            "SerializeObject",
-            "audit-id:a,method:GET,url:/api/v1/pods",
-            (False, None, None, "pods", None),
-        ),
-    ],
-)
-def test_old_traces_are_filled_from_name_and_url(name, fields, expected):
-    found, _ = only_trace(trace(600, name, fields, "x"))
-    assert (
-        tuple(found[k] for k in ("is_request", "verb", "api_group", "resource", "namespace"))
-        == expected
-    )
+def traces_of(messages):
+    return table(ingested(log(*((9, each) for each in messages))), "traces")
 
 
-@pytest.mark.parametrize(
-    "fields",
-    [
+def test_old_traces_are_filled_from_name_and_url():
+    expected = {
+        ("Create /apis/apps/v1/namespaces/shop/deployments", ""): (
+            (True, "POST", "apps", "deployments", "shop")
+        ),
+        ("Get", "url:/api/v1/namespaces/shop"): (True, "GET", None, "namespaces", "shop"),
+        ("Patch", "url:/api/v1/nodes/n1/status"): (True, "PATCH", None, "nodes", None),
+        ("List etcd3: key=/pods", ""): (False, None, None, None, None),
+        ("Create etcd3", "audit-id:,key:/a,type:*b,resource:jobs.batch"): (
+            (False, None, "batch", "jobs", None)
+        ),
+        ("Call mutating webhook", "webhook:w,resource:apps/v1, Resource=deployments"): (
+            (False, None, "apps", "deployments", None)
+        ),
+        ("SerializeObject", "audit-id:a,method:GET,url:/api/v1/pods"): (
+            (False, None, None, "pods", None)
+        ),
+    }
+    found = traces_of(trace(600, name, fields, "x") for name, fields in expected)
+    columns = "is_request", "verb", "api_group", "resource", "namespace"
+    assert found[columns].rows() == list(expected.values())
+
+
+def test_client_cannot_imitate_fields():
+    agent = "odd,client:evil,accept:x,verb:FAKE,err:y (28-May-2020 10:00:00.000) (total time: 1ms):"
+    layouts = [
         "url:/api/v1/pods,user-agent:{},client:::1",
         "url:/api/v1/pods,user-agent:{},audit-id:a,client:::1,accept:a,url:b,protocol:HTTP/2.0",
-        "accept:a,verb:X,audit-id:a,client:::1,protocol:H,resource:pods,scope:cluster,url:/api/v1/pods,user-agent:{},verb:GET",
-    ],
-)
-def test_client_cannot_imitate_fields(fields):
-    agent = "odd,client:evil,accept:x,verb:FAKE,err:y (28-May-2020 10:00:00.000) (total time: 1ms):"
-    found, _ = only_trace(trace(600, "Get", fields.format(agent), "x"))
-    assert [found[k] for k in ("user_agent", "client_ip", "verb", "url")] == [
-        agent,
-        "::1",
-        "GET",
-        "/api/v1/pods",
+        "accept:a,verb:X,audit-id:a,client:::1,protocol:H,resource:pods,scope:cluster,"
+        "url:/api/v1/pods,user-agent:{},verb:GET",
     ]
-    assert found["started_at"] == datetime(2026, 5, 28, 10, 0, 8, 400000)
+    found = traces_of(trace(600, "Get", fields.format(agent), "x") for fields in layouts)
+    expected = agent, "::1", "GET", "/api/v1/pods", datetime(2026, 5, 28, 10, 0, 8, 400000)
+    assert found["user_agent", "client_ip", "verb", "url", "started_at"].rows() == [expected] * 3
 
 
 def test_stream_is_no_slow_request_in_any_query():
@@ -116,6 +98,7 @@ def test_stream_is_no_slow_request_in_any_query():
 
     paths = ("pods/b/log", "pods/b/exec", "services/b:80/proxy/x", "configmaps/log", "pods/log")
     lake = ingested(log(*(get(600 - n, path) for n, path in enumerate(paths))))
+    assert table(lake, "traces")["is_long_running"].to_list() == [True, True, True, False, False]
     assert lake.query("slow_requests")["duration_ms"].to_list() == [597_000, 596_000]
     assert lake.query("slow_by")["slow_request_count"].sum() == 2
     assert lake.query("slow_time")["self_ms"].sum() == 597_000 + 596_000

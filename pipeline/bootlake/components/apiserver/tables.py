@@ -7,8 +7,10 @@ from bootlake.components.apiserver.repeats import Firsts, Tallied
 from bootlake.components.apiserver.rules import (
     CONTROLLER_MANAGERS_CALLER,
     FAILED_CALL_KINDS,
+    FATAL_KINDS,
     IS_FATAL,
     MILESTONE_KINDS,
+    NOISE_KINDS,
     PREAMBLE_KINDS,
     RULES,
     SHUTDOWN_KINDS,
@@ -30,6 +32,19 @@ _OTHER_AFTER = {
     "start_failed": (kind == "serving") | ((kind == "version") & ~_IS_OLD_VERSION),
     "lease_lost": kind.is_in(SHUTDOWN_KINDS),
 }
+# JSON logs print warnings and fatal errors as plain information. But a panic that is mere
+# information was glued to another record, whose template it has.
+_HAS_LOST_ITS_SEVERITY = (pl.col("format") != "klog") & (
+    kind.is_in([*FAILED_CALL_KINDS, "webhook_rejected"])
+    | (kind.is_in(FATAL_KINDS) & (kind != "panic"))
+    | (kind.is_in(["connection_failed", "etcd_error"]) & (pl.col("format") == "json"))
+)
+_IS_COMPLAINT = pl.all_horizontal(
+    (pl.col("severity") != "info") | _HAS_LOST_ITS_SEVERITY,
+    ~kind.is_in(NOISE_KINDS),
+    (kind != "connection_failed") | pl.col("subject").is_null(),
+    pl.col("template").is_not_null(),
+).fill_null(False)
 
 
 class ApiServerDeriver:
@@ -224,7 +239,8 @@ def endpoints(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def failures(events: pl.DataFrame) -> pl.DataFrame:
-    return FAILURES.conform(events).filter(IS_FATAL | pl.col("kind").is_in(FAILED_CALL_KINDS))
+    marked = FAILURES.conform(events.with_columns(is_complaint=_IS_COMPLAINT))
+    return marked.filter(pl.col("is_complaint") | IS_FATAL | kind.is_in(FAILED_CALL_KINDS))
 
 
 def milestone_candidates(events: pl.DataFrame) -> pl.DataFrame:

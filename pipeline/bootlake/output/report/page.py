@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TypeVar
 
 import jinja2
@@ -210,6 +211,7 @@ def _by_job(items: Sequence[OfAJob]) -> dict[str, list[OfAJob]]:
     return found
 
 
+@cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bootlake.output.report", "."),
