@@ -19,6 +19,8 @@ from bootlake.example.made_up import CONTROL_PLANE, SLOW_NIGHTS
 from logs import allocated, boot, day, group, write
 from stores import bootlake, fleet
 
+pytestmark = pytest.mark.slow
+
 SLOW = replace(JOBS[0], system="prow", has_presubmits=False, builds_a_night=4)
 FAILING = JOBS[2]
 NIGHTS = 15  # the baseline, and the last night

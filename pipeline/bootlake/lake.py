@@ -515,7 +515,10 @@ class Lake:
             stage = Path(tempfile.mkdtemp(prefix="bootlake-"))
             try:
                 new = upgraded(self._layout, stage, (tree, manifest), self._progress)
-                return with_damage(Opener(tree, new.manifest(FORMAT_VERSION), new.path))
+                store = Opener(tree, new.manifest(FORMAT_VERSION), new.path)
+                # Other tables lack what these would have given, had they been fit to reparse.
+                store.check(committing.outdated(new.parts(), new.rules))
+                return with_damage(store)
             finally:
                 if keep_open:
                     atexit.register(shutil.rmtree, stage, ignore_errors=True)

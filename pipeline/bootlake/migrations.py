@@ -4,7 +4,8 @@ A writer commits the result. A reader keeps it in a temporary folder, and leaves
 
 Format 2 added the indexes of milestones and failures. Format 3 added that of endpoints, `builds`,
 the other components' tables, the parts' dates and `spare/`. Format 4 added `clusters`,
-`milestones`, `past_findings`, `steps`, `pods` and `pulls`, and each run's job, build and cluster.
+`milestones`, `past_findings`, `steps`, `pods` and `pulls`, each run's job, build and cluster,
+`traces.is_long_running`, and the complaints to the index of failures.
 
 Reparsing keeps each `run_id`, `seq`, `ts` and label, and never splits records anew. It cannot add
 to requests, steps or saved objects, of whose files only some fields are kept.
@@ -26,6 +27,8 @@ from bootlake.schema import (
     BUILDS,
     COMPONENT_LOGS,
     COPIES,
+    EVENTS,
+    FAILURES,
     FORMAT_VERSION,
     FORMER_BUILD_RUNS,
     FORMER_COPIES,
@@ -41,6 +44,7 @@ from bootlake.schema import (
     SIDECARS,
     SOURCES,
     SPAN,
+    TRACES,
 )
 from bootlake.store import parts
 from bootlake.store.layout import Layout
@@ -96,6 +100,20 @@ def _to_format_4(transaction: Transaction) -> None:
         rows = transaction.read(table, _ALL)
         transaction.drop(transaction.parts(table))
         transaction.append(table, rows)
+    if transaction.sound(events := transaction.parts(EVENTS)) != events:
+        _add_derived_columns(transaction)
+
+
+def _add_derived_columns(transaction: Transaction) -> None:
+    """Reparsing would give them, but not to the rows of a run whose events are damaged."""
+    from bootlake.components.apiserver.trace_fields import IS_LONG_RUNNING
+
+    for part in transaction.sound(transaction.parts(TRACES)):
+        transaction.rewrite(
+            TRACES, part, lambda rows: rows.with_columns(is_long_running=IS_LONG_RUNNING)
+        )
+    for part in transaction.sound(transaction.parts(FAILURES)):
+        transaction.rewrite(FAILURES, part, lambda rows: rows.with_columns(is_complaint=False))
 
 
 def _sidecars(folders: pl.DataFrame) -> pl.DataFrame:

@@ -16,6 +16,8 @@ from bootlake import Lake
 from logs import allocated, boot, write
 from stores import bootlake, table
 
+pytestmark = pytest.mark.slow
+
 UNTIL = LAST_NIGHT.date()
 FAULTY = {f"zuul.{name}": (name, ZUUL) for name in FAULTS}
 FAULTY |= {f"kind.{name}": (name, KIND) for name in OF_NODES}

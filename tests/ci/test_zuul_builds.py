@@ -21,6 +21,8 @@ from logs import boot, sample, write
 from servers import POD_LOG, as_json, days_ago, dripping
 from stores import COMMAND, bootlake, clean, content, files, nightly, plain, table
 
+pytestmark = pytest.mark.slow
+
 LOGIN = "Basic " + base64.b64encode(b"ann:s3cret/").decode()
 
 

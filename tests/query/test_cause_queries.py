@@ -14,6 +14,8 @@ from control_plane import RECORDINGS, audited, etcd, recorded, zap
 from logs import START, allocated, boot, day, lines, log, write
 from stores import bootlake, fleet
 
+pytestmark = pytest.mark.slow
+
 DELAYS = "SELECT labels['case'] AS name, labels['condition'] AS condition, delays.* "
 DELAYS += "FROM delays JOIN runs USING (run_id)"
 MANAGER = "system:kube-controller-manager"

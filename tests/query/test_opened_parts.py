@@ -15,6 +15,8 @@ from control_plane import etcd, zap
 from logs import CLASSES, SERVING, boot, day, endpoints, log, write
 from stores import edit_manifest, fleet, rows, shared_fleet
 
+pytestmark = pytest.mark.slow
+
 SINCE, HISTORY_FROM = (LAST_DAY - timedelta(days=days) for days in (4, 61))
 
 

@@ -11,8 +11,10 @@ from pytest import approx
 from bootlake import Lake
 from bootlake.output.formats import render
 from bootlake.schema import FORMAT_VERSION
-from logs import DATA, SAMPLES, sample
-from stores import INDEXES, TABLES, bootlake, files, rows, rows_of_format, table
+from logs import DATA, SAMPLES, log, sample, write
+from stores import INDEXES, TABLES, bootlake, files, flipped, part, rows, rows_of_format, table
+
+pytestmark = pytest.mark.slow
 
 each_format = pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
 # These stores all hold the same runs. This one has the indexes that a release made of them.
@@ -79,6 +81,19 @@ def test_oldest_store_answers_every_query():
     # These rest on columns that the format lacks.
     assert pl.read_csv("csv/slow_requests.csv")["duration_ms"].max() == approx(1162.406, abs=0.001)
     assert pl.read_csv("csv/problems.csv")["event_count"].sum() == 2
+
+
+@pytest.mark.parametrize("is_upgraded", [False, True])
+def test_old_store_whose_events_are_damaged_answers_and_says_so(is_upgraded):
+    remarks = []
+    lake = old_store(3, notify=remarks.append)
+    request_count, path = table(lake, "traces")["is_request"].sum(), flipped(part(lake, "events"))
+    if is_upgraded:
+        lake.ingest(write("a.log", log()))
+    assert lake.query("slow_by")["slow_request_count"].sum() == request_count > 0
+    assert f"{path.name} is damaged" in remarks[-1]
+    result = lake.check(until="2026-08-11")
+    assert any(f"{path.name} is damaged" in each for each in result.remarks)
 
 
 def test_ingest_into_format_1_keeps_the_milestones_of_its_runs():

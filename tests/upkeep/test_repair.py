@@ -25,6 +25,8 @@ from stores import (
     table,
 )
 
+pytestmark = pytest.mark.slow
+
 NAMES = [each.name for each in ALL_TABLES]
 WITH_EVENTS = ("events", "component_events", "requests")
 

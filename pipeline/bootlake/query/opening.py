@@ -1,6 +1,6 @@
 """Which parts a session opens, and whether they are sound."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import date
 from pathlib import Path
@@ -36,10 +36,14 @@ class Opener:
         if dates and is_dated and (wanted := dates()) is not None:
             smallest = min(own, key=lambda part: part.bytes)  # SQL needs one, for its columns
             own = [part for part in own if part.may_hold(wanted)] or [smallest]
+        self.check(own)
+        return list(map(self.path, own))
+
+    def check(self, own: Iterable[Part]) -> None:
+        """From now on these count as opened."""
         for part in own:
             if part not in self._faults:
                 self._faults[part] = self._checker.submit(parts.fault_of, self.path(part), part)
-        return list(map(self.path, own))
 
     def damage(self) -> list[str]:
         """Of the parts opened so far. One that a commit has just taken away is not damaged."""

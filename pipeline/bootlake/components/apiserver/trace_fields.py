@@ -119,10 +119,13 @@ _URL = (
 _RESOURCE = (
     r"^(?:(?<hook_group>[^/]*)/[^,]*, Resource=)?(?<plural>[^.]+)(?:\.(?<storage_group>.+))?$"
 )
-_LONG_RUNNING_URL = (
-    r"^/api/v1/(?:namespaces/[^/]+/(?:pods|services)|nodes)/[^/]+/"
-    r"(?:log|exec|attach|portforward|proxy)(?:/|$)|^/debug/pprof/"
-)
+IS_LONG_RUNNING = pl.any_horizontal(
+    pl.col("verb").is_in(["WATCH", "CONNECT"]),
+    pl.col("url").str.contains(
+        r"^/api/v1/(?:namespaces/[^/]+/(?:pods|services)|nodes)/[^/]+/"
+        r"(?:log|exec|attach|portforward|proxy)(?:/|$)|^/debug/pprof/"
+    ),
+).fill_null(False)
 
 
 def with_request(traces: pl.DataFrame) -> pl.DataFrame:
@@ -161,14 +164,11 @@ def with_request(traces: pl.DataFrame) -> pl.DataFrame:
         pl.col("fields").map.get("group"),
     )
     agent = pl.col("user_agent").str.splitn("/", 2).struct[0].str.splitn(" ", 2).struct[0]
-    verb = pl.coalesce("verb", "handler_verb")
-    is_stream = verb.is_in(["WATCH", "CONNECT"]) | pl.col("url").str.contains(_LONG_RUNNING_URL)
     return traces.with_columns(
-        is_request=verb.is_not_null(),
-        is_long_running=is_stream.fill_null(False),
-        verb=verb,
+        is_request=pl.col("verb").is_not_null() | pl.col("handler_verb").is_not_null(),
+        verb=pl.coalesce("verb", "handler_verb"),
         api_group=pl.coalesce(groups).replace("", None),
         resource=pl.coalesce("plural", "url_resource", of_namespace),
         namespace=pl.coalesce("namespace", "url_namespace", "own_name"),
         client_name=agent.replace("", None),
-    )
+    ).with_columns(is_long_running=IS_LONG_RUNNING)
