@@ -30,7 +30,7 @@ test: $(VENV)/.test ## Run the tests
 	$(BIN)/python -m compileall -q pipeline
 	POLARS_MAX_THREADS=1 $(BIN)/$(PYTEST) -m "not slow"
 
-test-slow: $(VENV)/.test ## Run the tests that take seconds each
+test-slow: $(VENV)/.test ## Run the files whose tests take seconds each
 	POLARS_MAX_THREADS=1 $(BIN)/$(PYTEST) -m slow
 
 lint: $(VENV)/.lint ## Run ruff, mypy, import-linter and sqlfluff

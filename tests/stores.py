@@ -134,9 +134,10 @@ def misread(forms, text, read=content):
     """The names of the forms in which a log gives other rows than it does as it is."""
     texts = apart([text] * len(forms))
     formed = each_ingested(form(own) for form, own in zip(forms.values(), texts, strict=True))
-    found, expected = (list(map(read, each)) for each in (formed, each_ingested(texts)))
-    assert all(expected[0] != other for other in expected[1:])
-    return [name for name, own, right in zip(forms, found, expected, strict=True) if own != right]
+    unchanged = each_ingested(texts)
+    assert all(map(sizes, unchanged))
+    cases = zip(forms, formed, unchanged, strict=True)
+    return [name for name, own, expected in cases if read(own) != read(expected)]
 
 
 def fleet(logs, year=2026, **options):

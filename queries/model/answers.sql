@@ -374,7 +374,7 @@ WHERE _clusters.is_shown AND _clusters.is_bootstrap;
 
 -- row: the span of a delay, or of its phase in a usual cluster
 -- reads: history
--- DuckDB frees memory when a statement ends. As one, these three would need twice as much.
+-- DuckDB frees memory when a statement ends. As one, these three need a third more.
 CREATE TABLE _delayed_spans AS
 WITH delayed AS MATERIALIZED (
     SELECT * FROM _phases

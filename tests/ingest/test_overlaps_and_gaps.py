@@ -13,17 +13,15 @@ from wrapping import PACKINGS
 BUSY = boot(
     1, (5, allocated("a/b")), (6, webhook("a.b", "x")), (7, request(600)), (8, request(700))
 )
-COUNTS = "SELECT " + ", ".join(
-    f"(SELECT count(*) FROM {name})"
-    for name in ("events", "traces", "trace_steps", "allocations", "webhook_failures", "stalls")
-)
+COUNTED = "events traces trace_steps allocations webhook_failures complaints stalls"
+COUNTS = "SELECT " + ", ".join(f"(SELECT count(*) FROM {name})" for name in COUNTED.split())
 
 
 @pytest.mark.parametrize("batch_bytes", [200, 1 << 20])
 def test_log_that_was_appended_to(lake, batch_bytes):
     text = BUSY + "".join(lines(BUSY)[5:]) + log((9, request(800)), version=None)
     summary = lake.ingest(write("a.log", text), batch_bytes=batch_bytes)
-    assert lake.sql(COUNTS).row(0) == (14, 3, 3, 1, 1, 0)
+    assert lake.sql(COUNTS).row(0) == (14, 3, 3, 1, 1, 1, 0)
     assert summary.warnings[0][1].startswith("4 record(s) repeat earlier ones")
 
 
@@ -45,13 +43,13 @@ def test_tail_beside_its_whole_log(lake, order):
     summaries = [lake.ingest(f"logs/{name}", labels={"build": "1"}) for name in order]
     assert [path[-4:] for each in summaries for path, _ in each.warnings] == ["tail"]
     if order == ["."]:
-        assert lake.sql(COUNTS).row(0) == (14, 3, 3, 1, 1, 0)
+        assert lake.sql(COUNTS).row(0) == (14, 3, 3, 1, 1, 1, 0)
         lake.reparse()
-    assert lake.sql(COUNTS).row(0) == (14, 3, 3, 1, 1, 0)
+    assert lake.sql(COUNTS).row(0) == (14, 3, 3, 1, 1, 1, 0)
     assert "each trace counts once" in lake.query("ingest_problems")["reason"].item()
     lake.verify()
     lake.prune(runs="whole")
-    assert lake.sql(COUNTS).row(0) == (5, 3, 3, 1, 1, 0)
+    assert lake.sql(COUNTS).row(0) == (5, 3, 3, 1, 1, 1, 0)
 
 
 def test_gap_among_rotated_files_hides_only_what_it_may(lake):

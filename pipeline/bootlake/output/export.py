@@ -41,6 +41,10 @@ def export(
     A query that fails is reported at the end, and does not cost the others.
     """
     session, written, errors, sheets = answers.session, [], [], dict[str, pl.DataFrame]()
+    # These come first: to sort `phases` takes the most memory, and the queries keep their tables.
+    if target.suffix.lower() != ".xlsx":
+        for name in _TABLES:
+            save(target / "tables" / f"{name}.parquet", _parquet(session, name))
     for done, query in enumerate(queries):
         progress(done, len(queries))
         if any(parameter.default is None for parameter in query.parameters.values()):
@@ -65,9 +69,6 @@ def export(
         path = target if target.suffix.lower() == ".xlsx" else target / _WORKBOOK
         save(path, with_first_sheets(answers, sheets))
         written.append(path)
-    if target.suffix.lower() != ".xlsx":
-        for name in _TABLES:
-            save(target / "tables" / f"{name}.parquet", _parquet(session, name))
     for remark in caveats.of_shown_runs(session, reads_traces=True):
         notify(remark)
     if errors:
