@@ -10,7 +10,6 @@ from statistics import median
 import duckdb
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
 from pytest import approx
 
 from benchmarks.month import JOBS, LAST_DAY, write_month
@@ -141,17 +140,17 @@ def test_each_label_is_a_column_even_if_its_name_is_taken(only_own_queries):
         assert row.rows() == [("x", "y", "unknown")]
 
 
-def test_since_chooses_rows_and_changes_none_and_hides_no_slowdown(night, checked):
-    (lake, out, _), since = night, LAST_NIGHT - timedelta(days=1)
-    with lake.connect(since=since, until=LAST_DAY) as shown:
-        for name in ("bootstraps", "phases", "delays"):
-            columns = "COLUMNS(LAMBDA name: name != 'labels')"
-            found = shown.sql(f"SELECT {columns} FROM {name}").pl()
-            whole = pl.read_parquet(out / f"tables/{name}.parquet")[found.columns]
-            whole = whole.filter(pl.col("started_at") >= since)
-            assert_frame_equal(found, whole, check_row_order=False, rel_tol=0, abs_tol=1e-6)
-            assert found.height
-    assert lake.sql("FROM findings", since=LAST_DAY, until=LAST_DAY).equals(checked)
+@pytest.mark.parametrize("name", ["bootstraps", "phases", "delays"])
+def test_since_chooses_rows_and_changes_none(night, name):
+    lake, since = night[0], LAST_DAY - timedelta(days=1)
+    whole = lake.sql(f"FROM {name} WHERE started_at >= '{since}' ORDER BY ALL", until=LAST_DAY)
+    shown = lake.sql(f"FROM {name} ORDER BY ALL", since=since, until=LAST_DAY)
+    assert whole.height and shown.rows() == whole.rows()
+
+
+def test_since_hides_no_slowdown(night, checked):
+    assert night[0].check(since=LAST_DAY, until=LAST_DAY).findings.equals(checked)
+    assert night[0].sql("FROM findings", since=LAST_DAY, until=LAST_DAY).equals(checked)
 
 
 def test_samples_have_two_delays_and_none_is_of_004(samples):

@@ -146,6 +146,7 @@ CREATE MACRO _spans_of(source) AS TABLE
     WITH given AS MATERIALIZED (
         SELECT
             *,
+            -- In stock DuckDB the spans are a view, which must number them alike each time.
             row_number() OVER (ORDER BY cluster_id, phase, is_delayed) AS span
         FROM _bounds_of(source)
     ),

@@ -42,12 +42,11 @@ def test_tail_beside_its_whole_log(lake, order):
     write("logs/whole", BUSY), write("logs/tail", flattened(tail))
     summaries = [lake.ingest(f"logs/{name}", labels={"build": "1"}) for name in order]
     assert [path[-4:] for each in summaries for path, _ in each.warnings] == ["tail"]
-    if order == ["."]:
+    for _ in range(2):
         assert lake.sql(COUNTS).row(0) == (14, 3, 3, 1, 1, 1, 0)
+        assert "each trace counts once" in lake.query("ingest_problems")["reason"].item()
+        lake.verify()
         lake.reparse()
-    assert lake.sql(COUNTS).row(0) == (14, 3, 3, 1, 1, 1, 0)
-    assert "each trace counts once" in lake.query("ingest_problems")["reason"].item()
-    lake.verify()
     lake.prune(runs="whole")
     assert lake.sql(COUNTS).row(0) == (5, 3, 3, 1, 1, 1, 0)
 

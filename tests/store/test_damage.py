@@ -1,5 +1,6 @@
 """No command hides damage, and none but `store repair` touches a damaged file."""
 
+import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
@@ -78,6 +79,14 @@ def test_readers_name_a_damaged_part_that_they_open(lake, remarks):
     write(path, path.read_bytes()[:-20])
     with pytest.raises(BootlakeError, match=f"{path.name} is damaged"):
         lake.query("milestone_times")
+
+
+def test_table_that_cannot_be_exported_costs_no_query_that_can(lake):
+    path = part(lake, "traces")
+    write(path, path.read_bytes()[:-20])
+    with pytest.raises(BootlakeError, match=f"{path.name} is damaged.*table 'delays' failed"):
+        lake.export("out")
+    assert pl.read_csv("out/service_ips.csv")["allocation_count"].to_list() == [2]
 
 
 def test_other_readers_can_check_the_pages(lake):

@@ -38,13 +38,17 @@ def export(
 ) -> list[Path]:
     """`target` is a folder, or a workbook's own name.
 
-    A query that fails is reported at the end, and does not cost the others.
+    A query or a table that fails is reported at the end, and does not cost the others.
     """
     session, written, errors, sheets = answers.session, [], [], dict[str, pl.DataFrame]()
     # These come first: to sort `phases` takes the most memory, and the queries keep their tables.
-    if target.suffix.lower() != ".xlsx":
-        for name in _TABLES:
-            save(target / "tables" / f"{name}.parquet", _parquet(session, name))
+    for name in () if target.suffix.lower() == ".xlsx" else _TABLES:
+        try:
+            data = _parquet(session, name)
+        except BootlakeError as error:
+            errors.append(f"table '{name}' failed: {error}")
+            continue
+        save(target / "tables" / f"{name}.parquet", data)
     for done, query in enumerate(queries):
         progress(done, len(queries))
         if any(parameter.default is None for parameter in query.parameters.values()):

@@ -86,7 +86,9 @@ def test_log_of_last_words_alone_has_its_wrappers_time():
     ]
     before = rows(lake)
     lake.reparse()
-    assert rows(lake) == before and "".join(lake.cat("cri")) == REFUSED + "\n"
+    assert rows(lake) == before
+    for run_id in table(lake, "runs")["run_id"]:
+        assert "".join(lake.cat(run_id)) == REFUSED + "\n"
 
 
 def test_same_last_words_in_each_build_are_a_finding(lake):

@@ -53,9 +53,10 @@ class Objects(FieldLog):
         return list(filter(_WORTH_FETCHING.search, paths))
 
     def could_read(self, head: str, path: str) -> bool:
+        if _DOCUMENT.match(head):
+            return True
         # To search the start of every log with the pattern takes 3% more CPU time.
-        is_description = "\nNamespace: " in head and _DESCRIPTION.search(head)
-        return bool(_DOCUMENT.match(head) or is_description)
+        return "\nNamespace: " in head and bool(_DESCRIPTION.search(head))
 
     def rows(self, head: str, blocks: Iterator[bytes], family: "Family") -> list[Saved]:
         from bootlake.components.objects import descriptions, documents
