@@ -46,6 +46,14 @@ def test_names_what_changed_and_nothing_else(lake):
     assert findings["path"].null_count() == 0
 
 
+def test_night_of_many_slower_clusters_is_no_all_clear(lake):
+    """By chance this night is up by only 39%, which one night cannot prove."""
+    result = night(lake, SLOWER, seed=2).check(until=UNTIL)
+    [note] = result.remarks
+    assert found(result) == [] and "not everything could be judged" in result.verdict
+    assert f"{PHASE} took 41." in note and "against the usual 29." in note
+
+
 def test_show_marks_what_check_finds_missing_even_when_most_runs_now_lack_it(lake):
     scenarios.write_fleet(Path("logs"), 1, 2, 20, Change(day=1, without="group:cilium.io"))
     lake.ingest("logs")

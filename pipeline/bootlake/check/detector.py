@@ -89,6 +89,7 @@ class Context(NamedTuple):
     spells: Callable[[int], float]  # their `common_spells`
     test_count: int
     is_gate: bool  # then only the last night is on trial
+    least_alpha: float  # the test of nights may risk this much, whatever the step
     is_pace: bool = False  # whether the series on trial is the pace, and no phase
     are_steps: bool = False  # then they are too many for the order of a few clusters to prove any
 
@@ -100,7 +101,7 @@ class History(NamedTuple):
 
 
 def slowdowns(
-    history: History, *, is_gate: bool = False, are_steps: bool = False
+    history: History, *, is_gate: bool = False, are_steps: bool = False, least_alpha: float = 0
 ) -> dict[int, Step]:
     """By the index of the phase, or `ALL`. Each phase must have clusters on two nights or more."""
     logs = np.log(np.maximum(history.seconds, SHORTEST_S))
@@ -113,12 +114,12 @@ def slowdowns(
     # A cluster's pace is how slow most of its phases are. It stands for its host.
     own = series(_less_pace(off, history.in_chain))
     if history.in_chain.sum() < 2:
-        context = Context(own, common_spells(own), len(own), is_gate, are_steps=are_steps)
-        return _slow_phases(history, own, context)
+        context = Context(own, common_spells(own), len(own), is_gate, least_alpha)
+        return _slow_phases(history, own, context._replace(are_steps=are_steps))
     pace = row_medians(off[:, history.in_chain])
     of_pace = Series.of(pace, history.nights, usual_s[history.in_chain].sum())
     every = [*own, of_pace]
-    context = Context(every, common_spells(every), len(every), is_gate)
+    context = Context(every, common_spells(every), len(every), is_gate, least_alpha)
     found = _slow_phases(history, own, context)
     general = slowdown(of_pace, context._replace(is_pace=True))
     # A quiet phase can show a general slowdown a night before the pace does.
@@ -399,7 +400,7 @@ def _nights_alpha(counts: Integers, effect: float, context: Context) -> float:
         return 0.015 if 2 <= counts.sum() <= 5 else 0.005
     # A younger step is often a passing spell, and an older one that is real has ample proof.
     is_due = 5 <= len(counts) <= 14 and (effect > log(1.3) or counts.sum() >= 15)
-    return 0.001 if is_due else 0.00015
+    return max(0.001 if is_due else 0.00015, context.least_alpha)
 
 
 def _nights_p(

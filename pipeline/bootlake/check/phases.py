@@ -75,10 +75,17 @@ class Phases:
     @cached_property
     def steps(self) -> dict[int, Step]:
         """The slowdowns that stand, by the column of their phase, or `ALL`. That comes first."""
+        return self.steps_at(least_alpha=0)
+
+    def steps_at(self, least_alpha: float) -> dict[int, Step]:
+        """Likewise, if the test of nights may always risk this much."""
         if not (judged := self.judged):
             return {}
         history = History(self.seconds[:, judged], self.nights, self.in_chain[judged])
-        found = slowdowns(history, is_gate=self.is_gate, are_steps=self.all[0].is_step)
+        are_steps = self.all[0].is_step
+        found = slowdowns(
+            history, is_gate=self.is_gate, are_steps=are_steps, least_alpha=least_alpha
+        )
         return {
             ALL if place == ALL else judged[place]: step
             for place, step in sorted(found.items())

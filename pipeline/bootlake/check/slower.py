@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from math import sqrt
+from math import exp, sqrt
 
 import numpy as np
 
 from bootlake.check.chain import STEP, Phase, is_of_nodes
 from bootlake.check.cohorts import Cohort
-from bootlake.check.detector import ALL, FAR_ALONE, Step
+from bootlake.check.detector import ALL, FAR_ALONE, LEAST_EFFECT, Step
 from bootlake.check.finding import Finding, NotJudged, Outcome, too_few
 from bootlake.check.phases import Phases
 from bootlake.check.rises import is_one_change
 from bootlake.check.statistics import Floats, Integers, median
+
+# What a note may risk where a finding may not. With fewer clusters, a healthy job would have a note
+# on one night in twenty.
+_NOTE_ALPHA, _MANY_CLUSTERS = 0.02, 10
 
 
 def slower(cohort: Cohort) -> Iterator[Outcome]:
@@ -69,15 +73,17 @@ def _is_accounted_for(phases: Phases, column: int, step: Step, named: dict[int, 
 
 
 def _all_phases(cohort: Cohort, step: Step) -> Finding:
+    finding = finding_of(cohort, *_whole(cohort.phases, step))
+    return replace(finding, detail=f"the phases slowed down together: {finding.detail}")
+
+
+def _whole(phases: Phases, step: Step) -> tuple[Phase, Step]:
     """From `start` to the last milestone of the chain that the clusters still reach."""
-    phases = cohort.phases
     known = ~np.isnan(phases.seconds)
     is_reached = known[step.now].any(axis=0) & known[step.before].any(axis=0)
     column = int(np.flatnonzero(phases.in_chain & is_reached)[-1])
     before, now = (rows[known[rows, column]] for rows in (step.before, step.now))
-    whole = Phase("start", phases.all[column].end)
-    finding = finding_of(cohort, whole, step._replace(before=before, now=now))
-    return replace(finding, detail=f"the phases slowed down together: {finding.detail}")
+    return Phase("start", phases.all[column].end), step._replace(before=before, now=now)
 
 
 def finding_of(cohort: Cohort, phase: Phase, step: Step) -> Finding:
@@ -122,26 +128,38 @@ def _typical(rows: Integers, seconds: Floats, nights: Integers, usual_s: float) 
 
 def _slow_night(cohort: Cohort, columns: list[int]) -> Iterator[NotJudged]:
     """It is too early for a finding, but nor is it true that nothing got slower."""
-    phases, slow = cohort.phases, []
+    phases, slow, are_any_up = cohort.phases, [], False
     is_recent = phases.is_recent
     for column in columns:
-        seconds = phases.seconds[:, column]
+        phase, seconds = phases.all[column], phases.seconds[:, column]
         now, earlier = (seconds[side & ~np.isnan(seconds)] for side in (is_recent, ~is_recent))
         rows = np.flatnonzero(is_recent & ~np.isnan(seconds))
-        usual = cohort.usual_s(phases.all[column]) or 0.0
-        least = max(
-            1.5 * usual, usual + phases.all[column].least_s, 1.3 * np.quantile(earlier, 0.9)
-        )
+        usual = cohort.usual_s(phase) or 0.0
+        least = max(1.5 * usual, usual + phase.least_s, 1.3 * np.quantile(earlier, 0.9))
         if is_one_change([phases.clusters.rows[row] for row in rows]):
             continue
+        are_any_up |= median(now) > usual * exp(LEAST_EFFECT)
         if median(now) > least:
-            slow.append((median(now) - usual, median(now), usual, column))
+            slow.append((phase, median(now), usual))
         elif now.max() > max(least, FAR_ALONE * usual, 1.5 * earlier.max()):
-            slow.append((now.max() - usual, now.max(), usual, column))
+            slow.append((phase, now.max(), usual))
+    wanted = "two or three more clusters"
+    if are_any_up and not slow:
+        slow, wanted = list(_nearly_proven(cohort)), "the next nights"
     if slow:
-        _, now_s, usual, column = max(slow)
+        phase, now_s, usual = max(slow, key=lambda each: each[1] - each[2])
         yield NotJudged(
             "slower",
-            f"{' -> '.join(phases.all[column])} took {now_s:.1f} s against the usual "
-            f"{usual:.1f} s, which can be chance; two or three more clusters will tell",
+            f"{' -> '.join(phase)} took {now_s:.1f} s against the usual {usual:.1f} s, "
+            f"which can be chance; {wanted} will tell",
         )
+
+
+def _nearly_proven(cohort: Cohort) -> Iterator[tuple[Phase, float, float]]:
+    """The phases, with their new and usual times, whose many slow clusters lack only more nights."""
+    phases = cohort.phases
+    for column, step in phases.steps_at(least_alpha=_NOTE_ALPHA).items():
+        if len(step.now) >= _MANY_CLUSTERS:
+            phase, step = _whole(phases, step) if column == ALL else (phases.all[column], step)
+            seconds = phases.clusters.seconds(phase)
+            yield phase, median(seconds[step.now]), cohort.usual_s(phase) or 0.0
