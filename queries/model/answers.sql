@@ -284,30 +284,44 @@ INNER JOIN _clusters ON _passages.number = _clusters.number;
 -- column build_id: its build
 -- column started_at: when it started
 CREATE VIEW phases AS
+WITH ends AS (
+    SELECT
+        _clusters.number,
+        _chains.to_number,
+        _milestones.seq,
+        _milestones.logged_by_run_id,
+        _milestones.logged_by_seq
+    FROM _milestones
+    INNER JOIN _clusters ON _milestones.cluster_id = _clusters.cluster_id
+    INNER JOIN _chains
+        ON _clusters.cohort = _chains.cohort AND _milestones.milestone = _chains.to_milestone
+)
+
 SELECT
-    _phases.cluster_id AS run_id,
-    _phases.from_milestone,
-    _phases.to_milestone,
-    _phases.duration_s,
-    _phases.phase_number,
-    _milestones.seq,
-    _phases.run_date,
-    _phases.period,
-    _milestones.logged_by_run_id,
-    _milestones.logged_by_seq,
-    _phases.usual_s,
-    _phases.phase_number IS NOT NULL AS in_chain,
-    _phases.is_delayed,
-    _phases.cluster_id,
-    _phases.job,
-    _phases.branch,
-    _phases.build_type,
-    nullif(_phases.cohort, '') AS cohort,
-    _phases.build_id,
-    _phases.started_at
-FROM _milestones
-RIGHT JOIN _phases
-    ON _milestones.cluster_id = _phases.cluster_id AND _milestones.milestone = _phases.to_milestone;
+    _clusters.cluster_id AS run_id,
+    _chains.from_milestone,
+    _chains.to_milestone,
+    _passages.duration_s,
+    _chains.phase_number,
+    ends.seq,
+    _clusters.run_date,
+    _clusters.period,
+    ends.logged_by_run_id,
+    ends.logged_by_seq,
+    _chains.usual_s,
+    _chains.phase_number IS NOT NULL AS in_chain,
+    _passages.is_delayed,
+    _clusters.cluster_id,
+    _clusters.job,
+    _clusters.branch,
+    _clusters.build_type,
+    nullif(_clusters.cohort, '') AS cohort,
+    _clusters.build_id,
+    _clusters.started_at
+FROM ends
+RIGHT JOIN _passages ON ends.number = _passages.number AND ends.to_number = _passages.to_number
+INNER JOIN _chains ON _passages.to_number = _chains.to_number
+INNER JOIN _clusters ON _passages.number = _clusters.number;
 
 -- row: a shown bootstrap that reached the milestone that ends its total time
 CREATE TABLE _totals AS

@@ -423,12 +423,13 @@ CREATE MACRO _examples(run_ids, seqs, milestone_names, build_ids) AS TABLE
 CREATE VIEW _gate_cohorts AS
 SELECT
     chosen.cohort,
-    first(list_transform(getvariable('cohort_labels'), LAMBDA name: _label(chosen, name)))
+    first(list_transform(getvariable('cohort_labels'), LAMBDA name: _label(own, name)))
         AS label_values,
-    max(chosen.labels['project']) AS project,
+    max(own.labels['project']) AS project,
     count(*) AS cluster_count,
     max(chosen.started_at) AS newest_at
-FROM _chosen_runs AS chosen
+FROM stored_runs AS own
+INNER JOIN _chosen_runs AS chosen ON own.run_id = chosen.run_id
 SEMI JOIN stored_clusters AS stored ON chosen.run_id = stored.cluster_id AND stored.is_bootstrap
 WHERE
     chosen.is_compared AND NOT chosen.is_gated

@@ -44,11 +44,17 @@ CREATE MACRO _has_label(run, condition) AS len(list_filter(
     OR (condition.label = 'version' AND _fits('v1.' || run.minor_version, accepted))
 )) > 0;
 
+-- Whether --where is given.
+CREATE MACRO _has_where() AS len(getvariable('wanted')) + len(getvariable('unwanted')) > 0;
+
 -- Whether --where and --until leave this run, build or log.
 CREATE MACRO _is_chosen(run) AS
 run.started_at < getvariable('until')
-AND len(list_filter(getvariable('wanted'), LAMBDA wanted: NOT _has_label(run, wanted))) = 0
-AND len(list_filter(getvariable('unwanted'), LAMBDA unwanted: _has_label(run, unwanted))) = 0;
+AND (
+    NOT _has_where()
+    OR len(list_filter(getvariable('wanted'), LAMBDA wanted: NOT _has_label(run, wanted))) = 0
+    AND len(list_filter(getvariable('unwanted'), LAMBDA unwanted: _has_label(run, unwanted))) = 0
+);
 
 -- Whether --since shows a chosen row. A command that is about named runs shows only those.
 CREATE MACRO _is_shown(started_at) AS
@@ -128,7 +134,7 @@ FROM stored_builds AS builds
 LEFT JOIN shared_jobs ON builds.job = shared_jobs.job
 GROUP BY builds.job, builds.branch;
 
--- row: a run that is chosen or named
+-- row: a run that is chosen or named. These can be all of the store, so they have few columns.
 -- column is_gated: whether `gate` judges it. Then it is recent, in the cohort that it is held to.
 -- column is_compared: false if it is here only because it was named
 -- column day_number: counts back its cohort's days with runs, before the recent ones
@@ -137,8 +143,10 @@ GROUP BY builds.job, builds.branch;
 CREATE TABLE _chosen_runs AS
 WITH chosen AS (
     SELECT
-        stored.*,
-        stored.labels['branch'] AS branch,
+        stored.run_id,
+        stored.job,
+        stored.started_at,
+        stored.run_date,
         coalesce(stored.labels['build_type'], _usual_labels.build_type) AS build_type,
         list_position(getvariable('named_runs'), stored.run_id) AS named_as,
         getvariable('gated_cohorts')[named_as] IS NOT NULL AS is_gated,
@@ -195,6 +203,7 @@ LEFT JOIN earlier_days AS days ON timed.cohort = days.cohort AND timed.run_date 
 -- row: a run that is shown, or is in the history of a cohort that is shown or can have a finding
 -- column is_retired: whether other runs went on for a whole baseline after its cohort's last
 -- column is_in_history: whether it is recent, or no older than `check` looks back
+-- column number: a key that is cheaper to join on than `run_id`
 CREATE TABLE _runs AS
 WITH cohorts AS (
     SELECT
@@ -211,28 +220,37 @@ WITH cohorts AS (
 building AS (
     SELECT DISTINCT coalesce(job, '') AS job FROM stored_builds
     WHERE greatest(started_at, finished_at) >= getvariable('recent_from')
+),
+
+needed AS (
+    SELECT
+        chosen.* EXCLUDE (job, started_at, run_date, state, judged_at),
+        cohorts.is_retired,
+        chosen.is_gated OR chosen.is_compared
+        AND _is_in_history(chosen.job, chosen.judged_at, chosen.day_number, _long_histories.since)
+            AS is_in_history,
+        row_number() OVER () AS number
+    FROM _chosen_runs AS chosen
+    INNER JOIN cohorts ON chosen.cohort = cohorts.cohort
+    LEFT JOIN _long_histories ON coalesce(chosen.job, '') = _long_histories.job
+    WHERE
+        chosen.is_shown
+        -- A job's rhythm is read from four weeks.
+        OR (is_in_history OR chosen.day_number <= 29) AND (
+            cohorts.is_shown OR len(getvariable('named_runs')) = 0 AND (
+                NOT cohorts.is_retired OR coalesce(cohorts.job, '') IN (FROM building)
+            )
+        )
 )
 
 SELECT
-    chosen.* EXCLUDE (state, judged_at),
-    cohorts.is_retired,
-    chosen.is_gated OR chosen.is_compared
-    AND _is_in_history(chosen.job, chosen.judged_at, chosen.day_number, _long_histories.since)
-        AS is_in_history
-FROM _chosen_runs AS chosen
-INNER JOIN cohorts ON chosen.cohort = cohorts.cohort
-LEFT JOIN _long_histories ON coalesce(chosen.job, '') = _long_histories.job
-WHERE
-    chosen.is_shown
-    -- A job's rhythm is read from four weeks.
-    OR (is_in_history OR chosen.day_number <= 29) AND (
-        cohorts.is_shown OR len(getvariable('named_runs')) = 0 AND (
-            NOT cohorts.is_retired OR coalesce(cohorts.job, '') IN (FROM building)
-        )
-    );
+    stored.*,
+    stored.labels['branch'] AS branch,
+    needed.* EXCLUDE (run_id)
+FROM stored_runs AS stored
+INNER JOIN needed ON stored.run_id = needed.run_id;
 
 -- row: a cluster whose first run is in `_runs`, with what that table says of the run
--- column number: a key that is cheaper to join on than `cluster_id`
 -- column change: the change that it tested, if it is of a presubmit build that is not at the gate
 -- column counts: false if a later build tested that change. Then `check` leaves it out.
 -- column logged_s: from its start to the latest record of any of its runs
@@ -252,6 +270,7 @@ WITH cut_builds AS (
 described AS (
     SELECT
         stored.*,
+        _runs.number,
         _runs.run_name,
         _runs.run_date,
         _runs.traces_logged,
@@ -290,8 +309,7 @@ last_builds AS (
 
 SELECT
     described.*,
-    (coalesce(described.build_id, described.cluster_id) = last_builds.id) IS NOT FALSE AS counts,
-    row_number() OVER () AS number
+    (coalesce(described.build_id, described.cluster_id) = last_builds.id) IS NOT FALSE AS counts
 FROM described
 LEFT JOIN last_builds
     ON

@@ -197,7 +197,12 @@ CREATE MACRO _complained_in(servers) AS TABLE
 -- The times in which a run of the table named `servers` had ended, and no other had its place.
 -- Where several nodes serve, the end of one proves nothing.
 CREATE MACRO _ends_in(servers) AS TABLE
-    WITH lives AS (
+    WITH in_doubt AS MATERIALIZED (
+        SELECT * FROM query_table(servers)
+        WHERE start_kind != 'fragment' AND (run_count > 1 OR end_kind = 'fatal')
+    ),
+
+    lives AS (
         SELECT
             own.*,
             stored.ts AS serving_at,
@@ -206,9 +211,7 @@ CREATE MACRO _ends_in(servers) AS TABLE
             count(stored.ts) OVER (of_node ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING) = 0
                 AS is_last
         FROM stored_run_milestones AS stored
-        RIGHT JOIN query_table(servers) AS own
-            ON stored.run_id = own.run_id AND stored.milestone = 'serving'
-        WHERE own.start_kind != 'fragment' AND (own.run_count > 1 OR own.end_kind = 'fatal')
+        RIGHT JOIN in_doubt AS own ON stored.run_id = own.run_id AND stored.milestone = 'serving'
         WINDOW of_node AS (PARTITION BY own.span, own.host ORDER BY own.run_started_at, own.run_id)
     )
 

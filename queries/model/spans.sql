@@ -15,7 +15,7 @@ CREATE MACRO _bounds_of(source) AS TABLE
             usual_s,
             usual_from,
             usual_to,
-            (cohort, from_milestone, to_milestone)::varchar AS phase,
+            hash(cohort, from_milestone, to_milestone) AS phase,
             TRUE AS is_delayed
         FROM query_table(source)
     ),
@@ -84,6 +84,7 @@ CREATE MACRO _bounds_of(source) AS TABLE
             if(begun.from_milestone = 'start', _clusters.started_at, begun.from_ts) AS from_ts,
             reached.ts AS to_ts,
             reached.logged_by_run_id AS ending_run_id,
+            _clusters.number,
             _clusters.started_at,
             _clusters.traces_logged,
             _clusters.is_fatal,
@@ -147,7 +148,7 @@ CREATE MACRO _spans_of(source) AS TABLE
         SELECT
             *,
             -- In stock DuckDB the spans are a view, which must number them alike each time.
-            row_number() OVER (ORDER BY cluster_id, phase, is_delayed) AS span
+            row_number() OVER (ORDER BY number, phase, is_delayed) AS span
         FROM _bounds_of(source)
     ),
 

@@ -7,7 +7,7 @@ CREATE VIEW runs AS
 SELECT
     * EXCLUDE (
         branch, build_type, is_gated, cohort, is_compared, is_shown, day_number, night,
-        is_in_history, is_retired
+        is_in_history, is_retired, number
     ),
     nullif(cohort, '') AS cohort
 FROM _runs

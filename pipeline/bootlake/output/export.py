@@ -1,12 +1,14 @@
 """Every query as a file of its own or as a sheet of one workbook, and the answers as Parquet."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
 
 from bootlake.check.answers import Answers
-from bootlake.errors import BootlakeError
+from bootlake.errors import BootlakeError, QueryError
 from bootlake.output import formats
 from bootlake.output.files import save
 from bootlake.query import caveats, labels
@@ -14,6 +16,7 @@ from bootlake.query.session import Session
 from bootlake.query.sql_files import Query
 from bootlake.schema import LABELS_WITH_COLUMNS
 
+Write = Callable[[Path, pl.DataFrame], None]
 _WORKBOOK = "queries.xlsx"
 _WITH_LABELS = ("builds", "bootstraps")
 # With the order of their rows.
@@ -41,32 +44,31 @@ def export(
     A query or a table that fails is reported at the end, and does not cost the others.
     """
     session, written, errors, sheets = answers.session, [], [], dict[str, pl.DataFrame]()
-    # These come first: to sort `phases` takes the most memory, and the queries keep their tables.
-    for name in () if target.suffix.lower() == ".xlsx" else _TABLES:
-        try:
-            data = _parquet(session, name)
-        except BootlakeError as error:
-            errors.append(f"table '{name}' failed: {error}")
-            continue
-        save(target / "tables" / f"{name}.parquet", data)
-    for done, query in enumerate(queries):
-        progress(done, len(queries))
-        if any(parameter.default is None for parameter in query.parameters.values()):
-            notify(f"{query.name} is not exported: a parameter has no default")
-            continue
-        try:
-            labels.check_parameters(session, query, {})
-            rows = session.run(query)
-        except BootlakeError as error:
-            errors.append(f"query '{query.name}' failed: {error}")
-            continue
-        if format == "xlsx":
-            sheets[query.name] = rows
-        else:
-            save(path := target / f"{query.name}.csv", formats.render(rows, "csv"))
-            written.append(path)
-        for remark in caveats.cut_short(session, query, {}, rows):
-            notify(f"{query.name}: {remark}")
+    with _writer() as write:
+        # These come first: to sort `phases` takes the most memory, and queries keep their tables.
+        for name in () if target.suffix.lower() == ".xlsx" else _TABLES:
+            try:
+                _write_table(session, name, target / "tables" / f"{name}.parquet", write)
+            except QueryError as error:
+                errors.append(f"table '{name}' failed: {error}")
+        for done, query in enumerate(queries):
+            progress(done, len(queries))
+            if any(parameter.default is None for parameter in query.parameters.values()):
+                notify(f"{query.name} is not exported: a parameter has no default")
+                continue
+            try:
+                labels.check_parameters(session, query, {})
+                rows = session.run(query)
+            except BootlakeError as error:
+                errors.append(f"query '{query.name}' failed: {error}")
+                continue
+            if format == "xlsx":
+                sheets[query.name] = rows
+            else:
+                write(path := target / f"{query.name}.csv", rows)
+                written.append(path)
+            for remark in caveats.cut_short(session, query, {}, rows):
+                notify(f"{query.name}: {remark}")
     if format == "xlsx":
         from bootlake.output.report.sheets import with_first_sheets  # late: it needs XlsxWriter
 
@@ -80,12 +82,27 @@ def export(
     return written
 
 
-def _parquet(session: Session, name: str) -> bytes:
+@contextmanager
+def _writer() -> Iterator[Write]:
+    """A file is written while the next queries run, which saves 5% of a large `nightly`."""
+
+    def write(path: Path, rows: pl.DataFrame) -> None:
+        save(path, formats.render(rows, path.suffix.removeprefix(".")))
+
+    writes = []
+    with ThreadPoolExecutor(1) as thread:
+        yield lambda path, rows: writes.append(thread.submit(write, path, rows))
+    for each in writes:
+        each.result()
+
+
+def _write_table(session: Session, name: str, path: Path, write: Write) -> None:
     text = f"FROM {name} ORDER BY {order}" if (order := _TABLES[name]) else f"FROM {name}"
     if name == "phases":
-        return session.parquet(text)
-    rows = session.frame(text)
-    return formats.render(_with_label_columns(rows) if name in _WITH_LABELS else rows, "parquet")
+        save(path, session.parquet(text))
+    else:
+        rows = session.frame(text)
+        write(path, _with_label_columns(rows) if name in _WITH_LABELS else rows)
 
 
 def _with_label_columns(rows: pl.DataFrame) -> pl.DataFrame:
