@@ -19,7 +19,7 @@ SLOW_WORK = {
     "causes": ("bootlake.check.causes._causes_in", []),
 }
 _OURS = "cli.app", "lake", "nightly", "ingest.job", "ingest.worker", "check.gate"
-_OURS += "components.apiserver.parser", "components.apiserver.tables"
+_OURS += "components.apiserver.parser", "components.apiserver.tables", "ingest.listings"
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
@@ -34,12 +34,11 @@ def leave_out(patch, *names):
         patch.setattr(target, lambda *arguments, result=result: result)
 
 
-def forked(arguments, timeout, without=(), *, has_one_stream=False):
+def forked(arguments, timeout, without=(), *, has_one_stream=False, release=None):
+    """`release` is a folder with another `bootlake`, which is then imported in place of ours."""
     with tempfile.TemporaryDirectory() as folder:
         streams = Path(folder, "stdout"), Path(folder, "stdout" if has_one_stream else "stderr")
-        place = os.getcwd(), dict(os.environ)
-        process = _CONTEXT.Process(target=_main, args=(arguments, *place, streams, without))
-        process.start()
+        process = started(arguments, streams, without, release)
         process.join(timeout)
         if process.exitcode is None:
             process.kill()
@@ -48,7 +47,19 @@ def forked(arguments, timeout, without=(), *, has_one_stream=False):
         return subprocess.CompletedProcess(arguments, process.exitcode, *texts)
 
 
-def _main(arguments, folder, environment, streams, without):
+def started(arguments, streams, without=(), release=None):
+    """`streams` are the paths of its standard output and error."""
+    words, place = list(map(str, arguments)), (os.getcwd(), dict(os.environ))
+    process = _CONTEXT.Process(target=_main, args=(words, *place, streams, without, release))
+    process.start()
+    return process
+
+
+def _main(arguments, folder, environment, streams, without, release):
+    if release:
+        sys.path.insert(0, str(release))
+        for name in [each for each in sys.modules if each.partition(".")[0] == "bootlake"]:
+            del sys.modules[name]
     from bootlake.cli import main
 
     leave_out(pytest.MonkeyPatch(), *without)

@@ -1,12 +1,11 @@
 """A copy of bootlake that a test can change, as a later release would."""
 
 import json
-import os
 import shutil
 import textwrap
 
+from forking import forked
 from logs import ROOT
-from stores import bootlake
 
 
 class Release:
@@ -24,7 +23,7 @@ class Release:
             file.write(textwrap.dedent(text))
 
     def run(self, *arguments):
-        done = bootlake(*arguments, env=os.environ | {"PYTHONPATH": str(self._package.parent)})
+        done = forked(arguments, 120, release=self._package.parent)
         assert done.returncode == 0, done.stderr
         return done
 

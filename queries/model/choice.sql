@@ -44,17 +44,12 @@ CREATE MACRO _has_label(run, condition) AS len(list_filter(
     OR (condition.label = 'version' AND _fits('v1.' || run.minor_version, accepted))
 )) > 0;
 
--- Whether --where is given.
-CREATE MACRO _has_where() AS len(getvariable('wanted')) + len(getvariable('unwanted')) > 0;
-
 -- Whether --where and --until leave this run, build or log.
 CREATE MACRO _is_chosen(run) AS
 run.started_at < getvariable('until')
-AND (
-    NOT _has_where()
-    OR len(list_filter(getvariable('wanted'), LAMBDA wanted: NOT _has_label(run, wanted))) = 0
-    AND len(list_filter(getvariable('unwanted'), LAMBDA unwanted: _has_label(run, unwanted))) = 0
-);
+AND len(list_filter(
+    getvariable('conditions'), LAMBDA condition: _has_label(run, condition) != condition.is_wanted
+)) = 0;
 
 -- Whether --since shows a chosen row. A command that is about named runs shows only those.
 CREATE MACRO _is_shown(started_at) AS
@@ -167,7 +162,6 @@ WITH chosen AS (
             if(stored.build_id IS NULL, NULL, coalesce(stored.job, ''))
             = coalesce(_usual_labels.job, '')
             AND stored.labels['branch'] IS NOT DISTINCT FROM _usual_labels.branch
-    WHERE is_compared OR named_as IS NOT NULL
 ),
 
 timed AS MATERIALIZED (
@@ -176,6 +170,7 @@ timed AS MATERIALIZED (
         _judged_at(chosen.started_at, chosen.state, spans.night_from, spans.last_to) AS judged_at
     FROM chosen
     LEFT JOIN _night_spans AS spans ON chosen.cohort = spans.cohort
+    WHERE chosen.is_compared OR chosen.named_as IS NOT NULL
 ),
 
 earlier_days AS (

@@ -131,7 +131,8 @@ ORDER BY states.state;
 CREATE VIEW _past_findings AS
 SELECT * REPLACE (nullif(cohort, '') AS cohort) FROM stored_past_findings
 WHERE
-    night <= getvariable('night') AND (NOT _has_where() OR cohort IN (FROM _chosen_cohorts));
+    night <= getvariable('night')
+    AND (len(getvariable('conditions')) = 0 OR cohort IN (FROM _chosen_cohorts));
 
 -- row: a job in which something broke long ago, and may still be broken
 -- column since: its history goes back to this time, four weeks before the break

@@ -2,11 +2,12 @@
 
 import gzip
 import json
+from copy import deepcopy
 
 import pytest
 
 from logs import SCHEDULER, lines, log, sample, write
-from stores import content, ingested, sizes, table
+from stores import clean, content, sizes, table
 from wrapping import WRAPPERS, cri, tar, zipped
 
 AUDIT = '{"kind":"Event","apiVersion":"audit.k8s.io/v1","requestURI":"/api"}\n'
@@ -54,7 +55,7 @@ def test_prow_tree_with_rotation_copies_and_neighbours(lake, pack):
         write(f"logs/{name}", data)
     summary = lake.ingest("logs")
     assert (summary.added, summary.failures) == (1, [])
-    found, expected = content(lake), content(ingested(sample(2)))
+    found, expected = content(lake), deepcopy(clean("lines"))
     expected["runs"][0]["labels"] = {
         "branch": "main",
         "build": "77",

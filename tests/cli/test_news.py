@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -13,10 +12,10 @@ from prometheus_client.parser import text_string_to_metric_families
 import stores
 from bootlake import Lake
 from ci_nights import CI, date_of
-from forking import SLOW_WORK, leave_out
-from logs import SAMPLES
+from forking import SLOW_WORK, leave_out, started
+from logs import SAMPLES, write
 from servers import Zuul
-from stores import COMMAND, bootlake, files, flipped, part, table
+from stores import bootlake, files, flipped, part, table
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_files", "no_causes")]
 
@@ -193,20 +192,22 @@ def test_address_that_keeps_failing_is_in_each_headline():
 def test_an_earlier_nightly_cannot_write_over_a_later_one():
     ci = CI()
     ci.nights(range(13))
-    command = [*COMMAND, "nightly", "logs", "--out", "out", "--until", str(date_of(12))]
-    first = subprocess.Popen(command)
+    command = ["nightly", "logs", "--out", "out", "--until", date_of(12)]
+    first = started(command, ["first.txt"] * 2, without=["causes", "page"])
     while not os.path.exists("out/check.xml"):
-        assert first.poll() is None
+        assert first.is_alive()
         time.sleep(0.005)
-    first.send_signal(signal.SIGSTOP)
-    ci.nights([12], crashes=True)
-    second = subprocess.Popen(command, stderr=subprocess.PIPE)
+    os.kill(first.pid, signal.SIGSTOP)
     try:
-        assert b"waiting" in second.stderr.readline()
+        ci.nights([12], crashes=True)
+        second = started(command, [said := write("second.txt", "")] * 2, without=list(SLOW_WORK))
+        while "waiting" not in said.read_text():
+            assert second.is_alive()
+            time.sleep(0.01)
     finally:
-        first.send_signal(signal.SIGCONT)
-    second.communicate(timeout=120)
-    assert (first.wait(120), second.returncode) == (0, 4) and "crashed" in headline()
+        os.kill(first.pid, signal.SIGCONT)
+    first.join(120), second.join(120)
+    assert (first.exitcode, second.exitcode) == (0, 4) and "crashed" in headline()
 
 
 def test_first_night_with_only_old_builds_judges_the_newest():

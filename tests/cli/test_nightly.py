@@ -1,6 +1,7 @@
 """`nightly`: its exit statuses, its files, and how much it says."""
 
 import re
+from contextlib import chdir
 from datetime import UTC
 from pathlib import Path
 from statistics import median
@@ -41,7 +42,8 @@ def fifty(tmp_path_factory):
     write(folder / "mine/wrong.sql", "SELECT nothing\nFROM runs")
     write(folder / "bootlake.toml", 'query_folders = ["mine"]')
     options = ("--label-from", r"/logs/(?P<job>[^/]+)/", "--year", 2026, "--until", day(11).date())
-    return bootlake("nightly", "logs", "--out", "out", *options, cwd=folder), folder / "out"
+    with chdir(folder):
+        return bootlake("nightly", "logs", "--out", "out", *options), folder / "out"
 
 
 def test_findings_go_before_failed_inputs_and_a_broken_query_costs_no_file(fifty):
@@ -102,10 +104,11 @@ def test_metrics_parse_and_have_the_fleets_numbers(fifty):
     assert by_job("failed_inputs") == {None: 30}
 
 
-def test_metrics_count_builds_by_how_they_ended(lake, no_files):
+def test_metrics_count_builds_by_how_they_ended(lake, no_files, no_causes):
     for number, result in enumerate(["SUCCESS", "SUCCESS", "FAILURE", "ABORTED", None]):
-        labels = {"job": "a", "build": str(number)} | ({"result": result} if result else {})
-        lake.ingest(write(f"{number}.log", boot(2, pid=number + 1)), labels=labels, year=2026)
+        write(f"logs/{number}/{result or ''}.log", boot(2, pid=number + 1))
+    pattern = r"/logs/(?P<build>\d)/(?P<result>\w+)?\.log"
+    lake.ingest(Path("logs").glob("*/*"), labels={"job": "a"}, label_from=pattern, year=2026)
     lake.publish("out", until="2026-05-28")
     families = text_string_to_metric_families(Path("out/metrics.prom").read_text())
     (builds,) = (family.samples for family in families if family.name == "bootlake_builds")

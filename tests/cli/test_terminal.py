@@ -2,27 +2,27 @@
 
 import os
 import pty
-import subprocess
-from contextlib import suppress
+from select import select
 
 import pytest
 
+from forking import started
 from logs import SAMPLES, log
-from stores import COMMAND, bootlake, shared_fleet
+from stores import bootlake, shared_fleet
 
 NASTY = "=cmd|[bold]x[/bold] \x1b]0;title\x07\x1b[2J <b>"
 
 
 def on_terminal(*arguments, stream="stdout"):
     ours, theirs = pty.openpty()
-    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, stream: theirs}
-    environment = os.environ | {"TERM": "xterm", "COLUMNS": "80"}
-    with subprocess.Popen([*COMMAND, *map(str, arguments)], env=environment, **streams):
-        os.close(theirs)
-        seen = b""
-        with open(ours, "rb", buffering=0) as screen, suppress(OSError):  # Linux's end of file
-            while block := screen.read(4096):
-                seen += block
+    streams = {"stdout": os.devnull, "stderr": os.devnull, stream: os.ttyname(theirs)}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TERM", "xterm"), patch.setenv("COLUMNS", "80")
+        process = started(arguments, list(streams.values()))
+    seen = b""
+    with open(ours, "rb", buffering=0) as screen, open(theirs, "wb"):
+        while process.is_alive() or select([screen], [], [], 0)[0]:
+            seen += screen.read(4096) if select([screen], [], [], 0.02)[0] else b""
     return seen.decode()
 
 

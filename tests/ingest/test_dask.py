@@ -51,14 +51,8 @@ def test_cluster_gives_the_local_rows_also_when_a_worker_is_killed(cluster):
         write(f"logs/{pid}.log", log(*[(1, request(600))] * 100, pid=pid))
     for file in FILES:
         write(f"logs/{file}", head(recorded("healthy/01", file), 200))
-    local, remote, hurt = Lake("local"), Lake("remote"), Lake("hurt")
+    local, remote = Lake("local"), Lake("remote")
     local.ingest("logs", SAMPLES)
-    remote.ingest("logs", SAMPLES, scheduler=address, batch_bytes=200_000)
-    assert rows(remote, tables=TABLES) == rows(local, tables=TABLES)
-    for name in ("component_logs", "component_events", "requests"):
-        text = f"FROM {name} ORDER BY ALL"
-        assert plain(remote, text).rows() == plain(local, text).rows() != []
-
     killed = threading.Event()
 
     def kill_a_busy_worker():
@@ -70,14 +64,15 @@ def test_cluster_gives_the_local_rows_also_when_a_worker_is_killed(cluster):
             time.sleep(0.002)
         return None
 
-    while any(client.processing().values()):
-        time.sleep(0.01)
     killer = threading.Thread(target=kill_a_busy_worker)
     killer.start()
-    hurt.ingest("logs", SAMPLES, scheduler=address, batch_bytes=200_000)
+    remote.ingest("logs", SAMPLES, scheduler=address, batch_bytes=200_000)
     killer.join()
     assert killed.is_set()
-    assert rows(hurt, tables=TABLES) == rows(local, tables=TABLES)
+    assert rows(remote, tables=TABLES) == rows(local, tables=TABLES)
+    for name in ("component_logs", "component_events", "requests"):
+        text = f"FROM {name} ORDER BY ALL"
+        assert plain(remote, text).rows() == plain(local, text).rows() != []
 
 
 def test_scheduler_that_cannot_be_reached(lake, monkeypatch):

@@ -104,10 +104,10 @@ def test_audit_log_that_rolls_on_under_one_name_keeps_each_request_once(lake):
 def test_facts_are_the_same_in_any_order(at_once, lake):
     names = random.Random(0).sample(sorted(FILES), len(FILES))
     while names:
-        for name in names[:2]:
+        for name in names[:3]:
             write(f"logs/{name}", FILES[name])
         lake.ingest("logs", year=2026)
-        del names[:2]
+        del names[:3]
     assert facts(lake) == facts(at_once)
 
 

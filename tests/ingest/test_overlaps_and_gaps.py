@@ -6,8 +6,20 @@ from pathlib import Path
 
 import pytest
 
+from bootlake import Lake
 from logs import allocated, boot, day, flattened, group, lines, log, request, sample, webhook, write
-from stores import apart, content, each_ingested, ingested, misread, share_of, table
+from stores import (
+    INDEXES,
+    TABLES,
+    apart,
+    content,
+    each_ingested,
+    ingested,
+    misread,
+    rows,
+    share_of,
+    table,
+)
 from wrapping import PACKINGS
 
 BUSY = boot(
@@ -36,17 +48,21 @@ def test_trace_that_was_cut_where_the_log_was_appended_to():
     assert table(lake, "traces")["truncated"].to_list() == [False, False]
 
 
-@pytest.mark.parametrize("order", [["tail", "whole"], ["whole", "tail"], ["."]])
-def test_tail_beside_its_whole_log(lake, order):
+def test_tail_beside_its_whole_log():
     tail = "".join(lines(BUSY)[5:]) + log((9, request(800)), version=None)
     write("logs/whole", BUSY), write("logs/tail", flattened(tail))
-    summaries = [lake.ingest(f"logs/{name}", labels={"build": "1"}) for name in order]
-    assert [path[-4:] for each in summaries for path, _ in each.warnings] == ["tail"]
-    for _ in range(2):
-        assert lake.sql(COUNTS).row(0) == (14, 3, 3, 1, 1, 1, 0)
-        assert "each trace counts once" in lake.query("ingest_problems")["reason"].item()
+    stored = []
+    for number, order in enumerate([["tail", "whole"], ["whole", "tail"], ["."]]):
+        lake = Lake(f"store-{number}")
+        summaries = [lake.ingest(f"logs/{name}", labels={"build": "1"}) for name in order]
+        assert [path[-4:] for each in summaries for path, _ in each.warnings] == ["tail"]
+        stored.append(rows(lake, tables=(*TABLES, *INDEXES)))
         lake.verify()
-        lake.reparse()
+    assert stored[0] == stored[1] == stored[2]
+    assert lake.sql(COUNTS).row(0) == (14, 3, 3, 1, 1, 1, 0)
+    assert "each trace counts once" in lake.query("ingest_problems")["reason"].item()
+    lake.reparse()
+    assert rows(lake, tables=(*TABLES, *INDEXES)) == stored[0]
     lake.prune(runs="whole")
     assert lake.sql(COUNTS).row(0) == (5, 3, 3, 1, 1, 1, 0)
 
@@ -76,7 +92,7 @@ def test_gap_among_rotated_files_hides_only_what_it_may(lake):
         "never reached group:late.io"
     ]
     write("bootlake.toml", '[budgets]\n"service:kube-system/dns" = 15')
-    assert type(lake)(lake.path).check(until=day(15, 999), recent="3d").findings.is_empty()
+    assert Lake(lake.path).check(until=day(15, 999), recent="3d").findings.is_empty()
 
 
 def test_one_log_in_several_files(lake):

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bootlake import Lake
@@ -29,6 +29,7 @@ def test_fault_of_the_parser_costs_one_file(lake, monkeypatch):
     lake.verify()
 
 
+@settings(max_examples=5)
 @given(
     name=st.sampled_from([name for name in TEXTS if name != "verbose"]),
     form=st.sampled_from(

@@ -12,7 +12,7 @@ from pytest import approx
 from bootlake import Lake
 from bootlake.query import catalogue
 from control_plane import recorded
-from logs import SAMPLES, allocated, boot, day, group, webhook, write
+from logs import allocated, boot, day, group, sample, webhook, write
 from nodes import listed, pulled, tasks
 
 CILIUM, CALICO, CART = group("cilium.io"), group("calico.io"), allocated("shop/cart")
@@ -110,21 +110,18 @@ def test_run_summary_names_the_build(jobs):
 
 def test_every_query_gives_the_rows_of_each_job_alone(lake):
     """On real logs, so that every query has rows."""
-    jobs = {"a": ("001", "002", "003"), "b": ("000", "004")}
-    for job, names in jobs.items():
-        lake.ingest([next(SAMPLES.glob(f"{name}_*")) for name in names], labels={"job": job})
-    lake.ingest(write("new.log", boot(9, (9, "E new"), start=day(75))), labels={"job": "a"})
+    for job, names in {"a": ("001", "002", "003"), "b": ("000", "004")}.items():
+        for name in names:
+            write(f"logs/{job}/{name}.log", sample(int(name)))
+    write("logs/a/new.log", boot(9, (9, "E new"), start=day(75)))
+    for job, start in {"a": 10, "b": 20}.items():
+        write(f"logs/{job}/own/events.json", listed(pulled("web", start, "web:1", "7s")))
+        write(f"logs/{job}/own/console.txt", tasks((start, "A"), (30, None)))
+    lake.ingest("logs", label_from=r"/logs/(?P<job>[ab])/")
     for job, name in {"a": "failed_addon/01", "b": "etcd_frozen_long/01"}.items():
         for file in ("audit.log", "kube-scheduler.log"):
-            log_text = recorded(name, file).replace("2026-12-26", "2026-01-26")
-            lake.ingest(write(job + file, log_text), labels={"job": job}, year=2025)
-    for job, start in {"a": 10, "b": 20}.items():
-        saved = listed(pulled("web", start, "web:1", "7s"))
-        files = (
-            write(f"{job}/events.json", saved),
-            write(f"{job}/console.txt", tasks((start, "A"), (30, None))),
-        )
-        lake.ingest(files, labels={"job": job})
+            write(f"older/{job}/{file}", recorded(name, file).replace("2026-12-26", "2026-01-26"))
+    lake.ingest("older", label_from=r"/older/(?P<job>[ab])/", year=2025)
     lake.export("split", until="2026-08-11")
     lake.export("alone", where={"job": "a"}, until="2026-08-11")
     of_the_whole_fleet = {"shared_stalls", "ingest_problems"}

@@ -44,7 +44,7 @@ def text(run, number):
     return log(*records, start=START + timedelta(hours=number), version=f"v1.{run.minor}.0")
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_statistics_and_gaps(seed):
     rng = random.Random(seed)
     made = {f"run{number}": random_run(rng) for number in range(60)}

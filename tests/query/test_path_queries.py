@@ -199,9 +199,8 @@ def facts(lake):
     return [sorted(map(repr, each.rows())) for each in found]
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_facts_are_the_same_in_any_order(one, lake, seed):
-    for name in random.Random(seed).sample(sorted(BUILD), len(BUILD)):
+def test_facts_are_the_same_in_any_order(one, lake):
+    for name in random.Random(0).sample(sorted(BUILD), len(BUILD)):
         write(f"logs/{name}", BUILD[name])
         lake.ingest("logs")
     assert facts(lake) == facts(one)

@@ -10,7 +10,7 @@ from bootlake.config import Config, OwnMilestone
 from bootlake.query import catalogue, syntax
 from bootlake.query.relations import Relations, model
 from logs import ROOT, log, write
-from stores import ingested
+from stores import shared_fleet
 
 QUERIES = catalogue.shipped()
 
@@ -96,6 +96,11 @@ def test_view_with_a_private_name_is_usable_and_not_listed(release, samples):
     assert "_hosts" not in {row["table"] for row in release.rows("schema")}
 
 
+@pytest.fixture(scope="module")
+def untraced(tmp_path_factory):
+    return shared_fleet(tmp_path_factory.mktemp("untraced"), {"a.log": log(version="v1.31.0")})
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -106,7 +111,7 @@ def test_view_with_a_private_name_is_usable_and_not_listed(release, samples):
         ("-- param top INTEGER = 9: x\nFROM events LIMIT $top", []),
     ],
 )
-def test_caveats_of_a_users_query_follow_its_syntax(text, expected):
+def test_caveats_of_a_users_query_follow_its_syntax(untraced, text, expected):
     remarks = []
-    Lake(ingested(log(version="v1.31.0")).path, notify=remarks.append).query(write("q.sql", text))
+    Lake(untraced.path, notify=remarks.append).query(write("q.sql", text))
     assert [remark[:17] for remark in remarks] == expected

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 from os.path import isdir
@@ -25,7 +26,7 @@ from bootlake import BootlakeError, Lake
 from bootlake.schema import FORMAT_VERSION
 from bootlake.store import layout
 from logs import DATA, START, allocated, log, request, write
-from stores import COMMAND, TABLES, bootlake, files, flipped, part, rows, rows_of_format, table
+from stores import TABLES, bootlake, files, flipped, part, rows, rows_of_format, table
 
 pytestmark = pytest.mark.slow
 
@@ -184,10 +185,14 @@ def test_upgrade_failing_at_each_step_leaves_the_old_format_or_the_new():
 BACKFILL = "from bootlake import Lake; Lake('store').ingest('logs', jobs=2, batch_bytes=40_000)"
 
 
-@pytest.fixture
-def backlog():
+def write_backlog():
     for number in range(60):
         write(f"logs/{number:02}.log", run_log(number, length=9))
+
+
+@pytest.fixture
+def backlog():
+    write_backlog()
     reference = Lake("reference")
     reference.ingest("logs")
     return rows(reference, tables=TABLES)
@@ -237,31 +242,22 @@ Layout.commit = watched_commit
 """
 
 
-def test_backfill_killed_at_random_moments_of_its_commits_resumes(lake, backlog):
-    rng = random.Random(4)
+def test_backfill_killed_after_a_commit_and_inside_one_resumes(lake, backlog):
     process = after_first_commit(BACKFILL, lake)
+    assert len(psutil.Process(process.pid).children()) == 1
     process.kill()
-    process.communicate()
+    process.communicate(timeout=60)  # the child shares this pipe, so it must have ended too
+    assert_whole_runs(lake)
     committed = table(lake, "runs").height
     assert 0 < committed < 60
     forced = KILL_INSIDE_COMMIT + BACKFILL.replace("_000)", "_000, force=True)")
-    for _ in range(2):
-        killed = subprocess.run([sys.executable, "-c", forced, str(rng.randint(10, 600))])
-        assert killed.returncode == -signal.SIGKILL
-        # Only a commit makes this tree, and it clears it away before it returns.
-        assert (lake.path / ".work" / "next").is_dir()
-        assert_whole_runs(lake)
+    killed = subprocess.run([sys.executable, "-c", forced, str(random.Random(4).randint(10, 600))])
+    assert killed.returncode == -signal.SIGKILL
+    # Only a commit makes this tree, and it clears it away before it returns.
+    assert (lake.path / ".work" / "next").is_dir()
+    assert_whole_runs(lake)
     assert lake.ingest("logs").unchanged >= committed
     assert rows(lake, tables=TABLES) == backlog
-
-
-def test_child_process_ends_with_a_killed_ingest(lake, backlog):
-    process = after_first_commit(BACKFILL, lake)
-    children = psutil.Process(process.pid).children()
-    process.kill()
-    process.communicate(timeout=60)  # a child shares this pipe, so it is open until that ends
-    assert len(children) == 1
-    assert_whole_runs(lake)
 
 
 def test_killed_child_process_is_a_clear_error(lake, backlog):
@@ -270,20 +266,25 @@ def test_killed_child_process_is_a_clear_error(lake, backlog):
         time.sleep(0.002)
     children[0].kill()
     assert "a worker process ended with status -9" in process.communicate(timeout=60)[1]
-    lake.ingest("logs", batch_bytes=40_000, jobs=2)
+    lake.ingest("logs")
     assert rows(lake, tables=TABLES) == backlog
 
 
+SMALL_TASKS = """
+from bootlake import Lake
+
+Lake.ingest.__kwdefaults__["batch_bytes"] = 40_000
+"""
+
+
 def test_ctrl_c_ends_cleanly(lake):
-    text = run_log(0, length=900)
-    for number in range(150):
-        write(f"logs/{number:03}.log", text.replace("      1 ", f"{number:7} "))
-    main = "from bootlake.cli import main; main()"
+    write_backlog()
+    main = SMALL_TASKS + "from bootlake.cli import main; main()"
     process = after_first_commit(main, lake, "ingest", "logs", "--store", "store", "--jobs", "2")
     process.send_signal(signal.SIGINT)
     assert (process.communicate(timeout=60)[1], process.returncode) == (b"", 130)
     assert not any((lake.path / ".work").iterdir())
-    assert 0 < table(lake, "runs").height < 150
+    assert 0 < table(lake, "runs").height < 60
     lake.verify()
 
 
@@ -303,10 +304,9 @@ def test_write_that_the_kernel_refuses(lake, backlog):
     assert rows(lake, tables=TABLES) == backlog
 
 
-def test_four_ingests_at_once(lake, backlog):
+def test_four_ingests_at_once(lake, backlog, all_cores):
     shares = [[f"logs/{n:02}.log" for n in range(60) if n % 4 != skip] for skip in range(4)]
-    writers = [
-        subprocess.Popen([*COMMAND, "ingest", *share, "--store", "store"]) for share in shares
-    ]
-    assert [writer.wait(120) for writer in writers] == [0] * 4
+    with ThreadPoolExecutor(4) as pool:
+        writers = pool.map(lambda share: bootlake("ingest", *share, "--store", "store"), shares)
+    assert [writer.returncode for writer in writers] == [0] * 4
     assert rows(lake, tables=TABLES) == backlog

@@ -24,7 +24,7 @@ def test_writer_waits_and_says_so_while_readers_go_on(copy):
     assert (patient.returncode, table(copy, "runs").height) == (0, 6)
 
 
-def test_readers_see_whole_states_while_runs_are_replaced(copy):
+def test_readers_see_whole_states_while_runs_are_replaced(copy, all_cores):
     def grow():
         for count in range(4):
             copy.ingest(write("a.log", log(*[(1, "x")] * count)))

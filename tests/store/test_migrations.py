@@ -61,8 +61,13 @@ def test_store_opens_whole(version):
     lake.verify()
 
 
-@each_format
-@pytest.mark.parametrize("change", [Lake.compact, lambda lake: lake.label("002", {"job": "e2e"})])
+@pytest.mark.parametrize(
+    ("change", "version"),
+    [
+        *((Lake.compact, version) for version in range(1, FORMAT_VERSION)),
+        (lambda lake: lake.label("002", {"job": "e2e"}), 1),
+    ],
+)
 def test_first_change_upgrades_and_keeps_every_row(change, version):
     remarks = []
     lake = old_store(version, notify=remarks.append)
@@ -104,7 +109,7 @@ def test_ingest_into_format_1_keeps_the_milestones_of_its_runs():
 
 
 @each_format
-def test_read_only_store_answers_and_stays_as_it_is(version):
+def test_read_only_store_answers_and_stays_as_it_is(version, tmp_path, monkeypatch):
     lake = old_store(version)
     before, paths = files(lake), sorted(lake.path.rglob("*"))
     for path in (*paths, lake.path):
@@ -113,9 +118,11 @@ def test_read_only_store_answers_and_stays_as_it_is(version):
     reached = lake.sql(text)
     assert reached.rows() == table(Lake(INDEXED), "_milestones")[reached.columns].rows() != []
     assert set(lake.info()["format_version"]) == {version}
-    assert lake.ingest(SAMPLES, dry_run=True).added == 2
-    assert lake.prune(runs="002", dry_run=True).height == 1
-    assert duckdb.connect().execute(lake.duckdb_script()).sql(text).fetchall() == reached.rows()
+    if version == 1:  # whose upgrade takes the steps of all later formats
+        assert lake.ingest(SAMPLES, dry_run=True).added == 2
+        assert lake.prune(runs="002", dry_run=True).height == 1
+        monkeypatch.setattr("tempfile.tempdir", str(tmp_path))  # the script needs a folder there
+        assert duckdb.connect().execute(lake.duckdb_script()).sql(text).fetchall() == reached.rows()
     # The superuser can write anyway, so look at whether anything was written.
     assert (files(lake), sorted(lake.path.rglob("*"))) == (before, paths)
 

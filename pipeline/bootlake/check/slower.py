@@ -156,7 +156,7 @@ def _slow_night(cohort: Cohort, columns: list[int]) -> Iterator[NotJudged]:
 
 
 def _nearly_proven(cohort: Cohort) -> Iterator[tuple[Phase, float, float]]:
-    """The phases, with their new and usual times, whose many slow clusters lack only more nights."""
+    """The phases whose many slow clusters lack only more nights, with the new and usual times."""
     phases = cohort.phases
     for column, step in phases.steps_at(least_alpha=_NOTE_ALPHA).items():
         if len(step.now) >= _MANY_CLUSTERS:

@@ -1,6 +1,5 @@
 """What our SQL reads with `getvariable`: the choice of runs, the settings, and the rules."""
 
-from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from bootlake.components.apiserver import rules
 from bootlake.config import Config
 from bootlake.query.selection import Selection, fits
 
-_WANTED_TYPE = "STRUCT(label VARCHAR, accepted VARCHAR[])[]"
+_CONDITIONS_TYPE = "STRUCT(label VARCHAR, accepted VARCHAR[], is_wanted BOOLEAN)[]"
 
 
 class Variable(NamedTuple):
@@ -20,12 +19,13 @@ class Variable(NamedTuple):
 
 
 def of_selection(selection: Selection) -> list[Variable]:
-    def conditions(where: Mapping[str, Sequence[str]]) -> list[dict[str, object]]:
-        return [{"label": label, "accepted": list(values)} for label, values in where.items()]
-
+    conditions = [
+        {"label": label, "accepted": list(values), "is_wanted": is_wanted}
+        for is_wanted, where in ((True, selection.where), (False, selection.where_not))
+        for label, values in where.items()
+    ]
     return [
-        Variable("wanted", conditions(selection.where), _WANTED_TYPE),
-        Variable("unwanted", conditions(selection.where_not), _WANTED_TYPE),
+        Variable("conditions", conditions, _CONDITIONS_TYPE),
         Variable("since", selection.since or datetime.min, "TIMESTAMP"),
         Variable("until", selection.until or datetime.max, "TIMESTAMP"),
         Variable("recent_from", selection.recent_from, "TIMESTAMP"),

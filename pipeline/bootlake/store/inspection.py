@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from bootlake.errors import DamageError, cause
+from bootlake.errors import DamageError, StoreError, cause
 from bootlake.schema import (
     ALL_TABLES,
     ALLOCATIONS,
@@ -82,21 +82,23 @@ def _file_faults(tree: Path, manifest: Manifest) -> Iterator[Fault]:
 
 def _misfit(path: Path, part: Part, schema: pl.Schema) -> str | None:
     try:
-        frame = parts.scan([path])
-        if frame.collect_schema() != schema:
+        if parts.scan([path]).collect_schema() != schema:
             return "its columns are not the table's"
-        if frame.select(pl.len()).collect().item() != part.rows:
+        if parts.row_count(path) != part.rows:
             return "its row count differs from the manifest's"
-    except (OSError, pl.exceptions.PolarsError) as error:
-        return cause(error)
+    except (OSError, StoreError, pl.exceptions.PolarsError) as error:
+        return cause(error.__cause__ or error)
     return None
 
 
 def row_faults(tree: Path, manifest: Manifest) -> Iterator[Fault]:
     """What is wrong with keys, references and dates, in parts that can all be read."""
 
+    def with_rows(table: Table) -> list[Part]:
+        return [part for part in manifest.of(table) if part.rows]
+
     def scan(table: Table) -> pl.LazyFrame:
-        paths = [tree / part.path for part in manifest.of(table)]
+        paths = [tree / part.path for part in with_rows(table)]
         return parts.scan(paths, table) if paths else table.frame().lazy()
 
     def any_in(rows: pl.LazyFrame) -> bool:
@@ -105,7 +107,7 @@ def row_faults(tree: Path, manifest: Manifest) -> Iterator[Fault]:
     # Whole runs lie in one part, so keys are checked part by part, and then their first column.
     for table in ALL_TABLES:
         seen = pl.Series(dtype=pl.String)
-        for part in manifest.of(table):
+        for part in with_rows(table):
             path = tree / part.path
             keys = parts.scan([path], table).select(table.key).collect()
             leading = keys.to_series().unique()
@@ -156,9 +158,9 @@ def row_faults(tree: Path, manifest: Manifest) -> Iterator[Fault]:
             for key, parent in (("log_id", COMPONENT_LOGS), ("source_id", SOURCES))
         ),
     ]
-    for table, key, parent, fault in references:
+    for table, key, parent, fault in (each for each in references if with_rows(each[0])):
         known = parent.select(key).collect(engine="streaming").lazy()
-        for path in (tree / part.path for part in manifest.of(table)):
+        for path in (tree / part.path for part in with_rows(table)):
             own = parts.scan([path], table).select(key).unique().drop_nulls()
             if any_in(own.join(known, key, "anti")):
                 yield path, fault

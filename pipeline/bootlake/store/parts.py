@@ -133,8 +133,10 @@ def read(
 
 
 def row_count(path: Path) -> int:
+    import pyarrow.parquet as pq
+
     with reading(path):
-        return int(scan([path]).select(pl.len()).collect().item())
+        return int(pq.read_metadata(path).num_rows)
 
 
 def distinct(path: Path, column: str) -> pl.Series:
