@@ -211,15 +211,33 @@ def test_loss_that_stands_is_missed_in_every_output(no_causes):
     )
 
 
-def test_unread_log_of_a_job_is_no_all_clear_for_that_job(lake):
+@pytest.fixture(scope="module")
+def one_unread(tmp_path_factory):
+    """The last build of the job `a` has a second node, whose log is broken."""
+    logs = tmp_path_factory.mktemp("unread") / "logs"
     for job in "ab":
         for number in range(15):
             finished = f'{{"timestamp": {day(number, 60).timestamp()}, "result": "SUCCESS"}}'
-            write(f"logs/{job}/{100 + number}/finished.json", finished)
-            text = boot(2, start=day(number), pid=ord(job))
-            write(f"logs/{job}/{100 + number}/n1/kube-apiserver.log", text)
-    write("logs/a/114/n2/kube-apiserver.log.gz", b"\x1f\x8b broken")
-    assert lake.ingest("logs").failed == 1
-    of_a, of_b = (lake.check(until=day(14).date(), where={"job": job}) for job in "ab")
-    assert (of_a.failed_input_count, of_b.failed_input_count) == (1, 0)
-    assert "but 1 input" in of_a.verdict and "input" not in of_b.verdict
+            write(logs / f"{job}/{100 + number}/finished.json", finished)
+            for node in ("n1", "n2") if number < 14 or job == "b" else ("n1",):
+                text = boot(2, start=day(number), pid=ord(job) + 9 * int(node[1]))
+                write(logs / f"{job}/{100 + number}/{node}/kube-apiserver.log", text)
+    write(logs / "a/114/n2/kube-apiserver.log.gz", b"\x1f\x8b broken")
+    lake = Lake(logs.parent / "store")
+    assert lake.ingest(logs, label_from=r"/(?P<node>n\d)/kube").failed == 1
+    return lake
+
+
+@pytest.mark.parametrize(
+    ("where", "count"),
+    [
+        ({"job": "a"}, 1),
+        ({"job": "b"}, 0),
+        ({"node": "n2"}, 1),
+        ({"node": "n2", "job!": "a"}, 0),
+    ],
+    ids=str,
+)
+def test_unread_log_is_no_all_clear_for_any_runs_that_it_can_be_among(one_unread, where, count):
+    result = one_unread.check(until=day(14).date(), where=where)
+    assert (result.failed_input_count, result.verdict.count("Could not read")) == (count, count)

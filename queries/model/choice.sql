@@ -508,7 +508,7 @@ SELECT * FROM _milestones;
 CREATE MACRO _is_absent_build(source) AS
 source.status = 'skipped' AND source.digest IS NULL AND source.bytes IS NULL;
 
--- row: an input that could not be read or fetched, unless it is of a build that is not chosen
+-- row: an input that could not be read or fetched, unless its build shows that it is not chosen
 -- column path: the file, the folder, or the address of a listing or a build
 -- column cohort: that of the build in whose folder it lies, or whose id its address ends with
 -- column is_recent: whether it failed anew tonight, or its build is recent or, with no build, the
@@ -569,6 +569,28 @@ owned AS (
     FROM failed
     LEFT JOIN owners ON failed.source_id = owners.source_id
     GROUP BY ALL
+),
+
+like_runs AS (
+    SELECT
+        build_id,
+        MAP {'job': job, 'branch': branch, 'build_type': build_type, 'project': labels['project']}
+            AS labels,
+        NULL::varchar AS version,
+        NULL::bigint AS minor_version,
+        NULL::varchar AS host
+    FROM stored_builds
+    WHERE started_at >= getvariable('recent_from') AND started_at < getvariable('until')
+),
+
+-- A log that was not read is of its build's job, but can have any host, or any label of its own.
+may_be_chosen AS (
+    SELECT build_id FROM like_runs
+    WHERE len(list_filter(
+        getvariable('conditions'),
+        LAMBDA condition: _label(like_runs, condition.label) IS NOT NULL
+        AND _has_label(like_runs, condition) != condition.is_wanted
+    )) = 0
 )
 
 SELECT
@@ -576,12 +598,14 @@ SELECT
     owned.reason,
     owned.build_id,
     _builds.cohort,
-    owned.is_unread OR if(
-        owned.build_id IS NULL,
-        owned.modified_at >= getvariable('recent_from'),
-        _builds.period = 'recent'
-    ) IS TRUE AS is_recent
+    owned.is_unread OR CASE
+        WHEN owned.build_id IS NULL THEN owned.modified_at >= getvariable('recent_from')
+        WHEN _builds.build_id IS NULL THEN TRUE
+        ELSE _builds.period = 'recent'
+    END IS TRUE AS is_recent
 FROM owned
 LEFT JOIN _builds ON owned.build_id = _builds.build_id
-WHERE owned.build_id IS NULL OR _builds.is_shown OR _builds.is_in_history
+WHERE
+    owned.build_id IS NULL OR _builds.is_shown OR _builds.is_in_history
+    OR owned.build_id IN (FROM may_be_chosen)
 ORDER BY _builds.started_at DESC, owned.ingested_at DESC, owned.path ASC;
