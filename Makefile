@@ -4,6 +4,8 @@ BIN := $(VENV)/bin
 DEMO := --store out/demo-store
 DEMO_NIGHT := --until 2026-06-30
 PYTEST := pytest -q -rfEs -n auto --maxprocesses 8 --dist worksteal
+# With `-m`, each run would import all files, which takes seconds.
+SLOW_TESTS = $(sort $(shell grep -rl --include '*.py' pytest.mark.slow tests))
 # setuptools warns of a folder named like the package, and the checkout has none.
 INSTALL := PYTHONWARNINGS="ignore:Editable installation" $(BIN)/pip install -q -e
 
@@ -28,10 +30,10 @@ demo: $(VENV)/.run ## Ingest the samples, and find what went wrong in a generate
 # Each core has its own pytest, so more threads only cost time.
 test: $(VENV)/.test ## Run the tests
 	$(BIN)/python -m compileall -q pipeline
-	POLARS_MAX_THREADS=1 $(BIN)/$(PYTEST) -m "not slow"
+	POLARS_MAX_THREADS=1 $(BIN)/$(PYTEST) $(addprefix --ignore ,$(SLOW_TESTS))
 
 test-slow: $(VENV)/.test ## Run the files whose tests take seconds each
-	POLARS_MAX_THREADS=1 $(BIN)/$(PYTEST) -m slow
+	POLARS_MAX_THREADS=1 $(BIN)/$(PYTEST) $(SLOW_TESTS)
 
 lint: $(VENV)/.lint ## Run ruff, mypy, import-linter and sqlfluff
 	$(BIN)/ruff check .

@@ -72,7 +72,8 @@ ends AS (
     SELECT to_milestone FROM _chains
     WHERE phase_number IS NOT NULL
     UNION
-    SELECT done FROM _cohorts
+    SELECT milestone FROM _usual_milestones
+    WHERE ends_total
 ),
 
 reached AS MATERIALIZED (
@@ -90,14 +91,14 @@ reached AS MATERIALIZED (
 
 times AS (
     SELECT
-        reached.cohort,
-        reached.period,
-        reached.is_shown,
+        own.cohort,
+        own.period,
+        own.is_shown,
         'total' AS kind,
         '' AS name,
-        reached.elapsed_s AS seconds
-    FROM reached
-    SEMI JOIN _cohorts ON reached.cohort = _cohorts.cohort AND reached.milestone = _cohorts.done
+        totals.total_s AS seconds
+    FROM _totals_in('reached') AS totals
+    INNER JOIN clusters_of_periods AS own ON totals.cluster_id = own.cluster_id
     UNION ALL
     SELECT
         reached.cohort,

@@ -16,7 +16,7 @@ from benchmarks.month import JOBS, LAST_DAY, write_month
 from bootlake import Lake
 from bootlake.example.made_up import CONTROL_PLANE, SLOW_NIGHTS
 from logs import allocated, boot, day, group, write
-from stores import bootlake, fleet
+from stores import bootlake, fleet, shared_fleet
 
 pytestmark = pytest.mark.slow
 
@@ -181,6 +181,31 @@ def test_nor_is_such_a_phase_a_finding_if_it_stays_so(no_causes, b_s, finding_co
     lake, until = fleet({f"{n}.log": text(n) for n in range(51)}), day(16).date()
     assert lake.check(until=until).findings.height == finding_count
     assert lake.sql("FROM delays", since=until, until=until).height == 3 * finding_count
+
+
+@pytest.fixture(scope="module")
+def overtaken(tmp_path_factory):
+    """From night 20 on, a.io comes after 90 s and not 20. So it falls behind b.io, at 50."""
+
+    def text(night):
+        times = {"a.io": 20 if night < 20 else 90, "b.io": 50}
+        return boot(2, *sorted((at, group(name)) for name, at in times.items()), start=day(night))
+
+    return shared_fleet(tmp_path_factory.mktemp("late"), {f"{n}.log": text(n) for n in range(46)})
+
+
+@pytest.mark.parametrize("last", [22, 30, 45])
+def test_milestone_that_falls_behind_another_keeps_its_finding_and_ends_the_total(
+    overtaken, no_causes, last
+):
+    until = day(last).date()
+    with overtaken.connect(until=until) as connection:
+        found = connection.sql("SELECT subject, baseline, recent FROM findings").fetchall()
+        totals = "SELECT total_s, usual_total_s FROM bootstraps ORDER BY started_at"
+        assert found == [("serving -> group:a.io", 18, 88)]
+        assert connection.sql(totals).fetchall() == [(50, 50)] * 20 + [(90, 50)] * (last - 19)
+    days = overtaken.query("summary", {"period": "day"}, until=until)
+    assert days["total_p50_s"].to_list() == [50] * 20 + [90] * (last - 19)
 
 
 def test_since_does_not_change_what_is_missed_at_the_edge_of_the_history():

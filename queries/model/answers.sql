@@ -4,7 +4,7 @@
 -- row: a cohort that has a cluster in its history
 CREATE TABLE _cohorts (
     cohort VARCHAR,
-    done VARCHAR,  -- the milestone that ends its total time
+    done VARCHAR,  -- the milestone without which a cluster has no total time
     usual_total_s DOUBLE
 );
 
@@ -16,6 +16,7 @@ CREATE TABLE _usual_milestones (
     usual_s DOUBLE,  -- when it is usually reached
     usual_p95_s DOUBLE,
     is_landmark BOOLEAN,
+    ends_total BOOLEAN,  -- whether the total time lasts until it, if it comes after `done`
     is_expected BOOLEAN,
     since_minor BIGINT,  -- the first minor version that can log it
     first_day BIGINT,  -- the `day_number` on which the history first has it
@@ -323,16 +324,31 @@ RIGHT JOIN _passages ON ends.number = _passages.number AND ends.to_number = _pas
 INNER JOIN _chains ON _passages.to_number = _chains.to_number
 INNER JOIN _clusters ON _passages.number = _clusters.number;
 
--- row: a shown bootstrap that reached the milestone that ends its total time
+-- The total time of each bootstrap that reached `done`. The table named `reached` has a row for each
+-- `cluster_id`, with its `cohort`, and `milestone`, with its `elapsed_s`.
+CREATE MACRO _totals_in(reached) AS TABLE
+    SELECT
+        own.cluster_id,
+        max(own.elapsed_s) AS total_s
+    FROM query_table(reached) AS own
+    SEMI JOIN _usual_milestones AS usual
+        ON own.cohort = usual.cohort AND own.milestone = usual.milestone AND usual.ends_total
+    INNER JOIN _cohorts ON own.cohort = _cohorts.cohort
+    GROUP BY own.cluster_id
+    HAVING bool_or(own.milestone = _cohorts.done);
+
+-- row: a shown bootstrap that reached `done`
 CREATE TABLE _totals AS
-SELECT
-    _clusters.cluster_id,
-    _milestones.elapsed_s AS total_s
-FROM _milestones
-SEMI JOIN _cohorts AS named ON _milestones.milestone = named.done
-INNER JOIN _clusters ON _milestones.cluster_id = _clusters.cluster_id
-INNER JOIN _cohorts ON _clusters.cohort = _cohorts.cohort AND _milestones.milestone = _cohorts.done
-WHERE _clusters.is_shown AND _clusters.is_bootstrap;
+WITH reached AS (
+    SELECT
+        _milestones.*,
+        _clusters.cohort
+    FROM _milestones
+    INNER JOIN _clusters ON _milestones.cluster_id = _clusters.cluster_id
+    WHERE _clusters.is_shown AND _clusters.is_bootstrap
+)
+
+SELECT * FROM _totals_in('reached');
 
 -- row: a cluster whose logs show it being made, or failing to be
 -- column run_id: its first run
@@ -342,9 +358,10 @@ WHERE _clusters.is_shown AND _clusters.is_bootstrap;
 -- column end_kind: how its first run ended
 -- column period: `recent`, `baseline` or NULL
 -- column logged_s: from its start to the latest record of any of its servers
--- column total_s: from its start to `done`; NULL if it did not get there
+-- column total_s: from its start to `done` or, unless the settings name that, to a usual milestone
+--   that came later still; NULL if it did not reach `done`
 -- column usual_total_s: the median of that in its cohort, from before any slowdown that stands
--- column done: the milestone that the settings name so, else the last of its cohort's chain
+-- column done: the milestone that the settings name so, else the last that its cohort usually reaches
 -- column version: its Kubernetes version
 -- column outcome: that of its build
 -- column url: where its build is in the CI

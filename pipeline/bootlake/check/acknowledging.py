@@ -45,7 +45,7 @@ def _is_about(known: Acknowledgement, row: Row, cohort: Cohort) -> bool:
         return True
     # A phase is known by its end, since it gets another start when the chain changes.
     start, arrow, end = known.subject.partition(" -> ")
-    is_of_all = start == "start" and cohort.total and cohort.total.end == end
+    is_of_all = start == "start" and any(last.end == end for last in cohort.chain.phases[-1:])
     return bool(
         arrow
         and row["finding"] == "slower"

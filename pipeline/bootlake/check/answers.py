@@ -14,6 +14,7 @@ from bootlake.check import cohorts, news, silence
 from bootlake.check.acknowledging import acknowledged
 from bootlake.check.causes import usual_phase, with_causes, with_end_causes
 from bootlake.check.chain import (
+    END,
     Bootstraps,
     chain_of,
     expectations,
@@ -94,7 +95,13 @@ def _add_chain(cohort: Cohort, baseline_days: int) -> None:
         cohort.chain = pinned_chain(cohort.settings.chain)
     else:
         judged = before if len(earlier) >= LEAST_BASELINE else up_to_now
-        cohort.chain = chain_of(judged, before, cohort.bootstraps.of_period("recent"))
+        history = [row for row in counted if not row["is_old"] and row["period"] != "recent"]
+        cohort.chain = chain_of(
+            judged, before, cohort.bootstraps.of_period("recent"), cohort.bootstraps.among(history)
+        )
+    never = np.full(len(cohort.cases), np.nan)
+    if times := [cohort.reached.get(name, never) for name in cohort.ends_of_total]:
+        cohort.other_times[END] = np.where(np.isnan(times[-1]), np.nan, np.fmax.reduce(times))
     was_expected = {name for name, each in expectations(before).items() if each.is_expected}
     cohort.expected = {
         name: each._replace(is_expected=each.is_expected or name in was_expected)
@@ -103,12 +110,14 @@ def _add_chain(cohort: Cohort, baseline_days: int) -> None:
 
 
 def _totals(cohort: Cohort, numbers: dict[str, int]) -> Iterator[Row]:
-    yield {"done": cohort.total and cohort.total.end, "usual_total_s": cohort.usual_s(cohort.total)}
+    done = cohort.to_done and cohort.to_done.end
+    yield {"done": done, "usual_total_s": cohort.usual_s(cohort.total)}
 
 
 def _milestones(cohort: Cohort, numbers: dict[str, int]) -> Iterator[Row]:
     every, usual = cohort.bootstraps, cohort.phases.usual()
     days, ends = every.column("day_number"), {phase.end for phase in cohort.phases.all}
+    ends_of_total = set(cohort.ends_of_total)
     for name, number in numbers.items():
         has_it = ~np.isnan(every.times(name))
         times = (usual if name in usual.medians else every).times(name)
@@ -119,6 +128,7 @@ def _milestones(cohort: Cohort, numbers: dict[str, int]) -> Iterator[Row]:
             "usual_s": median_of(times),
             "usual_p95_s": p95(times) if len(times) else None,
             "is_landmark": is_landmark(name) or name in ends,
+            "ends_total": name in ends_of_total,
             "is_expected": False,
             "since_minor": since_minor(name),
             "first_day": int(days[has_it].max(initial=0)),

@@ -3,7 +3,8 @@
 A landmark is in the chain if 80% of the clusters reach it, it keeps its order in 95% of them, and
 its median is 0.5 s after that of the one before. Otherwise phases would last 4 ms, or be negative.
 Those that failed have no say, if most clusters reach it. Any other landmark that a tenth of the
-clusters reach ends a phase beside the chain.
+clusters reach ends a phase beside the chain. The order must hold in the whole history too, or a
+milestone that has been slow enough to fall behind another would get a new phase, with no past.
 
 A milestone is *due* in a cluster that has gone on to a later one, or has logged for 1.25 times its
 95th percentile. It is *expected* if three clusters reached it, and these are 80% of those in which
@@ -27,6 +28,7 @@ LEAST_PHASE_S = 0.5
 LEAST_OF_NODES_S = 2.0  # objects have whole seconds, and a kubelet looks at its pods once a second
 LEAST_OF_A_STEP_S = 3.0
 STEP = "step:"  # starts the end of a `Phase` that stands for a step, and begins at `start`
+END = "end"  # stands for the end of the total time
 _SINCE_MINOR = {each.family: each.since_minor for each in MILESTONE_FAMILIES}
 
 
@@ -72,7 +74,7 @@ class Bootstraps:
     reached: Mapping[str, Floats]  # by milestone, for each `place` in the cohort; NaN if it was not
     # By a family of nodes and by a single milestone, whether each `place` cannot show it.
     unobserved: Mapping[str, Flags] = field(default_factory=dict)
-    step_times: Mapping[str, Floats] = field(default_factory=dict)  # as `reached`, by `STEP`
+    other_times: Mapping[str, Floats] = field(default_factory=dict)  # of each `STEP`, and `END`
 
     @cached_property
     def places(self) -> Integers:
@@ -93,8 +95,8 @@ class Bootstraps:
     def times(self, milestone: str) -> Floats:
         if milestone in self.reached:
             return self.reached[milestone][self.places]
-        if milestone in self.step_times:
-            return self.step_times[milestone][self.places]
+        if milestone in self.other_times:
+            return self.other_times[milestone][self.places]
         return np.full(len(self.rows), 0.0 if milestone == "start" else np.nan)
 
     def seconds(self, phase: Phase) -> Floats:
@@ -142,13 +144,16 @@ class Chain(NamedTuple):
     phases: Sequence[Phase] = ()  # end to end, from `start`
     # Each of these ends at a milestone that only some clusters have, or that races with another.
     sides: Sequence[Phase] = ()
+    usual_ends: Sequence[str] = ()  # those of both kinds that most clusters reach, in their order
 
 
 def pinned_chain(ends: Sequence[str]) -> Chain:
-    return Chain([Phase(*pair) for pair in pairwise(["start", *ends])])
+    return Chain([Phase(*pair) for pair in pairwise(["start", *ends])], usual_ends=ends)
 
 
-def chain_of(bootstraps: Bootstraps, earlier: Bootstraps, recent: Bootstraps) -> Chain:
+def chain_of(
+    bootstraps: Bootstraps, earlier: Bootstraps, recent: Bootstraps, history: Bootstraps
+) -> Chain:
     """`earlier` are those before last night. What is usual among them is usual, come what may.
 
     But the chain leaves out a milestone whose kind of log the `recent` ones no longer have.
@@ -168,9 +173,13 @@ def chain_of(bootstraps: Bootstraps, earlier: Bootstraps, recent: Bootstraps) ->
         least_s = Phase("start", names[end]).least_s
         return np.asarray(is_steady & (medians[starts] + least_s <= medians[end]))
 
+    def kept_order(start: int, end: int) -> bool:
+        gaps = history.times(names[end]) - history.times(names[start])
+        return bool((gaps >= 0).sum() >= STEADY * (~np.isnan(gaps)).sum())
+
     names, phases, sides, last = ["start", *names], [], [], 0
     for end in range(1, len(names)):
-        if names[end] in usual and can_begin(slice(last, last + 1), end).item():
+        if names[end] in usual and can_begin(slice(last, last + 1), end) and kept_order(last, end):
             phases.append(Phase(names[last], names[end]))
             last = end
             continue
@@ -180,10 +189,11 @@ def chain_of(bootstraps: Bootstraps, earlier: Bootstraps, recent: Bootstraps) ->
         if (is_together.mean(axis=1) >= TOGETHER).any():
             continue
         fits = can_begin(slice(end), end) & ((~np.isnan(gaps)).mean(axis=1) >= TOGETHER)
-        if fits.any():
-            start = int(np.where(fits, medians[:end], -1).argmax())
+        latest_first = sorted(np.flatnonzero(fits).tolist(), key=lambda start: -medians[start])
+        if (start := next((n for n in latest_first if kept_order(n, end)), None)) is not None:
             sides.append(Phase(names[start], names[end]))
-    return Chain(phases, sides)
+    ends = usual.intersection(phase.end for phase in (*phases, *sides))
+    return Chain(phases, sides, [name for name in names if name in ends])
 
 
 def _shares(bootstraps: Bootstraps) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """A cohort's history, as the views in `queries/model/check.sql` give it."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bootlake.check.chain import (
+    END,
     LEAST_OF_A_STEP_S,
     STEP,
     Bootstraps,
@@ -36,8 +37,8 @@ class Cohort:
     unobserved: dict[str, Flags] = field(default_factory=dict)  # likewise
     chain: Chain = field(default_factory=Chain)
     expected: Mapping[str, Expectation] = field(default_factory=dict)
-    # Only the findings need the rest.
-    step_times: dict[str, Floats] = field(default_factory=dict)  # as in `Bootstraps`
+    other_times: dict[str, Floats] = field(default_factory=dict)  # as in `Bootstraps`
+    # Only the findings need the rest, and the times of steps.
     usual_steps: dict[Phase, Row] = field(default_factory=dict)  # rows of `_case_steps`
     runs: dict[str, Row] = field(default_factory=dict)  # by period
     every_build: list[Row] = field(default_factory=list)
@@ -64,7 +65,7 @@ class Cohort:
     @cached_property
     def bootstraps(self) -> Bootstraps:
         rows = [row for row in self.cases if row["is_bootstrap"]]
-        return Bootstraps(rows, self.reached, self.unobserved, self.step_times)
+        return Bootstraps(rows, self.reached, self.unobserved, self.other_times)
 
     @cached_property
     def bootstraps_by_job(self) -> dict[str | None, list[Row]]:
@@ -90,14 +91,21 @@ class Cohort:
     def phase_named(self, subject: str) -> Phase:
         """That of a finding `slower`."""
         start, arrow, end = subject.partition(" -> ")
-        is_step = STEP + subject in self.step_times or not arrow
+        is_step = STEP + subject in self.other_times or not arrow
         return Phase("start", STEP + subject) if is_step else Phase(start, end)
 
     @cached_property
+    def ends_of_total(self) -> Sequence[str]:
+        """A cluster's total time lasts to the latest of these, if it reached the last: `done`."""
+        return [self.settings.done] if self.settings.done else self.chain.usual_ends
+
+    @property
     def total(self) -> Phase | None:
-        """From the start to `done`, or else to the end of the chain."""
-        done = self.settings.done or (self.chain.phases and self.chain.phases[-1].end)
-        return Phase("start", done) if done else None
+        return Phase("start", END) if self.ends_of_total else None
+
+    @property
+    def to_done(self) -> Phase | None:
+        return Phase("start", self.ends_of_total[-1]) if self.ends_of_total else None
 
     def usual_s(self, phase: Phase | None) -> float | None:
         """The one usual time that every output gives."""
@@ -207,7 +215,7 @@ def add_the_rest(session: Session, found: dict[str, Cohort]) -> None:
     for cohort, row in rows(f"_case_steps({LEAST_OF_A_STEP_S}, {1 if is_gate else 3})"):
         phase = Phase("start", STEP + row["subject"])
         places = row.pop("places")
-        cohort.step_times[phase.end] = _by_place(cohort, places, row.pop("times"))
+        cohort.other_times[phase.end] = _by_place(cohort, places, row.pop("times"))
         row["starts"] = _by_place(cohort, places, np.array(row["starts"], float))
         cohort.usual_steps[phase] = row
     for cohort, row in rows("_periods"):

@@ -79,10 +79,10 @@ def _unfinished(cohort: Cohort) -> Iterator[NotJudged]:
         )
     elif done and recent.rows and np.isnan(recent.times(done)).all():
         yield NotJudged("missing", f"no recent cluster reached {done}, which `done` names")
-    elif cohort.is_gate and cohort.total:
+    elif cohort.is_gate and cohort.to_done:
         has_died = any(row["is_fatal"] for row in recent.rows)
-        if has_died or recent.unfinished(cohort.total):
-            reason = f"a cluster died or did not reach {cohort.total.end}, as many before it"
+        if has_died or recent.unfinished(cohort.to_done):
+            reason = f"a cluster died or did not reach {cohort.to_done.end}, as many before it"
             yield NotJudged("missing", reason)
 
 

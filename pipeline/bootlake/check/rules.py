@@ -131,7 +131,8 @@ def _losses(cohort: Cohort, lacks: list[_Lack], able: dict[bytes, Cases]) -> Ite
 
     hung = set[str]()
     if cohort.is_gate:
-        hung = {row["id"] for row in cohort.bootstraps.of_period("recent").unfinished(cohort.total)}
+        recent = cohort.bootstraps.of_period("recent")
+        hung = {row["id"] for row in recent.unfinished(cohort.to_done)}
 
     def rise_of(lack: _Lack, cases: Cases) -> Rise | None:
         if not cohort.is_gate:
