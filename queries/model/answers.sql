@@ -324,8 +324,8 @@ RIGHT JOIN _passages ON ends.number = _passages.number AND ends.to_number = _pas
 INNER JOIN _chains ON _passages.to_number = _chains.to_number
 INNER JOIN _clusters ON _passages.number = _clusters.number;
 
--- The total time of each bootstrap that reached `done`. The table named `reached` has a row for each
--- `cluster_id`, with its `cohort`, and `milestone`, with its `elapsed_s`.
+-- The total time of each bootstrap that reached `done`. The table named `reached` has their
+-- milestones, each with its `cohort`.
 CREATE MACRO _totals_in(reached) AS TABLE
     SELECT
         own.cluster_id,
@@ -361,7 +361,7 @@ SELECT * FROM _totals_in('reached');
 -- column total_s: from its start to `done` or, unless the settings name that, to a usual milestone
 --   that came later still; NULL if it did not reach `done`
 -- column usual_total_s: the median of that in its cohort, from before any slowdown that stands
--- column done: the milestone that the settings name so, else the last that its cohort usually reaches
+-- column done: the milestone that the settings name so, else the last that is usual in its cohort
 -- column version: its Kubernetes version
 -- column outcome: that of its build
 -- column url: where its build is in the CI

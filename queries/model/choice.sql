@@ -574,8 +574,9 @@ owned AS (
 like_runs AS (
     SELECT
         build_id,
-        MAP {'job': job, 'branch': branch, 'build_type': build_type, 'project': labels['project']}
-            AS labels,
+        MAP {
+            'job': job, 'branch': branch, 'build_type': build_type, 'project': labels['project']
+        } AS labels,
         NULL::varchar AS version,
         NULL::bigint AS minor_version,
         NULL::varchar AS host
