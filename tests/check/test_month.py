@@ -10,6 +10,8 @@ from pytest import approx
 from benchmarks.month import JOBS, LAST_DAY, findings, write_month
 from stores import bootlake
 
+pytestmark = pytest.mark.slow
+
 
 def found(result):
     return sorted(result.findings["finding", "subject", "cohort"].rows())

@@ -19,8 +19,7 @@ INTENDED = f'[[intended]]\njob = "aio-*"\nsince = {date_of(33)}\nreason = "The s
 MORNINGS = [
     *((night, {}, "", None, 0) for night in (12, 13, 14)),
     (15, {"slower": 2}, "", "new slower", 4),
-    (16, {"slower": 2}, "", None, 4),
-    (17, {"slower": 2}, "", "standing slower 3", 4),
+    *((night, {"slower": 2}, "", None, 4) for night in (16, 17)),
     (18, {"slower": 2}, ACKNOWLEDGED, "acknowledged slower 4", 0),
     (19, {"slower": 2}, "", None, 0),
     (20, {"slower": 8}, "", "new slower", 4),

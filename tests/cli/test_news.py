@@ -193,6 +193,7 @@ def test_an_earlier_nightly_cannot_write_over_a_later_one():
     ci = CI()
     ci.nights(range(13))
     command = ["nightly", "logs", "--out", "out", "--until", date_of(12)]
+    # It is stopped while it writes the CSV files.
     first = started(command, ["first.txt"] * 2, without=["causes", "page"])
     while not os.path.exists("out/check.xml"):
         assert first.is_alive()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ci_nights import CI
 from logs import allocated, boot, day, group
 from stores import bootlake, shared_fleet
 
@@ -61,10 +62,10 @@ def test_command_prints_log_text_as_text(builds):
     assert "34.00    64.00   +30.00  service:kube-system/kube-dns -> group:a.io" in done.stdout
 
 
-def test_build_with_no_log_has_only_its_labels(month):
-    lake, builds = month
-    no_log = next(build for build in builds if not build.node_count)
-    other = next(build for build in builds if build.job == no_log.job and build.node_count)
-    rows = lake.diff(other.build, no_log.build)
+def test_build_with_no_log_has_only_its_labels(lake):
+    ci = CI(first_number=101)
+    ci.build(0), ci.build(1, result="FAILURE", log=False)
+    lake.ingest("logs")
+    rows = lake.diff("aio/101", "aio/102")
     assert rows.filter(subject="result")["b"].item() == "FAILURE"
     assert "phase" not in rows["what"]

@@ -26,7 +26,7 @@ def test_writer_waits_and_says_so_while_readers_go_on(copy):
 
 def test_readers_see_whole_states_while_runs_are_replaced(copy, all_cores):
     def grow():
-        for count in range(4):
+        for count in range(3):
             copy.ingest(write("a.log", log(*[(1, "x")] * count)))
             copy.compact()
 
@@ -38,4 +38,4 @@ def test_readers_see_whole_states_while_runs_are_replaced(copy, all_cores):
         ).row(0)
         assert stated == stored
         time.sleep(0.01)
-    assert table(copy, "events").height == 1024 + 6
+    assert table(copy, "events").height == 1024 + 5

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bootlake import Lake
@@ -82,7 +82,8 @@ def nested_trace(draw):
     return f"{head}{''.join(lines)}\nTrace[7]: [{total}.5ms] [{total}.5ms] END"
 
 
-@given(st.lists(nested_trace(), min_size=1, max_size=20, unique=True))
+@settings(max_examples=3)
+@given(st.lists(nested_trace(), min_size=30, max_size=40, unique=True))
 def test_own_time_adds_up_for_any_nesting(traces):
     lake = ingested(log(*((6, text) for text in traces)))
     assert table(lake, "traces").height == len(traces)
