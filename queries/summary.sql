@@ -7,7 +7,7 @@
 -- column failed_count: those whose `outcome` is `failed`
 -- column failure_rate: that as a fraction of the builds that passed or failed
 -- column cluster_count: the clusters that started in it
--- column done_count: those that reached `done`, and so have a total time
+-- column done_count: those that came to the end, and so have a total time
 -- column total_p50_s: its median
 -- column total_p95_s: the 95th percentile
 -- column change_s: by how much the median is above that of the period before, if that has one

@@ -208,6 +208,35 @@ def test_milestone_that_falls_behind_another_keeps_its_finding_and_ends_the_tota
     assert days["total_p50_s"].to_list() == [50] * 20 + [90] * (last - 19)
 
 
+def test_speed_up_that_changes_the_order_is_no_finding_once_it_is_usual(no_causes):
+    def text(night):
+        times = {"a.io": 70 if night < 20 else 30, "b.io": 50, "c.io": 80 if night < 20 else 60}
+        return boot(2, *sorted((at, group(name)) for name, at in times.items()), start=day(night))
+
+    lake = fleet({f"{n}.log": text(n) for n in range(40)})
+    with lake.connect(until=day(39).date()) as connection:
+        assert connection.sql("SELECT subject FROM findings").fetchall() == []
+        assert connection.sql("SELECT DISTINCT usual_total_s FROM bootstraps").fetchall() == [(60,)]
+
+
+def test_cluster_that_lacks_one_of_two_racers_has_no_total_time_and_passes_no_gate(no_causes):
+    def text(night, **times):
+        records = sorted((at, group(f"{name}.io")) for name, at in times.items())
+        return boot(2, *records, start=day(night))
+
+    logs = {f"{n}.log": text(n, a=(40, 44, 40)[n % 3], b=(45, 41, 45)[n % 3]) for n in range(18)}
+    lake = fleet(logs | {"no-a.log": text(17.1, b=41), "no-b.log": text(17.2, a=40)})
+    totals = "SELECT total_s FROM bootstraps ORDER BY started_at"
+    assert lake.sql(totals, until=day(17).date())["total_s"].to_list() == [45, 44, 45] * 6 + [
+        None,
+        None,
+    ]
+    for number, (times, passes) in enumerate([({"a": 40, "b": 45}, True), ({"b": 41}, False)]):
+        change = write(f"change{number}.log", text(18, **times))
+        status = bootlake("gate", change, "--year", "2026", "--store", lake.path).returncode
+        assert (status == 0) == passes
+
+
 def test_since_does_not_change_what_is_missed_at_the_edge_of_the_history():
     def text(number):
         return boot(2, *[(9, group("a.io"))] * (not 4 <= number < 9), (30, "x"), start=day(number))
@@ -266,3 +295,23 @@ def one_unread(tmp_path_factory):
 def test_unread_log_is_no_all_clear_for_any_runs_that_it_can_be_among(one_unread, where, count):
     result = one_unread.check(until=day(14).date(), where=where)
     assert (result.failed_input_count, result.verdict.count("Could not read")) == (count, count)
+
+
+def test_unread_log_excuses_the_silence_of_its_own_job_alone_under_any_filter(lake):
+    """The last build of `a` began before the recent runs, and ended among them."""
+    for job in "ab":
+        for number in range(14):
+            finished = f'{{"timestamp": {day(number, 60).timestamp()}, "result": "SUCCESS"}}'
+            write(f"logs/{job}/{100 + number}/finished.json", finished)
+            text = boot(2, start=day(number), pid=ord(job))
+            write(f"logs/{job}/{100 + number}/n1/kube-apiserver.log", text)
+    write("logs/a/114/started.json", f'{{"timestamp": {day(13, 600).timestamp()}}}')
+    write(
+        "logs/a/114/finished.json", f'{{"timestamp": {day(16).timestamp()}, "result": "SUCCESS"}}'
+    )
+    write("logs/a/114/n1/kube-apiserver.log.gz", b"\x1f\x8b broken")
+    assert lake.ingest("logs", label_from=r"/(?P<node>n\d)/kube").failed == 1
+    for where in ({}, {"node": "n1"}):
+        result = lake.check(until=day(16).date(), where=where)
+        assert result.findings["finding", "cohort"].rows() == [("no_runs", "job=b")]
+        assert result.failed_input_count == 1

@@ -4,7 +4,8 @@
 -- row: a cohort that has a cluster in its history
 CREATE TABLE _cohorts (
     cohort VARCHAR,
-    done VARCHAR,  -- the milestone without which a cluster has no total time
+    done VARCHAR,  -- the milestone that usually ends its total time
+    last_end_count BIGINT,  -- its milestones with `is_last_end`
     usual_total_s DOUBLE
 );
 
@@ -16,7 +17,8 @@ CREATE TABLE _usual_milestones (
     usual_s DOUBLE,  -- when it is usually reached
     usual_p95_s DOUBLE,
     is_landmark BOOLEAN,
-    ends_total BOOLEAN,  -- whether the total time lasts until it, if it comes after `done`
+    ends_total BOOLEAN,  -- whether the total time lasts until it, where it comes last
+    is_last_end BOOLEAN,  -- whether a cluster that lacks it has no total time
     is_expected BOOLEAN,
     since_minor BIGINT,  -- the first minor version that can log it
     first_day BIGINT,  -- the `day_number` on which the history first has it
@@ -324,20 +326,20 @@ RIGHT JOIN _passages ON ends.number = _passages.number AND ends.to_number = _pas
 INNER JOIN _chains ON _passages.to_number = _chains.to_number
 INNER JOIN _clusters ON _passages.number = _clusters.number;
 
--- The total time of each bootstrap that reached `done`. The table named `reached` has their
--- milestones, each with its `cohort`.
+-- The total time of each bootstrap that has one. The table named `reached` has their milestones,
+-- each with its `cohort`.
 CREATE MACRO _totals_in(reached) AS TABLE
     SELECT
         own.cluster_id,
         max(own.elapsed_s) AS total_s
     FROM query_table(reached) AS own
-    SEMI JOIN _usual_milestones AS usual
+    INNER JOIN _usual_milestones AS usual
         ON own.cohort = usual.cohort AND own.milestone = usual.milestone AND usual.ends_total
     INNER JOIN _cohorts ON own.cohort = _cohorts.cohort
     GROUP BY own.cluster_id
-    HAVING bool_or(own.milestone = _cohorts.done);
+    HAVING count(*) FILTER (usual.is_last_end) = any_value(_cohorts.last_end_count);
 
--- row: a shown bootstrap that reached `done`
+-- row: a shown bootstrap that has a total time
 CREATE TABLE _totals AS
 WITH reached AS (
     SELECT
@@ -358,8 +360,8 @@ SELECT * FROM _totals_in('reached');
 -- column end_kind: how its first run ended
 -- column period: `recent`, `baseline` or NULL
 -- column logged_s: from its start to the latest record of any of its servers
--- column total_s: from its start to `done` or, unless the settings name that, to a usual milestone
---   that came later still; NULL if it did not reach `done`
+-- column total_s: from its start to the `done` of the settings, else to the latest of its usual
+--   milestones; NULL if it lacks `done`, or else the chain's end or a usual milestone after that
 -- column usual_total_s: the median of that in its cohort, from before any slowdown that stands
 -- column done: the milestone that the settings name so, else the last that is usual in its cohort
 -- column version: its Kubernetes version

@@ -511,6 +511,7 @@ source.status = 'skipped' AND source.digest IS NULL AND source.bytes IS NULL;
 -- row: an input that could not be read or fetched, unless its build shows that it is not chosen
 -- column path: the file, the folder, or the address of a listing or a build
 -- column cohort: that of the build in whose folder it lies, or whose id its address ends with
+-- column job: that of this build, if it is recent. It is known also if --where leaves no cohort.
 -- column is_recent: whether it failed anew tonight, or its build is recent or, with no build, the
 --   file itself
 CREATE TABLE _failed_inputs AS
@@ -581,12 +582,17 @@ like_runs AS (
         NULL::bigint AS minor_version,
         NULL::varchar AS host
     FROM stored_builds
-    WHERE started_at >= getvariable('recent_from') AND started_at < getvariable('until')
+    WHERE
+        greatest(started_at, finished_at) >= getvariable('recent_from')
+        AND started_at < getvariable('until')
 ),
 
 -- A log that was not read is of its build's job, but can have any host, or any label of its own.
 may_be_chosen AS (
-    SELECT build_id FROM like_runs
+    SELECT
+        build_id,
+        labels['job'] AS job
+    FROM like_runs
     WHERE len(list_filter(
         getvariable('conditions'),
         LAMBDA condition: _label(like_runs, condition.label) IS NOT NULL
@@ -599,6 +605,7 @@ SELECT
     owned.reason,
     owned.build_id,
     _builds.cohort,
+    may_be_chosen.job,
     owned.is_unread OR CASE
         WHEN owned.build_id IS NULL THEN owned.modified_at >= getvariable('recent_from')
         WHEN _builds.build_id IS NULL THEN TRUE
@@ -606,7 +613,8 @@ SELECT
     END IS TRUE AS is_recent
 FROM owned
 LEFT JOIN _builds ON owned.build_id = _builds.build_id
+LEFT JOIN may_be_chosen ON owned.build_id = may_be_chosen.build_id
 WHERE
     owned.build_id IS NULL OR _builds.is_shown OR _builds.is_in_history
-    OR owned.build_id IN (FROM may_be_chosen)
+    OR may_be_chosen.build_id IS NOT NULL
 ORDER BY _builds.started_at DESC, owned.ingested_at DESC, owned.path ASC;

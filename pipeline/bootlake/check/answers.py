@@ -100,8 +100,9 @@ def _add_chain(cohort: Cohort, baseline_days: int) -> None:
             judged, before, cohort.bootstraps.of_period("recent"), cohort.bootstraps.among(history)
         )
     never = np.full(len(cohort.cases), np.nan)
-    if times := [cohort.reached.get(name, never) for name in cohort.ends_of_total]:
-        cohort.other_times[END] = np.where(np.isnan(times[-1]), np.nan, np.fmax.reduce(times))
+    if times := {name: cohort.reached.get(name, never) for name in cohort.ends_of_total}:
+        is_unfinished = np.isnan([times[name] for name in cohort.last_ends]).any(axis=0)
+        cohort.other_times[END] = np.where(is_unfinished, np.nan, np.fmax.reduce([*times.values()]))
     was_expected = {name for name, each in expectations(before).items() if each.is_expected}
     cohort.expected = {
         name: each._replace(is_expected=each.is_expected or name in was_expected)
@@ -110,14 +111,17 @@ def _add_chain(cohort: Cohort, baseline_days: int) -> None:
 
 
 def _totals(cohort: Cohort, numbers: dict[str, int]) -> Iterator[Row]:
-    done = cohort.to_done and cohort.to_done.end
-    yield {"done": done, "usual_total_s": cohort.usual_s(cohort.total)}
+    yield {
+        "done": cohort.last_ends[-1] if cohort.last_ends else None,
+        "last_end_count": len(cohort.last_ends),
+        "usual_total_s": cohort.usual_s(cohort.total),
+    }
 
 
 def _milestones(cohort: Cohort, numbers: dict[str, int]) -> Iterator[Row]:
     every, usual = cohort.bootstraps, cohort.phases.usual()
     days, ends = every.column("day_number"), {phase.end for phase in cohort.phases.all}
-    ends_of_total = set(cohort.ends_of_total)
+    ends_of_total, last_ends = set(cohort.ends_of_total), set(cohort.last_ends)
     for name, number in numbers.items():
         has_it = ~np.isnan(every.times(name))
         times = (usual if name in usual.medians else every).times(name)
@@ -129,6 +133,7 @@ def _milestones(cohort: Cohort, numbers: dict[str, int]) -> Iterator[Row]:
             "usual_p95_s": p95(times) if len(times) else None,
             "is_landmark": is_landmark(name) or name in ends,
             "ends_total": name in ends_of_total,
+            "is_last_end": name in last_ends,
             "is_expected": False,
             "since_minor": since_minor(name),
             "first_day": int(days[has_it].max(initial=0)),

@@ -104,13 +104,10 @@ class Bootstraps:
         seconds = np.round(self.times(phase.end) - self.times(phase.start), 6)
         return np.where(seconds >= 0, seconds, np.nan)
 
-    def lacking(self, milestone: str) -> list[Row]:
-        return self.where(np.isnan(self.times(milestone)) & self.observes(milestone)).rows
-
-    def unfinished(self, phase: Phase | None) -> list[Row]:
-        if not phase:
-            return []
-        return self.where(np.isnan(self.seconds(phase)) & self.observes(phase.end)).rows
+    def lacking(self, *milestones: str) -> list[Row]:
+        """Those that lack any of them, though their kinds of log would show it."""
+        lacks = [np.isnan(self.times(name)) & self.observes(name) for name in milestones]
+        return self.where(np.any(lacks, axis=0)).rows
 
     def median_s(self, phase: Phase | None) -> float | None:
         return median_of(self.seconds(phase)) if phase else None
@@ -174,7 +171,8 @@ def chain_of(
         return np.asarray(is_steady & (medians[starts] + least_s <= medians[end]))
 
     def kept_order(start: int, end: int) -> bool:
-        gaps = history.times(names[end]) - history.times(names[start])
+        """An order that changed only since the start got faster does no harm."""
+        gaps = history.times(names[end]) - np.minimum(history.times(names[start]), medians[start])
         return bool((gaps >= 0).sum() >= STEADY * (~np.isnan(gaps)).sum())
 
     names, phases, sides, last = ["start", *names], [], [], 0

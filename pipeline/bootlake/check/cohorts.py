@@ -96,16 +96,22 @@ class Cohort:
 
     @cached_property
     def ends_of_total(self) -> Sequence[str]:
-        """A cluster's total time lasts to the latest of these, if it reached the last: `done`."""
+        """A cluster's total time lasts to the latest of these."""
         return [self.settings.done] if self.settings.done else self.chain.usual_ends
+
+    @cached_property
+    def last_ends(self) -> Sequence[str]:
+        """The chain's end, and those that usually come later. Lacking one, a cluster is unfinished.
+
+        It has no total time then, since the one that it lacks could have come last.
+        """
+        if self.settings.done or not self.chain.phases:
+            return self.ends_of_total
+        return self.ends_of_total[self.ends_of_total.index(self.chain.phases[-1].end) :]
 
     @property
     def total(self) -> Phase | None:
         return Phase("start", END) if self.ends_of_total else None
-
-    @property
-    def to_done(self) -> Phase | None:
-        return Phase("start", self.ends_of_total[-1]) if self.ends_of_total else None
 
     def usual_s(self, phase: Phase | None) -> float | None:
         """The one usual time that every output gives."""

@@ -79,11 +79,11 @@ def _unfinished(cohort: Cohort) -> Iterator[NotJudged]:
         )
     elif done and recent.rows and np.isnan(recent.times(done)).all():
         yield NotJudged("missing", f"no recent cluster reached {done}, which `done` names")
-    elif cohort.is_gate and cohort.to_done:
-        has_died = any(row["is_fatal"] for row in recent.rows)
-        if has_died or recent.unfinished(cohort.to_done):
-            reason = f"a cluster died or did not reach {cohort.to_done.end}, as many before it"
-            yield NotJudged("missing", reason)
+    elif cohort.is_gate and cohort.last_ends:
+        lacked = [name for name in cohort.last_ends if recent.lacking(name)]
+        if lacked or any(row["is_fatal"] for row in recent.rows):
+            end = (lacked or cohort.last_ends)[-1]
+            yield NotJudged("missing", f"a cluster died or did not reach {end}, as many before it")
 
 
 def _of_silence(cohort: Cohort, selection: Selection) -> Iterable[Outcome]:

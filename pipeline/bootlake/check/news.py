@@ -109,7 +109,7 @@ def _skipped_nights(cohort: Cohort) -> Iterator[NotJudged]:
         return [r for r in rows if r["period"] == "baseline" and r["started_at"] >= judged_to]
 
     clusters = cohort.bootstraps.among([r for r in unjudged(cohort.history) if r["can_lack"]])
-    hung = clusters.unfinished(cohort.to_done)
+    hung = clusters.lacking(*cohort.last_ends)
     bad_ids = {row["id"] for row in hung} | cohort.crashed | cohort.failed_build_ids
     for rows in (clusters.rows, unjudged(cohort.builds.rows)):
         for _, group in groupby(rows, lambda row: row["night"]):
@@ -172,7 +172,7 @@ def _is_over(row: Row, cohort: Cohort) -> bool:
     if kind == "no_runs":
         return "recent" in cohort.runs
     if kind == "new_message":
-        has_ended = whole.median_s(cohort.to_done) is not None
+        has_ended = whole.median_s(cohort.total) is not None
         # Once the baseline's first night has it, it is not looked for.
         return has_ended and row["since"] > cohort.clusters.rows[0]["started_at"].date()
     if kind == "budget":

@@ -132,7 +132,7 @@ def _losses(cohort: Cohort, lacks: list[_Lack], able: dict[bytes, Cases]) -> Ite
     hung = set[str]()
     if cohort.is_gate:
         recent = cohort.bootstraps.of_period("recent")
-        hung = {row["id"] for row in recent.unfinished(cohort.to_done)}
+        hung = {row["id"] for row in recent.lacking(*cohort.last_ends)}
 
     def rise_of(lack: _Lack, cases: Cases) -> Rise | None:
         if not cohort.is_gate:

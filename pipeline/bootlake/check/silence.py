@@ -147,7 +147,8 @@ def _has_moved(silence: Row, selection: Selection) -> bool:
 def cut_off(cohorts: Mapping[str, Cohort], failed_inputs: Iterable[Row]) -> set[str]:
     """The cohorts whose logs may be among the inputs that failed. No such job is blamed.
 
-    An input of no known build counts for those whose newest logs lie nearest to it.
+    An input of no known cohort counts for those whose newest logs lie nearest to it, among those of
+    its job if that is known.
     """
     folders = {
         name: set(PurePosixPath(newest["path"]).parents)
@@ -155,9 +156,11 @@ def cut_off(cohorts: Mapping[str, Cohort], failed_inputs: Iterable[Row]) -> set[
         if (newest := cohort.runs.get("recent") or cohort.runs.get("baseline"))
     }
     found = {each["cohort"] for each in failed_inputs if each["cohort"] is not None}
-    for path in {each["path"] for each in failed_inputs if each["cohort"] is None}:
+    strays = {(each["path"], each["job"]) for each in failed_inputs if each["cohort"] is None}
+    for path, job in strays:
         places = {PurePosixPath(path), *PurePosixPath(path).parents}
-        shared = {name: len(own & places) for name, own in folders.items()}
+        fitting = [name for name in folders if not job or cohorts[name].job in (job, None)]
+        shared = {name: len(folders[name] & places) for name in fitting}
         most = max(shared.values(), default=0)
         found |= {name for name, count in shared.items() if count == most > 0}
     return found

@@ -119,7 +119,7 @@ class Status:
     @property
     def unfinished_count(self) -> int:
         """The recent bootstraps that have no total time."""
-        return len(self.recent.unfinished(self.cohort.to_done))
+        return len(self.recent.lacking(*self.cohort.last_ends))
 
     @cached_property
     def verdicts(self) -> list[Verdict]:
