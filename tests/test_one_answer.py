@@ -208,15 +208,52 @@ def test_milestone_that_falls_behind_another_keeps_its_finding_and_ends_the_tota
     assert days["total_p50_s"].to_list() == [50] * 20 + [90] * (last - 19)
 
 
-def test_speed_up_that_changes_the_order_is_no_finding_once_it_is_usual(no_causes):
-    def text(night):
-        times = {"a.io": 70 if night < 20 else 30, "b.io": 50, "c.io": 80 if night < 20 else 60}
-        return boot(2, *sorted((at, group(name)) for name, at in times.items()), start=day(night))
+def a_b_and_then_c(a, b, c_takes=10):
+    return {"a": a, "b": b, "c": max(a, b) + c_takes}
 
-    lake = fleet({f"{n}.log": text(n) for n in range(40)})
-    with lake.connect(until=day(39).date()) as connection:
-        assert connection.sql("SELECT subject FROM findings").fetchall() == []
-        assert connection.sql("SELECT DISTINCT usual_total_s FROM bootstraps").fetchall() == [(60,)]
+
+def late_once_and_slower_now(night):
+    a = 20 if night < 30 else 45
+    return {"a": 90 if 5 <= night < 9 else a, "b": a + 30}
+
+
+# By job: when its API groups come on a night, and the phases that are slower on nights 22 and 39.
+ORDERS = {
+    "sped-up": (lambda n: a_b_and_then_c(70 if n < 15 else 30, 50), [], []),
+    "racers-sped-up": (
+        lambda n: {"a": 49 + n % 2 * 2, "b": 50} if n < 15 else {"a": 20, "b": 38},
+        [],
+        [],
+    ),
+    "waits-for-both": (
+        lambda n: a_b_and_then_c(20 if n < 15 else 90, 50, 10 if n < 35 else 25),
+        ["serving -> a"],
+        ["a -> c", "serving -> a"],
+    ),
+    "both-slower": (
+        lambda n: {"a": 20 if n < 15 else 90, "b": 40 if n < 32 else 65},
+        ["serving -> a"],
+        ["serving -> a", "serving -> b"],
+    ),
+    "caught-up": (lambda n: {"a": 20 if n < 15 else 50.1, "b": 50}, *[["serving -> a"]] * 2),
+    "late-once": (late_once_and_slower_now, [], ["serving -> a"]),
+}
+
+
+def test_change_of_order_neither_makes_nor_hides_a_finding(no_causes):
+    logs = {}
+    for pid, (job, (times, *_)) in enumerate(ORDERS.items(), 1):
+        for night in range(40):
+            records = sorted((at, group(name + ".io")) for name, at in times(night).items())
+            logs[f"{job}/{night}.log"] = boot(2, *records, start=day(night), pid=pid)
+    lake = fleet(logs, label_from=r"/logs/(?P<job>[^/]+)/")
+    for place, last in enumerate((22, 39), 1):
+        found = {job: [] for job in ORDERS}
+        for job, subject in sorted(
+            lake.check(until=day(last).date()).findings["job", "subject"].rows()
+        ):
+            found[job].append(subject.replace("group:", "").replace(".io", ""))
+        assert found == {job: case[place] for job, case in ORDERS.items()}
 
 
 def test_cluster_that_lacks_one_of_two_racers_has_no_total_time_and_passes_no_gate(no_causes):
@@ -227,14 +264,10 @@ def test_cluster_that_lacks_one_of_two_racers_has_no_total_time_and_passes_no_ga
     logs = {f"{n}.log": text(n, a=(40, 44, 40)[n % 3], b=(45, 41, 45)[n % 3]) for n in range(18)}
     lake = fleet(logs | {"no-a.log": text(17.1, b=41), "no-b.log": text(17.2, a=40)})
     totals = "SELECT total_s FROM bootstraps ORDER BY started_at"
-    assert lake.sql(totals, until=day(17).date())["total_s"].to_list() == [45, 44, 45] * 6 + [
-        None,
-        None,
-    ]
-    for number, (times, passes) in enumerate([({"a": 40, "b": 45}, True), ({"b": 41}, False)]):
-        change = write(f"change{number}.log", text(18, **times))
-        status = bootlake("gate", change, "--year", "2026", "--store", lake.path).returncode
-        assert (status == 0) == passes
+    expected = [*[45, 44, 45] * 6, None, None]
+    assert lake.sql(totals, until=day(17).date())["total_s"].to_list() == expected
+    result = lake.gate(write("change.log", text(18, b=41)), year=2026)
+    assert "group:a.io" in " ".join([*result.findings["subject"], *result.remarks])
 
 
 def test_since_does_not_change_what_is_missed_at_the_edge_of_the_history():

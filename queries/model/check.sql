@@ -119,7 +119,8 @@ SELECT
     period,
     count(*) AS run_count,
     count(*) FILTER (end_kind = 'fatal') AS fatal_run_count,
-    arg_max(path, started_at) AS path
+    arg_max(path, started_at) AS path,
+    list(DISTINCT concat_ws(' ', job, branch)) AS jobs_and_branches
 FROM _runs
 WHERE period IS NOT NULL
 GROUP BY cohort, period;

@@ -511,7 +511,7 @@ source.status = 'skipped' AND source.digest IS NULL AND source.bytes IS NULL;
 -- row: an input that could not be read or fetched, unless its build shows that it is not chosen
 -- column path: the file, the folder, or the address of a listing or a build
 -- column cohort: that of the build in whose folder it lies, or whose id its address ends with
--- column job: that of this build, if it is recent. It is known also if --where leaves no cohort.
+-- column job_and_branch: those of this build if it is recent, also where it has no cohort
 -- column is_recent: whether it failed anew tonight, or its build is recent or, with no build, the
 --   file itself
 CREATE TABLE _failed_inputs AS
@@ -591,7 +591,7 @@ like_runs AS (
 may_be_chosen AS (
     SELECT
         build_id,
-        labels['job'] AS job
+        concat_ws(' ', labels['job'], labels['branch']) AS job_and_branch
     FROM like_runs
     WHERE len(list_filter(
         getvariable('conditions'),
@@ -605,7 +605,7 @@ SELECT
     owned.reason,
     owned.build_id,
     _builds.cohort,
-    may_be_chosen.job,
+    may_be_chosen.job_and_branch,
     owned.is_unread OR CASE
         WHEN owned.build_id IS NULL THEN owned.modified_at >= getvariable('recent_from')
         WHEN _builds.build_id IS NULL THEN TRUE

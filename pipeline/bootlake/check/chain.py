@@ -3,8 +3,8 @@
 A landmark is in the chain if 80% of the clusters reach it, it keeps its order in 95% of them, and
 its median is 0.5 s after that of the one before. Otherwise phases would last 4 ms, or be negative.
 Those that failed have no say, if most clusters reach it. Any other landmark that a tenth of the
-clusters reach ends a phase beside the chain. The order must hold in the whole history too, or a
-milestone that has been slow enough to fall behind another would get a new phase, with no past.
+clusters reach ends a phase beside the chain. So does one that another has become slow enough to
+fall behind: a phase between the two would have no past, and could not show that slowdown.
 
 A milestone is *due* in a cluster that has gone on to a later one, or has logged for 1.25 times its
 95th percentile. It is *expected* if three clusters reached it, and these are 80% of those in which
@@ -170,28 +170,34 @@ def chain_of(
         least_s = Phase("start", names[end]).least_s
         return np.asarray(is_steady & (medians[starts] + least_s <= medians[end]))
 
-    def kept_order(start: int, end: int) -> bool:
-        """An order that changed only since the start got faster does no harm."""
-        gaps = history.times(names[end]) - np.minimum(history.times(names[start]), medians[start])
-        return bool((gaps >= 0).sum() >= STEADY * (~np.isnan(gaps)).sum())
+    def fell_behind(start: int, end: int) -> bool:
+        """Whether the end was once a fifth earlier than now, and then mostly before the start."""
+        own, other = history.times(names[end]), history.times(names[start])
+        was_early = own < 0.8 * medians[end]
+        count = (was_early & (own < other)).sum()
+        return bool(count > max(was_early.sum() / 2, (1 - STEADY) * len(own)))
 
-    names, phases, sides, last = ["start", *names], [], [], 0
+    names, ends, sides = ["start", *names], [0], list[Phase]()
     for end in range(1, len(names)):
-        if names[end] in usual and can_begin(slice(last, last + 1), end) and kept_order(last, end):
-            phases.append(Phase(names[last], names[end]))
-            last = end
+        if names[end] in usual and can_begin(slice(ends[-1], ends[-1] + 1), end):
+            while fell_behind(ends[-1], end):
+                sides.append(Phase(names[ends[-2]], names[ends.pop()]))
+            ends.append(end)
             continue
         gaps = (times[end] - times[:end])[:, ~np.isnan(times[end])]
         # What always comes in the same moment as another milestone needs no phase of its own.
         is_together = np.abs(gaps[1:]) < Phase("start", names[end]).least_s
-        if (is_together.mean(axis=1) >= TOGETHER).any():
+        companions = (np.flatnonzero(is_together.mean(axis=1) >= TOGETHER) + 1).tolist()
+        if not all(fell_behind(each, end) for each in companions):
             continue
         fits = can_begin(slice(end), end) & ((~np.isnan(gaps)).mean(axis=1) >= TOGETHER)
         latest_first = sorted(np.flatnonzero(fits).tolist(), key=lambda start: -medians[start])
-        if (start := next((n for n in latest_first if kept_order(n, end)), None)) is not None:
+        start = next((each for each in latest_first if not fell_behind(each, end)), None)
+        if start is not None:
             sides.append(Phase(names[start], names[end]))
-    ends = usual.intersection(phase.end for phase in (*phases, *sides))
-    return Chain(phases, sides, [name for name in names if name in ends])
+    phases = [Phase(names[start], names[end]) for start, end in pairwise(ends)]
+    usual &= {phase.end for phase in (*phases, *sides)}
+    return Chain(phases, sides, [name for name in names if name in usual])
 
 
 def _shares(bootstraps: Bootstraps) -> dict[str, float]:

@@ -6,7 +6,7 @@ from math import comb
 
 import numpy as np
 
-from bootlake.check.chain import Bootstraps, Chain, Phase
+from bootlake.check.chain import STEADY, Bootstraps, Chain, Phase
 from bootlake.check.detector import (
     ALL,
     CLUSTERS_ALPHA,
@@ -96,7 +96,24 @@ class Phases:
     def _is_slower(self, phase: Phase, step: Step) -> bool:
         seconds = self.clusters.seconds(phase)
         growth_s = median(seconds[step.now]) - median(seconds[step.before])
-        return growth_s >= phase.least_s and not self._only_begins_early(phase, step)
+        return growth_s >= phase.least_s and not (
+            self._only_begins_early(phase, step) or self._only_waits_for_another(phase, step)
+        )
+
+    def _only_waits_for_another(self, phase: Phase, step: Step) -> bool:
+        """Whether a milestone from before its start now lies in it, and the rest is as long."""
+        starts, ends = map(self.clusters.times, phase)
+        latest = starts
+        for times in map(self.clusters.times, self.chain.usual_ends):
+            was_before = (times <= starts)[step.before].mean() > 0.5
+            if was_before and ((starts < times) & (times < ends))[step.now].mean() > 0.5:
+                latest = np.fmax(latest, times)
+        if latest is starts:
+            return False
+        rest = ends - latest
+        usual_s = median(rest[step.before])
+        noise_s = 2 * core_spread(rest[step.before] - usual_s)
+        return median(rest[step.now]) - usual_s < max(phase.least_s, noise_s)
 
     def _only_begins_early(self, phase: Phase, step: Step) -> bool:
         """Whether the milestone before it now comes early, and its end at the usual time."""
@@ -110,7 +127,11 @@ class Phases:
         (start_s, start_noise_s), (end_s, end_noise_s) = map(move, phase)
         # If the end has come earlier too, then the whole cluster is quicker, and this phase slower.
         is_end_usual = abs(end_s) < max(LEAST_EFFECT_S, min(end_noise_s, -start_s / 4))
-        return start_s < -max(start_noise_s, LEAST_EFFECT_S) and is_end_usual
+        # But not if the two used to race, for then the end never waited for the start.
+        gaps = self.clusters.times(phase.end) - self.clusters.times(phase.start)
+        was_a_race = (gaps[self.nights < step.since] < 0).mean() > 1 - STEADY
+        is_early = start_s < -max(start_noise_s, LEAST_EFFECT_S)
+        return is_early and (is_end_usual or bool(was_a_race and end_s < 0))
 
     def usual(self, phase: Phase | None = None) -> Bootstraps:
         """The clusters that show what is usual for a phase: those from before it became slower.

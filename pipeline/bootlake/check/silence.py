@@ -148,19 +148,23 @@ def cut_off(cohorts: Mapping[str, Cohort], failed_inputs: Iterable[Row]) -> set[
     """The cohorts whose logs may be among the inputs that failed. No such job is blamed.
 
     An input of no known cohort counts for those whose newest logs lie nearest to it, among those of
-    its job if that is known.
+    its job and branch if these are known.
     """
-    folders = {
-        name: set(PurePosixPath(newest["path"]).parents)
+    newest = {
+        name: runs
         for name, cohort in cohorts.items()
-        if (newest := cohort.runs.get("recent") or cohort.runs.get("baseline"))
+        if (runs := cohort.runs.get("recent") or cohort.runs.get("baseline"))
     }
+    folders = {name: set(PurePosixPath(runs["path"]).parents) for name, runs in newest.items()}
     found = {each["cohort"] for each in failed_inputs if each["cohort"] is not None}
-    strays = {(each["path"], each["job"]) for each in failed_inputs if each["cohort"] is None}
-    for path, job in strays:
-        places = {PurePosixPath(path), *PurePosixPath(path).parents}
-        fitting = [name for name in folders if not job or cohorts[name].job in (job, None)]
-        shared = {name: len(folders[name] & places) for name in fitting}
+    for each in (each for each in failed_inputs if each["cohort"] is None):
+        path, owner = PurePosixPath(each["path"]), each["job_and_branch"]
+        places = {path, *path.parents}
+        shared = {
+            name: len(own & places)
+            for name, own in folders.items()
+            if not owner or owner in newest[name]["jobs_and_branches"]
+        }
         most = max(shared.values(), default=0)
         found |= {name for name, count in shared.items() if count == most > 0}
     return found

@@ -58,14 +58,15 @@ def slower(cohort: Cohort) -> Iterator[Outcome]:
 
 
 def _is_accounted_for(phases: Phases, column: int, step: Step, named: dict[int, Step]) -> bool:
-    """Whether a slow phase runs at the same time as this one, in the same clusters."""
+    """Whether a slow phase runs at the same time as this one, since about the same night."""
 
     def span(column: int, step: Step) -> tuple[float, float]:
         end = median(phases.clusters.times(phases.all[column].end)[step.before])
         return end - median(phases.seconds[step.before, column]), end
 
     for other, other_step in named.items():
-        if other != ALL and np.intersect1d(step.now, other_step.now).size:
+        is_as_old = abs(step.since - other_step.since) <= 7
+        if other != ALL and is_as_old and np.intersect1d(step.now, other_step.now).size:
             starts, ends = zip(span(column, step), span(other, other_step), strict=True)
             if max(starts) < min(ends):
                 return True
