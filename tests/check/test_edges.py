@@ -4,12 +4,13 @@ import json
 from datetime import date
 
 import numpy as np
+import polars as pl
 import pytest
 from pytest import approx
 from scipy import stats
 
 from bootlake.check.chain import pinned_chain
-from bootlake.check.cohorts import Cohort
+from bootlake.check.cohorts import Cohort, rows_and_columns
 from bootlake.check.finding import Finding
 from bootlake.check.judging import outcomes
 from bootlake.config import Config
@@ -30,7 +31,7 @@ def cohort(nights, *, is_gate=False, **seconds):
         for n, letter in enumerate(word)
     ]
     made = Cohort(Config(budgets={"b": 9}), is_gate, chain=pinned_chain(["a"]))
-    times = []
+    cases, times = [], []
     for number, row in enumerate(rows):
         letter, night = row["letter"].lower(), row["night"]
         period = "recent" if night == 0 else "baseline" if night >= -14 else None
@@ -38,7 +39,9 @@ def cohort(nights, *, is_gate=False, **seconds):
         row |= {"labels": json.dumps({}), "build_id": "b" + row["id"], "minor_version": 30}
         case = {"place": number, "job": None, "is_bootstrap": True, "can_lack": True, "whole_s": 0}
         case |= {"is_old": night < -60, "is_fatal": letter == "c", "has_failed": letter == "c"}
-        made.cases.append(row | case | {"fatal_run_id": row["id"] * (letter == "c")})
+        case |= {"cohort": "", "day_number": -night, "logged_s": 0, "hidden_s": 0}
+        case |= {"node_families": ["ready"], "fatal_run_id": row["id"] * (letter == "c")}
+        cases.append(row | case)
         outcome = "failed" if letter == "f" or row["letter"].isupper() else "passed"
         build = {"id": row["build_id"], "has_log": True, "cluster_count": 1, "is_unread": False}
         made.every_build.append(row | build | {"outcome": outcome})
@@ -47,6 +50,7 @@ def cohort(nights, *, is_gate=False, **seconds):
             {"a": seconds.get(letter, 10) + number % 3 / 10, "b": 10 if letter == "b" else 9}
             | {name: np.nan if letter == name else 1 for name in "mn"}
         )
+    made.cases, made.columns = rows_and_columns(pl.DataFrame(cases, infer_schema_length=None))
     made.reached = {name: np.array([each[name] for each in times], float) for name in "abmn"}
 
     def having(letter):
@@ -189,8 +193,7 @@ def test_missing_counts_clusters_and_what_is_lost_with_it():
 def test_only_a_version_that_has_the_milestone_can_lack_it(minor_version, finding_count):
     made = cohort(QUIET3 + "mmm")
     made.reached["group:m"] = made.reached.pop("m")
-    for row in made.cases[-3:]:
-        row["minor_version"] = minor_version
+    made.columns["minor_version"] = np.r_[made.columns["minor_version"][:-3], [minor_version] * 3]
     assert len(list(outcomes(made, select()))) == finding_count
 
 

@@ -81,24 +81,21 @@ class Answers:
 
 def _add_chain(cohort: Cohort, baseline_days: int) -> None:
     """Both leave out the nights of a loss, or that would soon be usual."""
-    counted = [row for row in cohort.bootstraps.rows if row["counts"]]
-    earlier = [row for row in counted if row["period"] == "baseline"]
-    recent = [] if cohort.is_gate else [row for row in counted if row["period"] == "recent"]
+    counted = cohort.bootstraps.having("counts")
+    is_earlier, is_recent = counted.column("is_baseline"), counted.column("is_recent")
+    is_new = is_recent & (not cohort.is_gate)
     if lost := nights_of_losses(cohort):
-        recent = [row for row in recent if row["night"] not in lost]
-        earlier = [row for row in counted if row["night"] not in lost and row["period"] != "recent"]
-        days = sorted({row["day_number"] for row in earlier})[:baseline_days]
-        earlier = [row for row in earlier if row["day_number"] in days]
+        is_sound, days = ~np.isin(counted.column("night"), list(lost)), counted.column("day_number")
+        is_new, is_earlier = is_new & is_sound, is_sound & ~is_recent
+        is_earlier &= np.isin(days, np.unique(days[is_earlier])[:baseline_days])
     # A restart of an old cluster can be all that the baseline has.
-    before, up_to_now = map(cohort.bootstraps.among, (earlier, [*earlier, *recent] or counted))
+    before, up_to_now = counted.where(is_earlier), counted.where(is_earlier | is_new) or counted
     if cohort.settings.chain:
         cohort.chain = pinned_chain(cohort.settings.chain)
     else:
-        judged = before if len(earlier) >= LEAST_BASELINE else up_to_now
-        history = [row for row in counted if not row["is_old"] and row["period"] != "recent"]
-        cohort.chain = chain_of(
-            judged, before, cohort.bootstraps.of_period("recent"), cohort.bootstraps.among(history)
-        )
+        judged = before if len(before) >= LEAST_BASELINE else up_to_now
+        history = counted.where(~counted.column("is_old") & ~is_recent)
+        cohort.chain = chain_of(judged, before, cohort.bootstraps.of_period("recent"), history)
     never = np.full(len(cohort.cases), np.nan)
     if times := {name: cohort.reached.get(name, never) for name in cohort.ends_of_total}:
         is_unfinished = np.isnan([times[name] for name in cohort.last_ends]).any(axis=0)

@@ -11,13 +11,14 @@ A milestone is *due* in a cluster that has gone on to a later one, or has logged
 it was due. An expected one is missed where it was due, or where the cluster ended fatally.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bootlake.check.statistics import Flags, Floats, Integers, median, p95
 from bootlake.components import MILESTONE_FAMILIES, NO_LANDMARKS, NODE_FAMILIES
@@ -30,6 +31,9 @@ LEAST_OF_A_STEP_S = 3.0
 STEP = "step:"  # starts the end of a `Phase` that stands for a step, and begins at `start`
 END = "end"  # stands for the end of the total time
 _SINCE_MINOR = {each.family: each.since_minor for each in MILESTONE_FAMILIES}
+# The numbers and flags of `_cases`, and its rows as `row`. To choose among thousands of clusters by
+# these, and not row by row, saves 7% of `show`.
+Columns = Mapping[str, NDArray[Any]]
 
 
 class Phase(NamedTuple):
@@ -70,34 +74,42 @@ def median_of(seconds: Floats) -> float | None:
 class Bootstraps:
     """Some of a cohort's clusters, as rows of `_cases`, with the times of their milestones."""
 
-    rows: list[Row]
-    reached: Mapping[str, Floats]  # by milestone, for each `place` in the cohort; NaN if it was not
+    places: Integers  # where they stand in the arrays below, which are the whole cohort's
+    columns: Columns
+    reached: Mapping[str, Floats]  # by milestone; NaN if it was not
     # By a family of nodes and by a single milestone, whether each `place` cannot show it.
     unobserved: Mapping[str, Flags] = field(default_factory=dict)
     other_times: Mapping[str, Floats] = field(default_factory=dict)  # of each `STEP`, and `END`
 
+    def __len__(self) -> int:
+        return len(self.places)
+
     @cached_property
-    def places(self) -> Integers:
-        return np.array([row["place"] for row in self.rows], np.int64)
+    def rows(self) -> list[Row]:
+        return list(self.column("row"))
 
-    def among(self, rows: Sequence[Row]) -> "Bootstraps":
-        return replace(self, rows=list(rows))
+    def column(self, name: str) -> NDArray[Any]:
+        """A cohort with only builds has no columns."""
+        return self.columns[name][self.places] if self.columns else np.zeros(0, bool)
 
-    def where(self, chosen: Flags) -> "Bootstraps":
-        return self.among([self.rows[number] for number in np.flatnonzero(chosen)])
+    def among(self, rows: Iterable[Row]) -> "Bootstraps":
+        return replace(self, places=np.array([row["place"] for row in rows], np.int64))
+
+    def where(self, chosen: Flags | Integers) -> "Bootstraps":
+        return replace(self, places=self.places[chosen])
+
+    def having(self, flag: str) -> "Bootstraps":
+        return self.where(self.column(flag))
 
     def of_period(self, period: str) -> "Bootstraps":
-        return self.among([row for row in self.rows if row["period"] == period])
-
-    def column(self, name: str) -> Floats:
-        return np.array([row[name] for row in self.rows], np.float64)
+        return self.having(f"is_{period}")
 
     def times(self, milestone: str) -> Floats:
         if milestone in self.reached:
             return self.reached[milestone][self.places]
         if milestone in self.other_times:
             return self.other_times[milestone][self.places]
-        return np.full(len(self.rows), 0.0 if milestone == "start" else np.nan)
+        return np.full(len(self), 0.0 if milestone == "start" else np.nan)
 
     def seconds(self, phase: Phase) -> Floats:
         """NaN unless a cluster reached both its ends, and in this order."""
@@ -106,8 +118,10 @@ class Bootstraps:
 
     def lacking(self, *milestones: str) -> list[Row]:
         """Those that lack any of them, though their kinds of log would show it."""
-        lacks = [np.isnan(self.times(name)) & self.observes(name) for name in milestones]
-        return self.where(np.any(lacks, axis=0)).rows
+        lacks = np.zeros(len(self), bool)
+        for name in milestones:
+            lacks |= np.isnan(self.times(name)) & self.observes(name)
+        return self.where(lacks).rows
 
     def median_s(self, phase: Phase | None) -> float | None:
         return median_of(self.seconds(phase)) if phase else None
@@ -117,7 +131,7 @@ class Bootstraps:
 
     def observes(self, milestone: str) -> Flags:
         """Whether each has the kind of log that would show it."""
-        has_logs = np.ones(len(self.rows), bool)
+        has_logs = np.ones(len(self), bool)
         for name in (milestone, milestone.partition(":")[0]):
             if name in self.unobserved:
                 has_logs &= ~self.unobserved[name][self.places]
@@ -157,7 +171,7 @@ def chain_of(
     """
     shares, earlier_shares = _shares(bootstraps), _shares(earlier)
     usual = {name for each in (shares, earlier_shares) for name in each if each[name] >= USUAL}
-    if recent.rows:
+    if recent:
         usual = {name for name in usual if recent.observes(name.partition(":")[0]).any()}
     names = [name for name in bootstraps.in_order() if name in shares or name in usual]
     times = np.array([bootstraps.times(name) for name in ("start", *names)], np.float32)
@@ -208,7 +222,7 @@ def _shares(bootstraps: Bootstraps) -> dict[str, float]:
     """
     reached = {n: ~np.isnan(bootstraps.times(n)) for n in bootstraps.reached if is_landmark(n)}
     came_up = np.any(list(reached.values()), axis=0)
-    has_failed, shares = bootstraps.column("has_failed") == 1, {}
+    has_failed, shares = bootstraps.column("has_failed"), {}
     for name, own in reached.items():
         is_able = came_up & (is_of_nodes(name) | bootstraps.can_log(name))
         count, able = own.sum(), is_able.sum()
@@ -233,11 +247,11 @@ def expectations(bootstraps: Bootstraps) -> dict[str, Expectation]:
     """
     times = {name: bootstraps.times(name) for name in bootstraps.medians}
     times = {name: own for name, own in times.items() if (~np.isnan(own)).sum() >= 3}
-    medians, furthest_s = bootstraps.medians, np.zeros(len(bootstraps.rows))
+    medians, furthest_s = bootstraps.medians, np.zeros(len(bootstraps))
     for name in filter(is_landmark, times):
         furthest_s = np.maximum(furthest_s, np.where(np.isnan(times[name]), 0, medians[name]))
     logged_s, hidden_s = bootstraps.column("logged_s"), bootstraps.column("hidden_s")
-    is_fatal = bootstraps.column("is_fatal") == 1
+    is_fatal = bootstraps.column("is_fatal")
     found = {}
     for name, own in times.items():
         lacks = np.isnan(own)

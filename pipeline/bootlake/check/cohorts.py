@@ -7,6 +7,8 @@ from datetime import datetime
 from functools import cached_property
 
 import numpy as np
+import polars as pl
+import polars.selectors as cs
 from numpy.typing import ArrayLike
 
 from bootlake.check.chain import (
@@ -15,6 +17,7 @@ from bootlake.check.chain import (
     STEP,
     Bootstraps,
     Chain,
+    Columns,
     Expectation,
     Phase,
     is_of_nodes,
@@ -27,13 +30,21 @@ from bootlake.config import Config, Job
 from bootlake.query.session import Session
 from bootlake.schema import Row
 
+_PERIODS = "recent", "baseline"
+# No rule reads these in a row.
+_ONLY_COLUMNS = (
+    *("cohort", "day_number", "is_old", "minor_version", "has_failed"),
+    *("logged_s", "whole_s", "hidden_s", "node_families"),
+)
+
 
 @dataclass
 class Cohort:
     config: Config
     is_gate: bool = False
     cases: list[Row] = field(default_factory=list)  # its clusters, as far as `check` looks back
-    reached: dict[str, Floats] = field(default_factory=dict)  # as in `Bootstraps`
+    columns: Columns = field(default_factory=dict)  # as in `Bootstraps`
+    reached: dict[str, Floats] = field(default_factory=dict)  # likewise
     unobserved: dict[str, Flags] = field(default_factory=dict)  # likewise
     chain: Chain = field(default_factory=Chain)
     expected: Mapping[str, Expectation] = field(default_factory=dict)
@@ -64,8 +75,12 @@ class Cohort:
 
     @cached_property
     def bootstraps(self) -> Bootstraps:
-        rows = [row for row in self.cases if row["is_bootstrap"]]
-        return Bootstraps(rows, self.reached, self.unobserved, self.other_times)
+        return self._every.having("is_bootstrap")
+
+    @cached_property
+    def _every(self) -> Bootstraps:
+        places = np.array([row["place"] for row in self.cases], np.int64)
+        return Bootstraps(places, self.columns, self.reached, self.unobserved, self.other_times)
 
     @cached_property
     def bootstraps_by_job(self) -> dict[str | None, list[Row]]:
@@ -78,7 +93,7 @@ class Cohort:
 
     @cached_property
     def phases(self) -> Phases:
-        return Phases(self.bootstraps.among(self.history), self.chain, self.is_gate)
+        return Phases(self._every.having("counts"), self.chain, self.is_gate)
 
     @cached_property
     def steps(self) -> Phases:
@@ -170,16 +185,33 @@ class Cohort:
 def with_clusters(session: Session) -> dict[str, Cohort]:
     """By name. That of the runs with none of the labels is ''."""
     is_gate = bool(session.selection.gated_cohorts)
-    found = {
-        name: Cohort(session.config, is_gate, rows.to_dicts())
-        for (name,), rows in session.frame("FROM _cases").group_by("cohort", maintain_order=True)
-    }
+    cases = session.frame("FROM _cases")
+    rows, columns = rows_and_columns(cases)
+    found, start = {}, 0
+    for name, count in cases.group_by("cohort", maintain_order=True).len().iter_rows():
+        own, start = slice(start, start + count), start + count
+        own_columns = {key: values[own] for key, values in columns.items()}
+        found[name] = Cohort(session.config, is_gate, rows[own], own_columns)
     reached = session.frame("FROM _case_times")
     for name, milestone, places, times in zip(*reached, strict=True):
         found[name].reached[milestone] = _by_place(found[name], places.to_numpy(), times.to_numpy())
     for cohort in found.values():
         cohort.unobserved = _unobserved(cohort)
     return found
+
+
+def rows_and_columns(cases: pl.DataFrame) -> tuple[list[Row], Columns]:
+    rows = cases.drop(_ONLY_COLUMNS).to_dicts()
+    arrays = cases.select(
+        cs.numeric(),
+        cs.boolean().fill_null(value=False),
+        *(pl.col("period").eq_missing(each).alias(f"is_{each}") for each in _PERIODS),
+        *(
+            pl.col("node_families").list.contains(each).fill_null(value=False).alias(f"has_{each}")
+            for each in NODE_FAMILIES
+        ),
+    )
+    return rows, {each.name: each.to_numpy() for each in arrays} | {"row": np.array(rows, object)}
 
 
 def _unobserved(cohort: Cohort) -> dict[str, Flags]:
@@ -193,8 +225,7 @@ def _unobserved(cohort: Cohort) -> dict[str, Flags]:
         is_lacking = np.isnan(cohort.reached[name])
         found[name] = untimed[name] | (untimed[name.partition(":")[0]] & is_lacking)
     for family in NODE_FAMILIES:
-        lacks = np.array([family not in (row["node_families"] or ()) for row in cohort.cases])
-        found[family] = lacks | found.get(family, False)
+        found[family] = ~cohort.columns[f"has_{family}"] | found.get(family, False)
     return found
 
 

@@ -186,8 +186,7 @@ def _is_over(row: Row, cohort: Cohort) -> bool:
 
 def _whole_bootstraps(cohort: Cohort) -> Bootstraps:
     """The recent ones that were not cut short."""
-    rows = cohort.bootstraps.of_period("recent").rows
-    return cohort.bootstraps.among([row for row in rows if row["counts"] and row["can_lack"]])
+    return cohort.bootstraps.of_period("recent").having("counts").having("can_lack")
 
 
 def _recent_cases(row: Row, cohort: Cohort) -> tuple[list[Row], list[Row]]:

@@ -39,9 +39,9 @@ class Phases:
     @cached_property
     def seconds(self) -> Floats:
         """NaN where a cluster lacks the phase, or is older than `slower` looks back."""
-        is_old = self.clusters.column("is_old") == 1
+        is_old = self.clusters.column("is_old")
         columns = [np.where(is_old, np.nan, self.clusters.seconds(phase)) for phase in self.all]
-        return np.array(columns).reshape(len(columns), len(self.clusters.rows)).T
+        return np.array(columns).reshape(len(columns), len(self.clusters)).T
 
     @cached_property
     def nights(self) -> Integers:
@@ -89,7 +89,7 @@ class Phases:
         return {
             ALL if place == ALL else judged[place]: step
             for place, step in sorted(found.items())
-            if not is_one_change([self.clusters.rows[row] for row in step.now])
+            if not is_one_change(self.clusters.where(step.now).rows)
             and (place == ALL or self._is_slower(self.all[judged[place]], step))
         }
 
@@ -142,7 +142,7 @@ class Phases:
         own = self._columns.get(phase)
         steps = self.steps.values() if own is None else [self.steps.get(own) or self.steps.get(ALL)]
         step = min(filter(None, steps), key=lambda each: each.since, default=None)
-        before = [self.clusters.among([self.clusters.rows[n] for n in step.before])] if step else []
+        before = [self.clusters.where(step.before)] if step else []
         fitting = (
             each
             for each in (*before, *self._periods)
@@ -156,5 +156,5 @@ class Phases:
 
     @cached_property
     def _periods(self) -> list[Bootstraps]:
-        bootstraps = self.clusters.among([row for row in self.clusters.rows if row["is_bootstrap"]])
+        bootstraps = self.clusters.having("is_bootstrap")
         return [bootstraps.of_period("baseline"), bootstraps.of_period("recent")]

@@ -169,10 +169,9 @@ def _losses(cohort: Cohort, lacks: list[_Lack], able: dict[bytes, Cases]) -> Ite
 
 def _lacks_and_able(cohort: Cohort) -> tuple[list[_Lack], dict[bytes, Cases]]:
     """Of the milestones that three clusters and a tenth reached, in the baseline or before."""
-    rows = [row for row in cohort.history if row["can_lack"]]
-    bootstraps, ids = cohort.bootstraps.among(rows), np.array([row["id"] for row in rows], object)
-    is_baseline = np.array([row["period"] == "baseline" for row in rows], bool)
-    is_recent = np.array([row["period"] == "recent" for row in rows], bool)
+    bootstraps = cohort.bootstraps.having("counts").having("can_lack")
+    ids = np.array([row["id"] for row in bootstraps.rows], object)
+    is_baseline, is_recent = bootstraps.column("is_baseline"), bootstraps.column("is_recent")
     found: dict[tuple[bytes, bytes], _Lack] = {}
     able: dict[bytes, Cases] = {}
     for name in bootstraps.where(~is_recent).in_order():

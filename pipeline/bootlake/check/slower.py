@@ -137,7 +137,7 @@ def _slow_night(cohort: Cohort, columns: list[int]) -> Iterator[NotJudged]:
         rows = np.flatnonzero(is_recent & ~np.isnan(seconds))
         usual = cohort.usual_s(phase) or 0.0
         least = max(1.5 * usual, usual + phase.least_s, 1.3 * np.quantile(earlier, 0.9))
-        if is_one_change([phases.clusters.rows[row] for row in rows]):
+        if is_one_change(phases.clusters.where(rows).rows):
             continue
         are_any_up |= median(now) > usual * exp(LEAST_EFFECT)
         if median(now) > least:

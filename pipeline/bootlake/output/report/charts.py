@@ -86,7 +86,7 @@ def _trend(status: Status) -> Trend | None:
     """Its scale is at least half of the usual time either way, so that noise looks like noise."""
     cohort = status.cohort
     medians = {
-        night: cohort.bootstraps.among(list(rows)).median_s(cohort.total)
+        night: cohort.bootstraps.among(rows).median_s(cohort.total)
         for night, rows in groupby(cohort.bootstraps.rows, lambda each: each["night"])
     }
     known = {night: seconds for night, seconds in medians.items() if seconds is not None}
@@ -154,7 +154,7 @@ def _timed(
 ) -> History:
     """Those that never ended the phase have a lane above, and so have times far beyond the rest."""
     affected_ids = finding.affected_ids
-    own = status.cohort.bootstraps.among([r for r in status.cohort.history if r["is_bootstrap"]])
+    own = status.cohort.bootstraps.having("counts")
     own = own.where(own.observes(phase.end))
     durations = own.seconds(phase)
     times = [
