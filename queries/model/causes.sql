@@ -10,6 +10,8 @@
 --   being made, which shows that the policy keeps ordinary work.
 -- * In a phase that never ended, the cause is sought for three times the usual time and five
 --   minutes more, or until the cluster went on.
+--
+-- Sums over a span are joined, and are no windows. With 50,000 delays, that takes a third off.
 
 -- The signs in each row of the table named `spans`, with where each `begins` and `ends` in it.
 CREATE MACRO _signs_of(spans) AS TABLE
@@ -87,33 +89,38 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
             sign,
             culprit,
             min(begins) AS first_at,
-            max(ends) AS last_at,
-            first_at <= max(max(ends)) OVER (
-                PARTITION BY span, sign, culprit ORDER BY min(begins)
-                ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-            ) AS overlaps_earlier
+            max(ends) AS last_at
         FROM clipped
         GROUP BY span, sign, culprit, time_bucket(INTERVAL 100 MILLISECOND, begins)
     ),
 
-    opened AS (
+    -- Signs of one kind that overlap count once. They pause where as many have ended as have begun.
+    ordered AS (
         SELECT
-            *,
-            max(if(overlaps_earlier, NULL, first_at))
-                OVER (PARTITION BY span, sign, culprit ORDER BY first_at) AS begins
+            span,
+            sign,
+            culprit,
+            list_sort(list(first_at)) AS firsts,
+            list_sort(list(last_at)) AS lasts
         FROM bunched
+        GROUP BY span, sign, culprit
     ),
 
-    -- Signs of one kind that overlap count once.
+    paused AS (
+        SELECT
+            *,
+            list_filter(range(1, len(firsts)), LAMBDA n: lasts[n] < firsts[n + 1]) AS pauses
+        FROM ordered
+    ),
+
     stretches AS MATERIALIZED (
         SELECT
             span,
             sign,
             culprit,
-            begins,
-            max(last_at) AS ends
-        FROM opened
-        GROUP BY span, sign, culprit, begins
+            unnest(firsts[:1] || list_select(firsts[2:], pauses)) AS begins,
+            unnest(list_select(lasts, pauses) || lasts[-1:]) AS ends
+        FROM paused
     ),
 
     -- The exceptions. A paused server charges its pause to whatever it was calling. It stands still
@@ -149,10 +156,17 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
         INNER JOIN query_table(spans) AS own ON sums.span = own.span
     ),
 
+    -- They are numbered in the order in which they claim a moment.
     believed AS MATERIALIZED (
-        SELECT stretches.* REPLACE (_believed(stretches.sign, exceptions) AS sign)
+        SELECT
+            stretches.* REPLACE (_believed(stretches.sign, exceptions) AS sign),
+            _signs.cause,
+            _signs.needs,
+            _signs.shown_with,
+            row_number() OVER (ORDER BY _signs.rank, stretches.culprit) AS stretch
         FROM stretches
         INNER JOIN exceptions ON stretches.span = exceptions.span
+        LEFT JOIN _signs ON _believed(stretches.sign, exceptions) = _signs.sign
         WHERE stretches.sign NOT IN ('still', 'computing', 'staggered')
     ),
 
@@ -168,16 +182,18 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
         SELECT
             span,
             ts,
-            row_number() OVER (ORDER BY span, ts) AS piece,
-            _elapsed_s(ts, lead(ts) OVER (PARTITION BY span ORDER BY ts)) AS seconds
+            row_number() OVER in_order AS piece,
+            _elapsed_s(ts, lead(ts) OVER in_order) AS seconds
         FROM edges
+        WINDOW in_order AS (ORDER BY span, ts)
     ),
 
     covers AS MATERIALIZED (
         SELECT
-            believed.span,
+            believed.stretch,
             believed.sign,
-            believed.culprit,
+            believed.cause IS NOT NULL AS has_cause,
+            coalesce(believed.needs, believed.sign) AS needs,
             unnest(range(opening.piece, closing.piece)) AS piece
         FROM believed
         INNER JOIN pieces AS opening
@@ -186,53 +202,47 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
         WHERE believed.sign != 'complaint'
     ),
 
-    layers AS (
-        SELECT
-            piece,
-            list(sign) AS signs
-        FROM covers
-        GROUP BY piece
-    ),
-
     winners AS (
         SELECT
-            covers.*,
-            list_contains(layers.signs, _signs.shown_with) AS is_shown
+            covers.piece,
+            min(covers.stretch) AS stretch
         FROM covers
-        INNER JOIN layers ON covers.piece = layers.piece
-        INNER JOIN _signs ON covers.sign = _signs.sign AND _signs.cause IS NOT NULL
-        WHERE _signs.needs IS NULL OR list_contains(layers.signs, _signs.needs)
-        QUALIFY row_number() OVER (
-            PARTITION BY covers.piece ORDER BY _signs.rank, covers.culprit
-        ) = 1
+        SEMI JOIN covers AS needed ON covers.piece = needed.piece AND covers.needs = needed.sign
+        WHERE covers.has_cause
+        GROUP BY covers.piece
     ),
 
-    parts AS (
+    proofs AS (
+        SELECT DISTINCT
+            covers.piece,
+            covers.sign
+        FROM covers
+        SEMI JOIN _signs ON covers.sign = _signs.shown_with
+    ),
+
+    won AS (
         SELECT
-            winners.span,
-            winners.sign,
-            winners.culprit,
-            pieces.seconds AS won_s,
-            if(winners.is_shown, pieces.seconds, 0) AS shown_s
+            winners.stretch,
+            sum(pieces.seconds) AS won_s,
+            sum(if(proofs.piece IS NULL, 0, pieces.seconds)) AS shown_s
         FROM winners
         INNER JOIN pieces ON winners.piece = pieces.piece
-        UNION ALL BY NAME
-        SELECT
-            *,
-            _elapsed_s(begins, ends) AS covered_s
-        FROM believed
+        INNER JOIN believed ON winners.stretch = believed.stretch
+        LEFT JOIN proofs ON winners.piece = proofs.piece AND believed.shown_with = proofs.sign
+        GROUP BY winners.stretch
     ),
 
     totals AS (
         SELECT
-            span,
-            sign,
-            culprit,
-            round(fsum(covered_s), 6) AS covered_s,
-            round(coalesce(fsum(won_s), 0), 6) AS won_s,
-            round(coalesce(fsum(shown_s), 0), 6) AS shown_s
-        FROM parts
-        GROUP BY span, sign, culprit
+            believed.span,
+            believed.sign,
+            believed.culprit,
+            round(sum(_elapsed_s(believed.begins, believed.ends)), 6) AS covered_s,
+            round(coalesce(sum(won.won_s), 0), 6) AS won_s,
+            round(coalesce(sum(won.shown_s), 0), 6) AS shown_s
+        FROM believed
+        LEFT JOIN won ON believed.stretch = won.stretch
+        GROUP BY believed.span, believed.sign, believed.culprit
     ),
 
     examples AS (
@@ -318,26 +328,40 @@ CREATE MACRO _weights_of(spans, signs) AS TABLE
                 AND found.sign = usual.sign
                 AND found.culprit IS NOT DISTINCT FROM usual.culprit
                 AND (found.has_ended OR found.log != 'path')
+    ),
+
+    -- A sign explains no more than the work under it has grown.
+    capped AS MATERIALIZED (
+        SELECT
+            own.*,
+            least(
+                if(own.sign = 'step', own.more_covered_s, own.more_won_s),
+                needed.more_covered_s,
+                own.example['most_s']
+            ) AS own_s
+        FROM beyond AS own
+        LEFT JOIN beyond AS needed ON own.span = needed.span AND own.needs = needed.sign
+    ),
+
+    rests AS (
+        SELECT
+            span,
+            lost_s - sum(own_s) AS after_all_s,
+            lost_s - sum(if(sign IN ('step', 'work', 'idle'), 0, own_s)) AS after_causes_s
+        FROM capped
+        GROUP BY span, lost_s
     )
 
-    -- A sign explains no more than the work under it has grown. A step gets what nothing in it
-    -- explains, unless the servers were only starting, and `idle` gets what is left over.
+    -- A step gets what nothing in it explains, unless the servers were only starting, and `idle`
+    -- gets what is left over.
     SELECT
-        own.*,
-        least(
-            if(own.sign = 'step', own.more_covered_s, own.more_won_s),
-            needed.more_covered_s,
-            own.example['most_s']
-        ) AS own_s,
-        own.lost_s - sum(if(own.sign IN ('step', 'work', 'idle'), 0, own_s)) OVER of_span AS left_s,
-        CASE own.sign
-            WHEN 'idle' THEN least(own_s, own.lost_s + own_s - sum(own_s) OVER of_span)
-            WHEN 'step' THEN least(own_s, if(own.needs_no_client AND own.has_ended, 0, left_s))
-            ELSE own_s
-        END AS explained_s
-    FROM beyond AS own
-    LEFT JOIN beyond AS needed ON own.span = needed.span AND own.needs = needed.sign
-    WINDOW of_span AS (PARTITION BY own.span);
+        capped.*,
+        least(capped.own_s, CASE capped.sign
+            WHEN 'idle' THEN capped.own_s + rests.after_all_s
+            WHEN 'step' THEN if(needs_no_client AND has_ended, 0, rests.after_causes_s)
+        END) AS explained_s
+    FROM capped
+    INNER JOIN rests ON capped.span = rests.span;
 
 -- What to keep, so that the logs can tell the cause of this `span`.
 CREATE MACRO _advice(span) AS CASE
@@ -372,7 +396,7 @@ CREATE MACRO _causes_of(spans, signs) AS TABLE
 
     -- The signs of one cause add up, and a slow disk is a slow etcd too. Steps do not, or the noise
     -- of a hundred would pass for a cause.
-    summed AS (
+    counted AS MATERIALIZED (
         SELECT
             *,
             CASE cause
@@ -380,38 +404,64 @@ CREATE MACRO _causes_of(spans, signs) AS TABLE
                 WHEN 'etcd_disk' THEN 'etcd'
                 WHEN 'step' THEN 'step ' || culprit
                 ELSE cause
-            END AS family,
-            sum(explained_s) OVER (PARTITION BY span, family) AS cause_s,
-            sum(explained_s) OVER (PARTITION BY span, sign) AS sign_s
+            END AS family
         FROM weights
         WHERE share IS NOT NULL AND (explained_s > 0 OR least_s = 0 AND lost_s <= 0)
+    ),
+
+    of_causes AS (
+        SELECT
+            span,
+            family,
+            sum(explained_s) AS cause_s
+        FROM counted
+        GROUP BY span, family
+    ),
+
+    of_signs AS (
+        SELECT
+            span,
+            sign,
+            sum(explained_s) AS sign_s
+        FROM counted
+        GROUP BY span, sign
     ),
 
     -- A cause speaks through the first of its signs that has a third of its time.
     suspects AS MATERIALIZED (
         SELECT
-            *,
-            _evidence(summed) AS evidence,
+            counted.*,
+            of_causes.cause_s,
+            _evidence(counted) AS evidence,
             cause_s >= greatest(share * lost_s, least_s) AS is_enough
-        FROM summed
+        FROM counted
+        INNER JOIN of_causes ON counted.span = of_causes.span AND counted.family = of_causes.family
+        INNER JOIN of_signs ON counted.span = of_signs.span AND counted.sign = of_signs.sign
         QUALIFY row_number() OVER (
-            PARTITION BY span, family
+            PARTITION BY counted.span, counted.family
             ORDER BY sign_s < cause_s / 3, NOT is_enough, rank, -explained_s, culprit
         ) = 1
     ),
 
     -- Of two faults, each may fall short. Then together they must explain three quarters.
+    pairs AS (
+        SELECT
+            span,
+            max(cause_s) AS larger_s
+        FROM suspects
+        WHERE cause != 'unknown' AND cause_s >= lost_s / 4
+        GROUP BY span, lost_s
+        HAVING count(*) > 1 AND list_sum(max(cause_s, 2)) >= 3 / 4 * lost_s
+    ),
+
     named AS MATERIALIZED (
         SELECT
-            *,
-            is_enough OR (
-                cause_s >= greatest(lost_s / 3, 1) AND cause_s = max(cause_s) OVER of_span
-                AND list_sum(max(cause_s, 2) OVER of_span) >= 3 / 4 * lost_s
-                AND count_if(cause_s >= lost_s / 4) OVER of_span > 1
-            ) AS is_cause
+            suspects.*,
+            is_enough OR (cause_s = larger_s AND cause_s >= greatest(lost_s / 3, 1)) IS TRUE
+                AS is_cause
         FROM suspects
+        LEFT JOIN pairs ON suspects.span = pairs.span
         WHERE cause != 'unknown'
-        WINDOW of_span AS (PARTITION BY span)
     ),
 
     -- Without a cause, the evidence is still what took the time.

@@ -19,8 +19,7 @@ CREATE MACRO _traced_in(servers) AS TABLE
                 AS is_late,
             stored.started_at AS began_at,
             stored.ts,
-            stored.duration_ms,
-            stored.fields['webhook'] AS webhook
+            stored.duration_ms
         FROM stored_traces AS stored
         INNER JOIN query_table(servers) AS own ON stored.run_id = own.run_id
         WHERE
@@ -50,13 +49,21 @@ CREATE MACRO _traced_in(servers) AS TABLE
         LEFT JOIN clients ON traced.span = clients.span AND traced.client_name = clients.client_name
     ),
 
-    -- Few steps name a webhook, and to read the `fields` of all makes `delays` a tenth slower.
-    named_steps AS (
-        SELECT * EXCLUDE (fields) FROM stored_trace_steps
-        WHERE NOT contains(name, 'webhook')
-        UNION ALL BY NAME
+    -- Few traces and steps name a webhook. To read all `fields` makes `delays` a tenth slower.
+    hook_traces AS (
         SELECT
-            * EXCLUDE (fields),
+            run_id,
+            seq,
+            fields['webhook'] AS webhook
+        FROM stored_traces
+        WHERE contains(name, 'webhook')
+    ),
+
+    hook_steps AS (
+        SELECT
+            run_id,
+            seq,
+            step,
             fields['webhook'] AS webhook
         FROM stored_trace_steps
         WHERE contains(name, 'webhook')
@@ -68,21 +75,30 @@ CREATE MACRO _traced_in(servers) AS TABLE
             placed.run_id,
             placed.seq,
             placed.has_witness,
-            coalesce(stored.webhook, placed.webhook) AS culprit,
+            coalesce(hook_steps.webhook, hook_traces.webhook) AS culprit,
             CASE
-                WHEN regexp_matches(stored.name, '^(?:Conversion done|Encode succ|About to conv)')
+                WHEN
+                    stored.name LIKE 'Conversion done%' OR stored.name LIKE 'Encode succ%'
+                    OR stored.name LIKE 'About to conv%'
                     THEN 'computing'
                 WHEN placed.is_bystander THEN NULL
                 WHEN culprit IS NOT NULL THEN 'hook_traced'
-                WHEN regexp_matches(stored.name, '^(?:Txn call|Transaction comm|initial value)')
+                WHEN
+                    stored.name LIKE 'Txn call%' OR stored.name LIKE 'Transaction comm%'
+                    OR stored.name LIKE 'initial value%'
+                    OR placed.name = 'Get' AND stored.name = 'About to write a response'
                     THEN 'txn'
-                WHEN placed.name = 'Get' AND stored.name = 'About to write a response' THEN 'txn'
             END AS sign,
             coalesce(stored.started_at, placed.began_at) AS from_ts,
             _after(coalesce(stored.started_at, placed.began_at), stored.duration_ms) AS to_ts
-        FROM named_steps AS stored
+        FROM stored_trace_steps AS stored
         INNER JOIN placed ON stored.run_id = placed.run_id AND stored.seq = placed.seq
-        WHERE stored.duration_ms >= _slow_ms()
+        LEFT JOIN hook_traces ON stored.run_id = hook_traces.run_id AND stored.seq = hook_traces.seq
+        LEFT JOIN hook_steps
+            ON
+                stored.run_id = hook_steps.run_id AND stored.seq = hook_steps.seq
+                AND stored.step = hook_steps.step
+        WHERE stored.duration_ms >= _slow_ms() AND sign IS NOT NULL
     )
 
     SELECT * EXCLUDE (has_witness) FROM charged
@@ -122,7 +138,7 @@ AND NOT regexp_matches(message, getvariable('bad_requests'));
 
 -- What the runs in the table named `servers` complain of, from each complaint to the next like it.
 CREATE MACRO _complained_in(servers) AS TABLE
-    WITH logged AS (
+    WITH logged AS MATERIALIZED (
         SELECT
             own.*,
             _complaints.seq,
@@ -141,6 +157,7 @@ CREATE MACRO _complained_in(servers) AS TABLE
                 WHEN sign = 'complaint' THEN _complaints.template
                 WHEN starts_with(sign, 'hook_') THEN _complaints.subject
             END AS culprit,
+            hash(own.span, sign, culprit, if(sign = 'etcd_down', address, NULL)) AS likeness,
             -- etcd gives up on a request after 7 s, and gRPC on a connection after 20 s.
             CASE
                 WHEN sign = 'etcd_error' AND contains(message, 'request timed out') THEN 7000
@@ -152,25 +169,43 @@ CREATE MACRO _complained_in(servers) AS TABLE
         WHERE _complaints.ts BETWEEN _after(own.from_ts, -15000) AND _after(own.to_ts, 15000)
     ),
 
+    spread AS (
+        SELECT
+            span,
+            sign,
+            count(DISTINCT run_id) AS complaining_count
+        FROM logged
+        GROUP BY span, sign
+    ),
+
+    alike AS (
+        SELECT
+            likeness,
+            min(ts) AS first_at,
+            count(*) AS like_count,
+            count_if(ts > to_ts + INTERVAL 1 SECOND) AS later_count
+        FROM logged
+        GROUP BY likeness
+    ),
+
     chained AS (
         SELECT
-            *,
-            lag(ts) OVER (alike ORDER BY ts, seq) AS last_at,
+            logged.*,
+            alike.like_count,
+            lag(ts) OVER (PARTITION BY logged.likeness ORDER BY ts, seq) AS last_at,
             -- Attempts come ever more seldom, but two complaints that lie far apart are two faults.
-            _elapsed_s(last_at, ts) < greatest(10, 2 * _elapsed_s(min(ts) OVER alike, last_at))
-                AS is_next,
-            count(*) OVER alike AS like_count,
-            count_if(ts > to_ts + INTERVAL 1 SECOND) OVER alike > 1 AND has_ended AS outlasts_span,
+            _elapsed_s(last_at, ts) < greatest(10, 2 * _elapsed_s(first_at, last_at)) AS is_next,
+            later_count > 1 AND has_ended AS outlasts_span,
             if(
                 has_ended,
-                min(ts) OVER alike < from_ts - INTERVAL 1 SECOND AND begins_with_write,
+                first_at < from_ts - INTERVAL 1 SECOND AND begins_with_write,
                 node_count > 1
             ) AS may_be_one_of_several,
             -- One node's trouble with etcd need not be that of the work.
-            is_audited OR run_id = ending_run_id
-            OR 2 * count(DISTINCT run_id) OVER (PARTITION BY span, sign) > node_count AS is_felt
+            is_audited OR run_id = ending_run_id OR 2 * complaining_count > node_count AS is_felt
         FROM logged
-        WINDOW alike AS (PARTITION BY span, sign, culprit, if(sign = 'etcd_down', address, NULL))
+        INNER JOIN spread ON logged.span = spread.span AND logged.sign = spread.sign
+        INNER JOIN alike ON logged.likeness = alike.likeness
     )
 
     SELECT

@@ -59,6 +59,13 @@ CREATE MACRO _bounds_of(source) AS TABLE
         SELECT * FROM usual
     ),
 
+    ends AS (
+        SELECT unnest([from_milestone, to_milestone]) AS milestone FROM asked_phases
+        UNION ALL
+        SELECT to_milestone AS milestone FROM _chains
+        WHERE phase_number IS NOT NULL
+    ),
+
     reached AS MATERIALIZED (
         SELECT
             _milestones.cluster_id,
@@ -67,6 +74,7 @@ CREATE MACRO _bounds_of(source) AS TABLE
             _milestones.logged_by_run_id
         FROM _milestones
         SEMI JOIN wanted ON _milestones.cluster_id = wanted.cluster_id
+        SEMI JOIN ends ON _milestones.milestone = ends.milestone
     ),
 
     begun AS (
