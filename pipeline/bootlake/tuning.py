@@ -13,6 +13,7 @@ def tune_process() -> None:
     # Each core has a process of its own, so none needs a thread for every core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")  # to clear them takes 3% of `show`
     # polars' threads share freed memory (5% of the peak), and keep it for the next batch (4% of
     # CPU time).
     os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,dirty_decay_ms:5000")

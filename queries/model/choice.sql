@@ -136,7 +136,18 @@ GROUP BY builds.job, builds.branch;
 -- column period: `recent`, `baseline` or NULL
 -- column night: counted from the first recent one
 CREATE TABLE _chosen_runs AS
-WITH chosen AS (
+WITH labelled AS (
+    SELECT
+        *,
+        -- With the whole row in its place, this table takes a third longer.
+        {
+            'started_at': started_at, 'labels': labels,
+            'version': version, 'minor_version': minor_version, 'host': host
+        } AS run
+    FROM stored_runs
+),
+
+chosen AS (
     SELECT
         stored.run_id,
         stored.job,
@@ -145,18 +156,12 @@ WITH chosen AS (
         coalesce(stored.labels['build_type'], _usual_labels.build_type) AS build_type,
         list_position(getvariable('named_runs'), stored.run_id) AS named_as,
         getvariable('gated_cohorts')[named_as] IS NOT NULL AS is_gated,
-        coalesce(
-            getvariable('gated_cohorts')[named_as],
-            -- With the whole row, this view takes a third longer.
-            _cohort({
-                'labels': stored.labels, 'version': stored.version,
-                'minor_version': stored.minor_version, 'host': stored.host
-            }, _usual_labels)
-        ) AS cohort,
-        is_gated OR _is_chosen(stored) AS is_compared,
+        coalesce(getvariable('gated_cohorts')[named_as], _cohort(stored.run, _usual_labels))
+            AS cohort,
+        is_gated OR _is_chosen(stored.run) AS is_compared,
         _state(stored.run_id, if(stored.end_kind = 'fatal', 'fatal', NULL), stored.started_at)
             AS state
-    FROM stored_runs AS stored
+    FROM labelled AS stored
     LEFT JOIN _usual_labels
         ON
             if(stored.build_id IS NULL, NULL, coalesce(stored.job, ''))

@@ -88,7 +88,37 @@ INNER JOIN peers ON _complaints.run_id = peers.run_id
 GROUP BY peers.cohort, _complaints.template
 HAVING 2 * count(DISTINCT peers.run_id) >= max(peers.peer_count);
 
--- row: one thing that happened in a run, or a usual milestone that did not
+-- row: a delay, as the timeline has it
+CREATE VIEW _delay_rows AS
+SELECT
+    delays.* EXCLUDE (path, started_at, step),
+    _landmarks.elapsed_s,
+    'delay' AS what,
+    _phases.phase_number,
+    delays.from_milestone || ' -> ' || delays.to_milestone AS phase,
+    concat(
+        delays.cause,
+        ' ' || delays.culprit,
+        ' (' || delays.certainty || ')',
+        '. ' || delays.evidence,
+        format(' See {}:{}', parse_filename(delays.path), delays.line_number)
+    ) AS detail
+FROM delays
+INNER JOIN _phases
+    ON delays.cluster_id = _phases.cluster_id AND delays.to_milestone = _phases.to_milestone
+LEFT JOIN _landmarks
+    ON _phases.number = _landmarks.number AND _phases.to_number = _landmarks.milestone_number;
+
+-- row: none. Where nothing was delayed, to plan the search for causes takes a sixth of `show`.
+CREATE VIEW _no_delay_rows AS
+SELECT
+    NULL::varchar AS cause,
+    NULL::varchar AS certainty,
+    NULL::varchar AS culprit
+WHERE FALSE;
+
+-- Each thing that happened in a run, and each usual milestone that did not. `delay_rows` names one
+-- of the two views above.
 -- column elapsed_s: seconds from its start; NULL for what did not happen or has no time
 -- column what: `milestone`, `missed`, `unobserved`, `stall`, `webhook`, `request`,
 --   `delay`, a severity, or the `kind` of another component's event
@@ -99,169 +129,157 @@ HAVING 2 * count(DISTINCT peers.run_id) >= max(peers.peer_count);
 -- column logged_by: that server's node
 -- column component: whose log shows it
 -- column phase: for a milestone or a delay, the phase of the chain that ends there
-CREATE VIEW _timeline AS
-WITH shown AS MATERIALIZED (
-    SELECT * FROM _runs
-    WHERE is_shown
-),
+CREATE MACRO _timeline(delay_rows) AS TABLE
+    WITH shown AS MATERIALIZED (
+        SELECT * FROM _runs
+        WHERE is_shown
+    ),
 
-shown_bootstraps AS MATERIALIZED (
-    SELECT * FROM _clusters
-    WHERE is_bootstrap AND is_shown
-),
+    shown_bootstraps AS MATERIALIZED (
+        SELECT * FROM _clusters
+        WHERE is_bootstrap AND is_shown
+    ),
 
-arrived AS MATERIALIZED (
-    SELECT
-        _milestones.*,
-        shown_bootstraps.cohort
-    FROM _milestones
-    INNER JOIN shown_bootstraps ON _milestones.cluster_id = shown_bootstraps.cluster_id
-),
+    arrived AS MATERIALIZED (
+        SELECT
+            _milestones.*,
+            shown_bootstraps.cohort
+        FROM _milestones
+        INNER JOIN shown_bootstraps ON _milestones.cluster_id = shown_bootstraps.cluster_id
+    ),
 
-run_milestones AS (
-    SELECT * FROM stored_run_milestones
-    UNION ALL
-    SELECT * FROM _own_milestones
-),
+    run_milestones AS (
+        SELECT * FROM stored_run_milestones
+        UNION ALL
+        SELECT * FROM _own_milestones
+    ),
 
-happenings AS (
-    SELECT
-        arrived.run_id,
-        arrived.seq,
-        arrived.elapsed_s,
-        'milestone' AS what,
-        arrived.milestone AS detail,
-        usual.usual_s AS p50_s,
-        usual.usual_p95_s AS p95_s,
-        nullif(arrived.logged_by_run_id, arrived.run_id) AS logged_by_run_id,
-        _logs.component,
-        _phases.from_milestone || ' -> ' || _phases.to_milestone AS phase,
-        _phases.duration_s,
-        _phases.usual_s,
-        _phases.phase_number
-    FROM arrived
-    LEFT JOIN _logs ON arrived.logged_by_run_id = _logs.log_id
-    LEFT JOIN _usual_milestones AS usual
-        ON arrived.cohort = usual.cohort AND arrived.milestone = usual.milestone
-    LEFT JOIN _phases
-        ON arrived.cluster_id = _phases.cluster_id AND arrived.milestone = _phases.to_milestone
-    UNION ALL BY NAME
-    SELECT
-        delays.* EXCLUDE (path, started_at, step),
-        arrived.elapsed_s,
-        'delay' AS what,
-        _phases.phase_number,
-        delays.from_milestone || ' -> ' || delays.to_milestone AS phase,
-        concat(
-            delays.cause,
-            ' ' || delays.culprit,
-            ' (' || delays.certainty || ')',
-            '. ' || delays.evidence,
-            format(' See {}:{}', parse_filename(delays.path), delays.line_number)
-        ) AS detail
-    FROM delays
-    INNER JOIN _phases
-        ON delays.cluster_id = _phases.cluster_id AND delays.to_milestone = _phases.to_milestone
-    LEFT JOIN arrived ON delays.run_id = arrived.run_id AND delays.to_milestone = arrived.milestone
-    UNION ALL BY NAME
-    SELECT * FROM _beside('shown')
-    UNION ALL BY NAME
-    -- A restart or a further node has its own clock, and cannot be set beside bootstraps.
-    SELECT
-        own.run_id,
-        own.seq,
-        own.ts,
-        'milestone' AS what,
-        own.milestone AS detail
-    FROM run_milestones AS own
-    SEMI JOIN shown ON own.run_id = shown.run_id
-    ANTI JOIN shown_bootstraps ON own.run_id = shown_bootstraps.cluster_id
-    UNION ALL BY NAME
+    happenings AS (
+        SELECT
+            arrived.run_id,
+            arrived.seq,
+            arrived.elapsed_s,
+            'milestone' AS what,
+            arrived.milestone AS detail,
+            usual.usual_s AS p50_s,
+            usual.usual_p95_s AS p95_s,
+            nullif(arrived.logged_by_run_id, arrived.run_id) AS logged_by_run_id,
+            _logs.component,
+            _phases.from_milestone || ' -> ' || _phases.to_milestone AS phase,
+            _phases.duration_s,
+            _phases.usual_s,
+            _phases.phase_number
+        FROM arrived
+        LEFT JOIN _logs ON arrived.logged_by_run_id = _logs.log_id
+        LEFT JOIN _usual_milestones AS usual
+            ON arrived.cohort = usual.cohort AND arrived.milestone = usual.milestone
+        LEFT JOIN _phases
+            ON arrived.cluster_id = _phases.cluster_id AND arrived.milestone = _phases.to_milestone
+        UNION ALL BY NAME
+        SELECT * FROM query_table(delay_rows)
+        UNION ALL BY NAME
+        SELECT * FROM _beside('shown')
+        UNION ALL BY NAME
+        -- A restart or a further node has its own clock, and cannot be set beside bootstraps.
+        SELECT
+            own.run_id,
+            own.seq,
+            own.ts,
+            'milestone' AS what,
+            own.milestone AS detail
+        FROM run_milestones AS own
+        SEMI JOIN shown ON own.run_id = shown.run_id
+        ANTI JOIN shown_bootstraps ON own.run_id = shown_bootstraps.cluster_id
+        UNION ALL BY NAME
+        SELECT
+            run_id,
+            if(is_missed, 'missed', 'unobserved') AS what,
+            milestone AS detail,
+            p50_s,
+            p95_s
+        FROM gaps
+        UNION ALL BY NAME
+        SELECT
+            run_id,
+            seq,
+            released_at AS ts,
+            'stall' AS what,
+            format('{} requests held, the longest for {:.0f} ms', trace_count, longest_ms) AS detail
+        FROM stalls
+        UNION ALL BY NAME
+        SELECT
+            run_id,
+            min(seq) AS seq,
+            min(ts) AS ts,
+            'webhook' AS what,
+            format('{} {}: {}', webhook, replace(outcome, '_', ' '), cause)
+            || if(count(*) > 1, format(' ({} times)', count(*)), '') AS detail
+        FROM webhook_failures
+        GROUP BY run_id, webhook, outcome, cause
+        UNION ALL BY NAME
+        SELECT
+            complaints.run_id,
+            min(complaints.seq) AS seq,
+            min(complaints.ts) AS ts,
+            complaints.severity AS what,
+            _shortened(complaints.template)
+            || if(count(*) > 1, format(' ({} times)', count(*)), '')
+            || coalesce('; the cause of its end: ' || min(why.end_detail), '') AS detail
+        FROM complaints
+        LEFT JOIN _crashes AS why
+            ON complaints.run_id = why.run_id AND complaints.seq = why.end_seq AND why.adds_words
+        INNER JOIN shown ON complaints.run_id = shown.run_id
+        LEFT JOIN _usual_messages AS usual
+            ON shown.cohort = usual.cohort AND complaints.template = usual.template
+        WHERE
+            NOT list_contains(getvariable('failed_call_kinds'), complaints.kind)
+            AND (usual.template IS NULL OR complaints.severity = 'fatal' OR why.run_id IS NOT NULL)
+        GROUP BY complaints.run_id, complaints.severity, complaints.template
+    ),
+
+    timed AS (
+        SELECT
+            happenings.* REPLACE (
+                coalesce(happenings.elapsed_s, _elapsed_s(shown.started_at, happenings.ts))
+                    AS elapsed_s
+            ),
+            shown.started_at,
+            if(other.run_id IS NULL, NULL, coalesce(_node_name(other), other.run_name))
+                AS logged_by
+        FROM happenings
+        INNER JOIN shown ON happenings.run_id = shown.run_id
+        LEFT JOIN stored_runs AS other ON happenings.logged_by_run_id = other.run_id
+    )
+
     SELECT
         run_id,
-        if(is_missed, 'missed', 'unobserved') AS what,
-        milestone AS detail,
-        p50_s,
-        p95_s
-    FROM gaps
-    UNION ALL BY NAME
-    SELECT
-        run_id,
+        elapsed_s,
+        what,
+        detail,
+        p50_s AS fleet_p50_s,
+        p95_s AS fleet_p95_s,
         seq,
-        released_at AS ts,
-        'stall' AS what,
-        format('{} requests held, the longest for {:.0f} ms', trace_count, longest_ms) AS detail
-    FROM stalls
-    UNION ALL BY NAME
-    SELECT
+        logged_by,
+        coalesce(component, 'kube-apiserver') AS component,
+        phase,
+        duration_s,
+        usual_s,
+        cause,
+        certainty,
+        culprit,
+        phase_number
+    FROM timed
+    -- A run's own events stay in the order of its log, and the other servers' go between them.
+    ORDER BY
+        started_at,
         run_id,
-        min(seq) AS seq,
-        min(ts) AS ts,
-        'webhook' AS what,
-        format('{} {}: {}', webhook, replace(outcome, '_', ' '), cause)
-        || if(count(*) > 1, format(' ({} times)', count(*)), '') AS detail
-    FROM webhook_failures
-    GROUP BY run_id, webhook, outcome, cause
-    UNION ALL BY NAME
-    SELECT
-        complaints.run_id,
-        min(complaints.seq) AS seq,
-        min(complaints.ts) AS ts,
-        complaints.severity AS what,
-        _shortened(complaints.template)
-        || if(count(*) > 1, format(' ({} times)', count(*)), '')
-        || coalesce('; the cause of its end: ' || min(why.end_detail), '') AS detail
-    FROM complaints
-    LEFT JOIN _crashes AS why
-        ON complaints.run_id = why.run_id AND complaints.seq = why.end_seq AND why.adds_words
-    INNER JOIN shown ON complaints.run_id = shown.run_id
-    LEFT JOIN _usual_messages AS usual
-        ON shown.cohort = usual.cohort AND complaints.template = usual.template
-    WHERE
-        NOT list_contains(getvariable('failed_call_kinds'), complaints.kind)
-        AND (usual.template IS NULL OR complaints.severity = 'fatal' OR why.run_id IS NOT NULL)
-    GROUP BY complaints.run_id, complaints.severity, complaints.template
-),
-
-timed AS (
-    SELECT
-        happenings.* REPLACE (
-            coalesce(happenings.elapsed_s, _elapsed_s(shown.started_at, happenings.ts)) AS elapsed_s
-        ),
-        shown.started_at,
-        if(other.run_id IS NULL, NULL, coalesce(_node_name(other), other.run_name))
-            AS logged_by
-    FROM happenings
-    INNER JOIN shown ON happenings.run_id = shown.run_id
-    LEFT JOIN stored_runs AS other ON happenings.logged_by_run_id = other.run_id
-)
-
-SELECT
-    run_id,
-    elapsed_s,
-    what,
-    detail,
-    p50_s AS fleet_p50_s,
-    p95_s AS fleet_p95_s,
-    seq,
-    logged_by,
-    coalesce(component, 'kube-apiserver') AS component,
-    phase,
-    duration_s,
-    usual_s,
-    cause,
-    certainty,
-    culprit,
-    phase_number
-FROM timed
--- A run's own events stay in the order of its log, and the other servers' go between them.
-ORDER BY
-    started_at,
-    run_id,
-    if(seq IS NULL, elapsed_s, coalesce(max(elapsed_s) OVER (PARTITION BY run_id ORDER BY seq), 0)),
-    seq,
-    p50_s,
-    detail;
+        CASE
+            WHEN seq IS NULL THEN elapsed_s
+            ELSE coalesce(max(elapsed_s) OVER (PARTITION BY run_id ORDER BY seq), 0)
+        END,
+        seq,
+        p50_s,
+        detail;
 
 -- row: a landmark that a named run reached or, if it is a bootstrap, that its cluster did
 -- column phase_number: the place of the phase that it ends in the chain of the run's cohort

@@ -31,7 +31,8 @@ class Timeline:
 def timeline(session: Session, name: str) -> Timeline:
     named = run_names.find(session, name)
     show_only(session, named.run_ids)
-    runs, rows = session.rows(_RUNS), session.frame("FROM _timeline")
+    runs, is_delayed = session.rows(_RUNS), session.rows("FROM _passages WHERE is_delayed LIMIT 1")
+    rows = session.frame(f"FROM _timeline('{'_delay_rows' if is_delayed else '_no_delay_rows'}')")
     builds = session.rows(_BUILD, named.build_id or runs[0]["build_id"])
     names = {run["run_id"]: run["run_name"] for run in runs}
     run_name = rows["run_id"].replace(names).alias("run_name")
