@@ -183,16 +183,23 @@ common AS (
     HAVING count(DISTINCT placed.cluster_id) >= greatest(3, min(sizes.cluster_count) / 5)
 ),
 
+-- One crash loop must not fill the list.
+repeats AS (
+    SELECT run_id FROM placed
+    WHERE reason = 'fatal'
+    QUALIFY row_number() OVER (PARTITION BY cluster_id, subject ORDER BY started_at, run_id) > 1
+),
+
 marked AS (
     SELECT
         placed.*,
-        (placed.cohort, placed.reason, placed.subject) IN (FROM common) IS TRUE AS is_common,
-        -- One crash loop must not fill the list.
-        placed.reason = 'fatal' AND row_number() OVER (
-            PARTITION BY placed.cluster_id, placed.reason, placed.subject
-            ORDER BY placed.started_at, placed.run_id
-        ) > 1 AS is_repeat
+        common.reason IS NOT NULL AS is_common,
+        placed.reason = 'fatal' AND placed.run_id IN (FROM repeats) AS is_repeat
     FROM placed
+    LEFT JOIN common
+        ON
+            placed.cohort = common.cohort AND placed.reason = common.reason
+            AND placed.subject = common.subject
 ),
 
 leading_reasons AS (
