@@ -3,8 +3,10 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
+
+import stringzilla
 
 # A log that is rotated by truncation starts with NULs. UTF-32 has at most three in a row.
 _PADDING = re.compile(rb"\0{4}|^\0+[^\0]{3}")
@@ -19,6 +21,11 @@ def decoded(data: bytes, errors: str = "strict") -> str:
 def has_invalid_byte(text: str) -> bool:
     """Of an argument or a path, in which Python keeps such bytes."""
     return bool(_INVALID_BYTE.search(text))
+
+
+def has_any(data: bytes, phrases: Iterable[bytes]) -> bool:
+    """With `in`, an ingest takes 7% longer."""
+    return any(stringzilla.contains(data, phrase) for phrase in phrases)
 
 
 class Decoder:

@@ -14,6 +14,7 @@ def tune_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
     os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")  # to clear them takes 3% of `show`
+    os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")  # likewise in yaml-rs, with 10 MB a process
     # polars' threads share freed memory (5% of the peak), and keep it for the next batch (4% of
     # CPU time).
     os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1,dirty_decay_ms:5000")

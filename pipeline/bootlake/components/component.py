@@ -11,6 +11,7 @@ import polars as pl
 
 from bootlake.components.rules import Rule, markers
 from bootlake.schema import Table
+from bootlake.text import has_any
 
 if TYPE_CHECKING:  # a query does not wait for the libraries that read logs
     from bootlake.wrappers.families import Family
@@ -109,7 +110,7 @@ class Component(ABC):
 
     def recognises(self, text: bytes, names: Sequence[str]) -> bool:
         """Whether a log that starts so is its own. `names` are the log's program and path."""
-        return any(marker in text for marker in self.markers)
+        return has_any(text, self.markers)
 
     def split(self, text: bytes) -> tuple[bytes, bytes] | None:
         """If it writes into other programs' logs: its own lines, and the rest. None if it has none.

@@ -7,6 +7,7 @@ import polars as pl
 
 from bootlake.components.neighbour import LineLog
 from bootlake.components.rules import PANIC, Rule
+from bootlake.text import has_any
 
 RULES = (
     Rule(
@@ -181,7 +182,7 @@ class Etcd(LineLog):
 
     def split(self, text: bytes) -> tuple[bytes, bytes] | None:
         """Among klog records, its lines are those of an embedded etcd, as in k3s."""
-        if b'","caller":"' not in text and b"|" not in text:
+        if not has_any(text, (b'","caller":"', b"|")):
             return None
         if not _KLOG_RECORD.search(text) or not _SIGNATURE.search(text):
             return None

@@ -4,6 +4,7 @@ import re
 from copy import deepcopy
 from itertools import groupby
 
+from bootlake.text import has_any
 from bootlake.wrappers import known, margin
 from bootlake.wrappers.logs import AUDIT_RECORD, KLOG_PID, RECORD_START
 from bootlake.wrappers.margin import Margin
@@ -136,7 +137,7 @@ class Pids(Wrapper):
 
 def take_turns(block: bytes) -> bool:
     """Whether a controller logs here, and a pid comes back. In k3s all have the same one."""
-    if not any(sign in block for sign in _CONTROLLERS_SIGNS):
+    if not has_any(block, _CONTROLLERS_SIGNS):
         return False
     turns = [pid for pid, _ in groupby(Pids.signature.findall(block))]
     return len(turns) > len(set(turns))

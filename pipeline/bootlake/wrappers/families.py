@@ -5,19 +5,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
-import polars as pl
-
 from bootlake.ci.build import Build
 from bootlake.read import rotation
 from bootlake.read.content import Content
 from bootlake.read.files import CUT_OFF, InputFile
 from bootlake.schema import GAP_NOTE, make_id
-from bootlake.text import Decoder
+from bootlake.text import Decoder, has_any
 from bootlake.wrappers.logs import Excerpt, Log
 from bootlake.wrappers.tidying import tidy_blocks
 from bootlake.wrappers.unwrapping import Unwrapper
-
-_LARGE_BLOCK_BYTES = 16 << 10
 
 
 @dataclass
@@ -59,7 +55,7 @@ class Family:
 
     def mentions(self, phrases: Collection[bytes]) -> bool:
         return any(
-            _holds_any(block, phrases)
+            has_any(block, phrases)
             for source in self.sources
             for block in tidy_blocks(Decoder().utf_8(source.chunks()))
         )
@@ -96,11 +92,3 @@ class Family:
                 gap = "the one before it is cut off"
             if source.content and (count := source.content.stray_bytes):
                 source.notes.append(f"{count} byte(s) after the compressed data are left out")
-
-
-def _holds_any(block: bytes, phrases: Collection[bytes]) -> bool:
-    """In a large block, one search for all takes a fifth of the time of one for each."""
-    if len(block) < _LARGE_BLOCK_BYTES:
-        return any(phrase in block for phrase in phrases)
-    pattern = pl.escape_regex(b"\n".join(phrases).decode()).replace("\n", "|")
-    return bool(pl.Series([block.decode(errors="replace")]).str.contains(pattern).item())

@@ -7,6 +7,7 @@ Where it is in doubt whose a line is, it goes to the audit, which keeps nothing 
 
 import re
 
+from bootlake.text import has_any
 from bootlake.wrappers.logs import AUDIT_RECORD, KLOG_HEADER, LAST_WORDS, PROGRAM_RECORD
 
 # Two of these come before the bodies and two after, so either end of a cut line has one, wherever
@@ -30,7 +31,7 @@ _LONG_LINE_BYTES = 1000  # the server's own lines are shorter
 
 
 def split(text: bytes) -> tuple[bytes, bytes] | None:
-    if not (b"stage" in text or _ENDS[0] in text or _START in text) or not _SIGN.search(text):
+    if not has_any(text, (b"stage", _ENDS[0], _START)) or not _SIGN.search(text):
         return None
     if not _OTHERS_LINE.match(text) and not _LATER_OTHERS_LINE.search(text):
         return text, b""
