@@ -19,7 +19,8 @@ CREATE MACRO _traced_in(servers) AS TABLE
                 AS is_late,
             stored.started_at AS began_at,
             stored.ts,
-            stored.duration_ms
+            stored.duration_ms,
+            stored.fields['webhook'] AS webhook
         FROM stored_traces AS stored
         INNER JOIN query_table(servers) AS own ON stored.run_id = own.run_id
         WHERE
@@ -49,16 +50,7 @@ CREATE MACRO _traced_in(servers) AS TABLE
         LEFT JOIN clients ON traced.span = clients.span AND traced.client_name = clients.client_name
     ),
 
-    -- Few traces and steps name a webhook. To read all `fields` makes `delays` a tenth slower.
-    hook_traces AS (
-        SELECT
-            run_id,
-            seq,
-            fields['webhook'] AS webhook
-        FROM stored_traces
-        WHERE contains(name, 'webhook')
-    ),
-
+    -- Few steps name a webhook, and to read the `fields` of all makes `delays` a tenth slower.
     hook_steps AS (
         SELECT
             run_id,
@@ -75,7 +67,7 @@ CREATE MACRO _traced_in(servers) AS TABLE
             placed.run_id,
             placed.seq,
             placed.has_witness,
-            coalesce(hook_steps.webhook, hook_traces.webhook) AS culprit,
+            coalesce(hook_steps.webhook, placed.webhook) AS culprit,
             CASE
                 WHEN
                     stored.name LIKE 'Conversion done%' OR stored.name LIKE 'Encode succ%'
@@ -93,7 +85,6 @@ CREATE MACRO _traced_in(servers) AS TABLE
             _after(coalesce(stored.started_at, placed.began_at), stored.duration_ms) AS to_ts
         FROM stored_trace_steps AS stored
         INNER JOIN placed ON stored.run_id = placed.run_id AND stored.seq = placed.seq
-        LEFT JOIN hook_traces ON stored.run_id = hook_traces.run_id AND stored.seq = hook_traces.seq
         LEFT JOIN hook_steps
             ON
                 stored.run_id = hook_steps.run_id AND stored.seq = hook_steps.seq
