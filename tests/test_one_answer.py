@@ -256,6 +256,18 @@ def test_change_of_order_neither_makes_nor_hides_a_finding(no_causes):
         assert found == {job: case[place] for job, case in ORDERS.items()}
 
 
+@pytest.mark.parametrize(("c_takes", "expected"), [(10, ["a"]), (30, ["a", "c"])])
+def test_phase_that_only_waits_for_a_delayed_one_is_no_delay(no_causes, c_takes, expected):
+    def text(night, *times):
+        records = sorted((at, group(name + ".io")) for name, at in a_b_and_then_c(*times).items())
+        return boot(2, *records, start=day(night))
+
+    logs = {f"{n}.log": text(n, 20, 50) for n in range(12)}
+    lake = fleet(logs | {"late.log": text(12, 90, 50, c_takes)})
+    delayed = "SELECT to_milestone[7] FROM phases WHERE is_delayed ORDER BY 1"
+    assert lake.sql(delayed, until=day(12).date()).to_series().to_list() == expected
+
+
 def test_cluster_that_lacks_one_of_two_racers_has_no_total_time_and_passes_no_gate(no_causes):
     def text(night, **times):
         records = sorted((at, group(f"{name}.io")) for name, at in times.items())

@@ -217,8 +217,8 @@ timed AS MATERIALIZED (
             _chains.begins_s - from_s,
             0
         ) AS head_start_s,
-        (excess_s - head_start_s >= greatest(_chains.usual_s / 2, _chains.least_s)) IS TRUE
-        OR duration_s IS NULL AS is_late
+        excess_s - head_start_s - greatest(_chains.usual_s / 2, _chains.least_s) AS margin_s,
+        (margin_s >= 0) IS TRUE OR duration_s IS NULL AS is_late
     FROM ends
     INNER JOIN _chains ON ends.milestone_number = _chains.to_number
     LEFT JOIN starts
@@ -232,16 +232,21 @@ late AS MATERIALIZED (
 ),
 
 -- Lost time counts once: in the chain, else in the first of the phases beside it that overlap.
+-- Phases of the chain overlap if a milestone falls behind others, and a later one waits for it.
 repeated AS (
     SELECT DISTINCT
-        side.number,
-        side.to_number
-    FROM late AS side
-    INNER JOIN late AS other ON side.number = other.number
+        own.number,
+        own.to_number
+    FROM late AS own
+    INNER JOIN late AS other ON own.number = other.number
     WHERE
-        side.phase_number IS NULL
-        AND (other.phase_number IS NOT NULL OR other.to_number < side.to_number)
-        AND side.from_s < other.to_s AND other.from_s < side.to_s
+        own.from_s < other.to_s AND other.from_s < own.to_s
+        AND if(
+            own.phase_number IS NULL,
+            other.phase_number IS NOT NULL OR other.to_number < own.to_number,
+            other.phase_number < own.phase_number AND other.duration_s IS NOT NULL
+            AND other.to_s <= own.to_s AND other.to_s - own.from_s > own.margin_s
+        )
 )
 
 SELECT
@@ -426,7 +431,7 @@ CREATE TABLE _delays AS
 SELECT * FROM _causes_of('_delayed_spans', '_delayed_signs');
 
 -- row: a row of `phases` that took 1.5 times its usual time, and 0.5 s more, or that never ended.
---   One that only began early is none, nor is one beside the chain that overlaps another delay
+--   One that only began early is none, nor is one whose lost time an overlapping delay has
 -- column run_id: the cluster's first run
 -- column from_milestone: where the phase begins
 -- column to_milestone: where it ends

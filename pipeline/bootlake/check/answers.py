@@ -52,7 +52,7 @@ class Answers:
         """Each with its chain, and with the milestones that are expected of it."""
         found = cohorts.with_clusters(self.session)
         for cohort in found.values():
-            _add_chain(cohort, self.session.selection.baseline_days)
+            add_chain(cohort, self.session.selection.baseline_days)
         return found
 
     @cached_property
@@ -79,7 +79,7 @@ class Answers:
         return rows
 
 
-def _add_chain(cohort: Cohort, baseline_days: int) -> None:
+def add_chain(cohort: Cohort, baseline_days: int) -> None:
     """Both leave out the nights of a loss, or that would soon be usual."""
     counted = cohort.bootstraps.having("counts")
     is_earlier, is_recent = counted.column("is_baseline"), counted.column("is_recent")

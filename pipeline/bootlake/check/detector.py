@@ -237,10 +237,35 @@ def _last_night(series: Series, context: Context) -> Step | None:
 
 def _before_last_night(series: Series) -> Flags:
     earlier = stretches(series.levels[:-1], series.variances[:-1])
+    if (sound := _without_fixed(series, earlier)) is not None:
+        return sound
     usual = earlier[-1]
     if not _is_established(usual, series.levels[-1]):
         usual = max(earlier[-2:], key=lambda each: each.level)
     return _nights_like(series, earlier, usual)
+
+
+def sound_clusters(seconds: Floats, nights: Integers) -> Integers:
+    """Those at a phase's old level, if it was back there last night or the one before; or none."""
+    series = Series.of(np.log(np.maximum(seconds, SHORTEST_S)), nights, 1)
+    for end in (None, -1):
+        found = stretches(series.levels[:end], series.variances[:end])
+        if (sound := _without_fixed(series, found)) is not None:
+            return series.rows[sound[series.places]]
+    return series.rows[:0]
+
+
+def _without_fixed(series: Series, found: list[Stretch]) -> Flags | None:
+    """If these stretches end back at the level from before a slowdown, the nights at that level."""
+    latest = found[-1]
+    for place, old in reversed(list(enumerate(found[:-1]))):
+        highest = max(each.level for each in found[place:])
+        if highest - old.level >= LEAST_EFFECT and _is_established(old, highest):
+            if abs(latest.level - old.level) < LEAST_EFFECT / 2:
+                return _nights_like(series, found, latest)
+            is_over = latest.level == highest and _is_back(series, latest, old.level)
+            return _nights_like(series, found, old) if is_over else None
+    return None
 
 
 def _far_ones(series: Series, context: Context) -> Step | None:
@@ -273,7 +298,10 @@ def _lasting(series: Series, context: Context) -> Step | None:
 
 
 def _dated(series: Series, onset: int, step: Step) -> Step:
-    old, new = next(pair for pair in pairwise(series.stretches) if pair[1].start == onset)
+    """Where a jump makes most of a rise that began earlier, that is the night."""
+    pairs = [pair for pair in pairwise(series.stretches) if pair[1].start >= onset]
+    whole = pairs[-1][1].level - pairs[0][0].level
+    old, new = next((p for p in pairs if p[1].level - p[0].level > 0.75 * whole), pairs[0])
     nights = slice(old.start + 1, new.end)
     first = likeliest_onset(series.levels[nights], series.variances[nights], old.level, new.level)
     return step._replace(since=int(series.nights[nights][first]))
@@ -301,11 +329,11 @@ def _is_back(series: Series, latest: Stretch, usual_level: float) -> bool:
     """A fix needs less proof than a cut between stretches, for the old level is known."""
     for end in range((latest.start + latest.end + 1) // 2, latest.end):
         slow = mean_level(series.levels[latest.start : end], series.variances[latest.start : end])
-        levels, variances = series.levels[end:], series.variances[end:]
+        levels, variances = series.levels[end : latest.end], series.variances[end : latest.end]
         gain = (((levels - slow) ** 2 - (levels - usual_level) ** 2) / variances).sum()
         is_usual = (levels - usual_level < 3 * np.sqrt(variances)).all()
         # One cluster can be fast by luck, as when it finds an image in a cache.
-        if gain > BACK_MISFIT and is_usual and series.counts[end:].sum() > 1:
+        if gain > BACK_MISFIT and is_usual and series.counts[end : latest.end].sum() > 1:
             return True
     return False
 

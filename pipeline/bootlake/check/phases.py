@@ -2,22 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import comb
+from math import comb, exp
 
 import numpy as np
 
-from bootlake.check.chain import STEADY, Bootstraps, Chain, Phase
+from bootlake.check.chain import Bootstraps, Chain, Phase, median_of
 from bootlake.check.detector import (
     ALL,
     CLUSTERS_ALPHA,
     LEAST_CLUSTERS,
-    LEAST_EFFECT_S,
+    LEAST_EFFECT,
     History,
     Step,
     slowdowns,
+    sound_clusters,
 )
+from bootlake.check.growth import Growth
 from bootlake.check.rises import is_one_change
-from bootlake.check.statistics import Flags, Floats, Integers, core_spread, median
+from bootlake.check.statistics import Flags, Floats, Integers, median
 
 
 @dataclass(frozen=True)
@@ -86,69 +88,56 @@ class Phases:
         found = slowdowns(
             history, is_gate=self.is_gate, are_steps=are_steps, least_alpha=least_alpha
         )
-        return {
+        steps = {
             ALL if place == ALL else judged[place]: step
             for place, step in sorted(found.items())
             if not is_one_change(self.clusters.where(step.now).rows)
-            and (place == ALL or self._is_slower(self.all[judged[place]], step))
         }
+        grown = {column: self.growth(column, steps[column]) for column in steps.keys() - {ALL}}
+        slower: dict[int, Growth] = {}
+        for column, own in sorted(grown.items(), key=lambda each: (each[1].ends_at_s, each[0])):
+            if own.is_slower and not any(own.inherits(other) for other in slower.values()):
+                slower[column] = own
+        return {column: step for column, step in steps.items() if column == ALL or column in slower}
 
-    def _is_slower(self, phase: Phase, step: Step) -> bool:
-        seconds = self.clusters.seconds(phase)
-        growth_s = median(seconds[step.now]) - median(seconds[step.before])
-        return growth_s >= phase.least_s and not (
-            self._only_begins_early(phase, step) or self._only_waits_for_another(phase, step)
-        )
-
-    def _only_waits_for_another(self, phase: Phase, step: Step) -> bool:
-        """Whether a milestone from before its start now lies in it, and the rest is as long."""
-        starts, ends = map(self.clusters.times, phase)
-        latest = starts
-        for times in map(self.clusters.times, self.chain.usual_ends):
-            was_before = (times <= starts)[step.before].mean() > 0.5
-            if was_before and ((starts < times) & (times < ends))[step.now].mean() > 0.5:
-                latest = np.fmax(latest, times)
-        if latest is starts:
-            return False
-        rest = ends - latest
-        usual_s = median(rest[step.before])
-        noise_s = 2 * core_spread(rest[step.before] - usual_s)
-        return median(rest[step.now]) - usual_s < max(phase.least_s, noise_s)
-
-    def _only_begins_early(self, phase: Phase, step: Step) -> bool:
-        """Whether the milestone before it now comes early, and its end at the usual time."""
-
-        def move(milestone: str) -> tuple[float, float]:
-            """How much later it comes, and how much one cluster differs by chance."""
-            times = self.clusters.times(milestone)
-            usual = median(times[step.before])
-            return median(times[step.now]) - usual, 2 * core_spread(times[step.before] - usual)
-
-        (start_s, start_noise_s), (end_s, end_noise_s) = map(move, phase)
-        # If the end has come earlier too, then the whole cluster is quicker, and this phase slower.
-        is_end_usual = abs(end_s) < max(LEAST_EFFECT_S, min(end_noise_s, -start_s / 4))
-        # But not if the two used to race, for then the end never waited for the start.
-        gaps = self.clusters.times(phase.end) - self.clusters.times(phase.start)
-        was_a_race = (gaps[self.nights < step.since] < 0).mean() > 1 - STEADY
-        is_early = start_s < -max(start_noise_s, LEAST_EFFECT_S)
-        return is_early and (is_end_usual or bool(was_a_race and end_s < 0))
+    def growth(self, column: int, step: Step) -> Growth:
+        return Growth(self.clusters, self.chain, self.all[column], step)
 
     def usual(self, phase: Phase | None = None) -> Bootstraps:
         """The clusters that show what is usual for a phase: those from before it became slower.
 
-        Otherwise they are the baseline or, if that lacks the phase, the recent ones. For any other
-        stretch of time, such as the total, a slowdown of any phase counts.
+        Otherwise they are the baseline or, if that lacks the phase, the recent ones. A slowdown
+        that was fixed is not usual either. For any other stretch of time, such as the total, a
+        slowdown of any phase counts.
         """
         own = self._columns.get(phase)
         steps = self.steps.values() if own is None else [self.steps.get(own) or self.steps.get(ALL)]
         step = min(filter(None, steps), key=lambda each: each.since, default=None)
         before = [self.clusters.where(step.before)] if step else []
+        fixed = self._fixed.values() if own is None else filter(None, [self._fixed.get(own)])
         fitting = (
             each
-            for each in (*before, *self._periods)
+            for each in (*before, *fixed, *self._periods)
             if (each.median_s(phase) is not None if phase else each.medians)
         )
         return next(fitting, self.clusters)
+
+    @cached_property
+    def _fixed(self) -> dict[int, Bootstraps]:
+        """Where most of the baseline had a slowdown that is over: the last nights without it."""
+        found, baseline = {}, self._periods[0]
+        night_count = len(np.unique(baseline.column("night")))
+        last_two = [self.seconds[self.nights == night] for night in np.unique(self.nights)[-2:]]
+        for column in self.judged:
+            phase, seconds = self.all[column], self.seconds[:, column]
+            most_s = (baseline.median_s(phase) or 0) / exp(LEAST_EFFECT)
+            if any((median_of(night[:, column]) or np.inf) < most_s for night in last_two):
+                rows = sound_clusters(seconds, self.nights)
+                rows = rows[~self.is_recent[rows]]
+                rows = rows[np.isin(self.nights[rows], np.unique(self.nights[rows])[-night_count:])]
+                if len(rows) and median(seconds[rows]) < most_s:
+                    found[column] = self.clusters.where(rows)
+        return found
 
     @cached_property
     def _columns(self) -> dict[Phase | None, int]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bootlake.check.chain import STEP, Phase, is_of_nodes
 from bootlake.check.cohorts import Cohort
-from bootlake.check.detector import ALL, FAR_ALONE, LEAST_EFFECT, Step
+from bootlake.check.detector import ALL, FAR_ALONE, LEAST_CLUSTERS, LEAST_EFFECT, Step
 from bootlake.check.finding import Finding, NotJudged, Outcome, too_few
 from bootlake.check.phases import Phases
 from bootlake.check.rises import is_one_change
@@ -53,24 +53,15 @@ def slower(cohort: Cohort) -> Iterator[Outcome]:
         )
     elif not recent[phases.in_chain].any():
         yield NotJudged("slower", "no recent cluster went through a phase of the baseline")
-    if not named and not cohort.is_gate:
+    if not cohort.is_gate:
         yield from _slow_night(cohort, [column for column in phases.judged if recent[column]])
 
 
 def _is_accounted_for(phases: Phases, column: int, step: Step, named: dict[int, Step]) -> bool:
     """Whether a slow phase runs at the same time as this one, since about the same night."""
-
-    def span(column: int, step: Step) -> tuple[float, float]:
-        end = median(phases.clusters.times(phases.all[column].end)[step.before])
-        return end - median(phases.seconds[step.before, column]), end
-
-    for other, other_step in named.items():
-        is_as_old = abs(step.since - other_step.since) <= 7
-        if other != ALL and is_as_old and np.intersect1d(step.now, other_step.now).size:
-            starts, ends = zip(span(column, step), span(other, other_step), strict=True)
-            if max(starts) < min(ends):
-                return True
-    return False
+    own = phases.growth(column, step)
+    others = (phases.growth(*each) for each in named.items() if each[0] != ALL)
+    return any(own.begins_with(other) and own.overlaps(other) for other in others)
 
 
 def _all_phases(cohort: Cohort, step: Step) -> Finding:
@@ -128,30 +119,39 @@ def _typical(rows: Integers, seconds: Floats, nights: Integers, usual_s: float) 
 
 
 def _slow_night(cohort: Cohort, columns: list[int]) -> Iterator[NotJudged]:
-    """It is too early for a finding, but nor is it true that nothing got slower."""
+    """It is too early for a finding, but nor is it true that nothing got slower.
+
+    Where a slowdown stands, the night is held to those since it began.
+    """
     phases, slow, are_any_up = cohort.phases, [], False
+    since = max((step.since for step in phases.steps.values()), default=None)
     is_recent = phases.is_recent
+    is_earlier = ~is_recent if since is None else ~is_recent & (phases.nights >= since)
     for column in columns:
         phase, seconds = phases.all[column], phases.seconds[:, column]
-        now, earlier = (seconds[side & ~np.isnan(seconds)] for side in (is_recent, ~is_recent))
-        rows = np.flatnonzero(is_recent & ~np.isnan(seconds))
-        usual = cohort.usual_s(phase) or 0.0
-        least = max(1.5 * usual, usual + phase.least_s, 1.3 * np.quantile(earlier, 0.9))
-        if is_one_change(phases.clusters.where(rows).rows):
+        rows, old = (np.flatnonzero(side & ~np.isnan(seconds)) for side in (is_recent, is_earlier))
+        is_too_few = since is not None and len(old) < LEAST_CLUSTERS
+        if is_too_few or is_one_change(phases.clusters.where(rows).rows):
             continue
+        now, earlier = seconds[rows], seconds[old]
+        usual = (cohort.usual_s(phase) or 0.0) if since is None else median(earlier)
+        least = max(1.5 * usual, usual + phase.least_s, 1.3 * np.quantile(earlier, 0.9))
         are_any_up |= median(now) > usual * exp(LEAST_EFFECT)
-        if median(now) > least:
-            slow.append((phase, median(now), usual))
-        elif now.max() > max(least, FAR_ALONE * usual, 1.5 * earlier.max()):
-            slow.append((phase, now.max(), usual))
+        if median(now) <= least:
+            rows = rows[[now.argmax()]]
+            least = max(least, FAR_ALONE * usual, 1.5 * earlier.max())
+        now_s = median(seconds[rows])
+        if now_s > least and phases.growth(column, Step("step", 0, old, rows, None)).is_slower:
+            slow.append((phase, now_s, usual))
     wanted = "two or three more clusters"
-    if are_any_up and not slow:
+    if are_any_up and not slow and since is None:
         slow, wanted = list(_nearly_proven(cohort)), "the next nights"
     if slow:
         phase, now_s, usual = max(slow, key=lambda each: each[1] - each[2])
+        before = f"the usual {usual:.1f} s" if since is None else f"{usual:.1f} s of late"
         yield NotJudged(
             "slower",
-            f"{' -> '.join(phase)} took {now_s:.1f} s against the usual {usual:.1f} s, "
+            f"{' -> '.join(phase)} took {now_s:.1f} s against {before}, "
             f"which can be chance; {wanted} will tell",
         )
 
