@@ -17,6 +17,7 @@ from bootlake.check.statistics import Floats, core_spread, median, row_medians
 
 _LAST_NIGHTS, _LAST_CLUSTERS = 3, 5  # show how things stood just before it grew
 _SAME_FAULT_NIGHTS = 7
+_LEAST_FOR_SLACK = 14  # clusters
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,8 @@ class Growth:
 
         A speed-up of all earlier phases leaves some milestone at the old distance by chance.
         """
+        if len(self.step.before) < _LEAST_FOR_SLACK:
+            return False
         on_time = [times for times in self._leaders if self._move(times) < self.seconds / 4]
         return any(self._slack(times) <= self._slack(self._starts) for times in on_time)
 
