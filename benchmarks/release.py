@@ -21,9 +21,15 @@ from benchmarks.measuring import (
     print_table,
     run,
 )
+from bootlake import Lake
 
 RELEASE = "3fcd0cb"
 NIGHTS, RUNS_A_NIGHT = 150, 400
+_LAST_RUNS = """
+SELECT is_delayed, max(run_name) AS run_name
+FROM (SELECT run_id, bool_or(is_delayed) AS is_delayed FROM phases GROUP BY run_id)
+JOIN runs USING (run_id) GROUP BY is_delayed
+"""
 
 
 class Entrant(NamedTuple):
@@ -71,9 +77,14 @@ def main() -> None:
     def first_ingest(own: Entrant) -> Cost:
         return run(*own.command, "ingest", *earlier[:30], "--store", emptied(WORK / "store"))
 
+    def last_run(*, is_delayed: bool) -> str:
+        runs = Lake(entrants["checkout"].store).sql(_LAST_RUNS, until=earlier[-1].name)
+        return str(runs.filter(is_delayed=is_delayed)["run_name"].item())
+
     cases = {
         "nightly": (adding("nightly", last, "--out", WORK / "out", "--until", last.name), 0.5),
-        "show": (reading("show", f"run-{(NIGHTS - 1) * RUNS_A_NIGHT - 1:06}"), 0.4),
+        "show": (reading("show", last_run(is_delayed=False)), 0.4),
+        "show, with a delay": (reading("show", last_run(is_delayed=True)), 0.4),
         "check": (reading("check"), 0.6),
         "query attention": (reading("query", "attention"), 0.6),
         "query causes": (reading("query", "causes"), 0.6),

@@ -256,7 +256,7 @@ def test_change_of_order_neither_makes_nor_hides_a_finding(no_causes):
         assert found == {job: case[place] for job, case in ORDERS.items()}
 
 
-@pytest.mark.parametrize(("c_takes", "expected"), [(10, ["a"]), (30, ["a", "c"])])
+@pytest.mark.parametrize(("c_takes", "expected"), [(10, ["a"]), (40, ["a"]), (60, ["a", "c"])])
 def test_phase_that_only_waits_for_a_delayed_one_is_no_delay(no_causes, c_takes, expected):
     def text(night, *times):
         records = sorted((at, group(name + ".io")) for name, at in a_b_and_then_c(*times).items())

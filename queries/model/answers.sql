@@ -217,8 +217,9 @@ timed AS MATERIALIZED (
             _chains.begins_s - from_s,
             0
         ) AS head_start_s,
-        excess_s - head_start_s - greatest(_chains.usual_s / 2, _chains.least_s) AS margin_s,
-        (margin_s >= 0) IS TRUE OR duration_s IS NULL AS is_late
+        greatest(_chains.usual_s / 2, _chains.least_s) AS least_loss_s,
+        (excess_s - head_start_s >= least_loss_s) IS TRUE OR duration_s IS NULL AS is_late,
+        from_s + excess_s - _chains.begins_s AS ends_late_s
     FROM ends
     INNER JOIN _chains ON ends.milestone_number = _chains.to_number
     LEFT JOIN starts
@@ -232,7 +233,8 @@ late AS MATERIALIZED (
 ),
 
 -- Lost time counts once: in the chain, else in the first of the phases beside it that overlap.
--- Phases of the chain overlap if a milestone falls behind others, and a later one waits for it.
+-- Phases of the chain overlap if a milestone falls behind others. A later one that ends no further
+-- behind its time has only waited for that.
 repeated AS (
     SELECT DISTINCT
         own.number,
@@ -244,8 +246,8 @@ repeated AS (
         AND if(
             own.phase_number IS NULL,
             other.phase_number IS NOT NULL OR other.to_number < own.to_number,
-            other.phase_number < own.phase_number AND other.duration_s IS NOT NULL
-            AND other.to_s <= own.to_s AND other.to_s - own.from_s > own.margin_s
+            other.phase_number < own.phase_number AND other.to_s <= own.to_s
+            AND own.ends_late_s < other.ends_late_s + own.least_loss_s
         )
 )
 

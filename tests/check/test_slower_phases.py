@@ -97,10 +97,24 @@ def test_only_the_phase_whose_own_work_grew_is_slower(name, age):
     assert [said(cohort(waits_for, nights, seed)) for seed in SEEDS] == [expected] * len(SEEDS)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_first_night_of_a_quicker_branch_gets_no_note(seed):
-    nights = history({"a": 28, "b": 33}, (25, {}), (1, {"a": 6}))
-    assert said(cohort({"a": "", "b": ""}, nights, seed, clusters=1)) == []
+@pytest.mark.parametrize("age", range(1, 7))
+def test_first_nights_of_a_quicker_branch_get_no_note(age):
+    nights = history({"a": 28, "b": 33}, (45, {}), (age, {"a": 6}))
+    assert said(cohort({"a": "", "b": ""}, nights, 0, clusters=1)) == []
+
+
+@pytest.mark.parametrize("age", [1, 4, 16])
+def test_slowdown_after_a_speed_up_is_not_put_down_to_an_earlier_phase(age):
+    spells = (20, {}), (5, {"b": 40}), (5, {"a": 30}), (age, {"c": 40})
+    nights = history({"a": 20, "b": 60, "c": 20}, *spells)
+    assert said(cohort(IN_A_ROW, nights, age)) == ["start -> a", "b -> c"]
+
+
+@pytest.mark.parametrize("age", [2, 5, 10])
+def test_large_inherited_delay_does_not_cover_a_small_one_of_its_own(age):
+    nights = history({"a": 10, "b": 45, "c": 48}, (25, {}), (4, {"a": 100}), (age, {"c": 70}))
+    found = said(cohort({"a": "", "b": "", "c": "a"}, nights, age))
+    assert sorted(subject[-1] for subject in found) == ["a", "c"]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -109,9 +123,15 @@ def test_slowdown_that_uses_up_last_weeks_speed_up_is_found(seed):
     assert said(cohort(IN_A_ROW, nights, seed)) == ["a -> b"]
 
 
-@pytest.mark.parametrize("good_nights", [1, 2, 3, 4])
-def test_fixed_slowdown_is_not_usual_and_excuses_no_relapse(good_nights):
-    spells = (15, {}), (12, {"b": 80}), (good_nights, {"b": 40})
+@pytest.mark.parametrize("age", [2, 10, 20])
+def test_later_speed_up_that_makes_up_for_a_slowdown_is_no_fix(age):
+    nights = history({"a": 60, "b": 40, "c": 10}, (15, {}), (6, {"b": 80}), (age, {"a": 20}))
+    assert said(cohort(IN_A_ROW, nights, age)) == ["a -> b"]
+
+
+@pytest.mark.parametrize(("good_nights", "fixed_s"), [(1, 40), (2, 40), (3, 40), (4, 40), (3, 36)])
+def test_fixed_slowdown_is_not_usual_and_excuses_no_relapse(good_nights, fixed_s):
+    spells = (15, {}), (12, {"b": 80}), (good_nights, {"b": fixed_s})
     work = {"a": 6, "b": 40, "c": 10}
     fixed = cohort(IN_A_ROW, history(work, *spells), good_nights)
     assert said(fixed) == []
@@ -120,6 +140,21 @@ def test_fixed_slowdown_is_not_usual_and_excuses_no_relapse(good_nights):
     for is_gate in (False, True):
         again = history(work, *spells, (1, {"b": 80}))
         assert said(cohort(IN_A_ROW, again, good_nights, is_gate=is_gate)) == ["a -> b"]
+
+
+@pytest.mark.parametrize("age", [1, 2, 5])
+@pytest.mark.parametrize(("good_nights", "relapse_s"), [(2, 80), (1, 130)])
+def test_relapse_keeps_its_own_date_and_the_old_usual_time(age, good_nights, relapse_s):
+    spells = (15, {}), (12, {"b": 80}), (good_nights, {"b": 40}), (age, {"b": relapse_s})
+    (finding,) = slower(cohort(IN_A_ROW, history({"a": 6, "b": 40, "c": 10}, *spells), age))
+    assert finding.since == day(1 - age).date()
+    assert finding.values == approx((40, relapse_s), rel=0.06)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_quick_weekends_do_not_make_a_usual_change_slow(seed):
+    nights = [{"a": 6, "b": 20 if n % 7 < 2 else 40, "c": 10} for n in range(24)]
+    assert said(cohort(IN_A_ROW, nights, seed, is_gate=True)) == []
 
 
 @pytest.mark.parametrize("seed", SEEDS)

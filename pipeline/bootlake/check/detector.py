@@ -256,15 +256,19 @@ def sound_clusters(seconds: Floats, nights: Integers) -> Integers:
 
 
 def _without_fixed(series: Series, found: list[Stretch]) -> Flags | None:
-    """If these stretches end back at the level from before a slowdown, the nights at that level."""
+    """The nights at the usual level, if these stretches have a slowdown and it is over."""
     latest = found[-1]
     for place, old in reversed(list(enumerate(found[:-1]))):
         highest = max(each.level for each in found[place:])
-        if highest - old.level >= LEAST_EFFECT and _is_established(old, highest):
-            if abs(latest.level - old.level) < LEAST_EFFECT / 2:
-                return _nights_like(series, found, latest)
-            is_over = latest.level == highest and _is_back(series, latest, old.level)
-            return _nights_like(series, found, old) if is_over else None
+        is_long = old.end - old.start >= LEAST_CLEAR_NIGHTS and _is_established(old, highest)
+        if not (is_long and highest - old.level >= LEAST_EFFECT):
+            continue
+        if latest.level - old.level >= LEAST_EFFECT:  # a fix can be too young for a stretch
+            return _nights_like(series, found, old) if _is_back(series, latest, old.level) else None
+        is_alike = abs(latest.level - old.level) < LEAST_EFFECT / 2
+        return _nights_like(
+            series, found, latest if is_alike or _is_established(latest, highest) else old
+        )
     return None
 
 
@@ -293,8 +297,23 @@ def _lasting(series: Series, context: Context) -> Step | None:
         step = proven_step(series, _nights_like(series, earlier, usual), onset, context)
         if step and not _is_back(series, latest, usual.level):
             step = step._replace(now=series.rows[series.places >= latest.start])
-            return _as_drift(series, usual, step) or _dated(series, onset, step)
+            return _as_drift(series, usual, step) or _as_relapse(
+                series, _dated(series, onset, step), (usual.level + latest.level) / 2
+            )
     return None
+
+
+def _as_relapse(series: Series, step: Step, halfway: float) -> Step:
+    """If a slowdown was over for a night or two, this one began after them."""
+    is_after_a_quick_one = (series.levels[:-1] < halfway) & (series.nights[1:] >= step.since)
+    for onset in np.flatnonzero(is_after_a_quick_one)[::-1] + 1:
+        earlier = stretches(series.levels[:onset], series.variances[:onset])
+        sound = _without_fixed(series, earlier)
+        if sound is not None and series.levels[onset] > halfway:
+            now = np.intersect1d(step.now, series.rows[series.places >= onset])
+            since, before = int(series.nights[onset]), series.rows[sound[series.places]]
+            return step._replace(since=since, before=before, now=now)
+    return step
 
 
 def _dated(series: Series, onset: int, step: Step) -> Step:

@@ -6,13 +6,13 @@ from math import exp, sqrt
 
 import numpy as np
 
-from bootlake.check.chain import STEP, Phase, is_of_nodes
+from bootlake.check.chain import STEP, Phase, is_of_nodes, median_of
 from bootlake.check.cohorts import Cohort
 from bootlake.check.detector import ALL, FAR_ALONE, LEAST_CLUSTERS, LEAST_EFFECT, Step
 from bootlake.check.finding import Finding, NotJudged, Outcome, too_few
 from bootlake.check.phases import Phases
 from bootlake.check.rises import is_one_change
-from bootlake.check.statistics import Floats, Integers, median
+from bootlake.check.statistics import Flags, Floats, Integers, median
 
 # What a note may risk where a finding may not. With fewer clusters, a healthy job would have a note
 # on one night in twenty.
@@ -54,7 +54,8 @@ def slower(cohort: Cohort) -> Iterator[Outcome]:
     elif not recent[phases.in_chain].any():
         yield NotJudged("slower", "no recent cluster went through a phase of the baseline")
     if not cohort.is_gate:
-        yield from _slow_night(cohort, [column for column in phases.judged if recent[column]])
+        columns = [column for column in phases.judged if recent[column]]
+        yield from _slower_night(phases, columns) if named else _slow_night(cohort, columns)
 
 
 def _is_accounted_for(phases: Phases, column: int, step: Step, named: dict[int, Step]) -> bool:
@@ -119,41 +120,58 @@ def _typical(rows: Integers, seconds: Floats, nights: Integers, usual_s: float) 
 
 
 def _slow_night(cohort: Cohort, columns: list[int]) -> Iterator[NotJudged]:
-    """It is too early for a finding, but nor is it true that nothing got slower.
-
-    Where a slowdown stands, the night is held to those since it began.
-    """
+    """It is too early for a finding, but nor is it true that nothing got slower."""
     phases, slow, are_any_up = cohort.phases, [], False
-    since = max((step.since for step in phases.steps.values()), default=None)
-    is_recent = phases.is_recent
-    is_earlier = ~is_recent if since is None else ~is_recent & (phases.nights >= since)
     for column in columns:
         phase, seconds = phases.all[column], phases.seconds[:, column]
-        rows, old = (np.flatnonzero(side & ~np.isnan(seconds)) for side in (is_recent, is_earlier))
-        is_too_few = since is not None and len(old) < LEAST_CLUSTERS
-        if is_too_few or is_one_change(phases.clusters.where(rows).rows):
-            continue
-        now, earlier = seconds[rows], seconds[old]
-        usual = (cohort.usual_s(phase) or 0.0) if since is None else median(earlier)
-        least = max(1.5 * usual, usual + phase.least_s, 1.3 * np.quantile(earlier, 0.9))
-        are_any_up |= median(now) > usual * exp(LEAST_EFFECT)
-        if median(now) <= least:
-            rows = rows[[now.argmax()]]
-            least = max(least, FAR_ALONE * usual, 1.5 * earlier.max())
-        now_s = median(seconds[rows])
-        if now_s > least and phases.growth(column, Step("step", 0, old, rows, None)).is_slower:
-            slow.append((phase, now_s, usual))
-    wanted = "two or three more clusters"
-    if are_any_up and not slow and since is None:
-        slow, wanted = list(_nearly_proven(cohort)), "the next nights"
+        usual_s = cohort.usual_s(phase) or 0.0
+        are_any_up |= (median_of(seconds[phases.is_recent]) or 0) > usual_s * exp(LEAST_EFFECT)
+        if now_s := _far_slower_s(phases, column, ~phases.is_recent, usual_s):
+            slow.append((phase, now_s, usual_s))
     if slow:
-        phase, now_s, usual = max(slow, key=lambda each: each[1] - each[2])
-        before = f"the usual {usual:.1f} s" if since is None else f"{usual:.1f} s of late"
-        yield NotJudged(
-            "slower",
-            f"{' -> '.join(phase)} took {now_s:.1f} s against {before}, "
-            f"which can be chance; {wanted} will tell",
-        )
+        yield _note(slow, "the usual {:.1f} s", "two or three more clusters")
+    elif are_any_up and (slow := list(_nearly_proven(cohort))):
+        yield _note(slow, "the usual {:.1f} s", "the next nights")
+
+
+def _slower_night(phases: Phases, columns: list[int]) -> Iterator[NotJudged]:
+    """Likewise where a slowdown stands, against the nights since it began."""
+    since, slow = max(step.since for step in phases.steps.values()), []
+    for column in columns:
+        seconds = phases.seconds[:, column]
+        is_earlier = ~phases.is_recent & (phases.nights >= since) & ~np.isnan(seconds)
+        if is_earlier.sum() >= LEAST_CLUSTERS:
+            before_s = median(seconds[is_earlier])
+            if now_s := _far_slower_s(phases, column, is_earlier, before_s):
+                slow.append((phases.all[column], now_s, before_s))
+    if slow:
+        yield _note(slow, "{:.1f} s of late", "two or three more clusters")
+
+
+def _far_slower_s(phases: Phases, column: int, is_earlier: Flags, before_s: float) -> float | None:
+    """What the recent clusters took, or the slowest of them, if that is far more than before."""
+    seconds = phases.seconds[:, column]
+    recent, old = (np.flatnonzero(x & ~np.isnan(seconds)) for x in (phases.is_recent, is_earlier))
+    if is_one_change(phases.clusters.where(recent).rows):
+        return None
+    earlier, least_s = seconds[old], phases.all[column].least_s
+    for_all = max(1.5 * before_s, before_s + least_s, 1.3 * np.quantile(earlier, 0.9))
+    for_one = max(for_all, FAR_ALONE * before_s, 1.5 * earlier.max())
+    for rows, least in ((recent, for_all), (recent[[seconds[recent].argmax()]], for_one)):
+        step = Step("step", 0, old[earlier <= for_all], rows, None)
+        if median(seconds[rows]) > least and phases.growth(column, step).is_slower:
+            return median(seconds[rows])
+    return None
+
+
+def _note(slow: list[tuple[Phase, float, float]], before: str, wanted: str) -> NotJudged:
+    """On the phase that lost most, of these with their new and their earlier times."""
+    phase, now_s, before_s = max(slow, key=lambda each: each[1] - each[2])
+    return NotJudged(
+        "slower",
+        f"{' -> '.join(phase)} took {now_s:.1f} s against {before.format(before_s)}, "
+        f"which can be chance; {wanted} will tell",
+    )
 
 
 def _nearly_proven(cohort: Cohort) -> Iterator[tuple[Phase, float, float]]:
