@@ -24,7 +24,7 @@ def has_invalid_byte(text: str) -> bool:
 
 
 def has_any(data: bytes, phrases: Iterable[bytes]) -> bool:
-    """With `in`, an ingest takes 7% longer."""
+    """With `in`, an ingest takes 5% more CPU time."""
     return any(stringzilla.contains(data, phrase) for phrase in phrases)
 
 

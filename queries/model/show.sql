@@ -109,7 +109,7 @@ INNER JOIN _phases
 LEFT JOIN _landmarks
     ON _phases.number = _landmarks.number AND _phases.to_number = _landmarks.milestone_number;
 
--- row: none. Where nothing was delayed, to plan the search for causes takes a sixth of `show`.
+-- row: none. Where nothing was delayed, to plan the search for causes takes 13% of `show`.
 CREATE VIEW _no_delay_rows AS
 SELECT
     NULL::varchar AS cause,

@@ -32,7 +32,7 @@ STEP = "step:"  # starts the end of a `Phase` that stands for a step, and begins
 END = "end"  # stands for the end of the total time
 _SINCE_MINOR = {each.family: each.since_minor for each in MILESTONE_FAMILIES}
 # The numbers and flags of `_cases`, and its rows as `row`. To choose among thousands of clusters by
-# these, and not row by row, saves 7% of `show`.
+# these, and not row by row, saves 3% of `show`.
 Columns = Mapping[str, NDArray[Any]]
 
 
