@@ -28,7 +28,7 @@ NIGHTS, RUNS_A_NIGHT = 150, 400
 _LAST_RUNS = """
 SELECT is_delayed, max(run_name) AS run_name
 FROM (SELECT run_id, bool_or(is_delayed) AS is_delayed FROM phases GROUP BY run_id)
-JOIN runs USING (run_id) GROUP BY is_delayed
+JOIN runs USING (run_id) GROUP BY is_delayed ORDER BY is_delayed
 """
 
 
@@ -77,14 +77,12 @@ def main() -> None:
     def first_ingest(own: Entrant) -> Cost:
         return run(*own.command, "ingest", *earlier[:30], "--store", emptied(WORK / "store"))
 
-    def last_run(*, is_delayed: bool) -> str:
-        runs = Lake(entrants["checkout"].store).sql(_LAST_RUNS, until=earlier[-1].name)
-        return str(runs.filter(is_delayed=is_delayed)["run_name"].item())
-
+    last_runs = Lake(entrants["checkout"].store).sql(_LAST_RUNS, until=earlier[-1].name)
+    on_time, delayed = last_runs["run_name"]
     cases = {
         "nightly": (adding("nightly", last, "--out", WORK / "out", "--until", last.name), 0.5),
-        "show": (reading("show", last_run(is_delayed=False)), 0.4),
-        "show, with a delay": (reading("show", last_run(is_delayed=True)), 0.4),
+        "show": (reading("show", on_time), 0.4),
+        "show, with a delay": (reading("show", delayed), 0.4),
         "check": (reading("check"), 0.6),
         "query attention": (reading("query", "attention"), 0.6),
         "query causes": (reading("query", "causes"), 0.6),

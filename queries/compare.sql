@@ -30,8 +30,8 @@ times AS (
         labelled.label_value,
         grouping(labelled.label_value) = 1 AS is_whole,
         count(*) AS run_count,
-        quantile_cont(milestones.elapsed_s, [0.5, 0.95])[1] AS p50_s,
-        quantile_cont(milestones.elapsed_s, [0.5, 0.95])[2] AS p95_s
+        quantile_cont(milestones.elapsed_s, 0.5) AS p50_s,
+        quantile_cont(milestones.elapsed_s, 0.95) AS p95_s
     FROM milestones
     INNER JOIN labelled ON milestones.cluster_id = labelled.run_id
     GROUP BY labelled.job, labelled.cohort, milestones.milestone, rollup (labelled.label_value)

@@ -178,6 +178,7 @@ CREATE MACRO _overlay(spans, signs) AS TABLE
         FROM believed
     ),
 
+    -- A span's last edge begins none that is ever covered, so its `seconds` do not matter.
     pieces AS MATERIALIZED (
         SELECT
             span,

@@ -126,7 +126,7 @@ def _cases(finding: Finding, cohort: Cohort) -> tuple[Cases, Set[str]]:
         return cohort.builds, cohort.failed_build_ids
     if finding.finding == "fatal":
         return cohort.survivals, cohort.crashed
-    able = cohort.bootstraps.having("counts").having("can_lack")
+    able = cohort.whole_bootstraps
     able = able.where(able.observes(finding.subject))
     return Cases.of(able.rows), {row["id"] for row in able.lacking(finding.subject)}
 

@@ -78,6 +78,11 @@ class Cohort:
         return self._every.having("is_bootstrap")
 
     @cached_property
+    def whole_bootstraps(self) -> Bootstraps:
+        """Those that count, and were not cut short. Only they can be said to lack a milestone."""
+        return self.bootstraps.having("counts").having("can_lack")
+
+    @cached_property
     def _every(self) -> Bootstraps:
         places = np.array([row["place"] for row in self.cases], np.int64)
         return Bootstraps(places, self.columns, self.reached, self.unobserved, self.other_times)

@@ -36,7 +36,6 @@ from bootlake.check.series import (
     drift_start,
     level_of_each_night,
     likeliest_onset,
-    stretches,
 )
 from bootlake.check.statistics import (
     Flags,
@@ -178,9 +177,13 @@ def _latest_level(history: History, phase: int, rows: Integers) -> Integers:
     """
     if len(rows) <= LEAST_CLUSTERS:
         return rows
-    logs = np.log(np.maximum(history.seconds[rows, phase], SHORTEST_S))
-    clock = Series.of(logs, history.nights[rows], 1)
+    clock = _by_the_clock(history.seconds[rows, phase], history.nights[rows])
     return rows[_nights_like(clock, clock.stretches, clock.stretches[-1])[clock.places]]
+
+
+def _by_the_clock(seconds: Floats, nights: Integers) -> Series:
+    """With no pace taken out."""
+    return Series.of(np.log(np.maximum(seconds, SHORTEST_S)), nights, 1)
 
 
 def _effect(values: Floats, step: Step) -> float:
@@ -236,7 +239,7 @@ def _last_night(series: Series, context: Context) -> Step | None:
 
 
 def _before_last_night(series: Series) -> Flags:
-    earlier = stretches(series.levels[:-1], series.variances[:-1])
+    earlier = series.stretches_before(-1)
     if (sound := _without_fixed(series, earlier)) is not None:
         return sound
     usual = earlier[-1]
@@ -247,9 +250,9 @@ def _before_last_night(series: Series) -> Flags:
 
 def sound_clusters(seconds: Floats, nights: Integers) -> Integers:
     """Those at a phase's old level, if it was back there last night or the one before; or none."""
-    series = Series.of(np.log(np.maximum(seconds, SHORTEST_S)), nights, 1)
-    for end in (None, -1):
-        found = stretches(series.levels[:end], series.variances[:end])
+    series = _by_the_clock(seconds, nights)
+    for end in (len(series.nights), -1):
+        found = series.stretches_before(end)
         if (sound := _without_fixed(series, found)) is not None:
             return series.rows[sound[series.places]]
     return series.rows[:0]
@@ -297,19 +300,18 @@ def _lasting(series: Series, context: Context) -> Step | None:
         step = proven_step(series, _nights_like(series, earlier, usual), onset, context)
         if step and not _is_back(series, latest, usual.level):
             step = step._replace(now=series.rows[series.places >= latest.start])
-            return _as_drift(series, usual, step) or _as_relapse(
-                series, _dated(series, onset, step), (usual.level + latest.level) / 2
-            )
+            if drift := _as_drift(series, usual, step):
+                return drift
+            halfway = (usual.level + latest.level) / 2
+            return _as_relapse(series, _dated(series, onset, step), halfway)
     return None
 
 
 def _as_relapse(series: Series, step: Step, halfway: float) -> Step:
     """If a slowdown was over for a night or two, this one began after them."""
-    is_after_a_quick_one = (series.levels[:-1] < halfway) & (series.nights[1:] >= step.since)
-    for onset in np.flatnonzero(is_after_a_quick_one)[::-1] + 1:
-        earlier = stretches(series.levels[:onset], series.variances[:onset])
-        sound = _without_fixed(series, earlier)
-        if sound is not None and series.levels[onset] > halfway:
+    is_slow_again = (series.levels[:-1] < halfway) & (series.levels[1:] > halfway)
+    for onset in np.flatnonzero(is_slow_again & (series.nights[1:] >= step.since))[::-1] + 1:
+        if (sound := _without_fixed(series, series.stretches_before(onset))) is not None:
             now = np.intersect1d(step.now, series.rows[series.places >= onset])
             since, before = int(series.nights[onset]), series.rows[sound[series.places]]
             return step._replace(since=since, before=before, now=now)

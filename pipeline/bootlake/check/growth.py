@@ -108,7 +108,7 @@ class Growth:
         if len(self.step.before) < _LEAST_FOR_SLACK:
             return False
         on_time = [times for times in self._leaders if self._move(times) < self.added_s * _LITTLE]
-        return any(self._slack(times) <= self._slack(self._starts) for times in on_time)
+        return bool(on_time) and min(map(self._slack, on_time)) <= self._slack(self._starts)
 
     def _slack(self, times: Floats) -> float:
         """By how many milliseconds the end's distance from them varied, on a usual host."""

@@ -6,7 +6,6 @@ from itertools import groupby
 from math import sqrt
 from typing import Literal, NamedTuple
 
-from bootlake.check.chain import Bootstraps
 from bootlake.check.cohorts import Cohort
 from bootlake.check.finding import Finding, NotJudged, Outcome, Reported
 from bootlake.check.rises import is_one_change
@@ -168,7 +167,8 @@ def _is_intended(row: Row, cohort: Cohort, night: date) -> bool:
 
 def _is_over(row: Row, cohort: Cohort) -> bool:
     """Whether the recent runs show it. A finding also ends when it grows old, or logs stop."""
-    kind, subject, whole = row["finding"], row["subject"], _whole_bootstraps(cohort)
+    kind, subject = row["finding"], row["subject"]
+    whole = cohort.whole_bootstraps.of_period("recent")
     if kind == "no_runs":
         return "recent" in cohort.runs
     if kind == "new_message":
@@ -184,15 +184,10 @@ def _is_over(row: Row, cohort: Cohort) -> bool:
     return bool(cases) and len(bad) / len(cases) <= _halfway(row)
 
 
-def _whole_bootstraps(cohort: Cohort) -> Bootstraps:
-    """The recent ones that were not cut short."""
-    return cohort.bootstraps.of_period("recent").having("counts").having("can_lack")
-
-
 def _recent_cases(row: Row, cohort: Cohort) -> tuple[list[Row], list[Row]]:
     """For a finding about a share: the recent clusters or builds, and the bad ones among them."""
     if row["finding"] == "missing":
-        whole = _whole_bootstraps(cohort)
+        whole = cohort.whole_bootstraps.of_period("recent")
         return whole.where(whole.observes(row["subject"])).rows, whole.lacking(row["subject"])
     if row["finding"] == "fatal":
         cases, ids = cohort.survivals.rows, cohort.crashed

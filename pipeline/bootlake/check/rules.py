@@ -169,7 +169,7 @@ def _losses(cohort: Cohort, lacks: list[_Lack], able: dict[bytes, Cases]) -> Ite
 
 def _lacks_and_able(cohort: Cohort) -> tuple[list[_Lack], dict[bytes, Cases]]:
     """Of the milestones that three clusters and a tenth reached, in the baseline or before."""
-    bootstraps = cohort.bootstraps.having("counts").having("can_lack")
+    bootstraps = cohort.whole_bootstraps
     ids = np.array([row["id"] for row in bootstraps.rows], object)
     is_baseline, is_recent = bootstraps.column("is_baseline"), bootstraps.column("is_recent")
     found: dict[tuple[bytes, bytes], _Lack] = {}

@@ -157,6 +157,10 @@ class Series:
     def stretches(self) -> list[Stretch]:
         return stretches(self.levels, self.variances)
 
+    def stretches_before(self, end: int) -> list[Stretch]:
+        """As they were before the night with this index."""
+        return stretches(self.levels[:end], self.variances[:end])
+
     @cached_property
     def excess(self) -> Floats:
         """For each cluster, how far it is above the median of its stretch."""
